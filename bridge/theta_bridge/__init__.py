@@ -1,0 +1,1 @@
+"""The Python side of the bridge to Pi, and the extensions that stand on it."""

@@ -1,0 +1,1 @@
+"""The Theta language. It knows nothing of Pi, JSON-RPC or editors."""

@@ -1,0 +1,68 @@
+"""Loops, `match`, `return` and `?`."""
+
+from .registry import error, warning
+
+NON_ARRAY_ITERAND = error(
+    "parse/non-array-iterand",
+    "`for` needs an array, but this is {actual}",
+    "`range(0, n)`, `.split(…)` and `.keys()` give arrays",
+)
+BREAK_OUTSIDE_LOOP = error(
+    "parse/break-outside-loop", "`break` is not inside a loop", "use `return` to leave a function"
+)
+CONTINUE_OUTSIDE_LOOP = error(
+    "parse/continue-outside-loop", "`continue` is not inside a loop", "use `return` to leave a function"
+)
+BREAK_WITH_VALUE = error(
+    "parse/break-with-value", "`break` takes no value", "assign the value to a `let mut` before breaking"
+)
+PAR_QUERY_IN_BODY = error(
+    "parse/par-query-in-body",
+    "the items of a `par for` cannot share one conversation",
+    "move the query into a `subagent fn` and call that",
+)
+PAR_SHARED_MUTATION = error(
+    "parse/par-shared-mutation",
+    "`{name}` is shared by all items of this `par for`, so none may assign to it",
+    "end the body with a value, and combine the results afterwards",
+)
+PAR_BREAK_CONTINUE = error(
+    "parse/par-break-continue",
+    "`{keyword}` has no meaning in a `par for`, whose items run at once",
+    "choose the item's value with `match` or `? :`",
+)
+PAR_RETURN_IN_BODY = error(
+    "parse/par-return-in-body", "`return` cannot leave a `par for`", "end the body with the item's value"
+)
+NON_INTEGER_MAX = error(
+    "parse/non-integer-max", "`max` needs an integer, but this is {actual}", "write a count, as in `max 8`"
+)
+CAPITALISED_PATTERN_HEAD = error(
+    "parse/capitalised-pattern-head",
+    "`{name}` is not a pattern",
+    "use a lowercase name to bind a value, or `Schema {{ … }}` to match fields",
+)
+BARE_RETURN_IN_NON_VOID = error(
+    "parse/bare-return-in-non-void",
+    "this `return` gives no value",
+    "write `return null`, or declare the function `: void`",
+)
+UNREACHABLE_CODE = warning(
+    "parse/unreachable-code",
+    "this can never run, because of the `return` before it",
+    "remove it, or make the `return` conditional",
+)
+QUESTION_OUTSIDE_RESULT_FN = error(
+    "parse/question-outside-result-fn",
+    "`?` may give an `Err`, but `{name}` is declared to give {expected}",
+    "declare it `: Result<{payload}, QueryError>`, or use `match`",
+)
+QUESTION_ON_NON_RESULT = error(
+    "parse/question-on-non-result", "`?` needs a Result, but this is {actual}", "remove the `?`"
+)
+NON_EXHAUSTIVE_MATCH = warning(
+    "parse/non-exhaustive-match",
+    "this `match` has no arm for {missing}",
+    "add the arm, or a last arm `_ => …`; a value that no arm matches stops the run",
+)
+UNREACHABLE_ARM = warning("parse/unreachable-arm", "this pattern can never match {actual}", "{advice}")

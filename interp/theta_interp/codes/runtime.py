@@ -1,0 +1,32 @@
+"""What can only be found while running. The messages of panics are values that Theta code can read."""
+
+from .registry import error, warning
+
+MATCH_ERROR = error(
+    "runtime/match-error", "MatchError: no arm matched {value}", "add an arm for this value, or a last arm `_ => …`"
+)
+INDEX_OUT_OF_BOUNDS = error(
+    "runtime/index-out-of-bounds",
+    "index out of bounds: {index} not in 0..{length}",
+    "compare the index with `.length` first",
+)
+NULL_MEMBER_ACCESS = error(
+    "runtime/null-member-access", "null member access: .{name}", "compare the value with `null` first"
+)
+NULL_INDEX_ACCESS = error(
+    "runtime/null-index-access", "null index access: [{index}]", "compare the value with `null` first"
+)
+MISSING_OBJECT_KEY = error("runtime/missing-object-key", "missing object key: {name}", "ask with `.has(…)` first")
+INVOKE_DEPTH_EXCEEDED = error(
+    "runtime/invoke-depth-exceeded",
+    "invoke chain depth exceeded: {depth} > {limit}",
+    "use a loop instead of nested calls",
+)
+NON_OBJECT_RECEIVER = error("runtime/non-object-receiver", "non-object receiver: cannot read {read} on {kind}")
+INTERNAL_ERROR = error("runtime/internal-error", "internal error: {reason}")
+PAR_MAX_NON_POSITIVE = warning(
+    "runtime/par-max-non-positive", "`max` is {value}, so the items run one at a time", "give a count of 1 or more"
+)
+PAR_MAX_NON_INTEGER = warning(
+    "runtime/par-max-non-integer", "`max` is {value}, so the items run one at a time", "give a whole number"
+)

@@ -1,0 +1,22 @@
+"""Every fixed limit of the language. docs/limits.md explains them to users."""
+
+import sys
+
+MAX_SOURCE_BYTES = 2 * 1024 * 1024
+MAX_NESTING = 200  # brackets inside brackets, in code and in frontmatter
+MAX_TREE_DEPTH = 1000  # the same with chains counted too: `a + b + …`, `else if`, `?:`
+MAX_FILE_DEPTH = 200  # files reached through one another by `import`, `invoke` and `tools:`
+
+MAX_CALL_DEPTH = 32
+MAX_JSON_DEPTH = 5
+MAX_PARALLEL = 64
+MAX_STRING_LENGTH = 2**27
+MAX_ARRAY_LENGTH = 2**24
+
+# Nested coroutines use the C stack, and overflow the usual 8 MB somewhere past 20,000 calls.
+_PYTHON_FRAMES = 12_000
+
+
+def allow_deep_recursion() -> None:
+    """Makes room for walking the deepest tree that the limits allow, and for recursion in Theta code."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))

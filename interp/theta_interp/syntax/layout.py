@@ -1,0 +1,144 @@
+"""Settles what LALR(1) cannot: contextual keywords, which `{` starts an object, which `?` is a ternary, and which
+line ends count."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from .tokens import (
+    CLOSER_OF,
+    CLOSERS,
+    EXPRESSION_ENDS,
+    EXPRESSION_STARTS,
+    KEYWORDS,
+    STATEMENT_KEYWORDS,
+    Token,
+)
+
+_OPERATORS = {"PLUS", "MINUS", "PRODUCT", "ORDER", "EQUALITY", "AND", "OR", "_THEN", "_COLON", "_BAR"}
+_CONTINUES_AFTER = _OPERATORS | {"_EQUAL", "UPDATE", "_ARROW"}
+_NEVER_ENDS_A_LINE = {"LBRACE", "OBJECT", "_COMMA", "ELSE", "PAR", "SUBAGENT"}
+_CONTINUES_BEFORE = _OPERATORS | {"RBRACE", "ELSE", "_COMMA", "_FN_WITH"}
+_ENDS_TERNARIES = STATEMENT_KEYWORDS - {"FOR"} | {"_COMMA", "_EQUAL", "UPDATE", "_ARROW"}
+_CONTEXTUAL = {"par", "subagent", "with", "from", "by", "max"}
+_EDGE = Token("EDGE", "", 0, 0)
+
+
+class _Level:
+    """The inside of one pair of brackets."""
+
+    __slots__ = ("in_fn_header", "in_par_header", "opener", "questions")
+
+    def __init__(self, opener: str) -> None:
+        self.opener = opener
+        self.questions: list[Token] = []  # each `?` that a later `:` would make a ternary
+        self.in_fn_header = False
+        self.in_par_header = False
+
+
+def lay_out(tokens: list[Token]) -> list[Token]:
+    """Retypes balanced tokens by their context, and puts _NL where a line ends a statement or a list item."""
+    may_break = _retype(tokens)
+    result = tokens[:1]
+    for before, token in pairwise(tokens):
+        if token.newline and token in may_break and _ends_line(before.type, token.type):
+            result.append(Token("_NL", "", before.end, before.end))
+        result.append(token)
+    return result
+
+
+def _ends_line(before: str, after: str) -> bool:
+    if before in _NEVER_ENDS_A_LINE or after in _CONTINUES_BEFORE:
+        return False
+    # After a dangling operator, a keyword still starts a new statement: only the line above is broken.
+    return before not in _CONTINUES_AFTER or after in STATEMENT_KEYWORDS
+
+
+def _retype(tokens: list[Token]) -> set[Token]:
+    """Returns the tokens that start a line at the top level or directly inside braces."""
+    padded = [_EDGE, _EDGE, *tokens, _EDGE, _EDGE, _EDGE]
+    level = _Level("LBRACE")
+    outer: list[_Level] = []
+    may_break = set()
+    for at, token in enumerate(tokens, 2):
+        if token.newline and level.opener in ("LBRACE", "OBJECT"):
+            may_break.add(token)
+        if token.type == "NAME":
+            if token.text in _CONTEXTUAL and padded[at - 1].type != "_DOT":
+                token.type = _contextual(padded, at, level)
+            continue
+        if token.text in KEYWORDS and token.type != "TEXT" and _names_a_field(padded, at, level):
+            token.type = "NAME"
+        elif token.type in CLOSER_OF:
+            if token.type == "LBRACE":
+                if _starts_object(padded, at, level):
+                    token.type = "OBJECT"
+                else:
+                    level.in_fn_header = False
+            outer.append(level)
+            level = _Level(token.type)
+        elif token.type in CLOSERS:
+            level = outer.pop()
+        elif token.type == "TRY":
+            if padded[at + 1].type in EXPRESSION_STARTS and not _starts_next_field(padded, at + 1, level):
+                level.questions.append(token)
+        elif token.type == "_COLON":
+            if level.questions:
+                level.questions.pop().type = "_THEN"
+        elif token.type in _ENDS_TERNARIES:
+            level.questions.clear()
+            level.in_fn_header = token.type == "FN"
+    return may_break
+
+
+def _contextual(tokens: list[Token], at: int, level: _Level) -> str:
+    before, token, after = tokens[at - 1 : at + 2]
+    if token.text == "par" and after.type == "FOR" and not after.newline:
+        level.in_par_header = True
+        return "PAR"
+    if token.text == "max" and level.in_par_header and before.type in EXPRESSION_ENDS and not token.newline:
+        level.in_par_header = False
+        return "_MAX"
+    if token.text == "subagent" and after.type == "FN" and not after.newline:
+        return "SUBAGENT"
+    if token.text == "with" and after.type == "LBRACE":
+        if level.in_fn_header:
+            return "_FN_WITH"
+        if before.type in ("RPAR", "TEMPLATE_END") and not token.newline:
+            return "_WITH"
+    if token.text == "from" and before.type == "RBRACE" and after.type == "STRING":
+        token.newline = False
+        return "_FROM"
+    return "_BY" if token.text == "by" and tokens[at - 2].type == "SCHEMA" else "NAME"
+
+
+def _is_field_name(tokens: list[Token], at: int) -> bool:
+    name, after, wire = tokens[at : at + 3]
+    is_word = name.type in ("NAME", "STRING") or name.text in KEYWORDS
+    return is_word and (after.type == "_COLON" or (after.type == "AS" and wire.type == "STRING"))
+
+
+def _starts_next_field(tokens: list[Token], at: int, level: _Level) -> bool:
+    """In an object, `f()?` may end one line and `name:` start the next. A ternary's `:` has a space before it."""
+    return (
+        level.opener == "OBJECT"
+        and tokens[at].newline
+        and tokens[at].end == tokens[at + 1].start
+        and (_is_field_name(tokens, at))
+    )
+
+
+def _names_a_field(tokens: list[Token], at: int, level: _Level) -> bool:
+    before = tokens[at - 1].type
+    if before == "_DOT":
+        return not tokens[at].newline
+    starts_item = before in ("OBJECT", "_COMMA", "LPAR") or (level.opener == "OBJECT" and tokens[at].newline)
+    return starts_item and not level.questions and _is_field_name(tokens, at)
+
+
+def _starts_object(tokens: list[Token], at: int, level: _Level) -> bool:
+    before = tokens[at - 1]
+    if _is_field_name(tokens, at + 1) or before.type in ("_WITH", "_FN_WITH"):
+        return True
+    follows_schema = before.type == "NAME" and before.text[0].isupper() and tokens[at - 2].type != "_DOT"
+    return follows_schema and tokens[at + 1].type == "RBRACE" and not level.in_fn_header

@@ -1,0 +1,276 @@
+"""Chooses the code and the words for a token that the grammar does not take."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass, field
+
+from .. import codes
+from ..diagnostics import Code, Diagnostic, Reporter
+from .tokens import CLOSER_OF, CLOSERS, EXPRESSION_ENDS, EXPRESSION_STARTS, KEYWORDS, STATEMENT_KEYWORDS, Token
+
+# What people bring from other languages: the feature's name, and what to write instead.
+_BITWISE = ("bitwise operators", "`&&` and `||` join conditions")
+_FOREIGN_SYMBOLS = {
+    "===": ("`===`", "`==` already compares without conversion"),
+    "!==": ("`!==`", "`!=` already compares without conversion"),
+    "...": ("spread operator", "join arrays with `.concat(…)`, and list an object's fields"),
+    "=>": ("arrow functions", "declare a `fn` at the top of the file"),
+    ";": ("semicolons", "end the statement with a new line"),
+    "`": ("template strings outside a query", "write @`…` to ask the model, or join strings with `+`"),
+    "#": ("`#` comments", "start a comment with `//`"),
+    **dict.fromkeys("&|^~", _BITWISE),
+}
+_FOREIGN_WORDS = {
+    **dict.fromkeys(("const", "var"), "write `let`, or `let mut` for a variable that changes"),
+    **dict.fromkeys(("function", "def", "async"), "declare a function with `fn`"),
+    **dict.fromkeys(("typeof", "instanceof"), "tell values apart with `match`"),
+    **dict.fromkeys(("await", "yield"), "every call already waits for its result"),
+    **dict.fromkeys(("try", "throw", "catch"), "failures are `Err` values; handle them with `match` or `?`"),
+    **dict.fromkeys(("and", "or", "not"), "write `&&`, `||` or `!`"),
+    "new": "build a value with `Schema { … }`",
+    "delete": "values cannot be changed; build a new one",
+    "void": "write `let _ = …` to drop a value",
+    "elif": "write `else if`",
+}
+# The first of these that the grammar would take says best what is missing.
+_EXPECTATIONS = {
+    "AT": "a value", "_ARROW": "`=>`", "IN": "`in`", "TEMPLATE": "a template in backticks", "NAME": "a name",
+}  # fmt: skip
+_CLOSING_TEXT = {"(": ")", "[": "]", "{": "}", "<": ">", "${": "}", "`": "`"}
+
+
+@dataclass
+class _Bracket:
+    """A bracket that is open at the mistake, or the statement itself. `item` is what follows its last comma."""
+
+    opener: Token | None
+    before: Token | None
+    item: list[Token] = field(default_factory=list)
+
+    def has(self, kind: str) -> bool:
+        return any(token.type == kind for token in self.item)
+
+
+def explain_mistake(tokens: list[Token], first: int, at: int, expected: set[str], report: Reporter) -> None:
+    """Reports the token at `at`, in the statement that starts at `first`."""
+    mistake = _Mistake(tokens, first, at, expected, report)
+    _ = mistake.misused_keyword() or mistake.in_declaration() or mistake.in_match() or mistake.anywhere()
+
+
+class _Mistake:
+    def __init__(self, tokens: list[Token], first: int, at: int, expected: set[str], report: Reporter) -> None:
+        self.report, self.expected = report, expected
+        self.token = tokens[at]
+        self.before = tokens[at - 1] if at > first else Token("", "", self.token.start, self.token.start)
+        self.after = tokens[min(at + 1, len(tokens) - 1)]
+        self.head = tokens[first + (tokens[first].type == "SUBAGENT")]
+        self.so_far = tokens[first:at]
+        self.at_line_end = self.token.type in ("_NL", "$END")
+        self.place = self.before if self.at_line_end or not self.token.text else self.token
+        self.brackets = [_Bracket(None, None)]
+        for position, token in enumerate(self.so_far, first):
+            if token.type in CLOSERS:
+                self.brackets.pop()
+            if token.type in ("_COMMA", "_NL") and len(self.brackets) > 1:
+                self.brackets[-1].item.clear()
+            else:
+                self.brackets[-1].item.append(token)
+            if token.type in CLOSER_OF:
+                self.brackets.append(_Bracket(token, tokens[position - 1]))
+
+    def say(self, code: Code, **details: object) -> Diagnostic:
+        return self.report(code, self.place, **details)
+
+    def misused_keyword(self) -> Diagnostic | None:
+        token = self.token
+        if token.type == "ENUM" and self.after.type == "LSQB":
+            return self.say(codes.INLINE_ENUM)
+        follows_name = self.after.type in ("_EQUAL", "_COLON", "_COMMA", "IN", "RPAR", "RBRACE", "_ARROW", "LPAR")
+        wants_name = "NAME" in self.expected and "AT" not in self.expected
+        declares = self.before.type in ("FN", "SCHEMA", "ENUM", "AS")
+        if token.text in KEYWORDS and wants_name and (follows_name or declares):
+            return self.say(codes.RESERVED_KEYWORD_AS_IDENTIFIER, name=token.text)
+        return None
+
+    def in_declaration(self) -> Diagnostic | None:
+        for bracket in self.brackets:
+            if bracket.opener and bracket.opener.type == "LANGLE" and bracket.before and bracket.before.type == "AT":
+                if self.before is bracket.opener and self.token.type == "RANGLE":
+                    return self.say(codes.EMPTY_QUERY_ANNOTATION)
+                return self._in_type(codes.QUERY_ANNOTATION_TYPE_NOT_EXPRESSION, 1)
+        statement = self.brackets[0]
+        match self.head.type:
+            case "IMPORT" | "EXPORT":
+                return self._in_import()
+            case "SCHEMA":
+                return self._in_schema()
+            case "FN" if not statement.has("_FN_WITH"):
+                return self._in_function()
+            case "LET" if statement.has("_COLON") and not statement.has("_EQUAL"):
+                return self._in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 1)
+            case "JUMP" if self.head.text == "break" and self.token.type in EXPRESSION_STARTS:
+                return self.say(codes.BREAK_WITH_VALUE)
+        return None
+
+    def _in_type(self, otherwise: Code, inline_from: int) -> Diagnostic:
+        """A mistake in a type. Braces from `inline_from` on belong to inline object types."""
+        inner = self.brackets[-1]
+        is_inline = len(self.brackets) > inline_from and inner.opener and inner.opener.text == "{"
+        if is_inline and not inner.has("_COLON") and self.token.type != "_COMMA":
+            if not inner.item and self.token.type == "STRING":
+                return self.say(codes.QUOTED_INLINE_FIELD_NAME)
+            if inner.has("AS"):
+                return self.say(codes.RENAMED_INLINE_FIELD_NAME)
+            if self.token.type not in ("_COLON", "RBRACE"):
+                return self.say(codes.INLINE_FIELD_NAME_NOT_IDENTIFIER)
+        return self.say(otherwise)
+
+    def _in_import(self) -> Diagnostic:
+        if self.head.type == "EXPORT" and self.token.type in ("FN", "SUBAGENT", "SCHEMA", "ENUM", "LET"):
+            advice = "remove `export`; a library offers everything that it declares"
+            return self.report(codes.UNSUPPORTED_FEATURE, self.head, feature="`export` on declarations", advice=advice)
+        line_end = self.report.source.text.find("\n", self.token.start)
+        rest = self.report.source.text[self.token.start : line_end if line_end >= 0 else None]
+        closed = len(self.brackets) == 1 and self.brackets[0].has("RBRACE")
+        if closed or (self.at_line_end and len(self.brackets) == 1) or ("}" in rest and "from" not in rest):
+            if self.before.type == "AS":
+                self.say(codes.IMPORT_MALFORMED_SPECIFIER_LIST)
+            if not self.brackets[0].has("STRING"):
+                return self.report(codes.IMPORT_MISSING_FROM_CLAUSE, self.head)
+            return self.anywhere()
+        return self.say(codes.IMPORT_MALFORMED_SPECIFIER_LIST)
+
+    def _in_schema(self) -> Diagnostic | None:
+        if self.brackets[0].has("_EQUAL"):
+            if len(self.brackets) > 1:
+                return self._in_type(codes.SCHEMA_TYPE_NOT_EXPRESSION, 1)
+            if self.before.type == "_EQUAL" and self.at_line_end:
+                return self.say(codes.EMPTY_SCHEMA_BODY)
+            if self.token.type in ("PLUS", "PRODUCT", "TRY", "_DOT", "ORDER", "UNKNOWN"):
+                return self.say(codes.SCHEMA_TYPE_NOT_EXPRESSION)
+            return self.say(codes.MALFORMED_ALIAS_RHS)
+        if len(self.brackets) == 1:
+            return self.say(codes.EMPTY_SCHEMA_BODY) if self.at_line_end and len(self.so_far) == 2 else None
+        starts_field = self.token.type == "_NL" or (self.token.type == "NAME" and self.after.type == "_COLON")
+        if len(self.brackets) == 2 and (starts_field or not self.brackets[1].has("_COLON")):
+            found = self.report(codes.MALFORMED_SCHEMA_FIELD, self.after if self.token.type == "_NL" else self.place)
+            if starts_field and self.brackets[1].has("_COLON"):
+                found.message, found.hint = "a comma is missing before this field", "put `,` between fields"
+                found.fix("Add the comma", self.before.end, self.before.end, ",")
+            return found
+        return self._in_type(codes.SCHEMA_TYPE_NOT_EXPRESSION, 2)
+
+    def _in_function(self) -> Diagnostic | None:
+        if len(self.brackets) > 1 and (opener := self.brackets[1].opener) and opener.type == "LPAR":
+            if len(self.brackets) == 2 and self.token.type in ("LBRACE", "UNCLOSED"):
+                return self.report(codes.FN_PARAM_LIST_UNCLOSED, opener)
+            if not self.brackets[1].item:
+                return self.say(codes.FN_PARAM_NOT_IDENTIFIER)
+            if self.token.type == "_EQUAL":
+                advice = "pass the value at each call; only `params:` can have defaults"
+                return self.say(codes.UNSUPPORTED_FEATURE, feature="default values for a `fn`", advice=advice)
+            if self.brackets[1].has("_COLON"):
+                return self._in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 2)
+        elif self.token.type == "MINUS" and self.after.text == ">":
+            return self.say(codes.SYNTAX_ERROR, problem="a return type follows a colon", advice="write `): Type {`")
+        elif self.brackets[0].has("_COLON") and not self.at_line_end and self.token.type not in STATEMENT_KEYWORDS:
+            return self._in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 1)
+        return None
+
+    def in_match(self) -> Diagnostic | None:
+        """Within one statement, braces after `match` hold its arms: a block would have statements of its own."""
+        pairs = zip(self.brackets, self.brackets[1:], strict=False)
+        bodies = [inner for outer, inner in pairs if outer.has("MATCH") and inner.opener and inner.opener.text == "{"]
+        if not bodies:
+            return None
+        arm = bodies[-1]
+        if not arm.has("_ARROW"):
+            if self.token.type == "IF":
+                return self.say(codes.MATCH_GUARD_NOT_SUPPORTED)
+            if self.token.text == "..." or (self.token.type == self.after.type == "_DOT"):
+                return self.say(codes.REST_PATTERN_NOT_SUPPORTED)
+            if self.token.type == "_DOT" and self.before.text[:1].isupper():
+                found = self.report(
+                    codes.CAPITALISED_PATTERN_HEAD, self.before, name=f"{self.before.text}.{self.after.text}"
+                )
+                found.hint = "compare an enum with `==`, in an `if` or a `? :`"
+                return found
+            if self.token.type == "_BAR":
+                return self.say(codes.UNSUPPORTED_FEATURE, feature="`|` in patterns", advice="write one arm for each")
+        elif arm is self.brackets[-1]:
+            token = self.after if self.token.type == "_NL" else self.token
+            if (self.before.type == "_ARROW" and token.type in STATEMENT_KEYWORDS) or token.type in (
+                "_EQUAL",
+                "UPDATE",
+            ):
+                return self.report(codes.STATEMENT_IN_ARM_BODY, token)
+        return None
+
+    def anywhere(self) -> Diagnostic:
+        token, before = self.token, self.before
+        if token.text in ("++", "--"):
+            return self.say(codes.INCREMENT_DECREMENT, operator=token.text, sign=token.text[0])
+        if token.type == "UNCLOSED":
+            advice = f"add the `{_CLOSING_TEXT[token.text]}`"
+            return self.say(codes.SYNTAX_ERROR, problem=f"this `{token.text}` is never closed", advice=advice)
+        if token.type == "UNOPENED":
+            problem = f"this `{token.text}` closes nothing"
+            return self.say(codes.SYNTAX_ERROR, problem=problem, advice="remove it, or add the opening bracket")
+        if token.type in ("_EQUAL", "UPDATE") and before.type in EXPRESSION_ENDS and "_ARROW" not in self.expected:
+            return self.say(codes.ASSIGNMENT_AS_EXPRESSION)
+        return self._foreign() or self._missing_braces() or self._unexpected()
+
+    def _foreign(self) -> Diagnostic | None:
+        token, before = self.token, self.before
+        for word in (before, token):
+            if word.type == "NAME" and word.text in _FOREIGN_WORDS:
+                advice = _FOREIGN_WORDS[word.text]
+                return self.report(codes.UNSUPPORTED_FEATURE, word, feature=f"`{word.text}`", advice=advice)
+        if token.text in _FOREIGN_SYMBOLS:
+            feature, advice = _FOREIGN_SYMBOLS[token.text]
+        elif [t.text for t in self.so_far[-2:]] == ["?", "?"] or (before.text == "?" and token.text == "?"):
+            feature, advice = "`??`", "write `x == null ? fallback : x`"
+        elif token.type == before.type == "ORDER" and before.end == token.start:
+            feature, advice = _BITWISE
+        elif token.text == before.text == "*":
+            feature, advice = "`**`", "multiply in a loop"
+        elif token.type == "_COMMA" and before.type in EXPRESSION_ENDS and self.expected & {"RPAR", "_NL"}:
+            feature, advice = "tuples or comma operator", "use an array `[a, b]`, or one statement a line"
+        elif token.type == "IF" and "AT" in self.expected:
+            feature, advice = "`if` as a value", "write `condition ? a : b`"
+        else:
+            return None
+        return self.say(codes.UNSUPPORTED_FEATURE, feature=feature, advice=advice)
+
+    def _missing_braces(self) -> Diagnostic | None:
+        if len(self.brackets) > 1 or self.head.type not in ("IF", "WHILE", "FOR", "FN"):
+            return None
+        header_is_whole = self.before.type in EXPRESSION_ENDS | {"ELSE", "RANGLE"} and "LBRACE" in self.expected
+        if header_is_whole and self.token.type != "OBJECT":
+            return self.say(codes.SINGLE_LINE_IF, keyword="else" if self.before.type == "ELSE" else self.head.text)
+        return None
+
+    def _unexpected(self) -> Diagnostic:
+        token, before, opener = self.token, self.before, self.brackets[-1].opener
+        if token.type == "UNKNOWN":
+            name = unicodedata.name(token.text[0], "").lower() or f"U+{ord(token.text[0]):04X}"
+            problem = f"`{token.text}` ({name}) cannot stand outside a string"
+            return self.say(codes.SYNTAX_ERROR, problem=problem, advice="names and operators are plain ASCII")
+        wanted = next((words for kind, words in _EXPECTATIONS.items() if kind in self.expected), None)
+        if not before.type:
+            wanted = "a statement"
+        elif wanted is None and opener:
+            closer = f"`{_CLOSING_TEXT[opener.text]}`"
+            wanted = closer if opener.type == "HOLE" else f"`,` or {closer}"
+        elif wanted is None:
+            wanted = "the end of the line" if "_NL" in self.expected and not self.at_line_end else "more"
+        found = "the line ends" if self.at_line_end else f"found `{token.text[:40] or '}'}`"
+        advice = f"add {wanted} after `{before.text[:40]}`" if before.text else "remove it"
+        if wanted == "the end of the line":
+            advice = "add the operator that is missing, or start a new line"
+        if token.type == "_DOT" and token.newline:
+            advice = "keep a `.` on the line of the value before it"
+        elif token.type == "LBRACE" and before.text[:1].isupper():
+            advice = f"give each field as `name: value`, as in `{before.text} {{ id: id }}`"
+        return self.say(codes.SYNTAX_ERROR, problem=f"expected {wanted}, but {found}", advice=advice)

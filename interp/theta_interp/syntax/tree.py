@@ -1,0 +1,408 @@
+"""The syntax tree. Nodes hold offsets into the source, compare by identity, and are never changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar, dataclass_transform
+
+_Class = TypeVar("_Class")
+Constant = str | float | bool | None
+
+
+@dataclass_transform(eq_default=False)
+def node(cls: type[_Class]) -> type[_Class]:
+    return dataclass(slots=True, eq=False, repr=False)(cls)
+
+
+@node
+class Node:
+    start: int
+    end: int
+
+
+@node
+class Name(Node):
+    text: str
+
+
+@node
+class Literal(Node):
+    """A constant, as an expression, a type or a pattern. `whole` marks a number written as an integer."""
+
+    value: Constant
+    whole: bool = False
+
+
+# Types
+
+
+@node
+class NamedType(Node):
+    name: Name
+    arguments: list[TypeNode] | None
+
+
+@node
+class UnionType(Node):
+    arms: list[TypeNode]
+
+
+@node
+class FieldDeclaration(Node):
+    name: Name
+    wire: Literal | None
+    type: TypeNode
+
+
+@node
+class ObjectType(Node):
+    fields: list[FieldDeclaration]
+
+
+TypeNode = NamedType | UnionType | ObjectType | Literal
+
+
+# Patterns
+
+
+@node
+class Binder(Node):
+    """A place that introduces a variable. The name `_` introduces none."""
+
+    name: Name
+    mutable: bool = False
+    type: TypeNode | None = None
+
+
+@node
+class ResultPattern(Node):
+    head: Name
+    inner: Pattern
+
+
+@node
+class FieldPattern(Node):
+    name: Name
+    pattern: Pattern
+
+
+@node
+class ObjectPattern(Node):
+    head: Name | None
+    fields: list[FieldPattern]
+
+
+@node
+class ArrayPattern(Node):
+    items: list[Pattern]
+
+
+Pattern = Binder | Literal | ResultPattern | ObjectPattern | ArrayPattern
+
+
+# Expressions
+
+
+@node
+class Group(Node):
+    inner: Expression
+
+
+@node
+class Array(Node):
+    items: list[Expression]
+
+
+@node
+class Field(Node):
+    name: Name
+    value: Expression
+
+
+@node
+class Object(Node):
+    schema: Name | None
+    fields: list[Field]
+
+
+@node
+class Member(Node):
+    target: Expression
+    name: Name
+
+
+@node
+class Index(Node):
+    target: Expression
+    key: Expression
+
+
+@node
+class Call(Node):
+    """A call of anything by name, `Ok`, `Err` and `invoke` included. `options` is its `with { … }`."""
+
+    callee: Name
+    type: TypeNode | None
+    arguments: list[Expression]
+    options: Object | None
+
+
+@node
+class MethodCall(Node):
+    target: Expression
+    name: Name
+    arguments: list[Expression]
+
+
+@node
+class Unary(Node):
+    operator: str
+    operand: Expression
+
+
+@node
+class Binary(Node):
+    operator: str
+    left: Expression
+    right: Expression
+
+
+@node
+class Ternary(Node):
+    condition: Expression
+    then: Expression
+    otherwise: Expression
+
+
+@node
+class Try(Node):
+    """Postfix `?`."""
+
+    operand: Expression
+
+
+@node
+class Text(Node):
+    """A stretch of a template, with its escapes resolved."""
+
+    value: str
+
+
+@node
+class Query(Node):
+    type: TypeNode | None
+    parts: list[Text | Expression]
+    options: Object | None
+
+
+@node
+class Arm(Node):
+    pattern: Pattern
+    value: Expression
+
+
+@node
+class Match(Node):
+    subject: Expression
+    arms: list[Arm]
+
+
+@node
+class Block(Node):
+    statements: list[Statement]
+
+    @property
+    def tail(self) -> Expression | None:
+        """The expression that ends the block and gives its value."""
+        last = self.statements[-1] if self.statements else None
+        return last if isinstance(last, Expression) else None
+
+
+@node
+class ParFor(Node):
+    item: Binder
+    index: Binder | None
+    items: Expression
+    limit: Expression | None
+    body: Block
+
+
+Expression = (
+    Literal | Name | Group | Array | Object | Member | Index | Call | MethodCall
+    | Unary | Binary | Ternary | Try | Query | Match | Block | ParFor
+)  # fmt: skip
+
+
+# Settings, written as YAML in frontmatter or after the `with` of a `subagent fn`
+
+
+@node
+class Scalar(Node):
+    """`text` is the scalar without quotes, and `value` what it means."""
+
+    text: str
+    value: Constant
+
+
+@node
+class Sequence(Node):
+    items: list[Setting]
+
+
+@node
+class Entry(Node):
+    key: Scalar
+    value: Setting
+
+
+@node
+class Mapping(Node):
+    entries: list[Entry]
+    flow: bool = True
+
+
+@node
+class Alias(Node):
+    """A YAML `*name`."""
+
+    target: Setting
+
+
+Setting = Scalar | Sequence | Mapping | Alias
+
+
+# Statements
+
+
+@node
+class Let(Node):
+    binder: Binder
+    value: Expression | None
+
+
+@node
+class Assign(Node):
+    """`operator` is the `+` of `+=`, and empty for plain `=`."""
+
+    target: Expression
+    operator: str
+    value: Expression
+
+
+@node
+class If(Node):
+    condition: Expression
+    then: Block
+    otherwise: Block | If | None
+
+
+@node
+class While(Node):
+    condition: Expression
+    body: Block
+
+
+@node
+class For(Node):
+    item: Binder
+    index: Binder | None
+    items: Expression
+    body: Block
+
+
+@node
+class Jump(Node):
+    """`break` or `continue`."""
+
+    keyword: str
+
+
+@node
+class Return(Node):
+    value: Expression | None
+
+
+@node
+class Function(Node):
+    name: Name
+    parameters: list[Binder]
+    returns: TypeNode | None
+    subagent: bool
+    settings: Mapping | None
+    body: Block
+
+
+@node
+class Schema(Node):
+    """`schema Name { … }`, or `schema Name = …` when `alias` is set."""
+
+    name: Name
+    by: Name | None
+    alias: bool
+    type: TypeNode
+
+
+@node
+class Variant(Node):
+    name: Name
+    value: Expression | None
+
+
+@node
+class Enum(Node):
+    name: Name
+    variants: list[Variant]
+
+
+@node
+class Specifier(Node):
+    name: Name
+    alias: Name | None
+
+    @property
+    def local(self) -> Name:
+        return self.alias or self.name
+
+
+@node
+class Import(Node):
+    exported: bool
+    specifiers: list[Specifier]
+    path: Literal
+
+
+@node
+class Broken(Node):
+    """A statement that did not parse. What it seems to declare and mention is kept, so that no more is reported."""
+
+    declares: list[Name]
+    mentions: list[str]
+
+
+Declaration = Function | Schema | Enum | Import
+Statement = Expression | Let | Assign | If | While | For | Jump | Return | Declaration | Broken
+
+
+def children(parent: Node) -> Iterator[Node]:
+    for name in parent.__match_args__:
+        value = getattr(parent, name)
+        if isinstance(value, Node):
+            yield value
+        elif isinstance(value, list):
+            yield from (item for item in value if isinstance(item, Node))
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """Every node of a tree in the order of the source, parents first."""
+    pending = [root]
+    while pending:
+        current = pending.pop()
+        yield current
+        pending.extend(reversed(list(children(current))))
+
+
+def ungroup(expression: Expression) -> Expression:
+    while isinstance(expression, Group):
+        expression = expression.inner
+    return expression
