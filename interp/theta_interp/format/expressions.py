@@ -1,0 +1,194 @@
+"""The layout of expressions."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from math import inf
+from typing import assert_never
+
+from ..syntax import tree
+from .document import EMPTY, HARD_LINE, Concat, Document, Flat, Group, Hang, Indent, Text
+from .shapes import Shapes
+
+_LEVELS = ("||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
+_PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
+
+_Postfix = tree.Member | tree.MethodCall | tree.Index | tree.Try
+
+
+class Expressions(Shapes, ABC):
+    @abstractmethod
+    def block(self, node: tree.Block) -> Document: ...
+
+    def expression(self, node: tree.Expression) -> Document:
+        if self.at_comment:
+            return Indent(self.line(), self.expression(node))
+        match node:
+            case tree.Name():
+                return self.token()
+            case tree.Literal():
+                return self.literal()
+            case tree.Group():
+                return self._enclosed(node.inner)
+            case tree.Array():
+                return self._array(node)
+            case tree.Object():
+                schema = Concat(self.token(), " ") if node.schema else EMPTY
+                return Concat(schema, self.fields(node.fields, self._field))
+            case tree.Call():
+                callee = Concat(self.token(), self.type_argument(node.type))
+                return Concat(callee, self._arguments(node.arguments), self._options(node.options))
+            case tree.Member() | tree.MethodCall() | tree.Index() | tree.Try():
+                return self._postfix_chain(node)
+            case tree.Unary():
+                is_doubled = node.operator == "-" and self.text[node.operand.start] == "-"  # `--` is another token
+                return Concat(self.token(), " " if is_doubled else "", self.expression(node.operand))
+            case tree.Binary():
+                return self._operator_chain(node)
+            case tree.Ternary():
+                return self._ternary_chain(node)
+            case tree.Query():
+                head = Concat(self.token(), self.type_argument(node.type))
+                return Concat(head, self._template(node), self._options(node.options))
+            case tree.Match():
+                head = Concat(self.token(), " ", self.header(node.subject), " ")
+                return Concat(head, self.bracketed(node.arms, self._arm, HARD_LINE))
+            case tree.ParFor():
+                head = Concat(self.token(), " ", self.loop_head(node))
+                limit = Concat(" ", self.token(), " ", self.header(node.limit)) if node.limit else EMPTY
+                return Concat(head, limit, " ", self.block(node.body))
+            case tree.Block():
+                return self._block_expression(node)
+            case _:
+                assert_never(node)
+
+    def value(self, node: tree.Expression) -> Document:
+        """What follows a `=`, a `=>` or a field's `:`."""
+        if self.at_comment:
+            return self.expression(node)
+        value = self.expression(node)
+        return Hang(value, movable=not isinstance(_without_try(node), tree.Query))
+
+    def header(self, node: tree.Expression) -> Document:
+        """An expression before a `{`. Its continuation lines are indented twice, to stand apart from the body."""
+        if isinstance(node, tree.Binary) and not self.at_comment:
+            return self._operator_chain(node, in_header=True)
+        return self.expression(node)
+
+    def loop_head(self, node: tree.For | tree.ParFor) -> Document:
+        item = Concat(self.token(), " ", self.binder(node.item))
+        index = Concat(", ", self.binder(node.index)) if node.index else EMPTY
+        return Concat(item, index, " ", self.token(), " ", self.header(node.items))
+
+    def _enclosed(self, node: tree.Expression) -> Document:
+        return self.bracketed([node], self.expression, last_comma=False, hug=True)
+
+    def _array(self, node: tree.Array) -> Document:
+        fill = all(_is_number(item) for item in node.items)
+        return Group(self.bracketed(node.items, self.expression, fill=fill))
+
+    def _arguments(self, nodes: list[tree.Expression]) -> Document:
+        return Group(self.bracketed(nodes, self.expression, hug=self._hugs(nodes)))
+
+    def _hugs(self, arguments: list[tree.Expression]) -> bool:
+        """Whether the last argument has brackets of its own to break inside, and no look-alike before it."""
+        if not arguments or (len(arguments) > 1 and type(arguments[-2]) is type(arguments[-1])):
+            return False
+        match last := _without_try(arguments[-1]):
+            case tree.Object(fields=items) | tree.Array(items=items):
+                return bool(items)
+            case tree.Query():
+                texts = (part for part in last.parts if isinstance(part, tree.Text))
+                return len(arguments) == 1 or any("\n" in self.text[text.start : text.end] for text in texts)
+            case tree.Call():
+                return len(arguments) == len(last.arguments) == 1 and self._hugs(last.arguments)
+        return isinstance(last, tree.Match | tree.Block | tree.ParFor)
+
+    def _options(self, node: tree.Object | None) -> Document:
+        return Concat(" ", self.token(), " ", self.expression(node)) if node else EMPTY
+
+    def _field(self, node: tree.Field) -> Document:
+        return Concat(self.literal(), self.token(), self.value(node.value))
+
+    def _arm(self, node: tree.Arm) -> Document:
+        return Concat(self.pattern(node.pattern), " ", self.token(), self.value(node.value))
+
+    def _block_expression(self, node: tree.Block) -> Document:
+        """`{ value }` stays on one line if it was written on one and fits."""
+        if node.tail and len(node.statements) == 1 and self.text.find("\n", node.start, node.end) < 0:
+            opener = self.token()
+            return Group(opener, Indent(self.line(), self.expression(node.tail)), self.line(), self.token())
+        return self.block(node)
+
+    def _postfix_chain(self, node: tree.Expression) -> Document:
+        """A line cannot start or end with a `.`, so a chain breaks only inside its brackets."""
+        links: list[_Postfix] = []
+        while isinstance(node, _Postfix):
+            links.append(node)
+            node = node.operand if isinstance(node, tree.Try) else node.target
+        parts = [self.expression(node)]
+        if self.text[node.end - 1] == "." and isinstance(links[-1], tree.Member | tree.MethodCall):
+            parts.append(Text(" "))  # the number `1.`
+        for link in reversed(links):
+            if isinstance(link, tree.Index):
+                parts.append(self._enclosed(link.key))
+                continue
+            parts.append(self.token())
+            if not isinstance(link, tree.Try):
+                parts.append(self.token())
+            if isinstance(link, tree.MethodCall):
+                parts.append(self._arguments(link.arguments))
+        return Concat(*parts)
+
+    def _operator_chain(self, node: tree.Binary, in_header: bool = False) -> Document:
+        """Operators of one precedence break together, each at the start of a line."""
+        level = _PRECEDENCE[node.operator]
+        operands: list[tree.Expression] = []
+        first: tree.Expression = node
+        while isinstance(first, tree.Binary) and _PRECEDENCE[first.operator] == level:
+            operands.append(first.right)
+            first = first.left
+        head = self.header(first) if in_header else self.expression(first)
+        rest = Indent(*[self._continuation(operand) for operand in reversed(operands)])
+        return Group(head, Indent(rest) if in_header else rest)
+
+    def _ternary_chain(self, node: tree.Ternary) -> Document:
+        """`a ? b : c ? d : e` reads as a list of cases, so it breaks into one case a line."""
+        first = Concat(self.expression(node.condition), Indent(self._continuation(node.then)))
+        cases: list[Document] = []
+        while isinstance(node.otherwise, tree.Ternary):
+            node = node.otherwise
+            colon = self.take()
+            line = self.line()
+            cases += (line, Group(f"{colon} ", self.expression(node.condition), Indent(self._continuation(node.then))))
+        return Group(Group(first) if cases else first, Indent(*cases, self._continuation(node.otherwise)))
+
+    def _continuation(self, operand: tree.Expression) -> Document:
+        operator = self.take()
+        return Concat(self.line(), f"{operator} ", self.expression(operand))
+
+    def _template(self, node: tree.Query) -> Document:
+        """The text is never touched, not even re-indented: its dedent depends on the values put into it."""
+        parts = [self.token()]
+        for part in node.parts:
+            parts.append(Text(self.take()) if isinstance(part, tree.Text) else self._interpolation(part))
+        return Concat(*parts, self.token())
+
+    def _interpolation(self, node: tree.Expression) -> Document:
+        """Spaced like other code if that keeps it on one line, and left as written otherwise."""
+        start, end = self.next.start, self.end_of_interpolation()
+        if self.text.find("\n", start, end) >= 0:
+            return Text(self.take_verbatim(end))
+        outer, self.in_template = self.in_template, True
+        hole = Flat(self.token(), self.expression(node), self.token())
+        self.in_template = outer
+        return Text(self.text[start:end]) if hole.width == inf else hole
+
+
+def _without_try(node: tree.Expression) -> tree.Expression:
+    return node.operand if isinstance(node, tree.Try) else node
+
+
+def _is_number(node: tree.Expression) -> bool:
+    unsigned = node.operand if isinstance(node, tree.Unary) else node
+    return isinstance(unsigned, tree.Literal) and isinstance(unsigned.value, float)

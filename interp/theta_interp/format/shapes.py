@@ -1,0 +1,116 @@
+"""The layout of literals, types, patterns and settings: the parts of a program that hold no expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar, assert_never
+
+from ..syntax import tree
+from ..syntax.parser import ParsedFile
+from .cursor import Cursor
+from .document import EMPTY, HARD_LINE, LINE, Concat, Document, Group, Indent
+
+_Item = TypeVar("_Item", bound=tree.Node)
+
+
+class Shapes(Cursor):
+    def __init__(self, parsed: ParsedFile) -> None:
+        super().__init__(parsed)
+        self.in_template = False
+
+    def literal(self) -> Document:
+        written = self.next.text
+        if written == "-":
+            return Concat(self.token(), self.token())
+        if written[0] == "'" and '"' not in written and "\\'" not in written and not self.in_template:
+            return self.token(f'"{written[1:-1]}"')
+        return self.token()
+
+    def fields(self, items: Sequence[_Item], lay_out: Callable[[_Item], Document]) -> Document:
+        """A list in braces, which stays spread out if the author started its first item on a new line."""
+        is_spread = bool(items) and self.text.find("\n", self.next.end, items[0].start) >= 0
+        return Group(self.bracketed(items, lay_out, HARD_LINE if is_spread else LINE))
+
+    # Types
+
+    def type(self, node: tree.TypeNode, in_brackets: bool = False) -> Document:
+        match node:
+            case tree.Literal():
+                return self.literal()
+            case tree.NamedType(arguments=None):
+                return self.token()
+            case tree.NamedType():
+                parts: list[Document | str] = [self.token(), self.token()]
+                for index, argument in enumerate(node.arguments or ()):
+                    parts += (", " if index else "", self.type(argument, in_brackets))
+                return Concat(*parts, self.token())
+            case tree.ObjectType():
+                return self.fields(node.fields, self.field_declaration)
+            case tree.UnionType():
+                return self._union(node, in_brackets)
+            case _:
+                assert_never(node)
+
+    def _union(self, node: tree.UnionType, in_brackets: bool) -> Document:
+        # Outside brackets, pi-theta ends the statement at a line end on either side of a `|`.
+        may_break = in_brackets and not (len(node.arms) == 2 and isinstance(node.arms[1], tree.Literal))
+        first = self.type(node.arms[0], in_brackets)
+        rest: list[Document] = []
+        for arm in node.arms[1:]:
+            bar = self.take()
+            if may_break or self.at_comment:
+                rest.append(Indent(self.line(), f"{bar} ", self.type(arm, in_brackets)))
+            else:
+                rest.append(Concat(f" {bar} ", self.type(arm, in_brackets)))
+        return Group(first, *rest)
+
+    def type_argument(self, node: tree.TypeNode | None) -> Document:
+        if node is None:
+            return EMPTY
+        return Concat(self.token(), self.type(node), self.token()) if self.next.type == "LANGLE" else self.type(node)
+
+    def annotation(self, node: tree.TypeNode | None, in_brackets: bool = False) -> Document:
+        return Concat(self.token(), " ", self.type(node, in_brackets)) if node else EMPTY
+
+    def field_declaration(self, node: tree.FieldDeclaration) -> Document:
+        name = self.token()
+        wire = Concat(" ", self.token(), " ", self.literal()) if node.wire else EMPTY
+        return Concat(name, wire, self.annotation(node.type, in_brackets=True))
+
+    def binder(self, node: tree.Binder, in_brackets: bool = False) -> Document:
+        return Concat(self.words(node.name.end), self.annotation(node.type, in_brackets))
+
+    # Patterns
+
+    def pattern(self, node: tree.Pattern) -> Document:
+        match node:
+            case tree.Literal():
+                return self.literal()
+            case tree.Binder():
+                return self.binder(node)
+            case tree.ResultPattern():
+                return Concat(self.token(), self.bracketed([node.inner], self.pattern, last_comma=False, hug=True))
+            case tree.ObjectPattern():
+                head = Concat(self.token(), " ") if node.head else EMPTY
+                return Concat(head, Group(self.bracketed(node.fields, self._field_pattern, LINE)))
+            case tree.ArrayPattern():
+                return Group(self.bracketed(node.items, self.pattern))
+            case _:
+                assert_never(node)
+
+    def _field_pattern(self, node: tree.FieldPattern) -> Document:
+        if node.end == node.name.end:
+            return self.token()
+        return Concat(self.token(), self.token(), " ", self.pattern(node.pattern))
+
+    # The settings of a `subagent fn`
+
+    def setting(self, node: tree.Setting) -> Document:
+        if isinstance(node, tree.Mapping):
+            return self.fields(node.entries, self._entry)
+        if isinstance(node, tree.Sequence):
+            return Group(self.bracketed(node.items, self.setting))
+        return self.words(node.end) if self.next.type in ("NAME", "PATH") else self.literal()
+
+    def _entry(self, node: tree.Entry) -> Document:
+        return Concat(self.token(), self.token(), " ", self.setting(node.value))

@@ -1,0 +1,83 @@
+"""The layout of statements, declarations and whole files."""
+
+from __future__ import annotations
+
+from ..syntax import tree
+from .document import EMPTY, HARD_LINE, LINE, Concat, Document, Group, Hang, Indent
+from .expressions import Expressions
+
+
+class Statements(Expressions):
+    def module(self, node: tree.Block) -> Document:
+        """Each line of the body, with the line end before it."""
+        return Concat(*self.lines(node.statements, self._statement))
+
+    def block(self, node: tree.Block) -> Document:
+        opener = self.token()
+        if not node.statements and not self.at_comment:
+            return Concat(opener, self.token())
+        return Concat(opener, Indent(*self.lines(node.statements, self._statement)), HARD_LINE, self.token())
+
+    def _statement(self, node: tree.Statement) -> Document:
+        match node:
+            case tree.Let():
+                return Concat(self.token(), " ", self.binder(node.binder), self._assigned(node.value))
+            case tree.Assign():
+                return Concat(self.expression(node.target), self._assigned(node.value))
+            case tree.If():
+                return self._if_chain(node)
+            case tree.While():
+                return Concat(self.token(), " ", self.header(node.condition), " ", self.block(node.body))
+            case tree.For():
+                return Concat(self.loop_head(node), " ", self.block(node.body))
+            case tree.Jump():
+                return self.token()
+            case tree.Return():
+                return Concat(self.token(), " ", self.expression(node.value)) if node.value else self.token()
+            case tree.Function():
+                return self._function(node)
+            case tree.Schema():
+                return self._schema(node)
+            case tree.Enum():
+                return Concat(self.words(node.name.end), " ", self.bracketed(node.variants, self._variant, HARD_LINE))
+            case tree.Import():
+                names = Concat(self.token(), " ", self.bracketed(node.specifiers, self._specifier, LINE))
+                return Group(names, " ", self.token(), " ", self.literal())
+            case tree.Broken():
+                raise AssertionError("a file with syntax errors is not formatted")
+            case _:
+                return self.expression(node)
+
+    def _assigned(self, value: tree.Expression | None) -> Document:
+        return Concat(" ", self.token(), self.value(value)) if value else EMPTY
+
+    def _if_chain(self, first: tree.If) -> Document:
+        parts: list[Document | str] = []
+        node: tree.If | tree.Block | None = first
+        while isinstance(node, tree.If):
+            parts += (self.token(), " ", self.header(node.condition), " ", self.block(node.then))
+            if node := node.otherwise:
+                parts += (self.line() if self.at_comment else " ", self.token(), " ")
+        return Concat(*parts, self.block(node) if node else EMPTY)
+
+    def _function(self, node: tree.Function) -> Document:
+        name = self.words(node.name.end)
+        parameters = self.bracketed(node.parameters, lambda parameter: self.binder(parameter, in_brackets=True))
+        signature = Group(name, parameters, self.annotation(node.returns))
+        settings = Concat(" ", self.token(), " ", self.setting(node.settings)) if node.settings else EMPTY
+        return Concat(signature, settings, " ", self.block(node.body))
+
+    def _schema(self, node: tree.Schema) -> Document:
+        head = self.words((node.by or node.name).end)
+        if not node.alias and isinstance(node.type, tree.ObjectType):
+            return Concat(head, " ", self.bracketed(node.type.fields, self.field_declaration, HARD_LINE))
+        equals = self.token()
+        if self.at_comment:
+            return Concat(head, " ", equals, Indent(self.line(), self.type(node.type)))
+        return Concat(head, " ", equals, Hang(self.type(node.type), movable=True))
+
+    def _variant(self, node: tree.Variant) -> Document:
+        return Concat(self.token(), self._assigned(node.value))
+
+    def _specifier(self, node: tree.Specifier) -> Document:
+        return self.words(node.end)

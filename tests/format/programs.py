@@ -1,0 +1,152 @@
+"""Makes programs that use the whole grammar, badly spaced and with comments in every kind of place.
+
+A program is first a string of tokens parted by two marks: a space where a line must not end, and `~` where it may.
+"""
+
+import re
+
+NAMES = ["a", "item", "max", "with", "results_so_far", "a_rather_long_name_for_such_a_small_thing"]
+LITERALS = ["0", "42", "1.5e3", "true", "null", '"x"', "'y'", "'say \"é\"'", '"//雪"', '"' + "long" * 12 + '"']
+TEXTS = ["Say", "\n\t\tindented\t\n", "\\`\\${", "//text", "word" * 15, "\n\n\n"]
+OPERATORS = ["+", "-", "*", "/", "%", "&&", "||", "==", "!=", "<", ">="]
+
+
+class Programs:
+    def __init__(self, random):
+        self.random = random
+        self.comments = 0
+
+    def program(self):
+        frontmatter = self.pick("", "---\nmode:   prompt  # kept\n---\n")
+        return frontmatter + re.sub(r"[ ~;]", self.space, f"~{self.statements(3)}~")
+
+    def space(self, mark):
+        if mark[0] == " " or (mark[0] == "~" and self.random.random() < 0.85):
+            return self.pick(" ", " ", "  ", "\t")
+        self.comments += 1
+        note = f"// note {self.comments}"
+        return self.pick("\n", "\n   ", "\n\n\n", f" {note} \n", f"\n{note}\n", f"\t{note}\n\n  {note}b\n\n")
+
+    def pick(self, *choices):
+        choice = self.random.choice(choices)
+        return choice() if callable(choice) else choice
+
+    def several(self, make, least=0, separator=",~"):
+        items = [make() for _ in range(self.random.randint(least, 3))]
+        return separator.join(items) + (self.pick("", "~,") if items and "," in separator else "")
+
+    def name(self):
+        return self.pick(*NAMES)
+
+    def statements(self, depth):
+        return self.several(lambda: self.statement(depth), separator=";")
+
+    def block(self, depth):
+        return f"{{~{self.statements(depth - 1) if depth > 0 else ''}~}}"
+
+    def statement(self, depth):
+        def value():
+            return self.expression(depth)
+
+        def head():
+            return self.pick(self.name, lambda: f"f(~{value()}~)~&&~{self.name()}")
+
+        def body():
+            return self.block(depth)
+
+        def parameters():
+            return self.several(lambda: f"{self.name()}~:~{self.type(1)}")
+
+        return self.pick(
+            lambda: f"let {self.pick('', 'mut ')}{self.name()} =~{value()}",
+            lambda: f"let a :~{self.type(2)} =~{value()}",
+            lambda: f"a {self.pick('=', '+=')}~{value()}",
+            lambda: f"f(~{value()}~)",
+            lambda: f"return {value()}",
+            self.pick("break", "continue"),
+            lambda: f"if {head()} {body()}",
+            lambda: f"if {head()} {body()}~else~if {head()} {body()}~else~{body()}",
+            lambda: f"while {head()} {body()}",
+            lambda: f"for {self.pick('a', 'a ,~i')} in {head()} {body()}",
+            lambda: f"\n///doc\nfn f (~{parameters()}~) :~{self.type(1)} {body()}",
+            lambda: f"subagent fn f ( )~with {{~tools :~[~read~as~r~,~./b.theta~] ,~n : {{ m : - 1 }}~}} {body()}",
+            lambda: f"schema S {{~{self.several(lambda: self.field_type(2))}~}}",
+            lambda: f"schema S {self.pick('', 'by kind ')}=~{self.type(2)}",
+            lambda: f"enum E {{~{self.several(lambda: self.pick('A', 'B =~1'), separator=self.pick(',~', ';'))}~}}",
+            lambda: f"import {{~{self.several(lambda: self.name() + self.pick('', ' as b'), 1)}~}}~from './a.warp'",
+        )
+
+    def expression(self, depth):
+        def inner():
+            return self.expression(depth - 1)
+
+        def operand():
+            return self.operand(depth - 1)
+
+        def arms():
+            return self.several(lambda: f"{self.pattern(2)} =>~{inner()}")
+
+        if depth <= 0:
+            return self.pick(*NAMES, *LITERALS)
+        return self.pick(
+            lambda: self.operand(depth),
+            lambda: self.operand(depth),
+            lambda: f"{operand()}~{self.pick(*OPERATORS)}~{operand()}~{self.pick(*OPERATORS)}~{operand()}",
+            lambda: f"{operand()}~?~{operand()}~:~{inner()}",
+            lambda: f"{self.pick('!', '-', '- -')} {operand()}",
+            lambda: f"match f({inner()}) {{~{arms()}~}}",
+            lambda: f"par for a in f({inner()}) {self.pick('', 'max 2 ')}{self.block(depth)}",
+            lambda: f"{{~f({inner()})~}}",
+        )
+
+    def operand(self, depth):
+        def inner():
+            return self.expression(depth - 1)
+
+        def fields():
+            return f"{{~{self.several(lambda: f'{self.name()} :~{inner()}', 1)}~}}"
+
+        def template():
+            return self.several(lambda: self.pick(*TEXTS, lambda: f"${{~{inner()}~}}"), separator="")
+
+        if depth <= 0:
+            return self.pick(*NAMES, *LITERALS)
+        return self.pick(
+            lambda: f"(~{inner()}~)",
+            lambda: f"[~{self.several(inner)}~]",
+            lambda: f"[~{', '.join(['1000'] * self.random.randint(1, 30))}~]",
+            lambda: f"{self.pick('', 'Point ')}{fields()}",
+            lambda: f"{self.name()} (~{self.several(inner)}~){self.pick('', ' ?.a')}",
+            lambda: f"invoke<~{self.type(1)}~>(~{self.several(inner)}~) with {fields()}",
+            lambda: f"{self.operand(depth - 1)} . join (~{self.several(inner)}~) [~{inner()}~] . length",
+            lambda: f"@{self.pick('', 'Point', lambda: f'<~{self.type(1)}~>')}`{template()}`",
+        )
+
+    def field_type(self, depth):
+        return self.pick("", "\n///doc\n") + self.name() + self.pick("", " as 'Wire'") + f" :~{self.type(depth - 1)}"
+
+    def type(self, depth):
+        def simple():
+            if depth <= 0:
+                return self.pick("string", "Point", "- 1", *LITERALS)
+            return self.pick(
+                lambda: self.type(0),
+                lambda: f"array<~{self.type(depth - 1)}~>",
+                lambda: f"Result<~{self.type(depth - 1)}~,~QueryError~>",
+                lambda: f"{{~{self.several(lambda: self.field_type(depth), 1)}~}}",
+            )
+
+        return self.several(simple, 1, "~|~")
+
+    def pattern(self, depth):
+        def inner():
+            return self.pattern(depth - 1)
+
+        if depth <= 0:
+            return self.pick("_", "- 1", *NAMES, *LITERALS)
+        return self.pick(
+            inner,
+            lambda: f"Ok (~{inner()}~)",
+            lambda: f"[~{self.several(inner)}~]",
+            lambda: f"Point {{~{self.several(lambda: self.pick('a', f'b :~{inner()}'))}~}}",
+        )

@@ -1,0 +1,130 @@
+"""The style, by example."""
+
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from theta_interp import format as formatter
+from theta_interp.format import CannotFormat, format_source, saved_like
+from theta_interp.limits import MAX_NESTING, MAX_SOURCE_BYTES, MAX_TREE_DEPTH
+from theta_interp.source import Source
+
+STYLED = (Path(__file__).parent / "styled.theta").read_text("utf-8")
+
+
+def fmt(text):
+    return format_source(Source(Path("main.theta"), text))
+
+
+def test_a_styled_file_stays_as_it_is():
+    assert fmt(STYLED) == STYLED
+
+
+def test_indentation_is_restored():
+    assert fmt("\n".join("\t" + line.strip() + " " for line in STYLED.splitlines())) == STYLED
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("", ""),
+        ("\n \n", ""),
+        ("// alone  ", "// alone\n"),
+        ("let  mut a:array<string>=[ 'x' , ]", 'let mut a: array<string> = ["x"]\n'),
+        ("""f('say "hi"', 'it\\'s')""", """f('say "hi"', 'it\\'s')\n"""),
+        ("a=- -1*(2+3)", "a = - -1 * (2 + 3)\n"),
+        ("1. .f()", "1. .f()\n"),
+        ("\n\na\n\n\n\nb\nc\n\n", "a\n\nb\nc\n"),
+        ("if a{\n\nb\n\n}\nelse{}", "if a {\n  b\n} else {}\n"),
+        ("let a = 1 let b = 2", "let a = 1\nlet b = 2\n"),
+        ("enum E {A\nB='b'}", 'enum E {\n  A,\n  B = "b",\n}\n'),
+        ("match a {1=>{b}\n_=>c}", "match a {\n  1 => { b },\n  _ => c,\n}\n"),
+        ("P {a:1,\nb:2,}", "P { a: 1, b: 2 }\n"),
+        ("P {\na:1,b:2}", "P {\n  a: 1,\n  b: 2,\n}\n"),
+        ("schema U = A\n  | B", "schema U = A | B\n"),
+        ("[a // one\n, b // two\n]", "[\n  a, // one\n  b, // two\n]\n"),
+        ("a && // why\nb", "a // why\n  && b\n"),
+        ("let a = // why\n1", "let a = // why\n  1\n"),
+        ("if a {} // why\nelse {}", "if a {} // why\nelse {}\n"),
+        ("Ok(// why\na)", "Ok( // why\n  a,\n)\n"),
+        ("match a {Ok(b // why\n)=>1}", "match a {\n  Ok(\n    b // why\n  ) => 1,\n}\n"),
+        ("@`${ a+f('b') }`", "@`${a + f('b')}`\n"),
+        ("@`${a+ // why\n b}`", "@`${a+ // why\n b}`\n"),
+        ("if a {\n@`\n\tone  \n\n\n two`\n}", "if a {\n  @`\n\tone  \n\n\n two`\n}\n"),
+        ("---\nmode:    prompt \n\n\n---\na", "---\nmode:    prompt \n\n\n---\na\n"),
+        ("---\nmode: prompt\n---\n\n\n\n// a", "---\nmode: prompt\n---\n\n// a\n"),
+        ("---\nmode: prompt\n---", "---\nmode: prompt\n---\n"),
+    ],
+)
+def test_small_cases(written, expected):
+    assert fmt(written) == expected
+
+
+@pytest.mark.parametrize(("letter", "fitting"), [("x", 95), ("雪", 47), ("e\u0301", 95)])
+def test_a_line_holds_100_columns(letter, fitting):
+    assert fmt(f'f("{letter * fitting}")').count("\n") == 1
+    assert fmt(f'f("{letter * (fitting + 1)}")').count("\n") == 3
+
+
+def test_a_template_starts_where_its_call_does():
+    text = dedent("""\
+        let checked = check(rules, @`
+          Is this right?
+        `?)
+        """)
+    assert fmt(text) == text
+
+
+@pytest.mark.parametrize("text", ["let a = (1", "a b", "/* old */ a", '"\\q"', "@`open", "---\na: [\n---\nb"])
+def test_syntax_errors_give_none(text):
+    assert fmt(text) is None
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+def test_line_endings_and_bom_are_given_back(bom, ending):
+    original = f"{bom}a+1{ending}@`b{ending}c`"
+    assert saved_like(original, fmt(original)) == f"{bom}a + 1{ending}@`b{ending}c`{ending}"
+
+
+LINKS = MAX_TREE_DEPTH - 2
+LEVELS = MAX_NESTING // 2
+DEEP = {
+    "sum": "a" + "+a" * LINKS,
+    "else if": "if a {}" + " else if a {}" * LINKS,
+    "ternary": "a?b:" * LINKS + "c",
+    "ternary in the middle": "a?" * LINKS + "b" + " :c" * LINKS,
+    "not": "! " * LINKS + "a",
+    "methods": "a" + ".f( )" * LINKS,
+    "hugged calls": "f(a,[" * LEVELS + "b" + "])" * LEVELS,
+    "objects": "P{a:" * MAX_NESTING + "1" + "}" * MAX_NESTING,
+    "blocks": "if a{" * MAX_NESTING + "}" * MAX_NESTING,
+    "matches": "match a{_=>" * MAX_NESTING + "1" + "}" * MAX_NESTING,
+    "templates": "@`${ " * LEVELS + "a" + "}`" * LEVELS,
+    "types": "let a:" + "array<{a:" * LEVELS + "A" + "}>" * LEVELS + "=1",
+}
+
+
+@pytest.mark.parametrize("name", DEEP)
+def test_the_deepest_trees(name):
+    once = fmt(DEEP[name])
+    assert once not in (None, DEEP[name])
+    assert fmt(once) == once
+
+
+def test_a_tree_past_the_limit_is_refused():
+    with pytest.raises(CannotFormat, match="nested too deeply"):
+        fmt("!" * 20_000 + "a")
+
+
+def test_a_file_never_grows_too_large_to_load():
+    with pytest.raises(CannotFormat, match="split the file"):
+        fmt("a+b\n//" + "x" * (MAX_SOURCE_BYTES - 6))
+
+
+@pytest.mark.parametrize("fault", ["a - b // note", "a + b", "a + (b) // note", "a + // note", "a + c // note"])
+def test_a_fault_in_the_layout_never_reaches_the_file(fault, monkeypatch):
+    monkeypatch.setattr(formatter, "render", lambda *_: fault)
+    with pytest.raises(CannotFormat, match="same program"):
+        fmt("a+b // note")
