@@ -1,0 +1,103 @@
+"""The grammar under VS Code's own engine, and the packed extension."""
+
+import json
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
+from theta_interp.syntax.tokens import RESERVED
+
+HERE = Path(__file__).parent
+EXTENSION = HERE.parents[1] / "editors" / "vscode"
+
+
+def run(*command, cwd, stdin=""):
+    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, encoding="utf-8", timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def extension(tmp_path_factory):
+    """A fresh copy with its dependencies, so that parallel test workers share no `node_modules`."""
+    folder = tmp_path_factory.mktemp("vscode") / "extension"
+    shutil.copytree(EXTENSION, folder, ignore=shutil.ignore_patterns("node_modules", "dist", "*.vsix"))
+    run("npm", "ci", "--prefer-offline", "--no-audit", "--no-fund", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tokens(extension):
+    def tokenize(text):
+        found = json.loads(run("node", HERE / "tokenize.cjs", cwd=extension, stdin=text))
+        return [(word.strip(), scopes) for word, scopes in found if word.strip()]
+
+    return tokenize
+
+
+def innermost(tokens, word):
+    return [scopes[-1].removesuffix(".theta") for text, scopes in tokens if text == word]
+
+
+def test_frontmatter_is_yaml_and_ends_at_its_fence(tokens):
+    found = tokens('\n---\nmode: prompt\nsystem: |\n  let it be\nopen: ["quote\n---\nlet a = 1')
+    assert innermost(found, "---") == ["punctuation.definition.frontmatter"] * 2
+    assert all("meta.embedded.block.frontmatter.theta" in scopes for _, scopes in found[1:-5])
+    assert innermost(found, "let it be") == ["string.unquoted.block.yaml"]
+    assert found[-4] == ("let", ["source.theta", "storage.type.theta"])
+
+
+def test_a_template_is_text_but_for_its_interpolations(tokens):
+    found = tokens('@<Plan>`if // prose\n---\n\\${not} \\` ${size({ a: "}" }) + 1} end \\q`?\nlet b = 2')
+    for text in ("if // prose", "---", "{not}", "end"):
+        assert innermost(found, text) == ["string.template"]
+    assert innermost(found, "Plan") == ["entity.name.type"]
+    assert innermost(found, "size") == ["entity.name.function"]
+    assert innermost(found, "1") == ["constant.numeric"]
+    assert innermost(found, "\\`") == ["constant.character.escape"]
+    assert innermost(found, "\\q") == ["invalid.illegal.escape"]
+    assert found[-4] == ("let", ["source.theta", "storage.type.theta"])
+
+
+def test_comments_and_strings(tokens):
+    found = tokens('/// doc\n//// plain `\n\'// ${a}\' "\\u{1F9ED}" "left open\nreturn')
+    assert innermost(found, "/// doc") == ["comment.line.documentation"]
+    assert innermost(found, "//// plain `") == ["comment.line.double-slash"]
+    assert innermost(found, "// ${a}") == ["string.quoted.single"]
+    assert innermost(found, "\\u{1F9ED}") == ["constant.character.escape"]
+    assert innermost(found, "return") == ["keyword.control"]
+
+
+def test_every_reserved_word_stands_out(tokens):
+    found = tokens("\n".join(sorted(RESERVED)))
+    assert [word for word, _ in found] == sorted(RESERVED)
+    assert [w for w, scopes in found if not scopes[-1].startswith(("keyword", "storage", "support", "constant"))] == []
+
+
+def test_contextual_keywords_are_names_elsewhere(tokens):
+    found = tokens(
+        "subagent fn f() with { tools: [read] } { par for a in b max 2 {} }\n"
+        "let max = par + with + subagent\nfor max in a.match { f({ in: 1 }) }"
+    )
+    assert innermost(found, "subagent") == ["storage.modifier", "variable.other"]
+    assert innermost(found, "par") == innermost(found, "with") == ["keyword.control", "variable.other"]
+    assert innermost(found, "max") == ["keyword.control", "variable.other", "variable.other"]
+    assert innermost(found, "match") == ["variable.other.property"]
+    assert innermost(found, "in") == ["keyword.control", "keyword.control", "variable.other"]
+
+
+def test_the_package_holds_what_its_manifest_names_and_no_more(extension):
+    run("npm", "run", "package", cwd=extension)
+    with zipfile.ZipFile(extension / "theta.vsix") as package:
+        files = {name.removeprefix("extension/") for name in package.namelist() if name.startswith("extension/")}
+        manifest = json.loads(package.read("extension/package.json"))
+        client = package.read("extension/dist/extension.js").decode()
+    [language], [grammar] = manifest["contributes"]["languages"], manifest["contributes"]["grammars"]
+    named = {path.removeprefix("./") for path in (manifest["main"], language["configuration"], grammar["path"])}
+    assert files == named | {"package.json", "readme.md"}
+    assert set(language["extensions"]) == {*PROGRAM_SUFFIXES, *LIBRARY_SUFFIXES}
+    assert "textDocument/didOpen" in client, "the language client is bundled, as no node_modules is shipped"
