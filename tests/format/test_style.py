@@ -35,6 +35,7 @@ def test_indentation_is_restored():
         ("""f('say "hi"', 'it\\'s')""", """f('say "hi"', 'it\\'s')\n"""),
         ("a=- -1*(2+3)", "a = - -1 * (2 + 3)\n"),
         ("1. .f()", "1. .f()\n"),
+        ("1  .f()", "1 .f()\n"),
         ("\n\na\n\n\n\nb\nc\n\n", "a\n\nb\nc\n"),
         ("if a{\n\nb\n\n}\nelse{}", "if a {\n  b\n} else {}\n"),
         ("let a = 1 let b = 2", "let a = 1\nlet b = 2\n"),

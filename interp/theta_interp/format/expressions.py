@@ -127,8 +127,8 @@ class Expressions(Shapes, ABC):
             links.append(node)
             node = node.operand if isinstance(node, tree.Try) else node.target
         parts = [self.expression(node)]
-        if self.text[node.end - 1] == "." and isinstance(links[-1], tree.Member | tree.MethodCall):
-            parts.append(Text(" "))  # the number `1.`
+        if _is_number(node) and isinstance(links[-1], tree.Member | tree.MethodCall):
+            parts.append(Text(" "))  # a `.` that touches a number is read as part of it
         for link in reversed(links):
             if isinstance(link, tree.Index):
                 parts.append(self._enclosed(link.key))
