@@ -1,0 +1,38 @@
+"""The `theta` command. Each subcommand is a module with a docstring, `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+_COMMANDS = ("check", "fmt")
+
+
+def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    parser = argparse.ArgumentParser(prog="theta", description="Tools for Theta, the scripting language for Pi.")
+    parser.add_argument("--version", action="version", version=f"theta {version('pi-theta-py')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    # Only the command that runs is imported, unless all are needed for the help.
+    for name in [name for name in _COMMANDS if name in sys.argv[1:2]] or _COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        about = module.__doc__ or ""
+        command = commands.add_parser(name, help=about.splitlines()[0], description=about)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args()
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

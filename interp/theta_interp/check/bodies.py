@@ -1,0 +1,175 @@
+"""Checks the code of a file: its functions, its defaults and its top level."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .. import codes
+from ..syntax import tree
+from . import expressions, statements
+from .error_types import result_of
+from .lints import check_doc_comments, check_unused
+from .model import Function, Module, Tool, Variable
+from .relations import dominant, join, widen
+from .scope import Scope
+from .settings import SESSION_KEYS, SettingsReader
+from .tools import read_tools
+from .types import NULL, UNKNOWN, VOID, ResultType, Type, inferred, is_certain, quoted, shape_of, shapes
+
+if TYPE_CHECKING:
+    from .workspace import Workspace
+
+_MAX_INFERENCE_CHAIN = 8  # bodies that wait for one another's types, each of which may be a deep tree
+
+
+class BodyChecker:
+    def __init__(self, module: Module, workspace: Workspace) -> None:
+        self._module = module
+        self._workspace = workspace
+        self._started: set[Function] = set()
+        self._waiting = 0
+
+    def everything(self) -> None:
+        module, frontmatter = self._module, self._module.parsed.frontmatter
+        for entry in frontmatter.entries if frontmatter and not module.is_library else ():
+            if entry.key.text == "tools":
+                module.header.settings.tools = read_tools(entry, module, self._workspace)
+                for name, tool in module.header.settings.tools.items():
+                    module.names.setdefault(name, tool)
+        for param in module.header.params:
+            self._default(param)
+        for function in module.functions:
+            self.function(function)
+        self._top_level()
+        for function in module.functions:
+            if function.node.subagent:
+                _check_not_recursive(function)
+        check_doc_comments(module)
+        check_unused(module)
+
+    def _default(self, param: Variable) -> None:
+        if param.default:
+            scope = Scope(self._module, self._workspace)
+            scope.in_literal = True
+            actual = expressions.infer(param.default, scope, param.type)
+            code = codes.PARAMS_DEFAULT_TYPE_MISMATCH
+            if found := scope.require(param.default, actual, param.type, code, narrows=True, name=param.name):
+                found.severity = "error"  # a default is validated like any argument, so this one could never run
+
+    def _top_level(self) -> None:
+        module = self._module
+        if module.is_library:
+            for statement in module.parsed.body.statements:
+                if not isinstance(statement, tree.Declaration | tree.Broken):
+                    module.report(codes.THETALIB_TOP_LEVEL_STATEMENT, statement)
+        else:
+            scope = Scope(module, self._workspace)
+            code = [each for each in module.parsed.body.statements if not isinstance(each, tree.Declaration)]
+            module.gives = _payload(_exits(tree.Block(0, 0, code), scope, None), scope, agreeing=False)
+
+    def function(self, function: Function) -> None:
+        if function in self._started or self._waiting > _MAX_INFERENCE_CHAIN:
+            return
+        self._started.add(function)
+        scope = Scope(self._module, self._workspace, function)
+        scope.locals[0].update(self._settings(function))
+        scope.locals[1].update((parameter.name, parameter) for parameter in function.parameters)
+        self._waiting += 1
+        exits = _exits(function.node.body, scope, None if function.declared is VOID else function.declared)
+        self._waiting -= 1
+        _conclude(function, exits, scope)
+
+    def _settings(self, function: Function) -> dict[str, Tool]:
+        """Reads the `with` of a `subagent fn`, and returns the tools that it names."""
+        mapping = function.node.settings
+        if mapping is None:
+            return {}
+        if not function.node.subagent:
+            advice = "write `subagent fn`, or remove the `with`"
+            self._module.report(codes.UNSUPPORTED_FEATURE, mapping, feature="settings for a plain `fn`", advice=advice)
+        reader = SettingsReader(self._module, self._workspace.environment)
+        for entry in reader.entries(mapping, SESSION_KEYS):
+            if entry.key.text == "tools":
+                function.settings.tools = read_tools(entry, self._module, self._workspace)
+            else:
+                reader.read(entry, function.settings)
+        return function.settings.tools or {}
+
+
+def _exits(body: tree.Block, scope: Scope, expected: Type | None) -> list[tuple[tree.Node, Type]]:
+    """Checks a body, and returns each value that it can end with."""
+    tail = statements.check_block(body, scope, expected)
+    exits: list[tuple[tree.Node, Type]] = list(scope.returns)
+    last = body.statements[-1] if body.statements else None
+    if body.tail:
+        exits.append((body.tail, tail))
+    elif isinstance(last, tree.Broken):
+        exits.append((last, UNKNOWN))
+    elif not statements.always_returns(last):
+        exits.append((body, inferred(NULL) if exits else NULL))
+    return exits
+
+
+def _payload(exits: list[tuple[tree.Node, Type]], scope: Scope, agreeing: bool) -> Type:
+    """The type of a body's value, or of its `Ok` where that is a Result."""
+    payloads = []
+    for node, type_ in exits:
+        if not isinstance(shape := shape_of(type_), ResultType):
+            payloads.append((node, widen(type_)))
+        elif not (isinstance(node, tree.Call) and node.callee.text == "Err"):
+            payloads.append((node, inferred(shape.ok)))
+    certain = [(node, type_) for node, type_ in payloads if is_certain(type_)]
+    if agreeing and certain and dominant(type_ for _, type_ in certain) is None:
+        first, expected = certain[0]
+        node, actual = next((each for each in certain if dominant([expected, each[1]]) is None), certain[-1])
+        found = scope.report(codes.RETURN_NO_COMMON_TYPE, node, actual=quoted(actual), expected=quoted(expected))
+        found.see(scope.module.source.span(first), f"this gives {quoted(expected)}")
+        return UNKNOWN
+    return join(type_ for _, type_ in payloads)
+
+
+def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Scope) -> None:
+    """Works out what a call of the function gives, and holds its body to what it declares."""
+    declared, subagent = function.declared, function.node.subagent
+    declared_shape = shape_of(declared) if declared else None
+    gives_result = any(isinstance(shape, ResultType) for _, type_ in exits for shape in shapes(type_))
+    if declared is None:
+        payload = inferred(_payload(exits, scope, agreeing=True))
+    elif declared is VOID:
+        payload = inferred(NULL)
+    else:
+        payload = declared_shape.ok if isinstance(declared_shape, ResultType) else declared
+        code = codes.INVOKE_RETURN_TYPE_MISMATCH if subagent else codes.RETURN_TYPE_MISMATCH
+        for node, type_ in exits:
+            if isinstance(node, tree.Expression) and node is not function.node.body:
+                actual = inferred(shape.ok) if isinstance(shape := shape_of(type_), ResultType) else type_
+                found = scope.require(node, actual if subagent else inferred(actual), payload, code, name=function.name)
+                if found and function.node.returns:
+                    found.see(scope.module.source.span(function.node.returns))
+    if declared is None:
+        function.wraps = scope.has_try or gives_result
+    else:
+        function.wraps = isinstance(declared_shape, ResultType) or (scope.has_try and declared is not VOID)
+    if subagent or function.wraps:
+        function.gives = (
+            declared if declared and isinstance(declared_shape, ResultType) else inferred(result_of(payload))
+        )
+    else:
+        function.gives = UNKNOWN if gives_result and declared is not VOID else payload
+
+
+def _check_not_recursive(start: Function) -> None:
+    came_from: dict[Function, Function] = {}
+    pending = [start]
+    while pending and start not in came_from:
+        caller = pending.pop()
+        for callee in caller.calls:
+            if callee not in came_from and callee.module is start.module:
+                came_from[callee] = caller
+                pending.append(callee)
+    if start in came_from:
+        path = [start, came_from[start]]
+        while path[-1] is not start:
+            path.append(came_from[path[-1]])
+        cycle = " → ".join(function.name for function in reversed(path))
+        start.module.report(codes.INVOCATION_CYCLE, start.calls[path[-2]].callee, cycle=cycle)

@@ -1,0 +1,241 @@
+"""The signatures of all that is built in: methods, functions and tools. The checker, the runtime's argument checks
+and the editor all read these tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from .error_types import result_of
+from .types import (
+    BOOLEAN,
+    INTEGER,
+    NULL,
+    NUMBER,
+    PRIMITIVES,
+    STRING,
+    UNKNOWN,
+    ArrayType,
+    EnumType,
+    Field,
+    ObjectType,
+    Primitive,
+    Shape,
+    Type,
+    base_of,
+    describe,
+    inferred,
+    union,
+)
+
+ELEMENT = Primitive("T")  # stands for the type of a receiver's elements or fields, or for a type argument
+_STRINGS = ArrayType(STRING)
+_SAME = ArrayType(ELEMENT)
+_GROUPS = ArrayType(union([STRING, NULL]))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Signature:
+    """`parameters` is None for a property. A `variadic` one takes its last parameter any number of times."""
+
+    name: str
+    parameters: tuple[Field, ...] | None
+    returns: Type
+    doc: str
+    variadic: bool = False
+    span = None
+
+    def __str__(self) -> str:
+        parameters = [f"{p.name}{'?' * p.optional}: {describe(p.type)}" for p in self.parameters or ()]
+        listed = "" if self.parameters is None else f"({', '.join(parameters + ['…'] * self.variadic)})"
+        return f"{self.name}{listed}: {describe(self.returns)}"
+
+
+def _fields(types: dict[str, Type]) -> tuple[Field, ...]:
+    """A trailing underscore marks a parameter that may be left out."""
+    return tuple(Field(n.rstrip("_"), t, n.rstrip("_"), optional=n.endswith("_")) for n, t in types.items())
+
+
+def _takes(name: str, returns: Type, doc: str, /, **parameters: Type) -> Signature:
+    return Signature(name, _fields(parameters), returns, doc)
+
+
+def _argument(**types: Type) -> ObjectType:
+    return ObjectType("", {field.name: field for field in _fields(types)})
+
+
+def _table(*signatures: Signature) -> dict[str, Signature]:
+    return {signature.name: signature for signature in signatures}
+
+
+METHODS = {
+    "string": _table(
+        Signature("length", None, INTEGER, "The number of UTF-16 code units."),
+        _takes("toLowerCase", STRING, "The text in lower case."),
+        _takes("toUpperCase", STRING, "The text in upper case."),
+        _takes("trim", STRING, "The text without white space at either end."),
+        _takes("startsWith", BOOLEAN, "Whether the text begins with `prefix`.", prefix=STRING),
+        _takes("endsWith", BOOLEAN, "Whether the text ends with `suffix`.", suffix=STRING),
+        _takes("includes", BOOLEAN, "Whether `part` occurs in the text.", part=STRING),
+        _takes("split", _STRINGS, "The pieces between separators; an empty one parts every unit.", separator=STRING),
+        _takes("replace", STRING, "The text with every `old` replaced. Both are plain text.", old=STRING, new=STRING),
+        _takes("slice", STRING, "From `start` up to `end`; negatives count from the end.", start=INTEGER, end_=INTEGER),
+        _takes("indexOf", INTEGER, "Where `part` first occurs, or -1.", part=STRING, start_=INTEGER),
+        _takes("repeat", STRING, "The text `count` times over.", count=INTEGER),
+        _takes("padStart", STRING, "The text, filled from the left to `length`.", length=INTEGER, fill_=STRING),
+        _takes("padEnd", STRING, "The text, filled from the right to `length`.", length=INTEGER, fill_=STRING),
+        _takes("lines", _STRINGS, "The lines, without their LF or CRLF. A final line break starts no new line."),
+        _takes("toInteger", result_of(INTEGER), "The whole number that the trimmed text spells in decimal."),
+        _takes("toNumber", result_of(NUMBER), "The finite number that the trimmed text spells in decimal."),
+        _takes("toString", STRING, "The text itself."),
+        _takes("search", INTEGER, "Where the regular expression first matches, or -1.", pattern=STRING),
+        _takes("match", inferred(union([_GROUPS, NULL])), "The first match and its groups, or null.", pattern=STRING),
+        _takes("matchAll", inferred(ArrayType(_GROUPS)), "Every match, each with its groups.", pattern=STRING),
+        _takes("replaceMatches", STRING, "Replaces every match; `$1` is a group.", pattern=STRING, replacement=STRING),
+    ),
+    "number": _table(
+        _takes("toString", STRING, "The number as JavaScript prints it."),
+        _takes("toFixed", STRING, "The number with exactly `digits` decimals.", digits_=INTEGER),
+        _takes("floor", INTEGER, "Rounded down."),
+        _takes("ceil", INTEGER, "Rounded up."),
+        _takes("round", INTEGER, "Rounded to the nearest integer; a half goes up."),
+        _takes("abs", ELEMENT, "The number without its sign."),
+    ),
+    "array": _table(
+        Signature("length", None, INTEGER, "The number of elements."),
+        _takes("join", STRING, "The strings, with `separator` between them.", separator=STRING),
+        _takes("includes", BOOLEAN, "Whether an element equals `value`.", value=UNKNOWN),
+        _takes("indexOf", INTEGER, "The index of the first element that equals `value`, or -1.", value=UNKNOWN),
+        _takes("slice", _SAME, "From `start` up to `end`; negatives count from the end.", start=INTEGER, end_=INTEGER),
+        _takes("concat", _SAME, "These elements, then those of `other`.", other=ArrayType(UNKNOWN)),
+        _takes("append", _SAME, "These elements, then `value`.", value=UNKNOWN),
+        _takes("sorted", _SAME, "The numbers or strings in rising order."),
+        _takes("reversed", _SAME, "The elements, last first."),
+        _takes("unique", _SAME, "The first of each set of equal elements."),
+    ),
+    "object": _table(
+        _takes("keys", _STRINGS, "The names of the fields, in the schema's order."),
+        _takes("values", _SAME, "The values of the fields, in the schema's order."),
+        _takes("has", BOOLEAN, "Whether there is a field called `name`.", name=STRING),
+    ),
+}
+
+FUNCTIONS = _table(
+    _takes(
+        "range", ArrayType(INTEGER), "The integers from `start` up to, not with, `end`.", start=INTEGER, end=INTEGER
+    ),
+    Signature("min", _fields({"a": NUMBER, "b": NUMBER}), ELEMENT, "The smallest of the numbers.", variadic=True),
+    Signature("max", _fields({"a": NUMBER, "b": NUMBER}), ELEMENT, "The largest of the numbers.", variadic=True),
+    _takes("to_json", STRING, "The value as compact JSON, with wire names.", value=UNKNOWN),
+    _takes("parse_json", result_of(ELEMENT), "Reads and validates JSON: `parse_json<T>(text)`.", text=STRING),
+    _takes("now", INTEGER, "Milliseconds since 1970."),
+    _takes("sleep", NULL, "Waits for `ms` milliseconds.", ms=NUMBER),
+)
+
+# These act on the conversation, take positional arguments, and win over a Pi tool of the same name.
+SESSION_TOOLS = _table(
+    _takes(
+        "compact",
+        result_of(ObjectType.of("", summary=STRING, tokens_before=INTEGER, tokens_after=INTEGER)),
+        "Has Pi summarise the conversation so far.",
+        instructions_=STRING,
+    ),
+    _takes(
+        "context_usage",
+        result_of(ObjectType.of("", tokens=INTEGER, context_window=INTEGER, percent=NUMBER)),
+        "How full the conversation's context is.",
+    ),
+    _takes("session_name", result_of(STRING), "Names the session.", name=STRING),
+)
+
+# Theta's own tools that take one object. A Pi tool of the same name wins.
+THETA_TOOLS = _table(
+    _takes("theta_print", result_of(STRING), "Shows plain text to the person.", argument=_argument(text=STRING)),
+    _takes(
+        "theta_progress",
+        result_of(STRING),
+        "Tells the person how far the work has come.",
+        argument=_argument(message=STRING, scope_=STRING, done_=INTEGER, total_=INTEGER),
+    ),
+    _takes(
+        "exec",
+        result_of(ObjectType.of("", code=INTEGER, stdout=STRING, stderr=STRING)),
+        "Runs a command: a string in the shell, an array without one. Gives its status and exact output.",
+        argument=_argument(command=union([STRING, _STRINGS]), stdin_=STRING, timeout_=NUMBER),
+    ),
+    _takes(
+        "ask_human",
+        result_of(STRING),
+        "Asks the person, and waits for the answer.",
+        argument=_argument(question=STRING, choices_=_STRINGS),
+    ),
+)
+
+
+def pi_tool(name: str, doc: str, argument: Type) -> Signature:
+    return _takes(name, result_of(STRING), doc, argument=argument)
+
+
+PI_TOOLS = _table(
+    pi_tool("read", "Reads a file.", _argument(path=STRING, offset_=NUMBER, limit_=NUMBER)),
+    pi_tool("bash", "Runs a shell command. `timeout` is in seconds.", _argument(command=STRING, timeout_=NUMBER)),
+    pi_tool("write", "Writes a file.", _argument(path=STRING, content=STRING)),
+    pi_tool(
+        "edit",
+        "Replaces exact text in a file.",
+        _argument(
+            path=STRING, edits_=ArrayType(_argument(oldText=STRING, newText=STRING)), oldText_=STRING, newText_=STRING
+        ),
+    ),
+    pi_tool(
+        "grep",
+        "Searches the contents of files.",
+        _argument(
+            pattern=STRING, path_=STRING, glob_=STRING, ignoreCase_=BOOLEAN, literal_=BOOLEAN,
+            context_=NUMBER, limit_=NUMBER,
+        ),
+    ),
+    pi_tool("find", "Finds files by a glob.", _argument(pattern=STRING, path_=STRING, limit_=NUMBER)),
+    pi_tool("ls", "Lists a folder.", _argument(path_=STRING, limit_=NUMBER)),
+)  # fmt: skip
+
+# The keys of `with { … }` after a call. A query takes all but `cwd`.
+CALL_OPTIONS = _table(
+    Signature("cwd", None, STRING, "The folder to work in, from the caller's own."),
+    Signature("model", None, STRING, "The model, as `provider/model`."),
+    Signature("thinking", None, STRING, "The thinking level."),
+    Signature("timeout", None, NUMBER, "Seconds after which this work alone is cancelled."),
+)
+THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+def methods_of(shape: Shape) -> dict[str, Signature]:
+    base = base_of(shape)
+    if base is STRING or isinstance(base, EnumType):
+        return METHODS["string"] if base is STRING else {}
+    if base is NUMBER or base is INTEGER:
+        return METHODS["number"]
+    if isinstance(base, ArrayType):
+        return METHODS["array"]
+    return METHODS["object"] if isinstance(base, ObjectType) else {}
+
+
+def type_of_json_schema(schema: Any, depth: int = 0) -> Type:
+    """The nearest type to a tool's JSON Schema. What Theta cannot express is unknown, and left to Pi."""
+    if not isinstance(schema, dict) or depth > 8:
+        return UNKNOWN
+    kind = schema.get("type")
+    if isinstance(kind, list):
+        return union(type_of_json_schema(schema | {"type": each}, depth + 1) for each in kind)
+    if isinstance(schema.get("anyOf"), list):
+        return union(type_of_json_schema(each, depth + 1) for each in schema["anyOf"])
+    if kind == "array":
+        return ArrayType(type_of_json_schema(schema.get("items"), depth + 1))
+    if kind == "object" and schema.get("properties") and not schema.get("additionalProperties"):
+        required = schema.get("required", ())
+        fields = {
+            name: Field(name, type_of_json_schema(part, depth + 1), name, optional=name not in required)
+            for name, part in schema["properties"].items()
+        }
+        return ObjectType("", fields)
+    return NULL if kind == "null" else PRIMITIVES.get(str(kind), UNKNOWN)

@@ -1,0 +1,312 @@
+"""Checks calls: of functions, built-ins, tools and other thetas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .. import codes
+from ..diagnostics import Code, count, listing
+from ..syntax import tree
+from . import expressions, members
+from .annotations import resolve_type
+from .builtins import CALL_OPTIONS, FUNCTIONS, THINKING_LEVELS, Signature
+from .error_types import QUERY_ERROR, result_of
+from .model import Callee, Function, Module, Tool, Unresolved, Variable
+from .relations import join, overlaps, widen
+from .scope import Scope, offer_try
+from .types import (
+    NULL,
+    UNKNOWN,
+    VOID,
+    ObjectType,
+    ResultType,
+    Type,
+    inferred,
+    is_certain,
+    named_types_in,
+    one_of,
+    parts_of,
+    quoted,
+    shape_of,
+    stated,
+)
+
+_FN_CODES = (codes.FN_ARITY_TOO_FEW, codes.FN_ARITY_TOO_MANY, codes.FN_ARG_TYPE_MISMATCH)
+_INVOKE_CODES = (codes.INVOKE_ARITY_TOO_FEW, codes.INVOKE_ARITY_TOO_MANY, codes.INVOKE_ARG_TYPE_MISMATCH)
+_TOOL_CODES = (codes.INVOKE_ARITY_TOO_FEW, codes.INVOKE_ARITY_TOO_MANY, codes.TOOL_ARG_TYPE_MISMATCH)
+
+
+def is_function_call(node: tree.Expression, module: Module) -> bool:
+    node = tree.ungroup(node)
+    return isinstance(node, tree.Call) and isinstance(module.referents.get(node.callee), Function)
+
+
+def wraps_subject(node: tree.Match, module: Module) -> bool:
+    """Whether the subject is put in `Ok`. pi-theta does that to every call of a `fn`; where no arm could match a
+    Result, that can only be a surprise, so the value is matched as it is."""
+    return is_function_call(node.subject, module) and any(isinstance(a.pattern, tree.ResultPattern) for a in node.arms)
+
+
+def infer_call(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
+    in_literal, scope.in_literal = scope.in_literal, False
+    type_ = _infer(node, scope, expected)
+    scope.in_literal = in_literal
+    return type_
+
+
+def _infer(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
+    name, module = node.callee.text, scope.module
+    symbol = scope.find(name)
+    if name == "invoke":
+        return _invoke(node, scope)
+    if node.type and (symbol or name != "parse_json"):
+        scope.report(codes.UNSUPPORTED_FEATURE, node.type, feature="generic functions", advice="remove the `<…>`")
+    if name in ("Ok", "Err"):
+        return _construct_result(node, scope, expected)
+    if isinstance(symbol, Variable) and isinstance(module.names.get(name), Function):
+        symbol = module.names[name]  # a variable cannot be called, so it does not hide a function
+    if name in FUNCTIONS and (symbol is None or (isinstance(symbol, Variable) and name not in module.names)):
+        return _built_in(node, FUNCTIONS[name], scope)
+    if symbol is None:
+        expressions.resolve(node.callee, scope)
+    else:
+        module.referents[node.callee] = symbol
+        module.used.add(symbol)
+
+    if isinstance(symbol, Function):
+        return _function(node, symbol, scope)
+    if isinstance(symbol, Tool):
+        return _tool(node, symbol, scope)
+    if isinstance(symbol, Variable) and isinstance(module.names.get(name), Tool):
+        module.used.add(module.names[name])
+        scope.report(codes.SHADOWED_CALLABLE_CALL, node.callee, name=name).see(symbol.span)
+    elif isinstance(symbol, Variable):
+        found = scope.report(codes.UNKNOWN_IDENTIFIER, node.callee, name=name).see(symbol.span)
+        found.message, found.hint = (
+            f"`{name}` is a {symbol.kind}, not a function",
+            "only a `fn` or a tool can be called",
+        )
+    elif symbol and not isinstance(symbol, Unresolved):
+        scope.report(codes.TYPE_AS_VALUE, node.callee, name=name)
+    _infer_loosely(node.arguments, scope)
+    return UNKNOWN
+
+
+def _infer_loosely(arguments: Sequence[tree.Expression], scope: Scope) -> list[Type]:
+    """For arguments whose parameters are not known, or that are a tool's: a bare object may be right."""
+    scope.in_literal = True
+    types = [expressions.infer(argument, scope) for argument in arguments]
+    scope.in_literal = False
+    return types
+
+
+def _construct_result(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
+    is_ok = node.callee.text == "Ok"
+    sink = shape.ok if is_ok and expected and isinstance(shape := shape_of(expected), ResultType) else None
+    types = [stated(widen(expressions.infer(argument, scope, sink))) for argument in node.arguments]
+    _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
+    if len(types) != 1:
+        code = codes.FN_ARITY_TOO_MANY if types else codes.FN_ARITY_TOO_FEW
+        scope.report(code, node, name=node.callee.text, expected=count(1, "argument"), actual=len(types))
+        return UNKNOWN
+    return inferred(ResultType(types[0], QUERY_ERROR) if is_ok else ResultType(UNKNOWN, types[0]))
+
+
+def _built_in(node: tree.Call, signature: Signature, scope: Scope) -> Type:
+    scope.module.referents[node.callee] = signature
+    _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
+    is_json = signature.name == "to_json"
+    types = _infer_loosely(node.arguments, scope) if is_json else [expressions.infer(a, scope) for a in node.arguments]
+    if not members.check_arguments(node, signature, types, scope):
+        return UNKNOWN
+    if is_json and isinstance(shape_of(types[0]), ResultType):
+        offer_try(scope.report(codes.INTERPOLATED_RESULT, node.arguments[0]), node.arguments[0], types[0])
+    if signature.name != "parse_json":
+        return members.substitute(signature.returns, join(types))
+    if node.type is None:
+        details = {"expected": "a type, as in `parse_json<Report>(text)`", "actual": "none", "signature": signature}
+        scope.report(codes.STDLIB_ARITY_MISMATCH, node.callee, name=signature.name, **details)
+        return UNKNOWN
+    scope.module.schemas[node] = resolve_type(node.type, scope.module, in_schema=True)
+    return result_of(scope.module.schemas[node])
+
+
+def _function(node: tree.Call, function: Function, scope: Scope) -> Type:
+    if scope.function:
+        scope.function.calls.setdefault(function, node)
+    _check_arguments(node, node.arguments, node.callee.text, function.parameters, _FN_CODES, scope)
+    if function.node.subagent:
+        check_options(node.options, scope)
+    else:
+        _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
+    scope.workspace.infer(function)
+    is_pending = function.gives is UNKNOWN and function.declared not in (None, VOID) and not function.node.subagent
+    return (
+        inferred(function.declared)
+        if is_pending and function.declared and scope.function is function
+        else function.gives
+    )
+
+
+def _check_arguments(
+    node: tree.Call,
+    arguments: Sequence[tree.Expression],
+    name: str,
+    parameters: Sequence[Variable],
+    problems: tuple[Code, Code, Code],
+    scope: Scope,
+) -> None:
+    too_few, too_many, wrong_type = problems
+    least, most = sum(parameter.default is None for parameter in parameters), len(parameters)
+    is_counted = least <= len(arguments) <= most
+    if not is_counted:
+        code, expected = too_few if len(arguments) < least else too_many, members.count_between(least, most)
+        found = scope.report(code, node, name=name, expected=expected, actual=len(arguments))
+        if len(arguments) < least:
+            found.see(parameters[len(arguments)].span, "this is given no value")
+    for position, argument in enumerate(arguments):
+        parameter = parameters[position] if position < most else None
+        actual = expressions.infer(argument, scope, parameter.type if parameter else None)
+        if parameter and is_counted:
+            if mismatch := scope.require(
+                argument, actual, parameter.type, wrong_type, name=name, parameter=parameter.name
+            ):
+                mismatch.see(parameter.span)
+
+
+def _invoke(node: tree.Call, scope: Scope) -> Type:
+    module = scope.module
+    path = node.arguments[0] if node.arguments else None
+    if not (isinstance(path, tree.Literal) and isinstance(path.value, str)):
+        advice = 'write the path out, as in `invoke("./worker.theta")`'
+        scope.report(codes.UNSUPPORTED_FEATURE, path or node, feature="`invoke` of a computed path", advice=advice)
+        _infer_loosely(node.arguments, scope)
+        return UNKNOWN
+    callee = module.invokes[node] = scope.workspace.callee(module, path, path.value, listed=False)
+    gives = _theta(node, node.arguments[1:], path.value, callee, _INVOKE_CODES, scope)
+    if node.type is None:
+        return inferred(result_of(NULL))
+    wanted = resolve_type(node.type, module)
+    wanted = module.schemas[node] = shape.ok if isinstance(shape := shape_of(wanted), ResultType) else wanted
+    if not overlaps(gives, wanted):
+        code = codes.INVOKE_RETURN_TYPE_MISMATCH
+        scope.mistake(
+            code, node.type, is_certain(gives), name=path.value, actual=quoted(gives), expected=quoted(wanted)
+        )
+    return inferred(result_of(wanted))
+
+
+def _theta(
+    node: tree.Call,
+    arguments: Sequence[tree.Expression],
+    name: str,
+    callee: Callee,
+    problems: tuple[Code, Code, Code],
+    scope: Scope,
+) -> Type:
+    """Checks a call of another theta, and returns the type of its final value."""
+    check_options(node.options, scope)
+    if callee.module is None or callee.module.errors():
+        for argument in arguments:
+            expressions.infer(argument, scope)
+        return UNKNOWN
+    header = callee.module.header
+    # Each file may declare a schema of its own for what crosses between them, so these are compared by their fields.
+    parameters = [_by_fields(parameter) for parameter in header.params]
+    _check_arguments(node, arguments, name, parameters, problems, scope)
+    for option in node.options.fields if node.options and header.mode == "prompt" else ():
+        if option.name.text == "cwd":
+            scope.report(codes.WITH_CLAUSE_PROMPT_MODE_CALLEE, option, name=name)
+    return callee.module.gives
+
+
+def _by_fields(parameter: Variable) -> Variable:
+    if not named_types_in(parameter.type):
+        return parameter
+    return Variable(parameter.name, parameter.kind, inferred(parameter.type), parameter.span, default=parameter.default)
+
+
+def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
+    if isinstance(tool.target, Callee):
+        return inferred(result_of(stated(_theta(node, node.arguments, tool.name, tool.target, _TOOL_CODES, scope))))
+    _refuse_options(
+        node, codes.WITH_CLAUSE_PI_TOOL if tool.kind == "pi" else codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope
+    )
+    if tool.kind == "session":
+        types = [expressions.infer(argument, scope) for argument in node.arguments]
+        members.check_arguments(node, tool.target, types, scope, True, _TOOL_CODES[:2], _TOOL_CODES[2])
+        if scope.lane:
+            scope.report(codes.SESSION_TOOL_IN_ISOLATED_BODY, node.callee, name=tool.name)
+        return inferred(tool.target.returns)
+
+    _infer_loosely(node.arguments, scope)
+    argument = node.arguments[0] if node.arguments else tree.Object(node.start, node.end, None, [])
+    if len(node.arguments) > 1:
+        scope.report(codes.TOOL_ARG_ARITY, node, name=tool.name, actual=count(len(node.arguments), "argument"))
+    elif isinstance(argument, tree.Object) and argument.schema is None:
+        _check_tool_fields(argument, argument.fields, tool, scope)
+    elif isinstance(argument, tree.Block) and not argument.statements:
+        _check_tool_fields(argument, [], tool, scope)
+    else:
+        scope.report(codes.TOOL_ARG_NOT_OBJECT_LITERAL, argument, name=tool.name)
+    return inferred(tool.target.returns)
+
+
+def argument_type(signature: Signature) -> ObjectType | None:
+    """The object that a tool takes, if its shape is known."""
+    shape = shape_of(signature.parameters[0].type) if signature.parameters else None
+    return shape if isinstance(shape, ObjectType) else None
+
+
+def _check_tool_fields(argument: tree.Node, given: list[tree.Field], tool: Tool, scope: Scope) -> None:
+    schema = argument_type(tool.target) if isinstance(tool.target, Signature) else None
+    if schema is None:
+        return
+    names = {field.name.text for field in given}
+    for field in given:
+        name, actual = field.name.text, scope.module.types.get(field.value, UNKNOWN)
+        if name not in schema.fields:
+            found = scope.report(
+                codes.TOOL_ARG_UNKNOWN_FIELD, field.name, name=tool.name, field=name, fields=listing(schema.fields)
+            )
+            names.update(fix.text for fix in found.suggest(name, schema.fields).fixes)
+            continue
+        wanted = scope.module.referents[field.name] = schema.fields[name]
+        if not overlaps(actual, wanted.type) and not (wanted.optional and actual is NULL):
+            # A schema's wire names and a tool's nested objects are Pi's to judge.
+            certain = is_certain(actual) and not any(isinstance(part, ObjectType) for part in parts_of(actual))
+            details = {
+                "name": tool.name,
+                "parameter": name,
+                "expected": quoted(wanted.type),
+                "actual": quoted(widen(actual)),
+            }
+            offer_try(
+                scope.mistake(codes.TOOL_ARG_SCHEMA_CONFLICT, field.value, certain, **details), field.value, actual
+            )
+    if missing := [name for name, field in schema.fields.items() if not field.optional and name not in names]:
+        scope.report(codes.TOOL_ARG_MISSING_FIELD, argument, name=tool.name, fields=listing(missing))
+
+
+def _refuse_options(node: tree.Call, code: Code, scope: Scope) -> None:
+    if node.options:
+        scope.report(code, node.options, name=node.callee.text)
+        for option in node.options.fields:
+            expressions.infer(option.value, scope)
+
+
+def check_options(options: tree.Object | None, scope: Scope, allow_cwd: bool = True) -> None:
+    """Checks the `with { … }` after a call or a query."""
+    known = [key for key in CALL_OPTIONS if allow_cwd or key != "cwd"]
+    for option in options.fields if options else ():
+        key, value = option.name.text, option.value
+        actual = expressions.infer(value, scope)
+        if key not in known:
+            scope.report(codes.WITH_CLAUSE_UNKNOWN_KEY, option.name, key=key, keys=listing(known)).suggest(key, known)
+            continue
+        signature = scope.module.referents[option.name] = CALL_OPTIONS[key]
+        wanted = one_of(*THINKING_LEVELS) if key == "thinking" else signature.returns
+        scope.require(value, actual, wanted, codes.INVOKE_ARG_TYPE_MISMATCH, name="with", parameter=key)
+        has_model = scope.workspace.environment.has_model
+        if key == "model" and has_model and isinstance(value, tree.Literal) and not has_model(str(value.value)):
+            scope.mistake(codes.MODEL_UNRESOLVED, value, False, value=value.value)  # code may have a fallback for it

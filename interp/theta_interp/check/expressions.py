@@ -1,0 +1,217 @@
+"""Gives each expression its type."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import assert_never
+
+from .. import codes
+from ..limits import MAX_TREE_DEPTH
+from ..syntax import tree
+from ..syntax.tokens import RESERVED
+from . import calls, matching, members, objects, operators, queries, statements
+from .builtins import FUNCTIONS, PI_TOOLS, SESSION_TOOLS, THETA_TOOLS
+from .error_types import ERROR_TYPES, result_of
+from .model import Function, Symbol, Tool, Unresolved, Variable
+from .relations import dominant, join, overlaps, widen
+from .scope import Scope
+from .types import (
+    INTEGER,
+    NUMBER,
+    STRING,
+    UNKNOWN,
+    VOID,
+    ArrayType,
+    ObjectType,
+    ResultType,
+    Type,
+    as_certain_as,
+    describe,
+    inferred,
+    is_certain,
+    literal,
+    quoted,
+    shape_of,
+    shapes,
+    stated,
+    union,
+)
+
+
+def infer(node: tree.Expression, scope: Scope, expected: Type | None = None) -> Type:
+    """`expected` is the type declared where the value goes. It gives queries their schema and arrays their element;
+    holding the value to it is the caller's job."""
+    if scope.depth >= MAX_TREE_DEPTH:
+        if not any(found.code == codes.NESTING_TOO_DEEP.name for found in scope.report.found[-1:]):
+            scope.report(codes.NESTING_TOO_DEEP, node, limit=MAX_TREE_DEPTH)
+        return UNKNOWN
+    scope.depth += 1
+    type_ = scope.module.types[node] = _infer(node, scope, expected)
+    scope.depth -= 1
+    return type_
+
+
+def _infer(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
+    match node:
+        case tree.Name():
+            return _value(node, scope)
+        case tree.Literal():
+            return NUMBER if isinstance(node.value, float) and not node.whole else literal(node.value)
+        case tree.Member():
+            return members.infer_member(node, scope)
+        case tree.Binary():
+            return operators.infer_binary(node, scope)
+        case tree.Call():
+            return calls.infer_call(node, scope, expected)
+        case tree.Try():
+            return _try(node, scope, expected)
+        case tree.MethodCall():
+            return members.infer_method_call(node, scope)
+        case tree.Query():
+            return queries.infer_query(node, scope, expected)
+        case tree.Object():
+            return objects.infer_object(node, scope, expected)
+        case tree.Array():
+            return _array(node, scope, expected)
+        case tree.Group():
+            return infer(node.inner, scope, expected)
+        case tree.Index():
+            return members.infer_index(node, scope)
+        case tree.Unary():
+            return operators.infer_unary(node, scope)
+        case tree.Ternary():
+            return _ternary(node, scope, expected)
+        case tree.Match():
+            return matching.infer_match(node, scope, expected)
+        case tree.Block():
+            return _block(node, scope, expected)
+        case tree.ParFor():
+            return _par_for(node, scope)
+        case _:
+            assert_never(node)
+
+
+def unless_text(type_: Type) -> Type | None:
+    """An assignment is no sink in pi-theta. We make it one only where a query's plain text could not be right."""
+    return type_ if is_certain(type_) and not overlaps(STRING, type_) else None
+
+
+def resolve(name: tree.Name, scope: Scope) -> Symbol | None:
+    """What a name means, or None once it is reported."""
+    module, text = scope.module, name.text
+    if symbol := scope.find(text) or ERROR_TYPES.get(text):
+        module.referents[name] = symbol
+        return symbol
+    if module.parsed.frontmatter is None and module.parsed.body_start > 0:
+        return None  # it may be a parameter or a tool in the frontmatter that could not be read
+    if text in RESERVED:
+        scope.report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, name, name=text).hint = "it names no value"
+        return None
+    found = scope.report(codes.UNKNOWN_IDENTIFIER, name, name=text)
+    if text in chain(scope.workspace.environment.tools or PI_TOOLS, THETA_TOOLS, SESSION_TOOLS):
+        where = "a library has no tools; call it from the theta" if module.is_library else f"add `{text}` to `tools:`"
+        found.hint = where
+    elif scope.function and any(_declares(statement, text) for statement in module.parsed.body.statements):
+        found.hint = "a `fn` cannot see the file's variables; pass it as an argument"
+    else:
+        found.suggest(text, chain(scope.nearest_first(), FUNCTIONS))
+    scope.locals[1][text] = Unresolved(text, module.source.span(name))  # once in a body is enough
+    return None
+
+
+def _declares(statement: tree.Statement, name: str) -> bool:
+    return isinstance(statement, tree.Let) and statement.binder.name.text == name
+
+
+def _value(name: tree.Name, scope: Scope) -> Type:
+    symbol = resolve(name, scope)
+    if symbol is None:
+        return UNKNOWN
+    scope.module.used.add(symbol)
+    if isinstance(symbol, Variable):
+        return symbol.type
+    if not isinstance(symbol, Unresolved):
+        code = codes.FUNCTION_AS_VALUE if isinstance(symbol, Function | Tool) else codes.TYPE_AS_VALUE
+        scope.report(code, name, name=name.text)
+    return UNKNOWN
+
+
+def _try(node: tree.Try, scope: Scope, expected: Type | None) -> Type:
+    is_result = expected is not None and isinstance(shape_of(expected), ResultType)
+    actual = infer(node.operand, scope, None if is_result else expected)
+    mark = tree.Node(node.end - 1, node.end)
+    if not scope.lane and not scope.in_template:
+        _check_can_fail(mark, scope)
+    results = [shape for shape in shapes(actual) if isinstance(shape, ResultType)]
+    if results or UNKNOWN in shapes(actual):
+        return inferred(union(result.ok for result in results))
+    if not calls.is_function_call(node.operand, scope.module):  # there, the value counts as `Ok`
+        found = scope.mistake(codes.QUESTION_ON_NON_RESULT, node, is_certain(actual), actual=quoted(widen(actual)))
+        found.fix("Remove `?`", mark.start, mark.end, "")
+    return inferred(actual)
+
+
+def _check_can_fail(mark: tree.Node, scope: Scope) -> None:
+    function, first = scope.function, not scope.has_try
+    scope.has_try = True
+    if not (first and function and function.declared and function.node.returns) or function.node.subagent:
+        return
+    if not any(shape is UNKNOWN or isinstance(shape, ResultType) for shape in shapes(function.declared)):
+        returns, expected = scope.module.source.span(function.node.returns), quoted(function.declared)
+        payload = "null" if function.declared is VOID else returns.text
+        found = scope.report(
+            codes.QUESTION_OUTSIDE_RESULT_FN, mark, name=function.name, expected=expected, payload=payload
+        )
+        found.see(returns).fix("Return a Result", returns.start, returns.end, f"Result<{payload}, QueryError>")
+
+
+def _array(node: tree.Array, scope: Scope, expected: Type | None) -> Type:
+    sinks = [shape for shape in shapes(expected) if isinstance(shape, ArrayType)] if expected else []
+    if expected and len(sinks) == 1 and sinks[0].element is not UNKNOWN:
+        element = as_certain_as(expected, sinks[0].element)
+        for item in node.items:
+            scope.require(item, infer(item, scope, element), element, codes.ARRAY_ELEMENT_TYPE_MISMATCH)
+        return sinks[0]
+    types = [infer(item, scope) for item in node.items]
+    element = join(types)
+    has_schema = any(isinstance(shape, ObjectType) and shape.name for shape in shapes(element))
+    if has_schema and is_certain(element) and not (sinks or scope.in_literal) and dominant(map(widen, types)) is None:
+        scope.report(codes.ARRAY_NO_COMMON_TYPE, node, union=describe(element))
+        return UNKNOWN
+    return ArrayType(element) if element is UNKNOWN else as_certain_as(element, ArrayType(stated(element)))
+
+
+def _ternary(node: tree.Ternary, scope: Scope, expected: Type | None) -> Type:
+    operators.check_condition(node.condition, scope)
+    branches = [infer(node.then, scope, expected), infer(node.otherwise, scope, expected)]
+    result = join(branches)
+    # pi-theta takes the first of two schemas for the type, and so accepts what the union would not.
+    two_schemas = shape_of(result) is None and all(isinstance(shape_of(branch), ObjectType) for branch in branches)
+    return inferred(result) if two_schemas else result
+
+
+def _block(node: tree.Block, scope: Scope, expected: Type | None) -> Type:
+    if not node.statements:
+        return objects.infer_object(tree.Object(node.start, node.end, None, []), scope, expected)
+    in_literal, scope.in_literal = scope.in_literal, False
+    type_ = statements.check_block(node, scope, expected)
+    scope.in_literal = in_literal
+    if node.tail:
+        return type_
+    if not isinstance(node.statements[-1], tree.Broken):
+        scope.report(codes.BLOCK_EXPR_MISSING_TAIL, node)
+    return UNKNOWN
+
+
+def _par_for(node: tree.ParFor, scope: Scope) -> Type:
+    element = statements.element_type(node.items, scope)
+    if node.limit:
+        scope.require(node.limit, infer(node.limit, scope), INTEGER, codes.NON_INTEGER_MAX, narrows=True)
+    outside = scope.lane, scope.loops, scope.in_template, scope.in_literal
+    scope.lane, scope.loops, scope.in_template, scope.in_literal = scope.lane + 1, 0, False, False
+    with scope.nested():
+        statements.bind_loop_variables(node, element, scope)
+        tail = statements.check_block(node.body, scope)
+    scope.lane, scope.loops, scope.in_template, scope.in_literal = outside
+    payload = shape.ok if isinstance(shape := shape_of(tail), ResultType) else stated(widen(tail))
+    return inferred(ArrayType(result_of(payload)))

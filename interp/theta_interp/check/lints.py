@@ -1,0 +1,45 @@
+"""Checks that need the whole file: what is never used, and doc comments that document nothing."""
+
+from __future__ import annotations
+
+from .. import codes
+from ..diagnostics import has_errors
+from ..syntax import tree
+from .model import Module, Variable
+
+# Sound programs draw these too, so they can be turned off.
+UNUSED_CODES = frozenset(
+    code.name for code in (codes.UNUSED_VARIABLE, codes.UNUSED_IMPORT, codes.UNUSED_TOOL, codes.UNUSED_RESULT)
+)
+_DOCUMENTED = tree.Function | tree.Schema | tree.Enum | tree.FieldDeclaration | tree.Variant
+
+
+def check_doc_comments(module: Module) -> None:
+    docs = module.parsed.docs
+    if not docs or module.parsed.diagnostics:
+        return
+    documented = {node.start for node in tree.walk(module.parsed.body) if isinstance(node, _DOCUMENTED)}
+    for offset, comment in docs.items():
+        if offset not in documented:
+            module.report(codes.DOC_COMMENT_MISPLACED, comment)
+
+
+def check_unused(module: Module) -> None:
+    if has_errors(module.report.found):  # a misspelt use would be reported twice
+        return
+    for name, symbol in module.referents.items():
+        if isinstance(symbol, Variable) and symbol not in module.used and symbol.span.start == name.start:
+            if symbol.kind == "variable" and not name.text.startswith("_"):
+                module.report(codes.UNUSED_VARIABLE, name, name=name.text).fix(
+                    "Start it with `_`", name.start, name.start, "_"
+                )
+    for statement in module.imports:
+        for specifier in () if statement.exported else statement.specifiers:
+            if module.referents[specifier.local] not in module.used:
+                module.report(codes.UNUSED_IMPORT, specifier.local, name=specifier.local.text)
+    tools = [tool for tool in (module.header.settings.tools or {}).values() if tool not in module.used]
+    if tools:
+        can_ask = any(token.type == "AT" for each in (module, *module.imports.values()) for token in each.parsed.tokens)
+        for tool in tools:
+            if not (can_ask and tool.is_offered):
+                module.report(codes.UNUSED_TOOL, tool.span, name=tool.name)

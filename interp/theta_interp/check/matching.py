@@ -1,0 +1,187 @@
+"""Checks `match`: its patterns, its arms, and whether they cover the subject."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import assert_never
+
+from .. import codes
+from ..diagnostics import listing
+from ..syntax import tree
+from . import calls, expressions
+from .annotations import find_type
+from .error_types import ADDED_VARIANTS, result_of
+from .objects import field_of
+from .relations import dominant, join, overlaps, widen
+from .scope import Scope
+from .types import (
+    BOOLEAN,
+    NULL,
+    UNKNOWN,
+    ArrayType,
+    EnumType,
+    LiteralType,
+    ObjectType,
+    ResultType,
+    Shape,
+    Type,
+    describe,
+    inferred,
+    is_certain,
+    literal,
+    quoted,
+    shape_of,
+    shapes,
+    union,
+)
+
+
+def infer_match(node: tree.Match, scope: Scope, expected: Type | None) -> Type:
+    if scope.in_template:
+        advice = "match first, and insert the result's variable"
+        scope.report(codes.UNSUPPORTED_FEATURE, node, feature="`match` inside `${…}`", advice=advice)
+    subject = expressions.infer(node.subject, scope)
+    if calls.wraps_subject(node, scope.module) and not isinstance(shape_of(subject), ResultType):
+        subject = result_of(UNKNOWN if any(isinstance(s, ResultType) for s in shapes(subject)) else subject)
+    types = []
+    patterns_are_sound = True
+    for arm in node.arms:
+        with scope.nested():
+            reported = len(scope.report.found)
+            _bind(arm.pattern, subject, scope)
+            if len(scope.report.found) == reported and not _can_match(arm.pattern, subject):
+                _report_unreachable(arm.pattern, subject, scope)
+            patterns_are_sound = patterns_are_sound and len(scope.report.found) == reported
+            types.append(expressions.infer(arm.value, scope, expected))
+    if patterns_are_sound and (missing := _uncovered([arm.pattern for arm in node.arms], subject)):
+        place = tree.Node(node.start, node.subject.end)
+        scope.report(codes.NON_EXHAUSTIVE_MATCH, place, missing=listing(missing[:8]))
+        scope.module.missing_arms[node] = missing
+    return join(types) if expected or _arms_agree(node, types, scope) else UNKNOWN
+
+
+def _arms_agree(node: tree.Match, types: list[Type], scope: Scope) -> bool:
+    certain = [(arm.value, widen(type_)) for arm, type_ in zip(node.arms, types, strict=True) if is_certain(type_)]
+    if not certain or dominant(type_ for _, type_ in certain):
+        return True
+    first, expected = certain[0]
+    value, actual = next((each for each in certain if dominant([expected, each[1]]) is None), certain[-1])
+    found = scope.report(codes.MATCH_ARM_TYPE_MISMATCH, value, actual=quoted(actual), expected=quoted(expected))
+    found.see(scope.module.source.span(first), f"this gives {quoted(expected)}")
+    return False
+
+
+def _bind(pattern: tree.Pattern, subject: Type, scope: Scope) -> None:
+    options = shapes(subject)
+    match pattern:
+        case tree.Literal():
+            pass
+        case tree.Binder(name=name):
+            if name.text[0].isupper() and name.text not in ("Ok", "Err"):
+                scope.report(codes.CAPITALISED_PATTERN_HEAD, name, name=name.text)
+            elif name.text[0].isupper():
+                scope.report(
+                    codes.RESERVED_KEYWORD_AS_IDENTIFIER, name, name=name.text
+                ).hint = f"write `{name.text}(_)`"
+            scope.bind(pattern, "pattern binding", inferred(subject))
+        case tree.ResultPattern(head=head):
+            if head.text not in ("Ok", "Err"):
+                found = scope.report(codes.CAPITALISED_PATTERN_HEAD, head, name=f"{head.text}(…)")
+                found.hint = "only `Ok` and `Err` hold a value in parentheses"
+            _bind(pattern.inner, union(_side(pattern, s) for s in options if isinstance(s, ResultType)), scope)
+        case tree.ArrayPattern():
+            for item in pattern.items:
+                _bind(item, union(shape.element for shape in options if isinstance(shape, ArrayType)), scope)
+        case tree.ObjectPattern():
+            _bind_fields(pattern, subject, scope)
+        case _:
+            assert_never(pattern)
+
+
+def _side(pattern: tree.ResultPattern, result: ResultType) -> Type:
+    return result.error if pattern.head.text == "Err" else result.ok
+
+
+def _bind_fields(pattern: tree.ObjectPattern, subject: Type, scope: Scope) -> None:
+    named = find_type(pattern.head, scope.module, "schema") if pattern.head else subject
+    schemas = [shape for shape in shapes(named) if isinstance(shape, ObjectType)]
+    # A pattern matches by its fields alone, so its literals say which variants the other fields come from.
+    likely = [schema for schema in schemas if _can_match(pattern, schema)] or schemas
+    for given in pattern.fields:
+        name = given.name.text
+        fields = [schema.fields[name] for schema in likely if name in schema.fields]
+        if pattern.head and len(schemas) == 1:
+            field_of(schemas[0], given.name, scope)
+        elif fields:
+            scope.module.referents[given.name] = fields[0]
+        elif schemas:
+            known = list({field: None for schema in schemas for field in schema.fields})
+            found = scope.report(
+                codes.UNKNOWN_FIELD, given.name, type=quoted(named), name=name, fields=listing(known[:12])
+            )
+            found.suggest(name, known)
+        _bind(given.pattern, union(field.type for field in fields), scope)
+
+
+def _can_match(pattern: tree.Pattern, subject: Type) -> bool:
+    return isinstance(pattern, tree.Binder) or any(_can_match_shape(pattern, shape) for shape in shapes(subject))
+
+
+def _can_match_shape(pattern: tree.Pattern, shape: Shape) -> bool:
+    match pattern, shape:
+        case tree.Literal(), _:
+            return not isinstance(shape, EnumType) and overlaps(literal(pattern.value), shape)
+        case tree.ResultPattern(), ResultType():
+            return _can_match(pattern.inner, _side(pattern, shape))
+        case tree.ArrayPattern(), ArrayType():
+            return all(_can_match(item, shape.element) for item in pattern.items)
+        case tree.ObjectPattern(), ObjectType(fields=fields):
+            return all(
+                f.name.text in fields and _can_match(f.pattern, fields[f.name.text].type) for f in pattern.fields
+            )
+    return shape is UNKNOWN or isinstance(pattern, tree.Binder)
+
+
+def _report_unreachable(pattern: tree.Pattern, subject: Type, scope: Scope) -> None:
+    """Only where the author is likely to be surprised: a literal outside a union, or a pattern on the wrong side of
+    a Result."""
+    options = shapes(subject)
+    if any(isinstance(shape, EnumType) for shape in options):
+        advice = "an enum's value equals no string; compare it with `==`"
+    elif isinstance(pattern, tree.ResultPattern) and not any(isinstance(shape, ResultType) for shape in options):
+        advice = "the value is not a Result"
+    elif not isinstance(pattern, tree.ResultPattern) and isinstance(shape_of(subject), ResultType):
+        advice = "match on `Ok(…)` and `Err(…)`, or add `?` to the value"
+    elif isinstance(pattern, tree.Literal) and not any(isinstance(shape, LiteralType) for shape in options):
+        return
+    else:
+        advice = "check its names and literals"
+    if not isinstance(subject, LiteralType):
+        found = scope.report(codes.UNREACHABLE_ARM, pattern, actual=quoted(subject), advice=advice)
+        if isinstance(pattern, tree.Literal):
+            found.suggest(str(pattern.value), (str(shape.value) for shape in options if isinstance(shape, LiteralType)))
+
+
+def _uncovered(patterns: Sequence[tree.Pattern], subject: Type) -> list[str]:
+    """A pattern for each variant that no arm can match. Types with endless values are left alone."""
+    if any(isinstance(pattern, tree.Binder) for pattern in patterns) or isinstance(subject, LiteralType):
+        return []
+    options = [each for shape in shapes(subject) for each in _values_of(shape)]
+    missing: list[str] = []
+    for shape in options:
+        if isinstance(shape, ResultType):
+            for head, side in (("Ok", shape.ok), ("Err", shape.error)):
+                inner = [p.inner for p in patterns if isinstance(p, tree.ResultPattern) and p.head.text == head]
+                missing += [f"{head}({each})" for each in (_uncovered(inner, side) if inner else ["_"])]
+        elif len(options) == 1 or shape in ADDED_VARIANTS or any(_can_match_shape(p, shape) for p in patterns):
+            continue
+        elif isinstance(shape, ObjectType):
+            tags = [f"{f.name}: {describe(f.type)}" for f in shape.fields.values() if isinstance(f.type, LiteralType)]
+            missing.append(f"{shape.name} {{ {tags[0] if tags else next(iter(shape.fields), '')} }}".lstrip())
+        elif isinstance(shape, LiteralType) or shape is NULL:
+            missing.append(describe(shape))
+    return missing
+
+
+def _values_of(shape: Shape) -> tuple[Shape, ...]:
+    return (LiteralType(True, BOOLEAN), LiteralType(False, BOOLEAN)) if shape is BOOLEAN else (shape,)

@@ -1,0 +1,205 @@
+"""Checks fields, variants, indexes and the standard library's methods."""
+
+from __future__ import annotations
+
+from .. import codes
+from ..diagnostics import Code, count, listing
+from ..syntax import tree
+from . import expressions
+from .builtins import ELEMENT, METHODS, Signature, methods_of
+from .relations import join, overlaps, widen
+from .scope import Scope, offer_try
+from .types import (
+    NUMBER,
+    STRING,
+    UNKNOWN,
+    ArrayType,
+    EnumType,
+    ObjectType,
+    Primitive,
+    ResultType,
+    Shape,
+    Type,
+    as_certain_as,
+    base_of,
+    inferred,
+    is_certain,
+    quoted,
+    shapes,
+    stated,
+    union,
+)
+
+_INSTEAD = {
+    "push": "arrays never change; write `xs = xs.append(x)`",
+    "sort": "write `.sorted()`",
+    "reverse": "write `.reversed()`",
+    "replaceAll": "`.replace(…)` already replaces every occurrence",
+    **dict.fromkeys(("map", "filter", "reduce", "forEach", "find", "some", "every"), "write a `for` loop"),
+    **dict.fromkeys(("len", "size", "count"), "write `.length`"),
+    "contains": "write `.includes(…)`",
+}
+
+
+def infer_member(node: tree.Member, scope: Scope) -> Type:
+    name, module = node.name.text, scope.module
+    if isinstance(node.target, tree.Name) and isinstance(enum := scope.find(node.target.text), EnumType):
+        module.referents[node.target] = enum
+        module.used.add(enum)
+        if name in enum.variants:
+            module.referents[node.name] = enum.variants[name]
+        elif enum.variants:
+            found = scope.report(
+                codes.UNKNOWN_VARIANT, node.name, enum=enum.name, name=name, variants=listing(enum.variants)
+            )
+            found.see(enum.span).suggest(name, enum.variants)
+        return enum
+
+    target = expressions.infer(node.target, scope)
+    options = shapes(target)
+    types: list[Type] = []
+    for shape in options:
+        if isinstance(shape, ObjectType) and name in shape.fields:
+            module.referents.setdefault(node.name, shape.fields[name])
+            types.append(shape.fields[name].type)
+        elif (signature := methods_of(shape).get(name)) and signature.parameters is None:
+            module.referents[node.name] = signature
+            types.append(signature.returns)
+    if UNKNOWN in options:
+        return UNKNOWN
+    if not types:
+        _report_missing(node, target, scope)
+        return UNKNOWN
+    return as_certain_as(target, types[0]) if len(options) == 1 else inferred(union(types))
+
+
+def _report_missing(node: tree.Member | tree.MethodCall, target: Type, scope: Scope) -> None:
+    name, options, is_call = node.name.text, shapes(target), isinstance(node, tree.MethodCall)
+    schemas = [shape for shape in options if isinstance(shape, ObjectType)]
+    methods = {key: signature for shape in options for key, signature in methods_of(shape).items()}
+    if schemas and not is_call and name not in methods:
+        fields = list({field: None for schema in schemas for field in schema.fields})
+        found = scope.report(
+            codes.UNKNOWN_FIELD, node.name, type=quoted(target), name=name, fields=listing(fields[:12])
+        )
+        found.see(schemas[0].span if len(schemas) == 1 else None).suggest(name, fields)
+        return
+    certain = is_certain(target) and len(options) == 1 and not isinstance(options[0], EnumType | ResultType)
+    certain = certain and (is_call or not schemas)
+    advice = f"it has {listing(methods)}" if methods else "it has no methods"
+    kind = "method" if is_call else "property"
+    found = scope.mistake(
+        codes.UNKNOWN_METHOD, node.name, certain, type=quoted(widen(target)), kind=kind, name=name, advice=advice
+    )
+    if name in methods:
+        found.hint = f"write `.{name}`, without parentheses" if is_call else f"it is a method; write `.{name}(…)`"
+    elif name in _INSTEAD:
+        found.hint = _INSTEAD[name]
+    else:
+        found.suggest(name, methods)
+    offer_try(found, node.target, target)
+
+
+def infer_index(node: tree.Index, scope: Scope) -> Type:
+    target, key = expressions.infer(node.target, scope), expressions.infer(node.key, scope)
+    options = shapes(target)
+    containers = [shape for shape in options if isinstance(shape, ArrayType | ObjectType)]
+    if UNKNOWN in options:
+        return UNKNOWN
+    if not containers:
+        certain = is_certain(target) and not isinstance(options[0], ResultType)
+        found = scope.mistake(codes.NON_INDEXABLE_RECEIVER, node.target, certain, actual=quoted(widen(target)))
+        offer_try(found, node.target, target)
+        return UNKNOWN
+    if all(isinstance(shape, ObjectType) for shape in containers):
+        scope.require(node.key, key, as_certain_as(target, STRING), codes.NON_STRING_OBJECT_INDEX)
+        return inferred(union(map(_element_of, containers)))
+    element = union(map(_element_of, containers))
+    return as_certain_as(target, element) if len(options) == 1 else inferred(element)
+
+
+def _element_of(shape: Shape) -> Type:
+    if isinstance(shape, ObjectType):
+        return join(field.type for field in shape.fields.values())
+    return shape.element if isinstance(shape, ArrayType) else base_of(shape)
+
+
+def infer_method_call(node: tree.MethodCall, scope: Scope) -> Type:
+    name = node.name.text
+    target = expressions.infer(node.target, scope)
+    arguments = [expressions.infer(argument, scope) for argument in node.arguments]
+    options = shapes(target)
+    receivers = [(s, found) for s in options if (found := methods_of(s).get(name)) and found.parameters is not None]
+    if UNKNOWN in options or len({signature for _, signature in receivers}) > 1:
+        results = {table[name].returns for table in METHODS.values() if name in table}
+        return inferred(substitute(results.pop(), UNKNOWN)) if len(results) == 1 else UNKNOWN
+    if not receivers:
+        _report_missing(node, target, scope)
+        return UNKNOWN
+
+    signature = scope.module.referents[node.name] = receivers[0][1]
+    target = target if len(receivers) == len(options) else inferred(target)
+    element = join(_element_of(shape) for shape, _ in receivers)
+    if not check_arguments(node, signature, arguments, scope, certain=is_certain(target)):
+        return UNKNOWN
+    if name == "join":
+        scope.require(node.target, target, ArrayType(STRING), codes.NON_STRING_ARRAY_JOIN)
+    elif name == "sorted" and not (overlaps(element, NUMBER) or overlaps(element, STRING)):
+        details = {"name": name, "expected": "numbers or strings", "actual": quoted(target), "signature": signature}
+        scope.mistake(codes.STDLIB_ARG_TYPE_MISMATCH, node.target, is_certain(target), **details)
+    elif name in ("append", "concat"):
+        added = (
+            arguments[0]
+            if name == "append"
+            else as_certain_as(arguments[0], join(map(_element_of, shapes(arguments[0]))))
+        )
+        element = inferred(added) if element is UNKNOWN else join([element, added])
+    result = substitute(signature.returns, stated(element))
+    is_generic = result is not signature.returns
+    return (
+        inferred(result)
+        if name == "values" or (is_generic and not is_certain(element))
+        else as_certain_as(target, result)
+    )
+
+
+def substitute(type_: Type, element: Type) -> Type:
+    """A built-in's return type, with `element` for its `T`."""
+    match type_:
+        case Primitive() if type_ is ELEMENT:
+            return element
+        case ArrayType(element=part) if part is ELEMENT:
+            return ArrayType(element)
+        case ResultType(ok=part) if part is ELEMENT:
+            return ResultType(element, type_.error)
+    return type_
+
+
+def check_arguments(
+    node: tree.MethodCall | tree.Call,
+    signature: Signature,
+    arguments: list[Type],
+    scope: Scope,
+    certain: bool = True,
+    wrong_count: tuple[Code, Code] = (codes.STDLIB_ARITY_MISMATCH, codes.STDLIB_ARITY_MISMATCH),
+    wrong_type: Code = codes.STDLIB_ARG_TYPE_MISMATCH,
+) -> bool:
+    """Checks the arguments of a built-in. False means that their number is wrong."""
+    parameters = signature.parameters or ()
+    least, most = sum(not parameter.optional for parameter in parameters), len(parameters)
+    details = {"name": signature.name, "signature": signature}
+    if len(arguments) < least or (len(arguments) > most and not signature.variadic):
+        expected = count_between(least, most) + " or more" * signature.variadic
+        scope.mistake(
+            wrong_count[len(arguments) > most], node, certain, expected=expected, actual=len(arguments), **details
+        )
+        return False
+    for position, (argument, actual) in enumerate(zip(node.arguments, arguments, strict=True)):
+        parameter = parameters[min(position, most - 1)]
+        wanted = parameter.type if certain else inferred(parameter.type)
+        scope.require(argument, actual, wanted, wrong_type, parameter=parameter.name, **details)
+    return True
+
+
+def count_between(least: int, most: int) -> str:
+    return count(most, "argument") if least == most else f"{least} to {count(most, 'argument')}"

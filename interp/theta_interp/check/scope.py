@@ -1,0 +1,109 @@
+"""The state of checking one body: the names in reach, and what encloses the code at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from .. import codes
+from ..diagnostics import Code, Diagnostic
+from ..syntax import tree
+from .model import Function, Module, Symbol, Variable, VariableKind
+from .naming import check_value_name
+from .relations import fits, overlaps, widen
+from .types import (
+    INTEGER,
+    NUMBER,
+    LiteralType,
+    ResultType,
+    Type,
+    is_certain,
+    quoted,
+    shape_of,
+    shapes,
+    union,
+)
+
+if TYPE_CHECKING:
+    from .workspace import Workspace
+
+
+class Scope:
+    def __init__(self, module: Module, workspace: Workspace, function: Function | None = None) -> None:
+        self.module = module
+        self.workspace = workspace
+        self.report = module.report
+        self.function = function
+        self.locals: list[dict[str, Symbol]] = [{param.name: param for param in module.header.params}, {}]
+        self.depth = 0  # of the tree
+        self.lane = 0  # enclosing `par for` bodies
+        self.loops = 0  # enclosing loops, within the innermost `par for`
+        self.in_template = False
+        self.in_literal = False  # in a tool's argument or a default, where objects need no schema's name
+        self.returns: list[tuple[tree.Expression, Type]] = []
+        self.has_try = False
+
+    def find(self, name: str) -> Symbol | None:
+        for names in reversed(self.locals):
+            if name in names:
+                return names[name]
+        return self.module.names.get(name)
+
+    def nearest_first(self) -> Iterator[str]:
+        for names in (*reversed(self.locals), self.module.names):
+            yield from reversed(names)
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self.locals.append({})
+        yield
+        self.locals.pop()
+
+    def bind(self, binder: tree.Binder, kind: VariableKind, type_: Type) -> None:
+        name = binder.name.text
+        if kind != "pattern binding" or not name[0].isupper():
+            check_value_name(binder.name, kind, self.report)
+        if binder.mutable and kind != "variable":
+            self.report(codes.MUT_ON_IMMUTABLE_CONTEXT, binder, kind=kind, name=name)
+        elif binder.mutable and name == "_":
+            self.report(codes.MUT_ON_DISCARD, binder)
+        if name != "_":
+            variable = Variable(name, kind, type_, self.module.source.span(binder.name), binder.mutable, lane=self.lane)
+            self.locals[-1][name] = self.module.referents[binder.name] = variable
+
+    def require(
+        self, node: tree.Expression, actual: Type, expected: Type, code: Code, narrows: bool = False, **details: object
+    ) -> Diagnostic | None:
+        """Reports a value of the wrong type: as an error if that is certain, as a warning if it can never be right.
+
+        With `narrows`, a `number` where an `integer` belongs has a code of its own.
+        """
+        if actual is expected:
+            return None
+        certain = is_certain(actual) and is_certain(expected) and not fits(actual, expected)
+        if not certain and overlaps(actual, expected):
+            return None
+        wanted = shapes(expected)
+        if narrows and certain and INTEGER in wanted and fits(actual, union([expected, NUMBER])):
+            return self.report(codes.INTEGER_NARROWING, node)
+        words = [shape.value for shape in wanted if isinstance(shape, LiteralType) and isinstance(shape.value, str)]
+        shown = actual if words else widen(actual)
+        found = self.mistake(code, node, certain, actual=quoted(shown), expected=quoted(expected), **details)
+        if isinstance(node, tree.Literal) and isinstance(node.value, str):
+            found.suggest(node.value, words)
+        return offer_try(found, node, actual)
+
+    def mistake(self, code: Code, node: tree.Node, certain: bool, /, **details: object) -> Diagnostic:
+        found = self.report(code, node, **details)
+        if not certain:
+            found.severity = "warning"
+        return found
+
+
+def offer_try(found: Diagnostic, node: tree.Node, actual: Type) -> Diagnostic:
+    """A Result where its value belongs most likely lacks a `?`."""
+    if isinstance(shape_of(actual), ResultType):
+        found.hint = "add `?` to take the value out of the Result"
+        found.fix("Add `?`", node.end, node.end, "?")
+    return found

@@ -1,0 +1,182 @@
+"""Reads the settings that frontmatter and the `with` of a `subagent fn` have in common."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection, Iterator
+
+from .. import codes
+from ..diagnostics import Code, listing
+from ..syntax import tree
+from .builtins import THINKING_LEVELS
+from .model import Environment, Module, Settings
+from .types import UNKNOWN, ObjectType, shape_of
+
+# Each key with what it is for. Editors show these words.
+SESSION_KEYS = {
+    "model": "The model for every query, as `provider/model`.",
+    "thinking": "The thinking level for every query.",
+    "system": "The system prompt of a subagent. `${param}` inserts a parameter.",
+    "tools": "The tools and thetas that code and the model may call.",
+    "tool_loop": "Limits on the model's tool calls in one query.",
+    "respond_repair": "What happens when a typed answer is invalid.",
+}
+SUB_KEYS = {
+    "tool_loop": {"max_rounds": "Rounds of tool calls in one query (default 25)."},
+    "respond_repair": {
+        "attempts": "Follow-ups after an invalid answer (default 3).",
+        "methodology": "What a follow-up says.",
+    },
+    "budget": {
+        "requests": "The most model requests.",
+        "tokens": "Tokens after which no request starts.",
+        "cost": "Dollars after which no request starts.",
+        "seconds": "Seconds after which no request starts.",
+    },
+}
+CHOICES = {
+    "mode": ("prompt", "subagent"),
+    "bind_context": ("none", "session"),
+    "thinking": THINKING_LEVELS,
+    "methodology": ("validator_error", "schema_repeat", "none"),
+}
+_DEFERRED_KEYS = ("binder_temperature", "bind_temperature")
+_INSERTION = re.compile(r"\\\$\{|\$\{([^}]*)(\}?)")
+_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
+
+
+def follow(node: tree.Setting) -> tree.Setting:
+    """What an alias stands for."""
+    return node.target if isinstance(node, tree.Alias) else node
+
+
+def is_null(node: tree.Setting) -> bool:
+    return isinstance(node := follow(node), tree.Scalar) and node.value is None
+
+
+def place_in(scalar: tree.Scalar, start: int, end: int, module: Module) -> tree.Node:
+    """Where part of a scalar's text stands in the file; the whole scalar if escapes or folding have moved it."""
+    written = module.source.text[scalar.start : scalar.end]
+    offset = written.find(scalar.text)
+    offset = offset + start if offset >= 0 else written.find(scalar.text[start:end])
+    return tree.Node(scalar.start + offset, scalar.start + offset + end - start) if offset >= 0 else scalar
+
+
+class SettingsReader:
+    def __init__(self, module: Module, environment: Environment) -> None:
+        self.module = module
+        self.report = module.report
+        self.environment = environment
+
+    def entries(self, mapping: tree.Mapping, known: Collection[str], prefix: str = "") -> Iterator[tree.Entry]:
+        """The entries with a known key. The others are reported."""
+        for entry in mapping.entries:
+            name = entry.key.text
+            if name in known:
+                yield entry
+            elif name == "timeout":
+                self.report(codes.TIMEOUT_FIELD_REJECTED, entry.key)
+            elif name in _DEFERRED_KEYS:
+                self.report(codes.DEFERRED_FRONTMATTER_FIELD, entry.key, name=name)
+            else:
+                self.report(codes.UNKNOWN_FRONTMATTER_FIELD, entry.key, name=prefix + name).suggest(name, known)
+
+    def read(self, entry: tree.Entry, settings: Settings) -> None:
+        """Reads one of `SESSION_KEYS`, but for `tools`, which needs other files and is read later."""
+        match entry.key.text:
+            case "model":
+                settings.model = self.model(entry, codes.MODEL_UNRESOLVED)
+            case "thinking":
+                settings.thinking = self.choice(entry, codes.UNKNOWN_THINKING_VALUE)
+            case "system":
+                settings.system = self._system(entry)
+            case "tool_loop":
+                for inner in self.block(entry, codes.MALFORMED_TOOL_LOOP_FIELD):
+                    settings.max_rounds = int(self.amount(entry, inner))
+            case "respond_repair":
+                for inner in self.block(entry, codes.MALFORMED_RESPOND_REPAIR_FIELD):
+                    if inner.key.text == "attempts":
+                        settings.repair_attempts = int(self.amount(entry, inner))
+                    else:
+                        settings.repair_method = self.choice(inner, codes.UNKNOWN_METHODOLOGY_VALUE)
+
+    def written(self, entry: tree.Entry) -> str:
+        return " ".join(self.module.source.span(entry.value).text.split())[:60] or "null"
+
+    def choice(self, entry: tree.Entry, code: Code) -> str | None:
+        value, choices = follow(entry.value), CHOICES[entry.key.text]
+        if isinstance(value, tree.Scalar) and value.value in choices:
+            return value.text
+        written = self.written(entry)
+        self.report(code, entry, value=written, choices=listing(choices, "or")).suggest(written, choices)
+        return None
+
+    def model(self, entry: tree.Entry, code: Code) -> str | None:
+        value, has_model = follow(entry.value), self.environment.has_model
+        if isinstance(value, tree.Scalar) and isinstance(value.value, str) and value.text.strip():
+            if has_model is None or has_model(value.text):
+                return value.text
+        self.report(code, entry, value=self.written(entry))
+        return None
+
+    def block(self, entry: tree.Entry, malformed: Code) -> Iterator[tree.Entry]:
+        value = follow(entry.value)
+        if isinstance(value, tree.Mapping):
+            yield from self.entries(value, SUB_KEYS[entry.key.text], f"{entry.key.text}.")
+        elif not is_null(value):
+            self.report(malformed, entry)
+
+    def amount(self, outer: tree.Entry, entry: tree.Entry, whole: bool = True) -> float:
+        node = follow(entry.value)
+        value = node.value if isinstance(node, tree.Scalar) else None
+        if isinstance(value, float) and 0 <= value < math.inf and (value.is_integer() or not whole):
+            return value
+        name, expected = f"{outer.key.text}.{entry.key.text}", f"a {'whole ' * whole}number, 0 or more"
+        self.report(
+            codes.FRONTMATTER_VALUE_OUT_OF_RANGE, entry, name=name, value=self.written(entry), expected=expected
+        )
+        return 0
+
+    def _system(self, entry: tree.Entry) -> list[str | tuple[str, ...]]:
+        scalar = follow(entry.value)
+        if not isinstance(scalar, tree.Scalar):
+            self.report(codes.MALFORMED_SYSTEM_FIELD, entry)
+            return []
+        text = "" if scalar.value is None else scalar.text
+        parts: list[str | tuple[str, ...]] = []
+        position = 0
+        for found in _INSERTION.finditer(text):
+            parts.append(text[position : found.start()])
+            position = found.end()
+            place = place_in(scalar, *found.span(), self.module)
+            if found[1] is None:
+                parts.append("${")
+            elif not found[2]:
+                self.report(codes.SYSTEM_INTERP_UNTERMINATED, place)
+            elif not _PATH.fullmatch(found[1].strip()):
+                self.report(codes.SYSTEM_INTERP_NOT_PATH, place)
+            else:
+                parts.append(path := tuple(found[1].strip().split(".")))
+                if not self.module.is_library:  # a library's `system` is filled from its caller's parameters
+                    self._check_path(path, place)
+        return [*parts, text[position:]]
+
+    def _check_path(self, path: tuple[str, ...], place: tree.Node) -> None:
+        params = {param.name: param for param in self.module.header.params}
+        if path[0] not in params:
+            self.report(codes.SYSTEM_INTERP_UNKNOWN_PARAM, place, name=path[0]).suggest(path[0], params)
+            return
+        self.module.used.add(params[path[0]])
+        if (offset := self.module.source.span(place).text.find(path[0])) >= 0:
+            start = place.start + offset
+            self.module.referents[tree.Name(start, start + len(path[0]), path[0])] = params[path[0]]
+        shape = shape_of(params[path[0]].type)
+        for depth, name in enumerate(path[1:], 1):
+            fields = shape.fields if isinstance(shape, ObjectType) else {}
+            if name not in fields:
+                if shape is not UNKNOWN:
+                    outer = ".".join(path[:depth])
+                    self.report(codes.SYSTEM_INTERP_BAD_FIELD, place, path=outer, name=name).suggest(name, fields)
+                return
+            shape = shape_of(fields[name].type)

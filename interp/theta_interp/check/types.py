@@ -1,0 +1,228 @@
+"""The types of Theta values."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import assert_never
+
+from ..source import Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Primitive:
+    name: str
+
+
+STRING, NUMBER, INTEGER, BOOLEAN, NULL = map(Primitive, ("string", "number", "integer", "boolean", "null"))
+VOID = Primitive("void")
+UNKNOWN = Primitive("unknown")  # nothing is known, so nothing is reported
+PRIMITIVES = {primitive.name: primitive for primitive in (STRING, NUMBER, INTEGER, BOOLEAN)}
+
+
+@dataclass(frozen=True, slots=True)
+class LiteralType:
+    value: str | float | bool
+    base: Primitive
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayType:
+    element: Type
+
+
+@dataclass(frozen=True, slots=True)
+class ResultType:
+    ok: Type
+    error: Type
+
+
+@dataclass(frozen=True, slots=True)
+class UnionType:
+    members: tuple[Type, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Inferred:
+    """A type that pi-theta does not know. It runs programs that misuse such a value, so we may only warn."""
+
+    type: Type
+
+
+@dataclass(slots=True, eq=False)
+class Field:
+    name: str
+    type: Type
+    wire: str
+    span: Span | None = None
+    doc: str = ""
+    optional: bool = False  # only in the argument of a tool
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class ObjectType:
+    """A schema, or an inline object type when `name` is empty."""
+
+    name: str
+    fields: dict[str, Field] = field(default_factory=dict)
+    span: Span | None = None
+    doc: str = ""
+
+    @classmethod
+    def of(cls, name: str, /, **types: Type) -> ObjectType:
+        return cls(name, {key: Field(key, type_, key) for key, type_ in types.items()})
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Variant:
+    name: str
+    wire: str
+    enum: EnumType
+    span: Span | None = None
+    doc: str = ""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class EnumType:
+    name: str
+    variants: dict[str, Variant] = field(default_factory=dict)
+    span: Span | None = None
+    doc: str = ""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class AliasType:
+    name: str
+    target: Type = UNKNOWN
+    span: Span | None = None
+    doc: str = ""
+
+
+NamedType = ObjectType | EnumType | AliasType
+Shape = Primitive | LiteralType | ArrayType | ResultType | ObjectType | EnumType
+Type = Shape | UnionType | AliasType | Inferred
+
+
+def literal(value: str | float | bool | None) -> Type:
+    if value is None:
+        return NULL
+    if isinstance(value, float):
+        return LiteralType(value, INTEGER if value.is_integer() else NUMBER)
+    return LiteralType(value, BOOLEAN if isinstance(value, bool) else STRING)
+
+
+def one_of(*words: str) -> Type:
+    return union(map(literal, words))
+
+
+def shapes(type_: Type) -> tuple[Shape, ...]:
+    """The kinds of value that a type allows, with aliases and nested unions unfolded."""
+    if not isinstance(type_, (UnionType, AliasType, Inferred)):
+        return (type_,)
+    found: dict[Type, None] = {}
+    pending: list[Type] = [type_]
+    while pending:
+        current = pending.pop()
+        if isinstance(current, UnionType):
+            pending.extend(reversed(current.members))
+        elif isinstance(current, Inferred):
+            pending.append(current.type)
+        elif current not in found:
+            found[current] = None
+            if isinstance(current, AliasType):
+                pending.append(current.target)
+    return tuple(shape for shape in found if not isinstance(shape, (UnionType, AliasType, Inferred))) or (UNKNOWN,)
+
+
+def shape_of(type_: Type) -> Shape | None:
+    """The only shape of a type, or None for a union."""
+    found = shapes(type_)
+    return found[0] if len(found) == 1 else None
+
+
+def base_of(shape: Shape) -> Shape:
+    return shape.base if isinstance(shape, LiteralType) else shape
+
+
+def inferred(type_: Type) -> Type:
+    return type_ if type_ is UNKNOWN or isinstance(type_, Inferred) else Inferred(type_)
+
+
+def stated(type_: Type) -> Type:
+    return type_.type if isinstance(type_, Inferred) else type_
+
+
+def is_certain(type_: Type) -> bool:
+    return type_ is not UNKNOWN and not isinstance(type_, Inferred)
+
+
+def as_certain_as(source: Type, type_: Type) -> Type:
+    """`type_`, which was worked out from `source`, and can be no more certain than that."""
+    return type_ if is_certain(source) else inferred(type_)
+
+
+def union(types: Iterable[Type]) -> Type:
+    given = list(types)
+    members: dict[Type, None] = {}
+    for type_ in map(stated, given):
+        members.update(dict.fromkeys(type_.members if isinstance(type_, UnionType) else (type_,)))
+    if not members or UNKNOWN in members:
+        return UNKNOWN
+    result = UnionType(tuple(members)) if len(members) > 1 else next(iter(members))
+    return result if all(map(is_certain, given)) else inferred(result)
+
+
+def describe(type_: Type, room: int = 6) -> str:
+    """The type as it would be written. Parts more than `room` levels down are left out."""
+    if room == 0:
+        return "…"
+    match type_:
+        case Inferred():
+            return describe(type_.type, room)
+        case LiteralType(value=value):
+            return json.dumps(int(value) if type_.base is INTEGER else value, ensure_ascii=False)
+        case ArrayType():
+            return f"array<{describe(type_.element, room - 1)}>"
+        case ResultType():
+            return f"Result<{describe(type_.ok, room - 1)}, {describe(type_.error, room - 1)}>"
+        case UnionType():
+            return " | ".join(describe(member, room - 1) for member in type_.members)
+        case ObjectType(name=""):
+            fields = (f"{f.name}{'?' * f.optional}: {describe(f.type, room - 1)}" for f in type_.fields.values())
+            return f"{{ {', '.join(fields)} }}"
+        case Primitive() | ObjectType() | EnumType() | AliasType():
+            return type_.name
+        case _:
+            assert_never(type_)
+
+
+def quoted(type_: Type) -> str:
+    """The type for a message."""
+    text = describe(type_)
+    return f"`{text if len(text) <= 120 else text[:119] + '…'}`"
+
+
+def parts_of(root: Type) -> list[Type]:
+    """The type and every type inside it, each once."""
+    found = {id(root): root}
+    pending = [root]
+    while pending:
+        parts: Iterable[Type] = ()
+        match current := pending.pop():
+            case Inferred(type=part) | ArrayType(element=part) | AliasType(target=part):
+                parts = (part,)
+            case ResultType():
+                parts = (current.ok, current.error)
+            case UnionType():
+                parts = current.members
+            case ObjectType():
+                parts = (field.type for field in current.fields.values())
+        new = {id(part): part for part in parts if id(part) not in found}
+        found |= new
+        pending += new.values()
+    return list(found.values())
+
+
+def named_types_in(root: Type) -> list[NamedType]:
+    return [part for part in parts_of(root) if isinstance(part, NamedType) and part.name]

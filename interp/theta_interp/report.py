@@ -1,0 +1,74 @@
+"""Shows diagnostics to a person: the cause, the source with the place marked, and the fix."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+
+from .diagnostics import Diagnostic
+from .source import Span, short_path
+
+Paint = Callable[[str, str], str]  # takes a role ("error", "warning", "accent", "dim" or "bold") and the text
+
+_WIDTH = 110
+# Control characters, and those that reorder text, would let a file take over the terminal that shows it.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ANSI = {"error": "1;31", "warning": "1;33", "accent": "1;34", "dim": "2", "bold": "1"}
+
+
+def plain(role: str, text: str) -> str:
+    return text
+
+
+def ansi(role: str, text: str) -> str:
+    return f"\x1b[{_ANSI[role]}m{text}\x1b[0m"
+
+
+def printable(text: str) -> str:
+    """One line of text that does nothing to a terminal."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0] == "\n" else "\ufffd", text)
+
+
+def render(diagnostic: Diagnostic, base: Path | None = None, paint: Paint = plain) -> str:
+    """Paths are shown from `base` where they lie below it."""
+    span, severity = diagnostic.span, diagnostic.severity
+    gutter = len(str(max(each.line for each in (span, *(related.span for related in diagnostic.related)))))
+    lines = [paint(severity, f"{severity}[{diagnostic.code}]") + paint("bold", f": {printable(diagnostic.message)}")]
+    lines += _excerpt(span, "^", "", severity, gutter, base, paint)
+    for related in diagnostic.related:
+        excerpt = _excerpt(related.span, "-", related.message, "accent", gutter, base, paint)
+        lines += excerpt[1:] if related.span.source is span.source else excerpt
+    if diagnostic.hint:
+        lines.append(f"{' ' * gutter} {paint('accent', '=')} {paint('bold', 'help')}: {printable(diagnostic.hint)}")
+    return "\n".join(lines)
+
+
+def _excerpt(span: Span, mark: str, label: str, role: str, gutter: int, base: Path | None, paint: Paint) -> list[str]:
+    source, margin = span.source, " " * gutter
+    if not source.text:
+        return [f"{margin}{paint('accent', '-->')} {printable(short_path(source.path, base))}"]
+    number, column = source.position(min(span.start, len(source.text)))
+    line = source.lines[number - 1]
+    start, end = column - 1, min(column - 1 + span.end - span.start, len(line))
+    left = max(0, start - _WIDTH // 2) if len(line) > _WIDTH else 0
+    right = left + _WIDTH
+    before = "…" * (left > 0) + _shown(line[left:start])
+    marked, after = _shown(line[start : min(end, right)]), _shown(line[end:right]) + "…" * (len(line) > right)
+    underline = paint(role, f"{mark * max(1, _columns(marked))} {printable(label)}".rstrip())
+    bar = paint("accent", "|")
+    return [
+        f"{margin}{paint('accent', '-->')} {printable(span.describe(base))}",
+        f"{margin} {bar}",
+        f"{paint('accent', str(number).rjust(gutter))} {bar} {before}{marked}{after}".rstrip(),
+        f"{margin} {bar} {' ' * _columns(before)}{underline}",
+    ]
+
+
+def _shown(text: str) -> str:
+    return printable(text).replace("\t", "    ")
+
+
+def _columns(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
