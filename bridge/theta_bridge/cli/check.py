@@ -57,9 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         sys.stdout.writelines(render(diagnostic, Path.cwd(), paint_for(sys.stdout)) + "\n\n" for diagnostic in found)
         errors = sum(diagnostic.severity == "error" for diagnostic in found)
-        print(
-            f"Checked {count(len(readable), 'file')}: {count(errors, 'error')}, {count(len(found) - errors, 'warning')}."
-        )
+        warnings = len(found) - errors
+        print(f"Checked {count(len(readable), 'file')}: {count(errors, 'error')}, {count(warnings, 'warning')}.")
     return int(has_errors(found))
 
 

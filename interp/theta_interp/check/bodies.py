@@ -64,7 +64,8 @@ class BodyChecker:
                     module.report(codes.THETALIB_TOP_LEVEL_STATEMENT, statement)
         else:
             scope = Scope(module, self._workspace)
-            code = [each for each in module.parsed.body.statements if not isinstance(each, tree.Declaration)]
+            body = module.parsed.body.statements
+            code: list[tree.Statement] = [each for each in body if not isinstance(each, tree.Declaration)]
             module.gives = _payload(_exits(tree.Block(0, 0, code), scope, None), scope, agreeing=False)
 
     def function(self, function: Function) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import codes
 from ..diagnostics import Code, count, listing
 from ..syntax import tree
@@ -187,7 +189,7 @@ def check_arguments(
     """Checks the arguments of a built-in. False means that their number is wrong."""
     parameters = signature.parameters or ()
     least, most = sum(not parameter.optional for parameter in parameters), len(parameters)
-    details = {"name": signature.name, "signature": signature}
+    details: dict[str, Any] = {"name": signature.name, "signature": signature}
     if len(arguments) < least or (len(arguments) > most and not signature.variadic):
         expected = count_between(least, most) + " or more" * signature.variadic
         scope.mistake(

@@ -31,8 +31,8 @@ def read_tools(field: tree.Entry, module: Module, workspace: Workspace) -> dict[
             continue
         tool = _tool(entry, scalar, module, workspace)
         earlier = tools.get(tool.name) or module.names.get(tool.name)
-        if tool.name in tools or isinstance(earlier, Function):
-            module.report(codes.TOOL_NAME_COLLISION, tool.span, name=tool.name).see(earlier and earlier.span, "by this")
+        if earlier and (tool.name in tools or isinstance(earlier, Function)):
+            module.report(codes.TOOL_NAME_COLLISION, tool.span, name=tool.name).see(earlier.span, "by this")
         tools.setdefault(tool.name, tool)
     return tools
 
