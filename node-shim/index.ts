@@ -1,0 +1,45 @@
+// The Pi extension. It starts Python and forwards; what to register and what to do is Python's to say.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type ExtensionAPI, getAgentDir, parseArgs } from "@earendil-works/pi-coding-agent";
+import { Bridge, PROTOCOL } from "./bridge.ts";
+import { hostSession } from "./internals.ts";
+import { Python, ROOT } from "./python.ts";
+import { messageOf } from "./rpc.ts";
+import { restoreUsualTools } from "./turn.ts";
+
+type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
+
+// Python starts while Pi is still loading. Pi may load an extension twice for one session, so the process is shared.
+const shared = globalThis as { sparePython?: Python };
+
+export default async function (pi: ExtensionAPI) {
+  const python = (shared.sparePython ??= new Python());
+
+  // Pi needs its flags before there is a session. It waits for Python only if the manifest's are not enough.
+  const flags: Flags = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).pythonFlags;
+  const { help, unknownFlags } = parseArgs(process.argv.slice(2));
+  if (help || [...unknownFlags.keys()].some((name) => !(name in flags))) {
+    const place = { protocol: PROTOCOL, cwd: process.cwd(), agentDir: getAgentDir() };
+    Object.assign(flags, await python.whileHeld(python.peer.request("flags", place).catch(() => ({}))));
+  }
+  for (const [name, flag] of Object.entries(flags)) pi.registerFlag(name, flag);
+
+  let bridge: Bridge | undefined;
+  pi.on("session_start", async ({ reason }, context) => {
+    const spare = shared.sparePython;
+    shared.sparePython = undefined;
+    try {
+      await bridge?.stop();
+      bridge = new Bridge(pi, context, hostSession(pi));
+      await bridge.start(reason, spare);
+      restoreUsualTools(bridge.host);
+    } catch (error) {
+      if (context.hasUI) context.ui.notify(messageOf(error), "error");
+      else console.error(messageOf(error));
+    }
+  });
+  pi.on("session_tree", () => bridge && restoreUsualTools(bridge.host));
+  pi.on("session_shutdown", () => bridge?.stop());
+}

@@ -1,0 +1,91 @@
+// A JSON-RPC 2.0 peer: one JSON text a line, requests in both directions at once, and cancellation.
+
+import type { Readable, Writable } from "node:stream";
+
+export type Methods = Record<string, (params: any, signal: AbortSignal) => unknown>;
+
+const CANCEL = "$/cancel";
+const SILENCE_MS = 2000;
+
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
+
+export class Peer {
+  methods: Methods = {};
+  /** Called when the other side has said nothing at all for a while after a cancellation. */
+  onSilence = () => {};
+  closed?: Error;
+  private sent = 0;
+  private received = 0;
+  private awaited = new Map<number, PromiseWithResolvers<any>>();
+  private serving = new Map<number, AbortController>();
+
+  constructor(
+    input: Readable,
+    private output: Writable,
+  ) {
+    let unfinished = "";
+    // Not readline, which also breaks lines at U+2028.
+    input.setEncoding("utf8").on("data", (chunk: string) => {
+      const lines = chunk.split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop()!;
+      for (const line of lines) void this.receive(line);
+    });
+    output.on("error", () => {}); // the process's exit says why
+  }
+
+  /** A cancelled request is still answered, so the caller knows when the work has really stopped. */
+  async request(method: string, params?: unknown, signal?: AbortSignal): Promise<any> {
+    if (this.closed) throw this.closed;
+    signal?.throwIfAborted();
+    const id = ++this.sent;
+    const reply = Promise.withResolvers();
+    const cancel = () => {
+      const before = this.received;
+      this.notify(CANCEL, { id });
+      setTimeout(() => this.received === before && this.onSilence(), SILENCE_MS).unref();
+    };
+    this.awaited.set(id, reply);
+    signal?.addEventListener("abort", cancel);
+    try {
+      this.send({ id, method, params });
+      return await reply.promise;
+    } finally {
+      this.awaited.delete(id);
+      signal?.removeEventListener("abort", cancel);
+    }
+  }
+
+  notify(method: string, params?: unknown) {
+    this.send({ method, params });
+  }
+
+  close(reason: Error) {
+    this.closed ??= reason;
+    for (const reply of this.awaited.values()) reply.reject(reason);
+    for (const work of this.serving.values()) work.abort();
+  }
+
+  private send(message: object) {
+    if (!this.closed) this.output.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  }
+
+  private async receive(line: string) {
+    if (!line.startsWith('{"jsonrpc"')) return; // something that Python's own start-up printed
+    const { id, method, params, result, error } = JSON.parse(line);
+    this.received++;
+    if (method === CANCEL) return this.serving.get(params.id)?.abort();
+    if (!method)
+      return error ? this.awaited.get(id)?.reject(new Error(error.message)) : this.awaited.get(id)?.resolve(result);
+    const work = new AbortController();
+    if (id !== undefined) this.serving.set(id, work);
+    try {
+      const result = (await this.methods[method](params, work.signal)) ?? null;
+      if (id !== undefined) this.send({ id, result });
+    } catch (error) {
+      if (id !== undefined) this.send({ id, error: { code: -32000, message: messageOf(error) } });
+    } finally {
+      this.serving.delete(id);
+    }
+  }
+}
