@@ -29,13 +29,27 @@ class BodyChecker:
         self._started: set[Function] = set()
         self._waiting = 0
 
-    def everything(self) -> None:
+    def around(self, cursor: tree.Node | None) -> None:
+        self._tools()
+        if cursor is None:
+            return
+        functions = (each for each in self._module.functions if each.node.start <= cursor.start < each.node.end)
+        if function := next(functions, None):
+            self.function(function)
+        else:
+            self._top_level()
+
+    def _tools(self) -> None:
         module, frontmatter = self._module, self._module.parsed.frontmatter
         for entry in frontmatter.entries if frontmatter and not module.is_library else ():
             if entry.key.text == "tools":
                 module.header.settings.tools = read_tools(entry, module, self._workspace)
                 for name, tool in module.header.settings.tools.items():
                     module.names.setdefault(name, tool)
+
+    def everything(self) -> None:
+        module = self._module
+        self._tools()
         for param in module.header.params:
             self._default(param)
         for function in module.functions:

@@ -45,6 +45,8 @@ def infer(node: tree.Expression, scope: Scope, expected: Type | None = None) -> 
         if not any(found.code == codes.NESTING_TOO_DEEP.name for found in scope.report.found[-1:]):
             scope.report(codes.NESTING_TOO_DEEP, node, limit=MAX_TREE_DEPTH)
         return UNKNOWN
+    if node is scope.module.cursor:
+        scope.module.at_cursor = scope.surroundings(expected)
     scope.depth += 1
     type_ = scope.module.types[node] = _infer(node, scope, expected)
     scope.depth -= 1

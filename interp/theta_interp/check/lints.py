@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from .. import codes
 from ..diagnostics import has_errors
 from ..syntax import tree
@@ -18,7 +20,12 @@ def check_doc_comments(module: Module) -> None:
     docs = module.parsed.docs
     if not docs or module.parsed.diagnostics:
         return
-    documented = {node.start for node in tree.walk(module.parsed.body) if isinstance(node, _DOCUMENTED)}
+    statements = module.parsed.body.statements
+    documented = {statement.start for statement in statements if isinstance(statement, _DOCUMENTED)}
+    # Walking the whole tree would add half to the time of a check.
+    holders = {bisect_right(statements, offset, key=lambda each: each.start) - 1 for offset in docs.keys() - documented}
+    for holder in holders - {-1}:
+        documented.update(node.start for node in tree.walk(statements[holder]) if isinstance(node, _DOCUMENTED))
     for offset, comment in docs.items():
         if offset not in documented:
             module.report(codes.DOC_COMMENT_MISPLACED, comment)

@@ -162,6 +162,11 @@ def _report_unreachable(pattern: tree.Pattern, subject: Type, scope: Scope) -> N
             found.suggest(str(pattern.value), (str(shape.value) for shape in options if isinstance(shape, LiteralType)))
 
 
+def patterns_for(subject: Type) -> list[str]:
+    """The patterns that together cover a type, for an editor to offer."""
+    return _uncovered([], subject)
+
+
 def _uncovered(patterns: Sequence[tree.Pattern], subject: Type) -> list[str]:
     """A pattern for each variant that no arm can match. Types with endless values are left alone."""
     if any(isinstance(pattern, tree.Binder) for pattern in patterns) or isinstance(subject, LiteralType):

@@ -119,6 +119,14 @@ class Environment:
     roots: Sequence[Path] | None = None  # the folders that other thetas may be called from
 
 
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What holds where an expression stands: the names in reach, outermost first, and the type that is wanted."""
+
+    names: dict[str, Symbol]
+    expected: Type | None
+
+
 class Module:
     """One checked file."""
 
@@ -143,6 +151,8 @@ class Module:
         self.schemas: dict[tree.Query | tree.Call, Type] = {}  # what a typed query, `invoke` or `parse_json` asks for
         self.missing_arms: dict[tree.Match, list[str]] = {}
         self.used: set[Referent] = set()
+        self.cursor: tree.Node | None = None  # the node that an editor asks about
+        self.at_cursor: Surroundings | None = None
 
     def tools(self) -> Iterator[Tool]:
         for settings in (self.header.settings, *(function.settings for function in self.functions)):

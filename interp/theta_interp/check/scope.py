@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .. import codes
 from ..diagnostics import Code, Diagnostic
 from ..syntax import tree
-from .model import Function, Module, Symbol, Variable, VariableKind
+from .model import Function, Module, Surroundings, Symbol, Variable, VariableKind
 from .naming import check_value_name
 from .relations import fits, overlaps, widen
 from .types import (
@@ -53,6 +53,10 @@ class Scope:
     def nearest_first(self) -> Iterator[str]:
         for names in (*reversed(self.locals), self.module.names):
             yield from reversed(names)
+
+    def surroundings(self, expected: Type | None) -> Surroundings:
+        visible = {name: symbol for names in (self.module.names, *self.locals) for name, symbol in names.items()}
+        return Surroundings(visible, expected)
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -168,8 +168,8 @@ class SettingsReader:
             self.report(codes.SYSTEM_INTERP_UNKNOWN_PARAM, place, name=path[0]).suggest(path[0], params)
             return
         self.module.used.add(params[path[0]])
-        if (offset := self.module.source.span(place).text.find(path[0])) >= 0:
-            start = place.start + offset
+        start = place.start + (offset := self.module.source.span(place).text.find(".".join(path)))
+        if offset >= 0:
             self.module.referents[tree.Name(start, start + len(path[0]), path[0])] = params[path[0]]
         shape = shape_of(params[path[0]].type)
         for depth, name in enumerate(path[1:], 1):
@@ -179,4 +179,7 @@ class SettingsReader:
                     outer = ".".join(path[:depth])
                     self.report(codes.SYSTEM_INTERP_BAD_FIELD, place, path=outer, name=name).suggest(name, fields)
                 return
+            start += len(path[depth - 1]) + 1
+            if offset >= 0:
+                self.module.referents[tree.Name(start, start + len(name), name)] = fields[name]
             shape = shape_of(fields[name].type)

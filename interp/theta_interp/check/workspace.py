@@ -41,6 +41,17 @@ class Workspace:
         self._finish(module)
         return module
 
+    def check_around(self, path: Path, cursor: tree.Node | None) -> Module:
+        """Checks the declarations, and only the body that holds a node. Sets `Module.at_cursor` for an expression."""
+        module = self._declared(path)
+        module.cursor = cursor
+        self._checkers[module].around(cursor)
+        return module
+
+    def parsed(self, path: Path) -> ParsedFile:
+        """The tree of a file. An editor, which has its own trees, overrides this."""
+        return _parse(path, self._read(path))
+
     def diagnostics(self, paths: Iterable[Path]) -> list[Diagnostic]:
         """All there is to say about these files and the files that they reach."""
         modules: dict[Module, None] = {}
@@ -126,7 +137,7 @@ class Workspace:
     def _declared(self, path: Path) -> Module:
         path = real_path(path)
         if path not in self._modules:
-            module = self._modules[path] = Module(_parse(path, self._read(path)))
+            module = self._modules[path] = Module(self.parsed(path))
             self._checkers[module] = BodyChecker(module, self)
             self._declaring.append(module)
             declare(module, self)

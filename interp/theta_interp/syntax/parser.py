@@ -41,7 +41,12 @@ class ParsedFile:
 def parse(source: Source) -> ParsedFile:
     report = Reporter(source)
     frontmatter, body_start = read_frontmatter(source, report)
-    lexer = Lexer(source.text, report, body_start)
+    return parse_code(Lexer(source.text, report, body_start), report, frontmatter, body_start)
+
+
+def parse_code(lexer: Lexer, report: Reporter, frontmatter: tree.Mapping | None, body_start: int) -> ParsedFile:
+    """Parses what a lexer has scanned: a file's body, or a stretch of it that starts at a top-level statement."""
+    source = report.source
     try:
         tokens = lay_out(balance(lexer.tokens, report))
     except TooDeep:

@@ -1,0 +1,130 @@
+"""Parses a file again after an edit, doing only the top-level statements that the edit can have changed."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from operator import attrgetter
+from typing import TypeVar
+
+from ..diagnostics import Reporter
+from ..source import Source
+from . import tree
+from .comments import DocComment
+from .frontmatter import read_frontmatter
+from .lexer import Lexer
+from .parser import ParsedFile, parse_code
+from .tokens import Token
+
+_Item = TypeVar("_Item", bound=Token | tree.Node)
+_START, _END = attrgetter("start"), attrgetter("end")
+
+
+class Reparser:
+    """Follows one file through its edits.
+
+    What lies below an edit is moved in place, as copying it would take half as long as parsing it. So each result is
+    only good until the next is asked for.
+    """
+
+    def __init__(self) -> None:
+        self._last: ParsedFile | None = None
+        self._nodes: dict[tree.Statement, list[tree.Node]] = {}  # all that each top-level statement holds
+
+    def parse(self, source: Source) -> ParsedFile:
+        last = self._last
+        if last and last.source.text == source.text:
+            return last
+        self._last = None  # a failure part of the way must not leave a half-moved tree to build on
+        parsed = (last and self._splice(last, source)) or _parse_stretch(source, None, len(source.text))
+        self._nodes = {each: self._nodes.get(each) or list(tree.walk(each)) for each in parsed.body.statements}
+        self._last = parsed
+        return parsed
+
+    def _splice(self, old: ParsedFile, source: Source) -> ParsedFile | None:
+        """None means that the edit reaches further than its neighbours, as an opening backtick does."""
+        statements, shift = old.body.statements, len(source.text) - len(old.source.text)
+        if not old.tokens:
+            return None
+        start, end = _difference(old.source.text, source.text)
+        # A mistake may be one half of a pair of brackets that the edit mends, so it is parsed again too.
+        for mistake in (found.span for found in old.diagnostics if found.span.start >= old.body_start):
+            start, end = min(start, mistake.start), max(end, mistake.end)
+
+        # An untouched statement at either end of the stretch shows that nothing joins on to what lies outside.
+        first = bisect_left(statements, start, key=_END) - 1
+        last = bisect_right(statements, end, key=_START)
+        while first >= 0 and not _stands_alone(old, first):
+            first -= 1
+        while last < len(statements) and not _stands_alone(old, last):
+            last += 1
+        start = statements[first].start if first >= 0 else 0
+        end = statements[last].end if last < len(statements) else len(old.source.text)
+        new = _parse_stretch(source, start if first >= 0 else None, end + shift)
+        if not new.tokens or (first >= 0 and new.body_start != old.body_start):
+            return None
+        below = statements[last + 1 :]
+        if last < len(statements) and not _ends_with(new, statements[last], shift):
+            return None
+
+        for statement in below:
+            _move(self._nodes[statement], shift)
+        body = [*statements[: max(first, 0)], *new.body.statements, *below]
+        new.body = tree.Block(body[0].start, body[-1].end, body)
+        new.tokens = _spliced(old.tokens, start, end, new.tokens, shift)
+        new.comments = _spliced(old.comments, start, end, new.comments, shift)
+        for following, doc in old.docs.items():
+            if doc.start < start:
+                new.docs[following] = doc
+            elif doc.start >= end:
+                new.docs[following + shift if following >= 0 else -1] = DocComment(
+                    doc.start + shift, doc.end + shift, doc.text
+                )
+        return new
+
+
+def _parse_stretch(source: Source, start: int | None, end: int) -> ParsedFile:
+    """With no `start`, from the start of the body."""
+    report = Reporter(source)
+    frontmatter, body_start = read_frontmatter(source, report)
+    lexer = Lexer(source.text[:end], report, min(body_start if start is None else start, end))
+    return parse_code(lexer, report, frontmatter, body_start)
+
+
+def _stands_alone(parsed: ParsedFile, index: int) -> bool:
+    """Whether a statement has its lines to itself, and means the same whatever is outside it."""
+    text, statements = parsed.source.text, parsed.body.statements
+    statement = statements[index]
+    if not isinstance(statement, tree.Let | tree.Declaration | tree.If | tree.For | tree.While | tree.Assign):
+        return False  # an expression may turn out to be the second half of a ternary, or a block
+    if any(statement.start <= found.span.start <= statement.end for found in parsed.diagnostics):
+        return False
+    following = statements[index + 1].start if index + 1 < len(statements) else len(text)
+    return text[statement.start - 1 : statement.start] in ("", "\n") and "\n" in text[statement.end : following]
+
+
+def _ends_with(parsed: ParsedFile, old: tree.Statement, shift: int) -> bool:
+    new = parsed.body.statements[-1]
+    is_same = type(new) is type(old) and (new.start, new.end) == (old.start + shift, old.end + shift)
+    return is_same and all(found.span.end <= new.start for found in parsed.diagnostics)
+
+
+def _difference(old: str, new: str) -> tuple[int, int]:
+    """The stretch of the old text that has been replaced."""
+    most = min(len(old), len(new))
+    head = bisect_left(range(most), True, key=lambda same: old[: same + 1] != new[: same + 1])
+    tail = bisect_left(range(most - head), True, key=lambda same: old[-same - 1 :] != new[-same - 1 :])
+    return head, len(old) - tail
+
+
+def _spliced(old: list[Token], start: int, end: int, new: list[Token], shift: int) -> list[Token]:
+    # The token for a line's end has no width, and stands at the end of the statement above it.
+    below = old[bisect_left(old, True, key=lambda token: token.start >= end) :]
+    _move(below, shift)
+    above = old[: bisect_left(old, start, hi=len(old) - len(below), key=_START)]
+    return above + new + below
+
+
+def _move(items: list[_Item], shift: int) -> None:
+    for item in items:
+        item.start += shift
+        item.end += shift

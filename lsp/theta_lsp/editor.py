@@ -1,0 +1,98 @@
+"""Turns the checker's paths and offsets into the editor's URIs and positions, and back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from lsprotocol import types as lsp
+from pygls.uris import to_fs_path
+
+from theta_interp.check.workspace import real_path
+from theta_interp.source import Source, Span
+
+from .project import Project
+
+_BOM = "\ufeff"
+_UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}  # a codec, and its bytes
+_NOWHERE = Path("/unsaved")  # the folder of buffers that are no file
+
+
+class Edit(NamedTuple):
+    span: Span
+    text: str
+
+
+def insertion(source: Source, offset: int, text: str) -> Edit:
+    return Edit(Span(source, offset, offset), text)
+
+
+def path_of(uri: str) -> Path:
+    written = to_fs_path(uri)
+    return real_path(Path(written)) if written else _NOWHERE / f"{sha256(ascii(uri).encode()).hexdigest()[:12]}.theta"
+
+
+class Editor:
+    """The client, and the project that it shows.
+
+    The checker's text has no BOM and only line feeds. Lines and columns are the same in the editor's, but for the
+    first line of a buffer that still has its BOM. An editor takes the BOM off a file that it has yet to open.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.encoding = "utf-16"
+        self.can_rename_files = False
+
+    def uri(self, path: Path) -> str:
+        if buffer := self.project.buffers.get(path):
+            return buffer.uri
+        for folder in self.project.folders:
+            if path.is_relative_to(real := real_path(folder)):
+                return (folder / path.relative_to(real)).as_uri()
+        return path.as_uri()
+
+    def width(self, text: str) -> int:
+        """The length of a text in the units that the client counts."""
+        if text.isascii():
+            return len(text)
+        codec, size = _UNITS[self.encoding]
+        return len(text.encode(codec, "surrogatepass")) // size
+
+    def margin(self, source: Source, line: int) -> int:
+        buffer = self.project.buffers.get(source.path) if line == 0 else None
+        return self.width(_BOM) if buffer and buffer.text.startswith(_BOM) else 0
+
+    def offset(self, source: Source, position: lsp.Position) -> int:
+        """A position past the end of a line is at its end, and one inside a character is before it."""
+        if position.line >= len(source.lines):
+            return len(source.text)
+        codec, size = _UNITS[self.encoding]
+        units = max(position.character - self.margin(source, position.line), 0)
+        before = source.lines[position.line].encode(codec)[: units * size].decode(codec, "ignore")
+        return source.line_starts[position.line] + len(before)
+
+    def position(self, source: Source, offset: int) -> lsp.Position:
+        line, column = source.position(min(offset, len(source.text)))
+        return lsp.Position(line - 1, self.margin(source, line - 1) + self.width(source.lines[line - 1][: column - 1]))
+
+    def range(self, span: Span) -> lsp.Range:
+        return lsp.Range(self.position(span.source, span.start), self.position(span.source, span.end))
+
+    def location(self, span: Span) -> lsp.Location:
+        return lsp.Location(self.uri(span.source.path), self.range(span))
+
+    def text_edit(self, edit: Edit) -> lsp.TextEdit:
+        """New lines end as the buffer's first line does."""
+        buffer = self.project.buffers.get(edit.span.source.path)
+        ending = re.search(r"\r\n?|\n", buffer.text) if buffer else None
+        return lsp.TextEdit(self.range(edit.span), edit.text.replace("\n", ending[0] if ending else "\n"))
+
+    def changes(self, edits: Iterable[Edit]) -> dict[str, list[lsp.TextEdit]]:
+        by_uri: dict[str, list[lsp.TextEdit]] = {}
+        for edit in edits:
+            by_uri.setdefault(self.uri(edit.span.source.path), []).append(self.text_edit(edit))
+        return by_uri

@@ -1,0 +1,61 @@
+"""The paths by which one file names another: in `import`, `invoke` and `tools:`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from theta_interp.check.model import Callee, Module, Tool
+from theta_interp.source import Span
+from theta_interp.syntax import tree
+
+
+class Link(NamedTuple):
+    span: Span  # of the path, without its quotes
+    path: Path
+    module: Module | None  # None for a theta that calls back to this one
+    tool: Tool | None = None
+
+
+def links_of(module: Module) -> Iterator[Link]:
+    """Those that lead to a file."""
+
+    def inside_quotes(literal: tree.Node) -> Span:
+        return Span(module.source, literal.start + 1, literal.end - 1)
+
+    for statement, library in module.imports.items():
+        yield Link(inside_quotes(statement.path), library.path, library)
+    for call, callee in module.invokes.items():
+        if _exists(callee, module):
+            yield Link(inside_quotes(call.arguments[0]), callee.path, callee.module)
+    for tool in module.tools():
+        if isinstance(target := tool.target, Callee) and _exists(target, module):
+            if (start := module.source.text.rfind(target.written, 0, tool.span.end)) >= 0:
+                yield Link(Span(module.source, start, start + len(target.written)), target.path, target.module, tool)
+
+
+def _exists(callee: Callee, caller: Module) -> bool:
+    return callee.module is not None or (callee.path != caller.path and os.path.isfile(callee.path))
+
+
+def link_at(module: Module, offset: int) -> Link | None:
+    """The quotes count as part of a path."""
+    return next((link for link in links_of(module) if link.span.start - 1 <= offset <= link.span.end), None)
+
+
+def reaches(module: Module, path: Path) -> bool:
+    return any(each.path == path for each in module.reachable(invokes=True))
+
+
+def written_path(target: Path, origin: Path) -> str:
+    """How the file `origin` names `target`."""
+    relative = Path(os.path.relpath(target, origin.parent)).as_posix()
+    return relative if relative.startswith("../") else f"./{relative}"
+
+
+def escaped(text: str) -> str:
+    """The text as it must be written between quotes of either kind."""
+    return json.dumps(text, ensure_ascii=False)[1:-1].replace("'", "\\'")

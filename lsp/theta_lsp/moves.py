@@ -1,0 +1,60 @@
+"""Keeps paths right when files and folders are renamed or moved."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from lsprotocol import types as lsp
+
+from theta_interp.check.workspace import real_path
+from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
+
+from .editor import Edit, Editor
+from .links import Link, escaped, links_of, written_path
+from .project import Snapshot
+from .refusal import Refusal
+
+
+def follow_moves(editor: Editor, moves: Mapping[Path, Path]) -> lsp.WorkspaceEdit:
+    """The edits to make before the editor moves each path to its new place."""
+    return lsp.WorkspaceEdit(editor.changes(_edits(editor, moves)))
+
+
+def rename_file(editor: Editor, link: Link, written: str) -> lsp.WorkspaceEdit:
+    """Gives the file that a link leads to the path `written`, as seen from the link."""
+    suffixes = LIBRARY_SUFFIXES if link.path.suffix in LIBRARY_SUFFIXES else PROGRAM_SUFFIXES
+    if not editor.can_rename_files:
+        raise Refusal("this editor does not let a language server rename files")
+    if not written.endswith(suffixes) or re.search(r"[\\\x00-\x1f]", written):
+        raise Refusal(f"write a path with `/` that ends in `{suffixes[0]}`, such as `./name{suffixes[0]}`")
+    new = real_path(link.span.source.path.parent / written)
+    if os.path.lexists(new):
+        raise Refusal(f"`{written}` exists already; choose another name")
+    changes = editor.changes(_edits(editor, {link.path: new}))
+    edits = [lsp.TextDocumentEdit(lsp.OptionalVersionedTextDocumentIdentifier(uri), changes[uri]) for uri in changes]
+    return lsp.WorkspaceEdit(document_changes=[*edits, lsp.RenameFile(editor.uri(link.path), editor.uri(new))])
+
+
+def _edits(editor: Editor, moves: Mapping[Path, Path]) -> Iterator[Edit]:
+    def moved(path: Path) -> Path:
+        return next((new / path.relative_to(old) for old, new in moves.items() if path.is_relative_to(old)), path)
+
+    for module in Snapshot(editor.project).modules():
+        origin = moved(module.path)
+        for link in links_of(module):
+            target = moved(link.path)
+            if (origin, target) != (module.path, link.path) and real_path(origin.parent / link.span.text) != target:
+                yield Edit(link.span, _respelt(link, written_path(target, origin), target))
+
+
+def _respelt(link: Link, path: str, target: Path) -> str:
+    if link.tool is None:
+        return escaped(path)
+    if re.search(r"[\s,]", path):
+        raise Refusal(f"`tools:` in {link.span.source.path.name} cannot list a path with a space or a comma in it")
+    # A tool with no `as` takes its name from the file, and its calls are to stay as they are.
+    loses_name = link.tool.span == link.span and target.stem != link.path.stem
+    return f"{path} as {link.tool.name}" if loses_name else path
