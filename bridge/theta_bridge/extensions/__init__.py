@@ -1,0 +1,31 @@
+"""What this package adds to Pi. Each extension stands on `pi/` alone, and none on another."""
+
+from __future__ import annotations
+
+import logging
+from importlib import import_module
+
+from ..pi import Pi
+from ..pi.link import Json
+
+_BUILT_IN = ("theta",)
+_log = logging.getLogger(__name__)
+
+
+async def set_up_all(pi: Pi) -> None:
+    for name in _BUILT_IN:
+        try:
+            await import_module(f"{__name__}.{name}").setup(pi.for_extension(name))
+        except Exception:
+            _log.exception("the %s extension did not start", name)
+
+
+def preload() -> None:
+    """Imports what every session needs. Python does this while Pi is still starting."""
+    for name in _BUILT_IN:
+        import_module(f"{__name__}.{name}")
+
+
+def flags(place: Json) -> Json:
+    """Command-line flags beyond those in package.json."""
+    return {}

@@ -1,0 +1,7 @@
+"""Theta programs as slash commands."""
+
+from ...pi import Pi
+
+
+async def setup(pi: Pi) -> None:
+    pass

@@ -1,0 +1,57 @@
+"""Pi's extension API, in Python. An extension is a module with `async def setup(pi: Pi)`."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+from ..rpc import RequestError as PiError
+from .activities import Activities
+from .commands import Commands
+from .conversations import Conversation
+from .events import Events
+from .link import Json, Link
+from .processes import Processes
+from .tools import Tools
+from .ui import UI
+
+__all__ = ["Pi", "PiError"]
+
+
+class Pi:
+    def __init__(self, link: Link) -> None:
+        self.session = link.session
+        self.ui = UI(link)
+        self.commands = Commands(link)
+        self.tools = Tools(link)
+        self.events = Events(link, "")
+        self.conversation = Conversation(link)
+        self.processes = Processes(link)
+        self.activities = Activities()
+        self.start_soon = link.start_soon
+        self.farewells: list[Callable[[], Awaitable[object]]] = []  # awaited when the session ends, while Pi listens
+        self._link = link
+
+    def for_extension(self, name: str) -> Pi:
+        own = copy(self)
+        own.events = Events(self._link, name)
+        return own
+
+    @property
+    def is_stopping(self) -> bool:
+        """Tells the end of the session from other reasons to be cancelled."""
+        return self._link.is_stopping
+
+    async def open_conversation(self, cwd: Path, system: str) -> Conversation:
+        return await Conversation.open(self._link, cwd, system)
+
+    async def environment(self) -> Json:
+        """Pi's `tools`, `models`, `model`, `thinking` and other extensions' `commands`, as they are now."""
+        found: Json = await self._link.request("environment")
+        return found
+
+    async def ask(self, target: str, name: str, *args: object) -> Any:
+        """Calls a method of Pi's `pi`, `context` or `library` whose arguments and result are plain data."""
+        return await self._link.ask(target, name, *args)

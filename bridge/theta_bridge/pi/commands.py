@@ -1,0 +1,54 @@
+"""Slash commands."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import NamedTuple
+
+from .link import Json, Link
+
+
+class Completion(NamedTuple):
+    value: str  # replaces all that has been typed after the command's name
+    label: str
+    description: str = ""
+
+
+Run = Callable[[str], Awaitable[None]]
+Complete = Callable[[str], Awaitable[Iterable[Completion]]]
+
+
+class Commands:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._names: set[str] = set()
+
+    def __contains__(self, name: str) -> bool:
+        """Whether Python serves the command."""
+        return name in self._names
+
+    def add(self, name: str, run: Run, description: str = "", complete: Complete | None = None) -> None:
+        """`run` gets the text after the name. Esc cancels it, and a `PiError` from it is shown as it is."""
+
+        async def completions(given: Json) -> list[Json] | None:
+            return [each._asdict() for each in await complete(given["text"])] or None if complete else None
+
+        link = self._link
+        methods = {
+            "run": link.serve(f"command/{name}", lambda given: run(given["text"])),
+            "complete": complete and link.serve(f"complete/{name}", completions),
+        }
+        self._names.add(name)
+        link.notify("command.add", {"name": name, "description": description, **methods})
+
+    def remove(self, name: str) -> None:
+        self._names.discard(name)
+        self._link.notify("command.remove", {"name": name})
+
+    def refresh(self) -> None:
+        """Has the terminal UI offer the commands as they are now. It does so by itself only at the start."""
+        self._link.notify("command.refresh")
+
+    async def run(self, name: str, text: str) -> None:
+        """Runs one of Python's commands as if the person had typed it."""
+        await self._link.request("command.run", {"run": f"command/{name}", "text": text})

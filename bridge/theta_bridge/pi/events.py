@@ -1,0 +1,39 @@
+"""Pi's lifecycle events, and the bus that extensions share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from .link import Json, Link
+
+
+class Events:
+    def __init__(self, link: Link, owner: str) -> None:
+        self._link, self._owner = link, owner
+        self._handlers: Counter[str] = Counter()
+
+    def on(self, name: str, handle: Callable[[Json, Path], Awaitable[Json | None]]) -> None:
+        """Handles one of Pi's events, as `pi.on` does there. `handle` gets the event and the working directory.
+
+        Pi waits for it. Changing the `input` of a `tool_call` event changes the call.
+        """
+
+        async def serve(given: Json) -> Json:
+            event = given["event"]
+            result = await handle(event, Path(given["cwd"]))
+            return {"result": result, "input": event["input"] if name == "tool_call" else None}
+
+        self._handlers[name] += 1
+        method = self._link.serve(f"event/{self._owner}/{name}/{self._handlers[name]}", serve)
+        self._link.notify("event.listen", {"name": name, "run": method})
+
+    def emit(self, channel: str, data: object) -> None:
+        self._link.tell("bus", "emit", channel, data)
+
+    async def listen(self, channel: str, receive: Callable[[Any], object]) -> None:
+        """Passes on what is emitted on a channel of the bus, until cancelled."""
+        with self._link.serving(receive=lambda given: receive(given.get("data"))) as prefix:
+            await self._link.request("bus.listen", {"channel": channel, "run": f"{prefix}/receive"})

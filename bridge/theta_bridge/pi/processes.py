@@ -1,0 +1,115 @@
+"""Child processes. Each leads a process group, and no group outlives Pi."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import anyio
+
+from .link import Json, Link
+
+Sink = Callable[[bytes], object]
+_PIPE_BYTES = 1 << 20  # the most that Linux lets a pipe hold
+
+
+class Processes:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._groups: set[int] = set()
+        self._shell: Json | None = None
+
+    async def run(
+        self,
+        command: str | Sequence[str],
+        cwd: Path,
+        stdout: Sink,
+        stderr: Sink,
+        *,
+        stdin: bytes = b"",
+        grace: float = 1,
+        started: Callable[[int], object] | None = None,
+    ) -> int:
+        """Runs a string in Pi's shell, or a list with no shell. Gives the status, or minus the signal that ended it.
+
+        When cancelled, the group gets SIGTERM, and `grace` seconds later SIGKILL. `OSError`: it did not start.
+        """
+        from tempfile import TemporaryFile
+
+        argv = await self._in_shell(command) if isinstance(command, str) else command
+        with ExitStack() as readers:
+            # Pipes of our own, because asyncio's would have `wait` wait for every grandchild that holds them.
+            with ExitStack() as writers, TemporaryFile() if stdin else open(os.devnull, "wb+") as given:
+                pipes = [(*os.pipe(), sink) for sink in (stdout, stderr)]
+                for reading, writing, _ in pipes:
+                    os.set_blocking(reading, False)
+                    readers.callback(os.close, reading)
+                    writers.callback(os.close, writing)
+                given.write(stdin)
+                given.seek(0)
+                with anyio.CancelScope(shield=True):
+                    process = await anyio.open_process(
+                        argv, cwd=cwd, stdin=given, stdout=pipes[0][1], stderr=pipes[1][1], start_new_session=True
+                    )
+            self._track(process.pid)
+            try:
+                if started:
+                    started(process.pid)
+                async with anyio.create_task_group() as tasks:
+                    for reading, _, sink in pipes:
+                        tasks.start_soon(_pump, reading, sink)
+                    status = await process.wait()
+                    tasks.cancel_scope.cancel()
+                for reading, _, sink in pipes:
+                    with suppress(BlockingIOError):
+                        if rest := os.read(reading, _PIPE_BYTES):
+                            sink(rest)
+                return status
+            except BaseException:
+                _signal(process.pid, signal.SIGTERM)
+                with anyio.move_on_after(grace, shield=True):
+                    await process.wait()
+                _signal(process.pid, signal.SIGKILL)
+                with anyio.CancelScope(shield=True):
+                    await process.wait()
+                raise
+            finally:
+                self._forget_empty_groups()
+
+    def kill_all(self) -> None:
+        """Ends what commands left running in the background."""
+        for group in self._groups:
+            _signal(group, signal.SIGKILL)
+
+    async def _in_shell(self, command: str) -> list[str]:
+        shell = self._shell = self._shell or await self._link.request("shell")
+        return [shell["shell"], *shell["args"], f"{shell['prefix']}\n{command}" if shell["prefix"] else command]
+
+    def _track(self, group: int) -> None:
+        self._groups.add(group)
+        self._link.notify("processGroup", {"id": group, "isAlive": True})
+
+    def _forget_empty_groups(self) -> None:
+        for group in [group for group in self._groups if not _signal(group, 0)]:
+            self._groups.remove(group)
+            self._link.notify("processGroup", {"id": group, "isAlive": False})
+
+
+async def _pump(pipe: int, sink: Sink) -> None:
+    while True:
+        await anyio.wait_readable(pipe)
+        if not (chunk := os.read(pipe, _PIPE_BYTES)):
+            return
+        sink(chunk)
+
+
+def _signal(group: int, number: int) -> bool:
+    """Whether the group still has members."""
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,105 @@
+"""Tools that Python gives to Pi."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .link import Json, Link
+from .pictures import Picture
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    arguments: Json
+    cwd: Path  # of the conversation that makes the call, which may be a subagent's
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    content: list[Json]  # Pi's text and image parts, which the model gets
+    details: Any = None  # for the card alone
+    is_error: bool = False
+
+    @classmethod
+    def of(cls, text: str, details: Any = None, *, is_error: bool = False) -> ToolResult:
+        return cls([{"type": "text", "text": text}], details, is_error)
+
+    @classmethod
+    def from_json(cls, given: Json) -> ToolResult:
+        return cls(given.get("content") or [], given.get("details"), bool(given.get("isError")))
+
+    def to_json(self) -> Json:
+        return {"content": self.content, "details": self.details, "isError": self.is_error}
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part["text"] for part in self.content if part.get("type") == "text")
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """What to draw in the transcript: a call when `result` is None, and otherwise the result below it."""
+
+    arguments: Json
+    result: ToolResult | None
+    is_expanded: bool
+    cwd: Path
+    width: int
+
+
+class Tools:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def add(
+        self,
+        name: str,
+        description: str,
+        parameters: Json,
+        run: Callable[[ToolCall], Awaitable[ToolResult]],
+        *,
+        draw: Callable[[Card], Picture] | None = None,
+        is_model_only: bool = False,
+        **definition: object,
+    ) -> None:
+        """`definition` holds more fields of Pi's `ToolDefinition`. A `PiError` from `run` is the tool's error.
+
+        A tool that `is_model_only` replaces Pi's own for models, while calls from code still get Pi's.
+        """
+
+        async def serve(given: Json) -> Json:
+            return (await run(ToolCall(given["id"], given["args"], Path(given["cwd"])))).to_json()
+
+        def picture(given: Json) -> Picture | None:
+            result = (
+                ToolResult.from_json(given["result"] | {"isError": given["isError"]}) if "result" in given else None
+            )
+            card = Card(given.get("args") or {}, result, given["expanded"], Path(given["cwd"]), given["width"])
+            return draw(card) if draw else None
+
+        link = self._link
+        declared = {"name": name, "label": name, "description": description, "parameters": parameters, **definition}
+        methods = {"run": link.serve(f"tool/{name}", serve), "draw": draw and link.serve(f"card/{name}", picture)}
+        link.notify("tool.add", {**declared, **methods, "isModelOnly": is_model_only})
+
+    async def builtin(self, name: str, arguments: Json, cwd: Path) -> ToolResult:
+        """Runs Pi's own tool with no hooks, for a tool that stands in for it. Its failure is a `PiError`."""
+        call = {"name": name, "args": arguments, "cwd": str(cwd)}
+        return ToolResult.from_json(await self._link.request("tool.builtin", call))
+
+    async def with_file_locked(self, path: Path, work: Callable[[], Awaitable[_T]]) -> _T:
+        """Does work in its turn in Pi's queue of changes to a file."""
+        outcome: list[_T] = []
+
+        async def then(_: Json) -> None:
+            outcome.append(await work())
+
+        with self._link.serving(then=then) as prefix:
+            await self._link.request("lockFile", {"path": str(path), "then": f"{prefix}/then"})
+        return outcome[0]

@@ -1,0 +1,110 @@
+"""What the person sees, and the model never does."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Literal
+
+import anyio
+
+from theta_interp.report import printable
+
+from ..rpc import Handler, RequestError
+from .link import Json, Link
+from .pictures import Line, Picture, plain_text
+
+Level = Literal["info", "warning", "error"]
+Draw = Callable[[int, int], Picture]  # takes the columns that it has, and the terminal's rows
+Redraw = Callable[[], None]
+
+
+def _harmless(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+class UI:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def notify(self, text: str, level: Level = "info") -> None:
+        """A passing message. Without a UI it goes to stderr."""
+        if self._link.session.has_ui:
+            self._link.tell("ui", "notify", _harmless(text), level)
+        else:
+            print(_harmless(text), file=sys.stderr, flush=True)
+
+    def status(self, key: str, text: str | None) -> None:
+        """Sets or clears a part of the status line."""
+        self._link.tell("ui", "setStatus", key, text and printable(text))
+
+    async def select(self, title: str, options: Sequence[str]) -> str | None:
+        """None when the person puts it off, or there is no UI."""
+        shown = {printable(option): option for option in options}
+        chosen = await self._link.request("dialog", {"name": "select", "args": [_harmless(title), list(shown)]})
+        return shown.get(chosen, chosen)
+
+    async def confirm(self, title: str, message: str = "") -> bool:
+        args = [_harmless(title), _harmless(message)]
+        return bool(await self._link.request("dialog", {"name": "confirm", "args": args}))
+
+    async def input(self, title: str, placeholder: str = "") -> str | None:
+        """None when the person puts it off, or there is no UI."""
+        args = [_harmless(title), printable(placeholder)]
+        answer: str | None = await self._link.request("dialog", {"name": "input", "args": args})
+        return answer
+
+    def declare_entry(self, kind: str) -> None:
+        """Has Pi draw entries of this kind, those of a reopened session too."""
+        self._link.notify("entry.declare", {"type": kind})
+
+    def entry(self, kind: str, lines: list[Line], level: Level = "info") -> None:
+        """A message that stays in the transcript. Where no transcript is drawn, it is a notification too."""
+        self._link.tell("pi", "appendEntry", kind, {"version": 1, "lines": lines, "wrap": True})
+        if self._link.session.mode != "tui":
+            self.notify(plain_text(lines), level)
+
+    @asynccontextmanager
+    async def widget(self, draw: Draw) -> AsyncIterator[Redraw]:
+        """Shows a picture above the prompt. Only the terminal UI has widgets and overlays."""
+        async with self._view("view.widget", draw, {}) as redraw:
+            yield redraw
+
+    @asynccontextmanager
+    async def overlay(
+        self, draw: Draw, press: Callable[[str, list[str]], object], options: Json, bindings: Sequence[str] = ()
+    ) -> AsyncIterator[Redraw]:
+        """Shows a picture over the screen, and takes the keyboard. `options` are Pi's `OverlayOptions`.
+
+        `press` gets a key's name, and those of Pi's key `bindings` that it matches.
+        """
+        more = {"options": options, "bindings": list(bindings)}
+        async with self._view(
+            "view.overlay", draw, more, press=lambda key: press(key["key"], key["actions"])
+        ) as redraw:
+            yield redraw
+
+    @asynccontextmanager
+    async def _view(self, method: str, draw: Draw, more: Json, **handlers: Handler) -> AsyncIterator[Redraw]:
+        link, showing = self._link, anyio.CancelScope()
+        with link.serving(draw=lambda size: draw(size["width"], size["height"]), **handlers) as prefix:
+            names = {name: f"{prefix}/{name}" for name in ("draw", *handlers)}
+
+            async def show() -> None:
+                with showing, suppress(RequestError):
+                    await link.request(method, names | more)
+
+            link.start_soon(show)
+            try:
+                yield partial(link.notify, "view.refresh", {"draw": names["draw"]})
+            finally:
+                showing.cancel()
+
+    async def print(self, text: str) -> None:
+        """Writes to Pi's real stdout. That is only right in print mode."""
+        await self._link.request("stdout", {"text": text})
+
+    def set_exit_status(self, status: int) -> None:
+        self._link.notify("exitCode", {"code": status})
