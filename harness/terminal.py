@@ -1,0 +1,54 @@
+"""Pi's terminal UI, in a tmux server of its own."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from uuid import uuid4
+
+from .waiting import eventually
+
+
+class TerminalPi:
+    def __init__(self, argv: list[str], cwd: Path, env: Mapping[str, str], columns: int, rows: int) -> None:
+        self._tmux = ["tmux", "-u", "-L", f"theta-{uuid4().hex}", "-f", "/dev/null"]
+        options = ["set", "-g", "extended-keys", "on", ";", "set", "-s", "escape-time", "0", ";"]
+        size = ["-x", str(columns), "-y", str(rows)]
+        command = [*self._tmux, *options, "new-session", "-d", *size, "--", *argv]
+        subprocess.run(command, cwd=cwd, env={**env, "TMUX": ""}, check=True)
+
+    def wait_until_ready(self) -> None:
+        """Pi draws its prompt before extensions have started, but runs no command until they have."""
+        self.wait_for("first")
+        self.enter("!!echo rea''dy")
+        self.wait_for("ready")
+
+    def screen(self, colors: bool = False) -> str:
+        return self._run("capture-pane", "-p", *["-e"] * colors)
+
+    def wait_for(self, pattern: str) -> str:
+        """The screen, as soon as it matches."""
+        return eventually(lambda: screen if re.search(pattern, screen := self.screen()) else None, self.screen)
+
+    def wait_until_gone(self, pattern: str) -> None:
+        eventually(lambda: not re.search(pattern, self.screen()), self.screen)
+
+    def type(self, text: str) -> None:
+        self._run("send-keys", "-l", "--", text)
+
+    def press(self, *keys: str) -> None:
+        """Keys have tmux's names: Enter, Escape, Up, C-c."""
+        self._run("send-keys", *keys)
+
+    def enter(self, text: str) -> None:
+        """Pastes a line and submits it. Typing it would open the list of completions, which takes the Enter."""
+        self.type(f"\x1b[200~{text}\x1b[201~")
+        self.press("Enter")
+
+    def close(self) -> None:
+        subprocess.run([*self._tmux, "kill-server"], stderr=subprocess.DEVNULL, check=False)
+
+    def _run(self, *arguments: str) -> str:
+        return subprocess.run([*self._tmux, *arguments], capture_output=True, text=True, check=True).stdout
