@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from ..diagnostics import Reporter
-from ..source import Source
+from ..source import Extent, Source
 from . import tree
 from .comments import DocComment
 from .frontmatter import read_frontmatter
@@ -17,6 +17,7 @@ from .tokens import Token
 
 _Item = TypeVar("_Item", bound=Token | tree.Node)
 _START, _END = attrgetter("start"), attrgetter("end")
+_UNPAIRED = frozenset({"INVALID", "UNOPENED", "UNCLOSED"})
 
 
 class Reparser:
@@ -45,9 +46,9 @@ class Reparser:
         statements, shift = old.body.statements, len(source.text) - len(old.source.text)
         if not old.tokens:
             return None
-        start, end = _difference(old.source.text, source.text)
+        start, end = difference(old.source.text, source.text)
         # A mistake may be one half of a pair of brackets that the edit mends, so it is parsed again too.
-        for mistake in (found.span for found in old.diagnostics if found.span.start >= old.body_start):
+        for mistake in _mistakes(old):
             start, end = min(start, mistake.start), max(end, mistake.end)
 
         # An untouched statement at either end of the stretch shows that nothing joins on to what lies outside.
@@ -58,7 +59,7 @@ class Reparser:
         while last < len(statements) and not _stands_alone(old, last):
             last += 1
         start = statements[first].start if first >= 0 else 0
-        end = statements[last].end if last < len(statements) else len(old.source.text)
+        end = statements[last].end if last < len(statements) else len(old.source.text) + 1  # past every token
         new = _parse_stretch(source, start if first >= 0 else None, end + shift)
         if not new.tokens or (first >= 0 and new.body_start != old.body_start):
             return None
@@ -90,6 +91,13 @@ def _parse_stretch(source: Source, start: int | None, end: int) -> ParsedFile:
     return parse_code(lexer, report, frontmatter, body_start)
 
 
+def _mistakes(parsed: ParsedFile) -> list[Extent]:
+    """The places of the body's mistakes, with the brackets that go unreported below a string left open."""
+    reported: list[Extent] = [found.span for found in parsed.diagnostics if found.span.start >= parsed.body_start]
+    tokens = parsed.tokens if reported else ()
+    return reported + [each for each in tokens if each.type in _UNPAIRED or (each.type == "RBRACE" and not each.text)]
+
+
 def _stands_alone(parsed: ParsedFile, index: int) -> bool:
     """Whether a statement has its lines to itself, and means the same whatever is outside it."""
     text, statements = parsed.source.text, parsed.body.statements
@@ -108,7 +116,7 @@ def _ends_with(parsed: ParsedFile, old: tree.Statement, shift: int) -> bool:
     return is_same and all(found.span.end <= new.start for found in parsed.diagnostics)
 
 
-def _difference(old: str, new: str) -> tuple[int, int]:
+def difference(old: str, new: str) -> tuple[int, int]:
     """The stretch of the old text that has been replaced."""
     most = min(len(old), len(new))
     head = bisect_left(range(most), True, key=lambda same: old[: same + 1] != new[: same + 1])
