@@ -18,7 +18,7 @@ def main() -> None:
 
     # pygls logs a traceback for every refused request, and editors show the log.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
-    # A check makes some 20,000 objects. With the default threshold, collections would take as long as the check.
+    # A check leaves tens of thousands of objects in cycles. The server picks the moments to collect them.
     gc.freeze()
-    gc.set_threshold(50_000, 5, 5)
+    gc.set_threshold(500_000)
     server.start_io()

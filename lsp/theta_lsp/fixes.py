@@ -19,7 +19,7 @@ from .diagnostics import translate
 from .editor import Edit, Editor, insertion
 from .links import escaped, reaches, written_path
 from .project import Snapshot
-from .tools import add_tool, known_tools
+from .tools import add_tool, can_be_listed, known_tools
 
 _Fixes = Iterator[tuple[str, Edit]]
 
@@ -68,7 +68,7 @@ def _declare(place: Span, module: Module, snapshot: Snapshot) -> _Fixes:
     for other in snapshot.modules(where=lambda path: is_call and _tool_name(path) == name):
         if other.header.mode == "subagent" and not reaches(other, module.path):
             entries.append(written_path(other.path, module.path))
-    for entry in entries:
+    for entry in filter(can_be_listed, entries):
         if edit := add_tool(module, entry, place.start):
             yield f"Add `{entry}` to `tools:`", edit
 

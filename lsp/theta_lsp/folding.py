@@ -38,7 +38,7 @@ def folding_ranges(parsed: ParsedFile) -> list[lsp.FoldingRange]:
         if token.type in CLOSER_OF:
             openers.append(token)
         elif token.type in CLOSERS:
-            # The line of a closing bracket stays in sight. A template, or a bracket left open, ends on a line of its own.
+            # The line of a closing bracket stays in sight, but not the last line of a template or an open bracket.
             stays = token.type != "TEMPLATE_END" and token.text != ""
             first = line(openers.pop().start)
             ranges.append(lsp.FoldingRange(first, max(line(token.start) - stays, first)))

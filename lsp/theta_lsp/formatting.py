@@ -1,14 +1,13 @@
-"""Formatting, as an edit of only the lines from the first that changes to the last."""
+"""Formatting, as an edit of only the stretch from the first change to the last."""
 
 from __future__ import annotations
-
-from os.path import commonprefix
 
 from lsprotocol import types as lsp
 
 from theta_interp.diagnostics import has_errors
 from theta_interp.format import CannotFormat, format_source
 from theta_interp.source import Span
+from theta_interp.syntax.incremental import difference
 from theta_interp.syntax.parser import ParsedFile
 
 from .editor import Edit, Editor
@@ -24,6 +23,5 @@ def formatting(editor: Editor, parsed: ParsedFile) -> list[lsp.TextEdit]:
         raise Refusal(f"{parsed.source.path.name} cannot be formatted: {reason}") from None
     if new is None or new == old:
         return []
-    head = commonprefix([old, new]).rfind("\n") + 1
-    tail = max(commonprefix([old[head:][::-1], new[head:][::-1]]).rfind("\n"), 0)
-    return [editor.text_edit(Edit(Span(parsed.source, head, len(old) - tail), new[head : len(new) - tail]))]
+    start, end = difference(old, new)
+    return [editor.text_edit(Edit(Span(parsed.source, start, end), new[start : end + len(new) - len(old)]))]

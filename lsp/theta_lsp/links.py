@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -58,4 +58,5 @@ def written_path(target: Path, origin: Path) -> str:
 
 def escaped(text: str) -> str:
     """The text as it must be written between quotes of either kind."""
-    return json.dumps(text, ensure_ascii=False)[1:-1].replace("'", "\\'")
+    plain = re.sub(r"""[\\"']""", r"\\\g<0>", text)
+    return re.sub(r"[\x00-\x1f]", lambda control: f"\\u{{{ord(control[0]):x}}}", plain)

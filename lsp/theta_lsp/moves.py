@@ -16,6 +16,7 @@ from .editor import Edit, Editor
 from .links import Link, escaped, links_of, written_path
 from .project import Snapshot
 from .refusal import Refusal
+from .tools import can_be_listed
 
 
 def follow_moves(editor: Editor, moves: Mapping[Path, Path]) -> lsp.WorkspaceEdit:
@@ -53,7 +54,7 @@ def _edits(editor: Editor, moves: Mapping[Path, Path]) -> Iterator[Edit]:
 def _respelt(link: Link, path: str, target: Path) -> str:
     if link.tool is None:
         return escaped(path)
-    if re.search(r"[\s,]", path):
+    if not can_be_listed(path):
         raise Refusal(f"`tools:` in {link.span.source.path.name} cannot list a path with a space or a comma in it")
     # A tool with no `as` takes its name from the file, and its calls are to stay as they are.
     loses_name = link.tool.span == link.span and target.stem != link.path.stem

@@ -55,7 +55,7 @@ def all_occurrences(origin: Occurrence, snapshot: Snapshot) -> list[Occurrence]:
         modules.update(dict.fromkeys(snapshot.modules(mentioning=spelling)))
         aliases = {each.name.text for module in modules for each in occurrences_in(module, {referent})}
         spellings += aliases.difference(spellings)
-    referents = _fellow_fields(referent, list(modules)) if isinstance(referent, Field) else {referent}
+    referents: set[Referent] = _fellow_fields(referent, list(modules)) if isinstance(referent, Field) else {referent}
     return [occurrence for module in modules for occurrence in occurrences_in(module, referents)]
 
 

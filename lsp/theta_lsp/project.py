@@ -89,6 +89,13 @@ class Project:
                 return buffer.reparser.parse(Source(path, buffer.text))
         return Workspace(read=self.read).parsed(path)  # which has the words for a file that cannot be parsed
 
+    def forget_outdated(self) -> list[Path]:
+        """Lets go of the checks that no longer hold, and returns the open files that they were of."""
+        outdated = [path for path, snapshot in self._snapshots.items() if not snapshot.is_current()]
+        for path in outdated:
+            del self._snapshots[path]
+        return outdated
+
     def module(self, path: Path) -> Module:
         """A checked file. It is checked again only when it, or a file that it reaches, has changed."""
         snapshot = self._snapshots.pop(path, None)

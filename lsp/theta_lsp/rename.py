@@ -129,7 +129,8 @@ def _check_same_meaning(editor: Editor, edits: dict[Module, list[Edit]], new: st
 
 def _edited(source: Source, edits: list[Edit]) -> Source:
     """The edits are in the order of the source."""
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for span, text in edits:
         pieces += (source.text[position : span.start], text)
         position = span.end

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable
 from importlib.metadata import version
@@ -38,6 +39,7 @@ from .refusal import Refusal
 
 # Long enough for the completion request that follows a keystroke to be answered before the file is checked.
 _CHECK_DELAY = 0.01
+_PAUSE = 2.0
 _THETA_FILES = f"**/*.{{{','.join(suffix[1:] for suffix in SUFFIXES)}}}"
 _MOVABLE = lsp.FileOperationRegistrationOptions(
     [
@@ -57,6 +59,7 @@ class _Server(LanguageServer):
         self._publisher = Publisher(self.editor)
         self._edited: list[Path] = []
         self._check: asyncio.TimerHandle | None = None
+        self._sweep: asyncio.TimerHandle | None = None
 
     def answers(self, method: str, options: object = None) -> Callable[[_Handler], _Handler]:
         """Registers a request's handler. Whatever it raises, the editor gets a sentence and the server goes on."""
@@ -85,10 +88,29 @@ class _Server(LanguageServer):
     def _publish(self) -> None:
         edited, self._edited, self._check = self._edited, [], None
         try:
+            outdated = self.editor.project.forget_outdated()
+            self._collect_garbage()
             for update in self._publisher.updates(edited):
                 self.text_document_publish_diagnostics(update)
+            if set(outdated) - set(edited):
+                self._ask_to_redraw()
         except Exception as error:
             self.window_log_message(lsp.LogMessageParams(lsp.MessageType.Error, _fault("diagnostics", error)))
+
+    def _collect_garbage(self) -> None:
+        """The last check is quick to collect while it is young. Older garbage waits for a pause in the typing."""
+        gc.collect(0)
+        if self._sweep:
+            self._sweep.cancel()
+        self._sweep = asyncio.get_running_loop().call_later(_PAUSE, gc.collect)
+
+    def _ask_to_redraw(self) -> None:
+        """Unless it is told, an editor asks again only about the file that was edited."""
+        workspace = self.client_capabilities.workspace
+        if workspace and workspace.semantic_tokens and workspace.semantic_tokens.refresh_support:
+            self.workspace_semantic_tokens_refresh(None)
+        if workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support:
+            self.workspace_inlay_hint_refresh(None)
 
 
 def _fault(task: str, error: Exception) -> str:
@@ -121,7 +143,7 @@ def _initialized(params: lsp.InitializedParams) -> None:
 
 
 @server.feature(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
-def _folders_changed(params: object) -> None:
+def _folders_changed(params: lsp.DidChangeWorkspaceFoldersParams | None) -> None:
     uris = [folder.uri for folder in server.workspace.folders.values()] or [server.workspace.root_uri or ""]
     _project.folders = [Path(path) for uri in uris if (path := to_fs_path(uri))]
 
@@ -149,7 +171,7 @@ def _closed(params: lsp.DidCloseTextDocumentParams) -> None:
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)
 @server.feature(lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-def _disk_changed(params: object) -> None:
+def _disk_changed(params: lsp.DidSaveTextDocumentParams | lsp.DidChangeWatchedFilesParams) -> None:
     server.check_soon()
 
 

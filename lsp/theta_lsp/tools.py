@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from theta_interp.check.builtins import PI_TOOLS, SESSION_TOOLS, THETA_TOOLS
 from theta_interp.check.model import Module, Tool
 from theta_interp.source import Span
@@ -18,6 +20,11 @@ def known_tools(module: Module) -> dict[str, Tool]:
         **{name: Tool(name, nowhere, "own", signature) for name, signature in THETA_TOOLS.items()},
         **{name: Tool(name, nowhere, "session", signature) for name, signature in SESSION_TOOLS.items()},
     }
+
+
+def can_be_listed(path: str) -> bool:
+    """Spaces and commas part the entries of `tools:`, whatever their quotes."""
+    return not re.search(r"[\s,]", path)
 
 
 def add_tool(module: Module, entry: str, offset: int) -> Edit | None:

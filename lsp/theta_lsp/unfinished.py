@@ -17,7 +17,7 @@ from theta_interp.diagnostics import Reporter
 from theta_interp.syntax import tree
 from theta_interp.syntax.lexer import Lexer
 from theta_interp.syntax.parser import ParsedFile, parse_code
-from theta_interp.syntax.tokens import CLOSER_OF, CLOSERS, EXPRESSION_ENDS, STATEMENT_KEYWORDS, Token
+from theta_interp.syntax.tokens import CLOSER_OF, CLOSERS, EXPRESSION_ENDS, NAME, STATEMENT_KEYWORDS, Token
 
 from .nodes import nodes_at
 from .project import Project, Snapshot
@@ -29,6 +29,8 @@ _FIELD_VALUE, _ARM_VALUE = ": 0", " => 0"
 _FROM_CLAUSE = re.compile(r"""[\w\s,]*\}\s*from\s*("[^"\n]*"|'[^'\n]*')""")
 _CHAIN_BACKWARDS = re.compile(r"(?:[\w.?]|\][^\[\n]*\[|\)[^(\n]*\()*")
 _START = Token("", "", 0, 0)
+_DECLARING = tree.Declaration | tree.Broken
+_NEAR = 60  # statements
 
 
 @dataclass(slots=True)
@@ -67,7 +69,7 @@ def look_at(project: Project, path: Path, offset: int) -> Cursor | None:
             kept = ending.token.start - len(chain[0])
             ending = _Ending.of(parsed, text[: broken.start].ljust(kept) + text[kept:offset], start) or ending
 
-    above = [each for each in statements[: max(index - 1, 0)] if isinstance(each, tree.Let | _DECLARING)]
+    above = _needed_above(statements[: max(index - 1, 0)], text, text[start:offset])
     below = [each for each in statements[index:] if isinstance(each, _DECLARING)]
     mended = replace(parsed, body=tree.Block(0, 0, [*above, *ending.body.statements, *below]))
     module = Snapshot(project, {path: mended}).check_around(path, ending.nodes[-1] if ending.nodes else None)
@@ -77,7 +79,20 @@ def look_at(project: Project, path: Path, offset: int) -> Cursor | None:
     return Cursor(module, ending.nodes, word_start, offset, ending.before, in_string, in_text, ending.has_placeholder)
 
 
-_DECLARING = tree.Declaration | tree.Broken
+def _needed_above(statements: list[tree.Statement], text: str, typed: str) -> list[tree.Statement]:
+    """Those that declare a name. A distant `let` that the typed code does not lead to loses its value, to save time."""
+    mentioned = set(NAME.findall(typed))
+    kept: list[tree.Statement] = []
+    for statement in reversed(statements):
+        if isinstance(statement, _DECLARING):
+            kept.append(statement)
+        elif isinstance(statement, tree.Let):
+            if len(kept) < _NEAR or statement.binder.name.text in mentioned:
+                mentioned.update(NAME.findall(text, statement.start, statement.end))
+                kept.append(statement)
+            else:
+                kept.append(replace(statement, value=None))
+    return kept[::-1]
 
 
 class _Ending:

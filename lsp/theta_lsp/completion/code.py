@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from itertools import pairwise
+
 from theta_interp.check.builtins import CALL_OPTIONS, FUNCTIONS, THINKING_LEVELS, Signature, methods_of
 from theta_interp.check.calls import argument_type
 from theta_interp.check.matching import patterns_for
@@ -24,6 +27,7 @@ from theta_interp.check.types import (
 )
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
 from theta_interp.syntax import tree
+from theta_interp.syntax.tokens import CLOSER_OF, CLOSERS
 
 from ..links import escaped
 from ..tools import add_tool, known_tools
@@ -35,6 +39,10 @@ _VALUE_WORDS = ("true", "false", "null", "Ok", "Err", "match", "invoke", "par fo
 _STATEMENT_WORDS = ("let", "if", "else", "for", "while", "return")
 _DECLARATION_WORDS = ("fn", "subagent fn", "schema", "enum", "import")
 _JOINING_WORDS = ("else", "in", "with", "max", "as", "from", "by")
+_WORDS_AFTER = {
+    "else": ("if",), "par": ("for",), "subagent": ("fn",), "`": ("with",), ")": ("with", "max"), "}": ("else", "from"),
+}  # fmt: skip
+_NEAR = 80  # names that come before the keywords, which a long list must not push out
 
 
 def complete_code(cursor: Cursor, trigger: str | None) -> list[Offer]:
@@ -56,10 +64,7 @@ def _after_word(cursor: Cursor) -> list[Offer]:
     """Where no name fits, only a keyword can go on."""
     if cursor.before.type in ("FN", "SCHEMA", "ENUM", "FOR", "_DOT") or not cursor.typed:
         return []
-    return keywords({"ELSE": ("if",)}.get(cursor.before.type) or _AFTER.get(cursor.before.text, _JOINING_WORDS))
-
-
-_AFTER = {"par": ("for",), "subagent": ("fn",)}
+    return keywords(_WORDS_AFTER.get(cursor.before.text, _JOINING_WORDS))
 
 
 def _in_special_place(cursor: Cursor) -> list[Offer] | None:
@@ -70,9 +75,9 @@ def _in_special_place(cursor: Cursor) -> list[Offer] | None:
         return _setting(cursor, entry)
     match parent:
         case tree.Import():
-            return paths(module, cursor.typed, cursor.offset, LIBRARY_SUFFIXES)
+            return _quoted_paths(cursor, LIBRARY_SUFFIXES)
         case tree.Call(callee=tree.Name(text="invoke"), arguments=[only]) if only is node:
-            return paths(module, cursor.typed, cursor.offset, PROGRAM_SUFFIXES) if cursor.in_string else []
+            return _quoted_paths(cursor, PROGRAM_SUFFIXES) if cursor.in_string else []
         case tree.Binder() if isinstance(variable := module.referents.get(parent.name), Variable):
             return _patterns(cursor, variable.type) if variable.kind == "pattern binding" else _new_name(cursor)
         case _ if cursor.in_string:
@@ -85,10 +90,15 @@ def _in_special_place(cursor: Cursor) -> list[Offer] | None:
         case tree.Specifier() if node is parent.name:
             return _exports(module, nodes[0])
         case tree.Field() if node is parent.name:
-            return _keys(module, nodes[:-2])
+            return _unwritten(_keys(module, nodes[:-2]), cursor)
         case tree.FieldPattern() if node is parent.name:
-            return _pattern_keys(module, nodes[:-2])
+            return _unwritten(_pattern_keys(module, nodes[:-2]), cursor)
     return None if module.at_cursor else _new_name(cursor)
+
+
+def _quoted_paths(cursor: Cursor, suffixes: tuple[str, ...]) -> list[Offer]:
+    offers = paths(cursor.module, cursor.typed, cursor.offset, suffixes)
+    return [offer._replace(text=escaped(offer.label)) for offer in offers]
 
 
 def _new_name(cursor: Cursor) -> list[Offer]:
@@ -132,6 +142,22 @@ def _exports(module: Module, statement: tree.Node) -> list[Offer]:
         return []
     taken = {specifier.name.text for specifier in statement.specifiers}
     return [named(name, symbol) for name, symbol in module.imports[statement].exports.items() if name not in taken]
+
+
+def _unwritten(keys: list[Offer], cursor: Cursor) -> list[Offer]:
+    """Leaves out the keys that follow in the same braces, which the tree, cut off at the cursor, does not have."""
+    tokens = cursor.module.parsed.tokens
+    taken, depth = set(), 0
+    for token, following in pairwise(tokens[bisect_left(tokens, cursor.start, key=lambda token: token.start) :]):
+        depth += (token.type in CLOSER_OF) - (token.type in CLOSERS)
+        if depth < 0:
+            break
+        if depth == 0 and following.type == "_COLON":
+            if token.start == cursor.start:  # this very key is being changed, and has its colon
+                keys = [offer._replace(text=None) for offer in keys]
+            else:
+                taken.add(token.text)
+    return [offer for offer in keys if offer.label not in taken]
 
 
 def _keys(module: Module, nodes: list[tree.Node]) -> list[Offer]:
@@ -192,8 +218,10 @@ def _patterns(cursor: Cursor, subject: Type) -> list[Offer]:
         return _constants(cursor, subject)
     patterns = patterns_for(subject) or (["Ok(_)", "Err(_)"] if UNKNOWN in shapes(subject) else [])
     schemas = [shape for shape in shapes(subject) if isinstance(shape, ObjectType) and shape.name]
+    arms = match.arms if len(cursor.nodes) > 3 and isinstance(match := cursor.nodes[-4], tree.Match) else []
+    written = {cursor.module.source.span(arm.pattern).text for arm in arms[:-1]}
     return [
-        *(Offer(pattern, Kind.Value) for pattern in patterns),
+        *(Offer(pattern, Kind.Value) for pattern in patterns if pattern not in written),
         *(named(each.name, each) for each in schemas[:1] if not patterns),
     ]
 
@@ -245,9 +273,6 @@ def _values(cursor: Cursor) -> list[Offer]:
         *nearest_first[_NEAR:],
         *_unlisted_tools(cursor, set(names)),
     ]
-
-
-_NEAR = 80  # names that come before the keywords, which a long list must not push out
 
 
 def _unlisted_tools(cursor: Cursor, taken: set[str]) -> list[Offer]:

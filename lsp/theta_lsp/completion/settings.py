@@ -11,7 +11,7 @@ from theta_interp.check.settings import CHOICES, SUB_KEYS
 from theta_interp.check.types import EnumType, ObjectType, shape_of
 from theta_interp.source import PROGRAM_SUFFIXES
 
-from ..tools import known_tools
+from ..tools import can_be_listed, known_tools
 from .offers import Kind, Offer, keywords, named, paths, types
 
 _KEY = re.compile(r"^([\w-]+):", re.MULTILINE)
@@ -61,7 +61,7 @@ def _tools(module: Module, written: str, offset: int) -> list[Offer]:
     *earlier, typed = re.split(r"""[\s,\["']+""", written)
     if earlier[-1:] == ["as"]:
         return []
-    files = paths(module, typed, offset, PROGRAM_SUFFIXES)
+    files = [offer for offer in paths(module, typed, offset, PROGRAM_SUFFIXES) if can_be_listed(offer.label)]
     if "/" in typed or typed.startswith("."):
         return files
     tools = [named(name, tool) for name, tool in known_tools(module).items() if name not in earlier]
