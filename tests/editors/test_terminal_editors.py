@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -11,14 +13,39 @@ from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
 EDITORS = Path(__file__).parents[2] / "editors"
 SUFFIXES = (*PROGRAM_SUFFIXES, *LIBRARY_SUFFIXES)
 
+needs_neovim = pytest.mark.skipif(not shutil.which("nvim"), reason="Neovim is not on PATH")
 
-@pytest.mark.skipif(not shutil.which("nvim"), reason="Neovim is not on PATH")
+
+def neovim(folder, file, *commands):
+    """What the commands write, as JSON, in a Neovim that has only Theta's settings."""
+    command = ["nvim", "--clean", "--headless", "-n", "-u", EDITORS / "neovim" / "theta.lua", file]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "XDG_STATE_HOME": str(folder / "state")}
+    arguments = [part for each in commands for part in ("-c", each)]
+    done = subprocess.run([*command, *arguments], cwd=folder, env=environment, capture_output=True, timeout=90)
+    return json.loads(done.stdout)
+
+
+@needs_neovim
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_neovim_knows_the_file_and_its_server(suffix, tmp_path):
     report = "lua io.write(vim.json.encode({vim.bo.filetype, vim.bo.commentstring, vim.lsp.config.theta.cmd}))"
-    command = ["nvim", "--clean", "--headless", "-n", "-u", EDITORS / "neovim" / "theta.lua", f"main{suffix}"]
-    done = subprocess.run([*command, "-c", report, "-c", "qa!"], cwd=tmp_path, capture_output=True, timeout=60)
-    assert json.loads(done.stdout) == ["theta", "// %s", ["theta-lsp"]]
+    assert neovim(tmp_path, f"main{suffix}", report, "qa!") == ["theta", "// %s", ["theta-lsp"]]
+
+
+@needs_neovim
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_neovim_shows_a_diagnostic_and_goes_to_a_definition(encoding, newline, tmp_path):
+    program = '---\nmode: prompt\n---\nimport { twice } from "./sums.thetalib"\n["🙂🙂", twice(2), missing]\n'
+    (tmp_path / "main.theta").write_text(program, encoding, newline=newline)
+    (tmp_path / "sums.thetalib").write_text("fn twice(n: integer) { n * 2 }\n", encoding, newline=newline)
+    shutil.copy(Path(__file__).with_name("neovim_visit.lua"), tmp_path)
+    assert neovim(tmp_path, "main.theta", "luafile neovim_visit.lua") == {
+        "code": "theta/parse/unknown-identifier",
+        "underlined": ["missing"],
+        "file": "sums.thetalib",
+        "word": "twice",
+    }
 
 
 def test_helix_knows_every_suffix_and_the_server():

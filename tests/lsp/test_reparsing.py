@@ -1,0 +1,43 @@
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from lsp.mangling import SAMPLE, mangled
+from theta_interp.source import Source
+from theta_interp.syntax import tree
+from theta_interp.syntax.incremental import Reparser
+from theta_interp.syntax.parser import parse
+
+PATH = Path("main.theta")
+
+
+def plain(parsed):
+    def leaves(node):
+        values = (getattr(node, name) for name in node.__match_args__)
+        return [value for value in values if not isinstance(value, tree.Node | list)]
+
+    return {
+        "body_start": parsed.body_start,
+        "nodes": [(type(node), leaves(node)) for node in tree.walk(parsed.body)],
+        "tokens": [(each.type, each.text, each.start, each.end) for each in parsed.tokens + parsed.comments],
+        "docs": parsed.docs,
+        "diagnostics": [(each.code, each.span.start, each.span.end, each.message) for each in parsed.diagnostics],
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_reparsing_gives_what_parsing_afresh_does(seed):
+    random, reparser = Random(seed), Reparser()
+    text = sound = SAMPLE["main.theta"] + SAMPLE["people.thetalib"]
+    for _ in range(60):
+        text = sound if text != sound and random.random() < 0.3 else mangled(text, random)[0]
+        assert plain(reparser.parse(Source(PATH, text))) == plain(parse(Source(PATH, text))), text
+
+
+def test_statements_far_from_an_edit_are_not_parsed_again():
+    reparser, text = Reparser(), SAMPLE["main.theta"]
+    before = reparser.parse(Source(PATH, text)).body.statements
+    after = reparser.parse(Source(PATH, text.replace("notes.md", "more-notes.md"))).body.statements
+    assert len(after) == len(before)
+    assert sum(new is not old for new, old in zip(after, before, strict=True)) == 3  # itself, and its neighbours

@@ -1,0 +1,87 @@
+"""No request on any text kills the server, fails inside it, or gives a place that is not in the file."""
+
+from random import Random
+
+import pytest
+from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcException
+
+from lsp.editing import CURSOR, PROMPT, Editor
+from lsp.mangling import SAMPLE, mangled
+
+
+def ask_everything(editor, name):
+    for found in editor.diagnostics(name):
+        editor.covered(found.range, name)
+    for item in editor.completions().values():
+        editor.edited([*filter(None, [item.text_edit]), *(item.additional_text_edits or ())], name)
+    for ask in (editor.hover, editor.definition, editor.references, editor.fixes, editor.hinted, editor.colours):
+        ask()
+    editor.at_cursor(lsp.TEXT_DOCUMENT_SIGNATURE_HELP)
+    editor.at_cursor(lsp.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT)
+    editor.on_file(lsp.TEXT_DOCUMENT_FOLDING_RANGE)
+    editor.on_file(lsp.TEXT_DOCUMENT_CODE_ACTION, range=editor.everything(), context=lsp.CodeActionContext([]))
+    editor.request(lsp.WORKSPACE_SYMBOL, lsp.WorkspaceSymbolParams("r"))
+    for may_refuse in (editor.formatted, lambda: editor.at_cursor(lsp.TEXT_DOCUMENT_RENAME, new_name="fresh")):
+        try:
+            may_refuse()
+        except JsonRpcException as error:
+            assert error.code == lsp.LSPErrorCodes.RequestFailed, error
+
+
+@pytest.mark.parametrize(("seed", "encoding"), list(enumerate(["utf-8", "utf-16", "utf-32"])))
+def test_mangled_text(project, seed):
+    random = Random(seed)
+    for _ in range(12):
+        name = random.choice(["main.theta", *SAMPLE])
+        text = SAMPLE[name]
+        for _ in range(4):
+            text, cursor = mangled(text, random)
+            cursor = random.choice([cursor, random.randint(0, len(text))])
+            ask_everything(project.show(text[:cursor] + CURSOR + text[cursor:], name), name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "‸",
+        "\ufeff‸",
+        "---‸",
+        PROMPT + '"\ud83d" ‸',
+        PROMPT + "(" * 5000 + "‸",
+        PROMPT + "@`${" * 5000 + "‸",
+        PROMPT + "1" + " + 1" * 5000 + ".‸",
+        PROMPT + '"a"' + ".trim()" * 5000 + ".‸",
+        PROMPT + "schema A = B\nschema B = A\nfn f(a: A) { a.‸ }\n@<A>`a`",
+        PROMPT + 'invoke("./main.theta", ‸',
+        PROMPT + 'import { a } from "./\0/‸',
+        PROMPT + 'import { a } from "' + "a" * 5000 + '/‸.thetalib"',
+        "---\nmode: &a prompt\ntools: &b [*a, *a]\nparams: { a‸: *b, '': *a }\n---\n",
+    ],
+    ids=lambda text: ascii(text.removeprefix(PROMPT)[:20]),
+)
+def test_extreme_text(editor, text):
+    ask_everything(editor.show(text), "main.theta")
+
+
+def test_a_position_or_a_file_that_does_not_exist(editor):
+    editor.show(PROMPT + "let word = 1\nword")
+    editor.cursor = lsp.Position(4, 900)
+    assert editor.definition() == "main.theta: let «word» = 1"
+    editor.cursor = lsp.Position(900, 0)
+    assert "word" in editor.completions()
+    editor.document = lsp.TextDocumentIdentifier(editor.uri("gone.theta"))
+    assert editor.hover() is None
+
+
+def test_a_client_that_declares_nothing_is_asked_for_nothing(tmp_path):
+    editor = Editor(capabilities=lsp.ClientCapabilities())
+    try:
+        editor.enter(tmp_path)
+        for name, text in SAMPLE.items():
+            editor.show(text, name)
+        assert (editor.codes(), editor.asked) == ([], [])
+        with pytest.raises(JsonRpcException, match="does not let a language server rename files"):
+            editor.point('invoke("./wor‸ker').rename("./job.theta")
+    finally:
+        editor.quit()
