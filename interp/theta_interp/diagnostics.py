@@ -47,6 +47,11 @@ class Diagnostic:
     def of(cls, code: Code, span: Span, /, **details: object) -> Diagnostic:
         return cls(code.name, code.severity, span, code.message.format(**details), code.hint.format(**details))
 
+    def reword(self, message: str = "", hint: str = "") -> Diagnostic:
+        """For a case that deserves more exact words than its code's own."""
+        self.message, self.hint = message or self.message, hint or self.hint
+        return self
+
     def see(self, span: Span | None, message: str = "declared here") -> Diagnostic:
         if span is not None:
             self.related = (*self.related, Related(span, message))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import assert_never
 
 from .. import codes
-from ..diagnostics import count
+from ..diagnostics import Code, count
 from ..syntax import tree
 from ..syntax.tokens import RESERVED
 from .error_types import ERROR_TYPES
@@ -101,7 +101,12 @@ def resolve_fields(node: tree.ObjectType, schema: ObjectType, module: Module, in
         type_ = resolve_type(declaration.type, module, in_schema)
         field = Field(name, type_, name, module.source.span(declaration.name), doc_of(declaration, module))
         module.referents[declaration.name] = field
-        if name[0].isupper():
+        if schema.name:
+            refuse_negative(declaration.type, codes.SCHEMA_TYPE_NOT_EXPRESSION, module)
+        if schema.name and name in RESERVED:
+            found = report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, declaration.name, name=name)
+            found.hint = f'write `{name.lower()}_ as "{name}"` to keep the name in JSON'
+        elif name[0].isupper():
             found = report(codes.BINDING_CASE_MISMATCH, declaration.name, kind="field", name=name)
             found.hint = f'write `{name[0].lower()}{name[1:]} as "{name}"` in a named schema to keep it in JSON'
         if declaration.wire:
@@ -110,6 +115,12 @@ def resolve_fields(node: tree.ObjectType, schema: ObjectType, module: Module, in
             code = codes.WIRE_NAME_COLLISION if schema.name else codes.DUPLICATE_INLINE_FIELD_NAME
             report(code, declaration.wire or declaration.name, name=clash).see(taken[clash].span, "first used here")
         taken[name] = taken[field.wire] = schema.fields[name] = field
+
+
+def refuse_negative(node: tree.TypeNode, code: Code, module: Module) -> None:
+    for arm in node.arms if isinstance(node, tree.UnionType) else (node,):
+        if isinstance(arm, tree.Literal) and module.source.text[arm.start] == "-":
+            module.report(code, arm).reword("a negative number cannot be a type", "declare `integer` or `number`")
 
 
 def _wire_name(wire: tree.Literal, field: Field, schema: ObjectType, module: Module) -> str:

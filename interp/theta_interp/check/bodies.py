@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 from .. import codes
+from ..diagnostics import Diagnostic
 from ..syntax import tree
 from . import expressions, statements
 from .error_types import result_of
@@ -14,7 +16,7 @@ from .relations import dominant, join, widen
 from .scope import Scope
 from .settings import SESSION_KEYS, SettingsReader
 from .tools import read_tools
-from .types import NULL, UNKNOWN, VOID, ResultType, Type, inferred, is_certain, quoted, shape_of, shapes
+from .types import NULL, UNKNOWN, VOID, ResultType, Type, inferred, is_certain, named_types_in, quoted, shape_of, shapes
 
 if TYPE_CHECKING:
     from .workspace import Workspace
@@ -58,17 +60,20 @@ class BodyChecker:
         for function in module.functions:
             if function.node.subagent:
                 _check_not_recursive(function)
+        _report_broken_subagents(module)
         check_doc_comments(module)
         check_unused(module)
 
     def _default(self, param: Variable) -> None:
-        if param.default:
-            scope = Scope(self._module, self._workspace)
-            scope.in_literal = True
-            actual = expressions.infer(param.default, scope, param.type)
-            code = codes.PARAMS_DEFAULT_TYPE_MISMATCH
-            if found := scope.require(param.default, actual, param.type, code, narrows=True, name=param.name):
-                found.severity = "error"  # a default is validated like any argument, so this one could never run
+        if not param.default:
+            return
+        scope, code = Scope(self._module, self._workspace), codes.PARAMS_DEFAULT_TYPE_MISMATCH
+        scope.in_literal = True
+        # pi-theta judges a default at load only against a type without names. The others fail when they are used.
+        wanted = inferred(param.type) if named_types_in(param.type) else param.type
+        with scope.elements_as(code):
+            actual = expressions.infer(param.default, scope, wanted)
+        scope.require(param.default, actual, wanted, code, narrows=True, name=param.name)
 
     def _top_level(self) -> None:
         module = self._module
@@ -80,6 +85,8 @@ class BodyChecker:
             scope = Scope(module, self._workspace)
             body = module.parsed.body.statements
             code: list[tree.Statement] = [each for each in body if not isinstance(each, tree.Declaration)]
+            if code and code[-1] is not body[-1] and isinstance(code[-1], tree.Query):
+                statements.report_discarded(code[-1], scope)
             module.gives = _payload(_exits(tree.Block(0, 0, code), scope, None), scope, agreeing=False)
 
     def function(self, function: Function) -> None:
@@ -171,6 +178,24 @@ def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Sc
         )
     else:
         function.gives = UNKNOWN if gives_result and declared is not VOID else payload
+
+
+def _report_broken_subagents(module: Module) -> None:
+    """A `subagent fn` is a callee like a listed theta, and its errors are summed up with the same code."""
+    errors = sorted(
+        found.span.start for found in module.report.found if found.span.source is module.source and _is_own(found)
+    )
+    for function in module.functions:
+        body = function.node.body
+        if function.node.subagent and bisect_left(errors, body.start) < bisect_left(errors, body.end):
+            found = module.report(
+                codes.CALLEE_HAS_ERRORS, function.node.name, path=function.name, reason="it has errors"
+            )
+            found.hint = "mend those in its body"
+
+
+def _is_own(found: Diagnostic) -> bool:
+    return found.severity == "error" and found.code.startswith("theta/parse/")
 
 
 def _check_not_recursive(start: Function) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from .. import codes
 from ..diagnostics import Code, count, listing
@@ -82,12 +83,10 @@ def _infer(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
         scope.report(codes.SHADOWED_CALLABLE_CALL, node.callee, name=name).see(symbol.span)
     elif isinstance(symbol, Variable):
         found = scope.report(codes.UNKNOWN_IDENTIFIER, node.callee, name=name).see(symbol.span)
-        found.message, found.hint = (
-            f"`{name}` is a {symbol.kind}, not a function",
-            "only a `fn` or a tool can be called",
-        )
+        found.reword(f"`{name}` is a {symbol.kind}, not a function", "only a `fn` or a tool can be called")
     elif symbol and not isinstance(symbol, Unresolved):
-        scope.report(codes.TYPE_AS_VALUE, node.callee, name=name)
+        found = scope.report(codes.UNKNOWN_IDENTIFIER, node.callee, name=name).see(symbol.span)
+        found.reword(f"`{name}` is a type, not a function", codes.TYPE_AS_VALUE.hint.format())
     _infer_loosely(node.arguments, scope)
     return UNKNOWN
 
@@ -166,7 +165,8 @@ def _check_arguments(
             found.see(parameters[len(arguments)].span, "this is given no value")
     for position, argument in enumerate(arguments):
         parameter = parameters[position] if position < most else None
-        actual = expressions.infer(argument, scope, parameter.type if parameter else None)
+        with nullcontext() if problems is _FN_CODES else scope.elements_as(wrong_type):
+            actual = expressions.infer(argument, scope, parameter.type if parameter else None)
         if parameter and is_counted:
             if mismatch := scope.require(
                 argument, actual, parameter.type, wrong_type, name=name, parameter=parameter.name
@@ -272,7 +272,7 @@ def _check_tool_fields(argument: tree.Node, given: list[tree.Field], tool: Tool,
             names.update(fix.text for fix in found.suggest(name, schema.fields).fixes)
             continue
         wanted = scope.module.referents[field.name] = schema.fields[name]
-        if not overlaps(actual, wanted.type) and not (wanted.optional and actual is NULL):
+        if not overlaps(actual, wanted.type) and not (wanted.optional and actual is NULL and tool.kind == "own"):
             # A schema's wire names and a tool's nested objects are Pi's to judge.
             certain = is_certain(actual) and not any(isinstance(part, ObjectType) for part in parts_of(actual))
             details = {

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import codes
 from ..syntax import tree
-from ..syntax.tokens import RESERVED
-from .annotations import doc_of, resolve_fields, resolve_return_type, resolve_type
+from .annotations import doc_of, refuse_negative, resolve_fields, resolve_return_type, resolve_type
 from .header import read_header
 from .imports import declare_import
 from .model import Function, Module, Symbol, Unresolved, Variable
@@ -89,6 +88,7 @@ def _resolve(node: tree.Function | tree.Schema | tree.Enum, symbol: Symbol, modu
             resolve_fields(body, symbol, module, in_schema=True)
         case tree.Schema(), AliasType():
             symbol.target = resolve_type(node.type, module, in_schema=True)
+            refuse_negative(node.type, codes.MALFORMED_ALIAS_RHS, module)
 
 
 def _parameter(binder: tree.Binder, module: Module) -> Variable:
@@ -108,8 +108,7 @@ def _resolve_variants(node: tree.Enum, enum: EnumType, module: Module) -> None:
     by_wire: dict[str, Variant] = {}
     for declaration in node.variants:
         name = wire = declaration.name.text
-        if name in RESERVED:
-            report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, declaration.name, name=name)
+        check_type_name(declaration.name, "variant", report)
         if isinstance(declaration.value, tree.Literal) and isinstance(declaration.value.value, str):
             wire = declaration.value.value
         elif declaration.value:
@@ -118,5 +117,11 @@ def _resolve_variants(node: tree.Enum, enum: EnumType, module: Module) -> None:
         if name in enum.variants:
             report(codes.DUPLICATE_ENUM_VARIANT_NAME, declaration.name, name=name).see(enum.variants[name].span)
         elif wire in by_wire:
-            report(codes.DUPLICATE_ENUM_VALUE, declaration, value=wire).see(by_wire[wire].span, "the other one")
+            found = report(codes.DUPLICATE_ENUM_VALUE, declaration, value=wire).see(by_wire[wire].span, "the other one")
+            if wire in (name, by_wire[wire].name) and sum(_is_spelt(each, wire) for each in node.variants) < 2:
+                found.severity = "warning"  # the rule is about values that are written out
         enum.variants[name] = by_wire[wire] = module.referents[declaration.name] = variant
+
+
+def _is_spelt(variant: tree.Variant, wire: str) -> bool:
+    return isinstance(variant.value, tree.Literal) and variant.value.value == wire

@@ -17,6 +17,7 @@ from .relations import dominant, join, overlaps, widen
 from .scope import Scope
 from .types import (
     INTEGER,
+    NULL,
     NUMBER,
     STRING,
     UNKNOWN,
@@ -147,7 +148,12 @@ def _try(node: tree.Try, scope: Scope, expected: Type | None) -> Type:
     results = [shape for shape in shapes(actual) if isinstance(shape, ResultType)]
     if results or UNKNOWN in shapes(actual):
         return inferred(union(result.ok for result in results))
-    if not calls.is_function_call(node.operand, scope.module):  # there, the value counts as `Ok`
+    if calls.is_function_call(node.operand, scope.module):  # there, the value counts as `Ok`
+        return inferred(actual)
+    if scope.module.source.text.startswith(".", node.end) and NULL in shapes(actual):
+        advice = "write `x == null ? null : x.field`"
+        scope.mistake(codes.UNSUPPORTED_FEATURE, mark, is_certain(actual), feature="`?.`", advice=advice)
+    else:
         found = scope.mistake(codes.QUESTION_ON_NON_RESULT, node, is_certain(actual), actual=quoted(widen(actual)))
         found.fix("Remove `?`", mark.start, mark.end, "")
     return inferred(actual)

@@ -28,8 +28,9 @@ def declare_import(node: tree.Import, module: Module, workspace: Workspace) -> N
         local = specifier.local
         symbol = _find(specifier, node, library, module) or Unresolved(local.text, module.source.span(local))
         module.referents[specifier.name] = module.referents[local] = symbol
+        is_repeated = local.text in table and not node.exported
         earlier = table.setdefault(local.text, symbol)
-        if earlier is not symbol:
+        if is_repeated or earlier is not symbol:
             module.report(codes.IMPORT_NAME_COLLISION, local, name=local.text).see(earlier.span, "by this")
         elif _GENERATED_NAME.fullmatch(local.text):
             module.report(codes.IMPORT_RESERVED_SYNTHESISED_NAME, local, name=local.text)

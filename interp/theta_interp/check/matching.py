@@ -11,12 +11,13 @@ from ..syntax import tree
 from . import calls, expressions
 from .annotations import find_type
 from .error_types import ADDED_VARIANTS, result_of
-from .objects import field_of
-from .relations import dominant, join, overlaps, widen
+from .objects import field_of, is_own_alias
+from .relations import dominant, fits, join, overlaps, widen
 from .scope import Scope
 from .types import (
     BOOLEAN,
     NULL,
+    NUMBER,
     UNKNOWN,
     ArrayType,
     EnumType,
@@ -57,7 +58,14 @@ def infer_match(node: tree.Match, scope: Scope, expected: Type | None) -> Type:
         place = tree.Node(node.start, node.subject.end)
         scope.report(codes.NON_EXHAUSTIVE_MATCH, place, missing=listing(missing[:8]))
         scope.module.missing_arms[node] = missing
-    return join(types) if expected or _arms_agree(node, types, scope) else UNKNOWN
+    fits_sink = expected is not None and all(_suits(type_, expected) for type_ in types)
+    return join(types) if fits_sink or _arms_agree(node, types, scope) else UNKNOWN
+
+
+def _suits(type_: Type, sink: Type) -> bool:
+    """Under `?`, or as a function's value, the sink is for what an `Ok` holds."""
+    wanted = shape.ok if isinstance(shape := shape_of(sink), ResultType) else sink
+    return not (is_certain(type_) and is_certain(sink)) or fits(type_, sink) or fits(type_, wanted)
 
 
 def _arms_agree(node: tree.Match, types: list[Type], scope: Scope) -> bool:
@@ -107,11 +115,15 @@ def _bind_fields(pattern: tree.ObjectPattern, subject: Type, scope: Scope) -> No
     schemas = [shape for shape in shapes(named) if isinstance(shape, ObjectType)]
     # A pattern matches by its fields alone, so its literals say which variants the other fields come from.
     likely = [schema for schema in schemas if _can_match(pattern, schema)] or schemas
+    if pattern.head and pattern.fields and is_own_alias(named, scope) and UNKNOWN not in shapes(named):
+        first = pattern.fields[0].name
+        found = scope.report(codes.EXTRA_OBJECT_FIELD, first, schema=pattern.head.text, name=first.text, fields="")
+        found.hint = f"it is an alias; match on {listing((each.name for each in likely if each.name), 'or')} instead"
     for given in pattern.fields:
         name = given.name.text
         fields = [schema.fields[name] for schema in likely if name in schema.fields]
-        if pattern.head and len(schemas) == 1:
-            field_of(schemas[0], given.name, scope)
+        if pattern.head and isinstance(named, ObjectType):
+            _check_field(given, named, scope)
         elif fields:
             scope.module.referents[given.name] = fields[0]
         elif schemas:
@@ -121,6 +133,17 @@ def _bind_fields(pattern: tree.ObjectPattern, subject: Type, scope: Scope) -> No
             )
             found.suggest(name, known)
         _bind(given.pattern, union(field.type for field in fields), scope)
+
+
+def _check_field(given: tree.FieldPattern, schema: ObjectType, scope: Scope) -> None:
+    is_own = schema.span is not None and schema.span.source is scope.module.source  # pi-theta judges no others
+    field, value = field_of(schema, given.name, scope, is_own), given.pattern
+    if field and is_own and isinstance(value, tree.Literal):
+        actual = NUMBER if isinstance(value.value, float) and not value.whole else literal(value.value)
+        code = codes.OBJECT_FIELD_TYPE_MISMATCH
+        if not fits(actual, field.type) and not any(isinstance(shape, EnumType) for shape in shapes(field.type)):
+            if found := scope.require(value, actual, field.type, code, narrows=True, name=field.name):
+                found.see(field.span)
 
 
 def _can_match(pattern: tree.Pattern, subject: Type) -> bool:

@@ -26,6 +26,7 @@ from .types import (
     base_of,
     inferred,
     is_certain,
+    is_enum,
     quoted,
     shapes,
     stated,
@@ -144,7 +145,9 @@ def infer_method_call(node: tree.MethodCall, scope: Scope) -> Type:
     element = join(_element_of(shape) for shape, _ in receivers)
     if not check_arguments(node, signature, arguments, scope, certain=is_certain(target)):
         return UNKNOWN
-    if name == "join":
+    if name == "join" and is_enum(element):
+        scope.mistake(codes.NON_STRING_ARRAY_JOIN, node.target, is_certain(target), actual=quoted(target))
+    elif name == "join":
         scope.require(node.target, target, ArrayType(STRING), codes.NON_STRING_ARRAY_JOIN)
     elif name == "sorted" and not (overlaps(element, NUMBER) or overlaps(element, STRING)):
         details = {"name": name, "expected": "numbers or strings", "actual": quoted(target), "signature": signature}

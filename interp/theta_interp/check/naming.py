@@ -12,7 +12,9 @@ def check_value_name(name: tree.Name, kind: str, report: Reporter) -> None:
     if name.text in RESERVED:
         report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, name, name=name.text)
     elif name.text[0].isupper():
-        report(codes.BINDING_CASE_MISMATCH, name, kind=kind, name=name.text)
+        found = report(codes.BINDING_CASE_MISMATCH, name, kind=kind, name=name.text)
+        if kind == "loop variable":  # the rule does not list these, and pi-theta runs them
+            found.severity = "warning"
 
 
 def check_type_name(name: tree.Name, kind: str, report: Reporter) -> None:

@@ -9,7 +9,7 @@ from . import expressions
 from .annotations import find_type
 from .relations import widen
 from .scope import Scope
-from .types import UNKNOWN, Field, LiteralType, ObjectType, Type, inferred, shape_of, shapes, stated
+from .types import UNKNOWN, AliasType, Field, LiteralType, ObjectType, Type, inferred, shape_of, shapes, stated
 
 
 def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type:
@@ -25,19 +25,22 @@ def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type
         actual = expressions.infer(given.value, scope, field.type if field else None)
         if field:
             code = codes.OBJECT_FIELD_TYPE_MISMATCH
+            if isinstance(given.value, tree.Call) and given.value.callee.text in ("Ok", "Err"):
+                actual = stated(actual)  # here, and only here, pi-theta knows a Result when it sees one
             if found := scope.require(given.value, actual, field.type, code, narrows=True, name=field.name):
                 found.see(field.span)
     _check_complete(node, schema, scope)
     return schema if node.schema else inferred(schema)
 
 
-def field_of(schema: ObjectType, name: tree.Name, scope: Scope) -> Field | None:
+def field_of(schema: ObjectType, name: tree.Name, scope: Scope, certain: bool = True) -> Field | None:
     field = schema.fields.get(name.text)
     if field:
         scope.module.referents[name] = field
     elif schema.fields:
         details = {"schema": schema.name or "this type", "name": name.text, "fields": listing(list(schema.fields)[:12])}
-        scope.report(codes.EXTRA_OBJECT_FIELD, name, **details).see(schema.span).suggest(name.text, schema.fields)
+        found = scope.mistake(codes.EXTRA_OBJECT_FIELD, name, certain, **details)
+        found.see(schema.span).suggest(name.text, schema.fields)
     return field
 
 
@@ -51,12 +54,17 @@ def _schema(node: tree.Object, scope: Scope, expected: Type | None) -> ObjectTyp
         matching = [candidate for candidate in candidates if candidate.fields.keys() == names]
         return matching[0] if matching else candidates[0] if len(candidates) == 1 else None
     named = find_type(node.schema, scope.module, "schema")
-    if isinstance(shape := shape_of(named), ObjectType):
+    if isinstance(shape := shape_of(named), ObjectType) and not is_own_alias(named, scope):
         return shape
     if shape is not UNKNOWN:
         found = scope.report(codes.UNRESOLVED_NAMED_TYPE, node.schema, kind="schema with fields", name=node.schema.text)
-        found.hint = "build one of its variants instead"
+        found.hint = "name the schema that it stands for" if shape else "build one of its variants instead"
     return None
+
+
+def is_own_alias(type_: Type, scope: Scope) -> bool:
+    """An alias has no fields of its own, but pi-theta holds only those of the same file to that."""
+    return isinstance(type_, AliasType) and type_.span is not None and type_.span.source is scope.module.source
 
 
 def _check_complete(node: tree.Object, schema: ObjectType, scope: Scope) -> None:

@@ -19,6 +19,7 @@ from .types import (
     Type,
     inferred,
     is_certain,
+    is_enum,
     quoted,
     shapes,
     stated,
@@ -47,7 +48,7 @@ def infer_binary(node: tree.Binary, scope: Scope) -> Type:
         check_condition(node.right, scope)
         return BOOLEAN
     level = _ORDERING if operator in _ORDERING else _EQUALITY if operator in _EQUALITY else None
-    left, right = _operand(node.left, scope), _operand(node.right, scope)
+    left, right = infer_operand(node.left, scope), infer_operand(node.right, scope)
     if level is None:
         return arithmetic(operator, node.left, left, node.right, right, scope)
     if isinstance(node.left, tree.Binary) and node.left.operator in level:
@@ -60,10 +61,11 @@ def infer_binary(node: tree.Binary, scope: Scope) -> Type:
     return BOOLEAN
 
 
-def _operand(node: tree.Expression, scope: Scope) -> Type:
+def infer_operand(node: tree.Expression, scope: Scope) -> Type:
     type_ = expressions.infer(node, scope)
-    # The reference's documents rule on this one inferred type: an operator is no sink, so the query gives text.
-    return stated(type_) if isinstance(node, tree.Try) and isinstance(node.operand, tree.Query) else type_
+    # The reference's documents rule on this one inferred type: an operator or a loop is no sink, so it is text.
+    is_answer = isinstance(node, tree.Try) and isinstance(node.operand, tree.Query) and not node.operand.type
+    return stated(type_) if is_answer else type_
 
 
 def arithmetic(
@@ -106,6 +108,8 @@ def _common_kind(
     certain = is_certain(left) and is_certain(right)
     relation = fits if certain else overlaps
     kinds = [kind for kind in (NUMBER, STRING) if relation(left, kind) and relation(right, kind)]
+    if code is codes.NON_ORDERABLE_OPERANDS and (is_enum(left) or is_enum(right)):
+        kinds = []
     if not kinds:
         place = tree.Node(left_node.start, right_node.end)
         found = scope.mistake(

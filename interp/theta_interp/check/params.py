@@ -11,14 +11,16 @@ from ..syntax.tokens import NAME, Token
 from .annotations import resolve_type
 from .model import Module, Variable
 from .naming import check_value_name
-from .settings import follow, place_in
+from .settings import follow, is_null, place_in
 from .types import UNKNOWN
 
 
 def read_params(field: tree.Entry, module: Module) -> list[Variable]:
     mapping = follow(field.value)
     if not isinstance(mapping, tree.Mapping):
-        module.report(codes.PARAMS_NULL, field)
+        found = module.report(codes.PARAMS_NULL, field)
+        if not is_null(mapping):  # pi-theta runs this as a theta without parameters
+            found.reword(hint="write one `name: type` a line below it").severity = "warning"
         return []
     params: list[Variable] = []
     for entry in mapping.entries:
@@ -38,15 +40,20 @@ def read_params(field: tree.Entry, module: Module) -> list[Variable]:
 
 
 def _read_value(entry: tree.Entry, param: Variable, module: Module) -> None:
-    scratch = Reporter(module.source)  # what is wrong with a type is all said by one message
-    tokens = _tokens(entry.value, module, scratch)
+    scratch = Reporter(module.source)  # what is wrong with a parameter is all said by one message
+    tokens = _tokens(entry, module, scratch)
     equal = next((at for at, token in enumerate(tokens) if token.type == "_EQUAL"), len(tokens))
-    annotation = parse_type(tokens[:equal], scratch)
-    if annotation is None or (scratch.found and equal == len(tokens)):
+    if equal == 0 or any(equal == len(tokens) or found.span.start < tokens[equal].start for found in scratch.found):
         module.report(codes.PARAMS_TYPE_NOT_EXPRESSION, entry, name=param.name)
         return
+    annotation = parse_type(tokens[:equal], scratch, codes.PARAMS_TYPE_NOT_EXPRESSION, name=param.name)
+    if annotation is None:
+        module.report.found.append(scratch.found[-1])
+        return
     param.type = resolve_type(annotation, module, in_schema=True)
-    if scratch.found:
+    if scratch.found and scratch.found[0].code == codes.UNSUPPORTED_FEATURE.name:  # a number such as `0x10`
+        module.report(codes.DEFAULT_NOT_LITERAL, scratch.found[0].span).reword(hint=scratch.found[0].hint)
+    elif scratch.found:
         module.report.found.append(scratch.found[0])
     elif equal == len(tokens) - 1:
         module.report(codes.DEFAULT_WITHOUT_LITERAL, entry, name=param.name)
@@ -59,10 +66,11 @@ def _read_value(entry: tree.Entry, param: Variable, module: Module) -> None:
             param.default = default
 
 
-def _tokens(value: tree.Setting, module: Module, report: Reporter) -> list[Token]:
+def _tokens(entry: tree.Entry, module: Module, report: Reporter) -> list[Token]:
+    value = entry.value
     if isinstance(value, tree.Mapping) and value.flow:  # YAML reads an inline object type as a mapping
         return Lexer(module.source.span(value).text, report, shift=value.start).tokens
-    if not isinstance(value, tree.Scalar):
+    if not isinstance(value, tree.Scalar) or ":" not in module.source.text[entry.key.end : value.start]:
         return []
     text = "null" if value.value is None else value.text
     return Lexer(text, report, shift=place_in(value, 0, len(text), module).start).tokens
@@ -70,7 +78,7 @@ def _tokens(value: tree.Setting, module: Module, report: Reporter) -> list[Token
 
 def _not_literal(node: tree.Expression) -> tree.Node | None:
     match node:
-        case tree.Literal() | tree.Unary(operator="-", operand=tree.Literal(value=float())):
+        case tree.Literal() | tree.Block(statements=[]) | tree.Unary(operator="-", operand=tree.Literal(value=float())):
             return None
         case tree.Member(target=tree.Name(text=name)) if name[0].isupper():
             return None

@@ -51,7 +51,8 @@ def _fits(actual: Shape, expected: Shape, assumed: _Assumed) -> bool:
     if isinstance(actual, EnumType):
         return expected is STRING
     if isinstance(actual, ObjectType) and isinstance(expected, ObjectType) and (actual.name or expected.name):
-        return False  # named schemas are told apart by name, not by their fields
+        # Named schemas are told apart by name, and two files may each declare the same one.
+        return actual.name == expected.name and actual.fields.keys() == expected.fields.keys()
     return _parts_agree(actual, expected, lambda a, b: fits(a, b, assumed))
 
 

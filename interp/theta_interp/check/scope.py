@@ -15,6 +15,7 @@ from .relations import fits, overlaps, widen
 from .types import (
     INTEGER,
     NUMBER,
+    ArrayType,
     LiteralType,
     ResultType,
     Type,
@@ -22,7 +23,6 @@ from .types import (
     quoted,
     shape_of,
     shapes,
-    union,
 )
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Scope:
         if not certain and overlaps(actual, expected):
             return None
         wanted = shapes(expected)
-        if narrows and certain and INTEGER in wanted and fits(actual, union([expected, NUMBER])):
+        if narrows and certain and _only_narrows(actual, expected):
             return self.report(codes.INTEGER_NARROWING, node)
         words = [shape.value for shape in wanted if isinstance(shape, LiteralType) and isinstance(shape.value, str)]
         shown = actual if words else widen(actual)
@@ -98,11 +98,27 @@ class Scope:
             found.suggest(node.value, words)
         return offer_try(found, node, actual)
 
+    @contextmanager
+    def elements_as(self, code: Code) -> Iterator[None]:
+        """Where a type is no sink in pi-theta, a wrong element is a fault of the whole value, and has its code."""
+        reported = len(self.report.found)
+        yield
+        for found in self.report.found[reported:]:
+            if found.code == codes.ARRAY_ELEMENT_TYPE_MISMATCH.name:
+                found.code = code.name
+
     def mistake(self, code: Code, node: tree.Node, certain: bool, /, **details: object) -> Diagnostic:
         found = self.report(code, node, **details)
         if not certain:
             found.severity = "warning"
         return found
+
+
+def _only_narrows(actual: Type, expected: Type) -> bool:
+    match shape_of(actual), shape_of(expected):
+        case ArrayType(element=given), ArrayType(element=wanted):
+            return (shape_of(given), shape_of(wanted)) == (NUMBER, INTEGER)
+    return shape_of(expected) is INTEGER and fits(actual, NUMBER)
 
 
 def offer_try(found: Diagnostic, node: tree.Node, actual: Type) -> Diagnostic:

@@ -75,7 +75,7 @@ class SettingsReader:
             name = entry.key.text
             if name in known:
                 yield entry
-            elif name == "timeout":
+            elif name == "timeout" and mapping is self.module.parsed.frontmatter:
                 self.report(codes.TIMEOUT_FIELD_REJECTED, entry.key)
             elif name in _DEFERRED_KEYS:
                 self.report(codes.DEFERRED_FRONTMATTER_FIELD, entry.key, name=name)
@@ -165,7 +165,10 @@ class SettingsReader:
     def _check_path(self, path: tuple[str, ...], place: tree.Node) -> None:
         params = {param.name: param for param in self.module.header.params}
         if path[0] not in params:
-            self.report(codes.SYSTEM_INTERP_UNKNOWN_PARAM, place, name=path[0]).suggest(path[0], params)
+            found = self.report(codes.SYSTEM_INTERP_UNKNOWN_PARAM, place, name=path[0])
+            if place.start >= self.module.parsed.body_start:  # pi-theta loads a `subagent fn` that does this
+                found.reword(hint="only the theta's `params:` can be inserted here").severity = "warning"
+            found.suggest(path[0], params)
             return
         self.module.used.add(params[path[0]])
         start = place.start + (offset := self.module.source.span(place).text.find(".".join(path)))

@@ -37,7 +37,7 @@ def check_block(block: tree.Block, scope: Scope, expected: Type | None = None, t
         previous = statement
         if not isinstance(statement, tree.Expression):
             _check(statement, scope)
-        elif statement is tail and (tail_is_used or isinstance(tail, tree.Query)):
+        elif statement is tail and (tail_is_used or isinstance(tree.ungroup(statement), tree.Query)):
             type_ = expressions.infer(statement, scope, expected)
         else:
             _discard(statement, scope)
@@ -57,10 +57,14 @@ def always_returns(statement: tree.Statement | None) -> bool:
 
 def _discard(node: tree.Expression, scope: Scope) -> None:
     type_ = expressions.infer(node, scope)
-    if isinstance(node, tree.Query):
-        scope.report(codes.DISCARDED_QUERY_RESULT, node).fix("Add `?`", node.end, node.end, "?")
+    if isinstance(tree.ungroup(node), tree.Query):
+        report_discarded(node, scope)
     elif isinstance(node, tree.Call) and isinstance(shape_of(type_), ResultType):
         scope.report(codes.UNUSED_RESULT, node).fix("Add `?`", node.end, node.end, "?")
+
+
+def report_discarded(query: tree.Expression, scope: Scope) -> None:
+    scope.report(codes.DISCARDED_QUERY_RESULT, query).fix("Add `?`", query.end, query.end, "?")
 
 
 def _check(node: tree.Statement, scope: Scope) -> None:
@@ -132,6 +136,7 @@ def _assign(node: tree.Assign, scope: Scope) -> None:
         scope.report(codes.PAR_SHARED_MUTATION, target, name=variable.name).see(variable.span)
     elif not variable.mutable:
         _report_immutable(target, variable, scope)
+    code = codes.REASSIGN_RHS_TYPE_MISMATCH
     if node.operator:
         scope.module.used.add(variable)
         operand = expressions.infer(node.value, scope)
@@ -140,8 +145,8 @@ def _assign(node: tree.Assign, scope: Scope) -> None:
         if node.operator in "/%" or len(scope.report.found) > reported:  # pi-theta judges only the operand there
             actual = operand
     else:
-        actual = expressions.infer(node.value, scope, expressions.unless_text(variable.type))
-    code = codes.REASSIGN_RHS_TYPE_MISMATCH
+        with scope.elements_as(code):
+            actual = expressions.infer(node.value, scope, expressions.unless_text(variable.type))
     if found := scope.require(node.value, actual, variable.type, code, narrows=True, name=variable.name):
         found.see(variable.span)
 
@@ -181,7 +186,7 @@ def _loop_body(body: tree.Block, scope: Scope) -> None:
 
 
 def element_type(items: tree.Expression, scope: Scope) -> Type:
-    actual = expressions.infer(items, scope)
+    actual = operators.infer_operand(items, scope)
     scope.require(items, actual, ArrayType(UNKNOWN), codes.NON_ARRAY_ITERAND)
     return as_certain_as(actual, union(shape.element for shape in shapes(actual) if isinstance(shape, ArrayType)))
 

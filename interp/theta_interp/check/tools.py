@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .. import codes
 from ..syntax import tree
 from .builtins import PI_TOOLS, SESSION_TOOLS, THETA_TOOLS, pi_tool
-from .model import Function, Module, Tool, Unresolved
+from .model import Module, Tool, Unresolved
 from .settings import follow, place_in
 from .types import UNKNOWN
 
@@ -31,7 +31,7 @@ def read_tools(field: tree.Entry, module: Module, workspace: Workspace) -> dict[
             continue
         tool = _tool(entry, scalar, module, workspace)
         earlier = tools.get(tool.name) or module.names.get(tool.name)
-        if earlier and (tool.name in tools or isinstance(earlier, Function)):
+        if earlier and (tool.name in tools or not isinstance(earlier, Tool | Unresolved)):
             module.report(codes.TOOL_NAME_COLLISION, tool.span, name=tool.name).see(earlier.span, "by this")
         tools.setdefault(tool.name, tool)
     return tools

@@ -141,6 +141,10 @@ def shape_of(type_: Type) -> Shape | None:
     return found[0] if len(found) == 1 else None
 
 
+def is_enum(type_: Type) -> bool:
+    return isinstance(shape_of(type_), EnumType)
+
+
 def base_of(shape: Shape) -> Shape:
     return shape.base if isinstance(shape, LiteralType) else shape
 

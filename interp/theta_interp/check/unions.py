@@ -61,7 +61,7 @@ def _check_chosen(by: tree.Name, node: tree.Schema, variants: list[ObjectType], 
     literals = _literals(fields)
     if any(UNKNOWN in shapes(field.type) for field in fields):
         return
-    if any(isinstance(shape_of(field.type), ObjectType) for field in fields):
+    if any(isinstance(field.type, ObjectType) and not field.type.name for field in fields):
         module.report(codes.NESTED_DISCRIMINATOR, by, field=by.text)
     elif literals is None:
         module.report(codes.NON_LITERAL_DISCRIMINATOR, by, field=by.text)

@@ -70,6 +70,10 @@ class Workspace:
         path = self._locate(importer, literal, written, LIBRARY_SUFFIXES, codes.IMPORT_NON_THETALIB_EXTENSION)
         if path is None:
             return None
+        if not written.startswith(("./", "../")):
+            reason = "a library's path must start with `./` or `../`"
+            importer.report(codes.UNRESOLVABLE_THETALIB_PATH, literal, path=written, reason=reason)
+            return None
         try:
             module = self._declared(path)
         except OSError as error:

@@ -3,8 +3,6 @@ line ends count."""
 
 from __future__ import annotations
 
-from itertools import pairwise
-
 from .tokens import (
     CLOSER_OF,
     CLOSERS,
@@ -27,24 +25,32 @@ _EDGE = Token("EDGE", "", 0, 0)
 class _Level:
     """The inside of one pair of brackets."""
 
-    __slots__ = ("in_fn_header", "in_par_header", "opener", "questions")
+    __slots__ = ("headers", "in_fn_header", "opener", "questions")
 
     def __init__(self, opener: str) -> None:
         self.opener = opener
         self.questions: list[Token] = []  # each `?` that a later `:` would make a ternary
         self.in_fn_header = False
-        self.in_par_header = False
+        self.headers: list[str] = []  # each `if`, `while`, `for`, `par` or `match` that still awaits its `{`
 
 
 def lay_out(tokens: list[Token]) -> list[Token]:
     """Retypes balanced tokens by their context, and puts _NL where a line ends a statement or a list item."""
     may_break = _retype(tokens)
     result = tokens[:1]
-    for before, token in pairwise(tokens):
-        if token.newline and token in may_break and _ends_line(before.type, token.type):
+    for at, token in enumerate(tokens[1:], 1):
+        before = tokens[at - 1]
+        if token.newline and token in may_break and _ends_line(before.type, _starter(tokens, at)):
             result.append(Token("_NL", "", before.end, before.end))
         result.append(token)
     return result
+
+
+def _starter(tokens: list[Token], at: int) -> str:
+    """The type of a line's first token. The sign of a pattern, as in `-1 => …`, is no operator."""
+    kind = tokens[at].type
+    is_sign = kind == "MINUS" and [token.type for token in tokens[at + 1 : at + 3]] == ["NUMBER", "_ARROW"]
+    return "NUMBER" if is_sign else kind
 
 
 def _ends_line(before: str, after: str) -> bool:
@@ -75,6 +81,7 @@ def _retype(tokens: list[Token]) -> set[Token]:
                     token.type = "OBJECT"
                 else:
                     level.in_fn_header = False
+                    del level.headers[-1:]
             outer.append(level)
             level = _Level(token.type)
         elif token.type in CLOSERS:
@@ -85,19 +92,23 @@ def _retype(tokens: list[Token]) -> set[Token]:
         elif token.type == "_COLON":
             if level.questions:
                 level.questions.pop().type = "_THEN"
+        elif token.type == "MATCH":
+            level.headers.append("MATCH")
+        elif token.type == "FOR":
+            level.headers = [*level.headers, "PAR"] if padded[at - 1].type == "PAR" else ["FOR"]
         elif token.type in _ENDS_TERNARIES:
             level.questions.clear()
             level.in_fn_header = token.type == "FN"
+            if token.type != "_COMMA":  # `for x, i in …`
+                level.headers = [token.type] if token.type in ("IF", "WHILE") else []
     return may_break
 
 
 def _contextual(tokens: list[Token], at: int, level: _Level) -> str:
     before, token, after = tokens[at - 1 : at + 2]
     if token.text == "par" and after.type == "FOR" and not after.newline:
-        level.in_par_header = True
         return "PAR"
-    if token.text == "max" and level.in_par_header and before.type in EXPRESSION_ENDS and not token.newline:
-        level.in_par_header = False
+    if token.text == "max" and level.headers[-1:] == ["PAR"] and before.type in EXPRESSION_ENDS and not token.newline:
         return "_MAX"
     if token.text == "subagent" and after.type == "FN" and not after.newline:
         return "SUBAGENT"
@@ -141,4 +152,4 @@ def _starts_object(tokens: list[Token], at: int, level: _Level) -> bool:
     if _is_field_name(tokens, at + 1) or before.type in ("_WITH", "_FN_WITH"):
         return True
     follows_schema = before.type == "NAME" and before.text[0].isupper() and tokens[at - 2].type != "_DOT"
-    return follows_schema and tokens[at + 1].type == "RBRACE" and not level.in_fn_header
+    return follows_schema and tokens[at + 1].type == "RBRACE" and not (level.in_fn_header or level.headers)

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
     | (?P<STRING>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')
     | (?P<COMMENT>//.*)
     | (?P<BLOCK_COMMENT>/\*(?s:.*?)(?:\*/|\Z))
+    | (?P<HASH_COMMENT>(?<!\S)\#.*)
     | (?P<PATH>\.\.?/[^\s,\]}]+)
     | (?P<SYMBOL>===|!==|\.\.\.|\+\+|--|&&|\|\||=>|[-+*/%=!<>]=|\S)
     | (?P<END>\Z))""",
@@ -88,6 +89,10 @@ class Lexer:
             elif kind == "BLOCK_COMMENT":
                 self._report(codes.BLOCK_COMMENT, token)
                 newline = newline or "\n" in word
+                continue
+            elif kind == "HASH_COMMENT":
+                mistake = self._report(codes.UNSUPPORTED_FEATURE, token, feature="`#` comments", advice="write `//`")
+                mistake.fix("Change to `//`", token.start, token.start + 1, "//")
                 continue
             elif kind == "END":
                 break

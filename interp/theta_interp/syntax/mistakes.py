@@ -32,11 +32,13 @@ _FOREIGN_WORDS = {
     "delete": "values cannot be changed; build a new one",
     "void": "write `let _ = …` to drop a value",
     "elif": "write `else if`",
+    "of": "write `for x in xs`",
 }
 # The first of these that the grammar would take says best what is missing.
 _EXPECTATIONS = {
     "AT": "a value", "_ARROW": "`=>`", "IN": "`in`", "TEMPLATE": "a template in backticks", "NAME": "a name",
 }  # fmt: skip
+_BARE_BODY_STARTS = {"NAME", "NUMBER", "STRING", "CONSTANT", "MATCH", "_EQUAL", "_ARROW"}
 _CLOSING_TEXT = {"(": ")", "[": "]", "{": "}", "<": ">", "${": "}", "`": "`"}
 
 
@@ -56,6 +58,12 @@ def explain_mistake(tokens: list[Token], first: int, at: int, expected: set[str]
     """Reports the token at `at`, in the statement that starts at `first`."""
     mistake = _Mistake(tokens, first, at, expected, report)
     _ = mistake.misused_keyword() or mistake.in_declaration() or mistake.in_match() or mistake.anywhere()
+
+
+def explain_type_mistake(tokens: list[Token], at: int, report: Reporter, otherwise: Code, **details: object) -> None:
+    """Reports the token at `at`, in a type that stands alone."""
+    mistake = _Mistake(tokens, 0, at, set(), report)
+    _ = mistake.misused_keyword() or mistake.in_type(otherwise, 1, **details)
 
 
 class _Mistake:
@@ -85,6 +93,8 @@ class _Mistake:
     def misused_keyword(self) -> Diagnostic | None:
         token = self.token
         if token.type == "ENUM" and self.after.type == "LSQB":
+            if any(bracket.opener and bracket.opener.type == "LANGLE" for bracket in self.brackets):
+                return None
             return self.say(codes.INLINE_ENUM)
         follows_name = self.after.type in ("_EQUAL", "_COLON", "_COMMA", "IN", "RPAR", "RBRACE", "_ARROW", "LPAR")
         wants_name = "NAME" in self.expected and "AT" not in self.expected
@@ -98,7 +108,7 @@ class _Mistake:
             if bracket.opener and bracket.opener.type == "LANGLE" and bracket.before and bracket.before.type == "AT":
                 if self.before is bracket.opener and self.token.type == "RANGLE":
                     return self.say(codes.EMPTY_QUERY_ANNOTATION)
-                return self._in_type(codes.QUERY_ANNOTATION_TYPE_NOT_EXPRESSION, 1)
+                return self.in_type(codes.QUERY_ANNOTATION_TYPE_NOT_EXPRESSION, 1)
         statement = self.brackets[0]
         match self.head.type:
             case "IMPORT" | "EXPORT":
@@ -108,15 +118,25 @@ class _Mistake:
             case "FN" if not statement.has("_FN_WITH"):
                 return self._in_function()
             case "LET" if statement.has("_COLON") and not statement.has("_EQUAL"):
-                return self._in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 1)
+                return self.in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 1)
+            case "LET" if self.at_line_end and self.before.type == "_EQUAL" and len(self.brackets) == 1:
+                name = next(token for token in self.so_far if token.type == "NAME")
+                return self.say(codes.LET_WITHOUT_INITIALISER, name=name.text)
+            case "FOR" if self.before is self.head and self.token.type == "LPAR":
+                advice = "write `for x in xs { … }`; `range(0, n)` gives the numbers to count through"
+                return self.say(codes.UNSUPPORTED_FEATURE, feature="parentheses around a loop's head", advice=advice)
             case "JUMP" if self.head.text == "break" and self.token.type in EXPRESSION_STARTS:
                 return self.say(codes.BREAK_WITH_VALUE)
         return None
 
-    def _in_type(self, otherwise: Code, inline_from: int) -> Diagnostic:
+    def in_type(self, otherwise: Code, inline_from: int, **details: object) -> Diagnostic:
         """A mistake in a type. Braces from `inline_from` on belong to inline object types."""
         inner = self.brackets[-1]
         is_inline = len(self.brackets) > inline_from and inner.opener and inner.opener.text == "{"
+        if self.token.type == "LSQB" and self.after.type == "RSQB":
+            return self.say(otherwise, **details).reword(hint=f"write `array<{self.before.text[:40]}>`")
+        if self.token.type == "TRY" and self.after.type != "_COLON":
+            return self.say(otherwise, **details).reword(hint="write `Type | null` for a value that may be absent")
         if is_inline and not inner.has("_COLON") and self.token.type != "_COMMA":
             if not inner.item and self.token.type == "STRING":
                 return self.say(codes.QUOTED_INLINE_FIELD_NAME)
@@ -124,12 +144,18 @@ class _Mistake:
                 return self.say(codes.RENAMED_INLINE_FIELD_NAME)
             if self.token.type not in ("_COLON", "RBRACE"):
                 return self.say(codes.INLINE_FIELD_NAME_NOT_IDENTIFIER)
-        return self.say(otherwise)
+        return self.say(otherwise, **details)
 
     def _in_import(self) -> Diagnostic:
         if self.head.type == "EXPORT" and self.token.type in ("FN", "SUBAGENT", "SCHEMA", "ENUM", "LET"):
-            advice = "remove `export`; a library offers everything that it declares"
-            return self.report(codes.UNSUPPORTED_FEATURE, self.head, feature="`export` on declarations", advice=advice)
+            return self.report(codes.IMPORT_MISSING_FROM_CLAUSE, self.head).reword(
+                "`export` only passes on names from another library",
+                "remove it; a library offers everything that it declares",
+            )
+        if self.before is self.head and self.token.text != "from" and not self.at_line_end:
+            return self.say(codes.IMPORT_MISSING_FROM_CLAUSE).reword(
+                "the names must be listed in braces", f'write `{self.head.text} {{ name }} from "./file.thetalib"`'
+            )
         line_end = self.report.source.text.find("\n", self.token.start)
         rest = self.report.source.text[self.token.start : line_end if line_end >= 0 else None]
         closed = len(self.brackets) == 1 and self.brackets[0].has("RBRACE")
@@ -144,22 +170,37 @@ class _Mistake:
     def _in_schema(self) -> Diagnostic | None:
         if self.brackets[0].has("_EQUAL"):
             if len(self.brackets) > 1:
-                return self._in_type(codes.SCHEMA_TYPE_NOT_EXPRESSION, 1)
+                return self.in_type(codes.SCHEMA_TYPE_NOT_EXPRESSION, 1)
             if self.before.type == "_EQUAL" and self.at_line_end:
                 return self.say(codes.EMPTY_SCHEMA_BODY)
             if self.token.type in ("PLUS", "PRODUCT", "TRY", "_DOT", "ORDER", "UNKNOWN"):
-                return self.say(codes.SCHEMA_TYPE_NOT_EXPRESSION)
+                return self.in_type(codes.SCHEMA_TYPE_NOT_EXPRESSION, 1)
+            if self.token.type in ("_COMMA", "_EQUAL"):
+                feature = f"`{self.token.text}` between types"
+                return self.say(codes.UNSUPPORTED_FEATURE, feature=feature, advice="join them with `|`")
+            if self.before.type == "_EQUAL" and self.token.type == "_BAR":
+                return self.report(codes.MALFORMED_ALIAS_RHS, self.before).reword(hint="remove the first `|`")
             return self.say(codes.MALFORMED_ALIAS_RHS)
         if len(self.brackets) == 1:
             return self.say(codes.EMPTY_SCHEMA_BODY) if self.at_line_end and len(self.so_far) == 2 else None
-        starts_field = self.token.type == "_NL" or (self.token.type == "NAME" and self.after.type == "_COLON")
-        if len(self.brackets) == 2 and (starts_field or not self.brackets[1].has("_COLON")):
-            found = self.report(codes.MALFORMED_SCHEMA_FIELD, self.after if self.token.type == "_NL" else self.place)
-            if starts_field and self.brackets[1].has("_COLON"):
-                found.message, found.hint = "a comma is missing before this field", "put `,` between fields"
-                found.fix("Add the comma", self.before.end, self.before.end, ",")
-            return found
-        return self._in_type(codes.SCHEMA_TYPE_NOT_EXPRESSION, 2)
+        return (len(self.brackets) == 2 and self._in_field()) or self.in_type(codes.SCHEMA_TYPE_NOT_EXPRESSION, 2)
+
+    def _in_field(self) -> Diagnostic | None:
+        token, before, malformed = self.token, self.before, codes.MALFORMED_SCHEMA_FIELD
+        if not self.brackets[1].has("_COLON"):
+            # With no sound field before it, the body counts as empty.
+            has_field = any(each.type == "_COLON" for each in self.so_far)
+            found = self.say(malformed if has_field else codes.EMPTY_SCHEMA_BODY)
+            optional = "every field is required; write `name: Type | null`"
+            return found.reword(malformed.message, optional if token.type == "TRY" else malformed.hint)
+        if token.type == "_EQUAL":
+            return self.say(malformed).reword("a field cannot have a default", "give the value where it is built")
+        if token.type == "_NL" or token.text == ";" or (token.type == "NAME" and self.after.type == "_COLON"):
+            place = self.after if token.type == "_NL" else token
+            found = self.report(codes.UNSUPPORTED_FEATURE, place, feature="", advice="put `,` between fields")
+            end = token.end if token.text == ";" else before.end
+            return found.reword("a comma is missing here").fix("Add the comma", before.end, end, ",")
+        return None
 
     def _in_function(self) -> Diagnostic | None:
         if len(self.brackets) > 1 and (opener := self.brackets[1].opener) and opener.type == "LPAR":
@@ -171,11 +212,16 @@ class _Mistake:
                 advice = "pass the value at each call; only `params:` can have defaults"
                 return self.say(codes.UNSUPPORTED_FEATURE, feature="default values for a `fn`", advice=advice)
             if self.brackets[1].has("_COLON"):
-                return self._in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 2)
+                return self.in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 2)
+        elif self.token.type == "LBRACE" and not self.brackets[0].has("LPAR") and self.before.type == "NAME":
+            advice = f"write `fn {self.before.text[:40]}()`"
+            return self.say(codes.UNSUPPORTED_FEATURE, feature="`fn` without a parameter list", advice=advice)
+        elif "LBRACE" in self.expected and self.token.type in _BARE_BODY_STARTS:
+            return self.say(codes.SINGLE_LINE_IF, keyword="fn")
         elif self.token.type == "MINUS" and self.after.text == ">":
             return self.say(codes.SYNTAX_ERROR, problem="a return type follows a colon", advice="write `): Type {`")
         elif self.brackets[0].has("_COLON") and not self.at_line_end and self.token.type not in STATEMENT_KEYWORDS:
-            return self._in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 1)
+            return self.in_type(codes.ANNOTATION_TYPE_NOT_EXPRESSION, 1)
         return None
 
     def in_match(self) -> Diagnostic | None:
@@ -194,8 +240,7 @@ class _Mistake:
                 found = self.report(
                     codes.CAPITALISED_PATTERN_HEAD, self.before, name=f"{self.before.text}.{self.after.text}"
                 )
-                found.hint = "compare an enum with `==`, in an `if` or a `? :`"
-                return found
+                return found.reword(hint="compare an enum with `==`, in an `if` or a `? :`")
             if self.token.type == "_BAR":
                 return self.say(codes.UNSUPPORTED_FEATURE, feature="`|` in patterns", advice="write one arm for each")
         elif arm is self.brackets[-1]:
@@ -239,6 +284,12 @@ class _Mistake:
             feature, advice = "tuples or comma operator", "use an array `[a, b]`, or one statement a line"
         elif token.type == "IF" and "AT" in self.expected:
             feature, advice = "`if` as a value", "write `condition ? a : b`"
+        elif token.type == "_DOT" and token.newline:
+            feature, advice = "lines that start with `.`", "keep the `.` on the line of the value before it"
+        elif token.type == "_DOT" and self.after.type == "NUMBER" and "AT" in self.expected:
+            feature, advice = "numbers that start with `.`", f"write `0.{self.after.text[:40]}`"
+        elif token.type == "PLUS" and before.type == "_EQUAL":
+            feature, advice = "unary `+`", "remove it; `.toNumber()?` reads a number from text"
         else:
             return None
         return self.say(codes.UNSUPPORTED_FEATURE, feature=feature, advice=advice)
@@ -269,8 +320,6 @@ class _Mistake:
         advice = f"add {wanted} after `{before.text[:40]}`" if before.text else "remove it"
         if wanted == "the end of the line":
             advice = "add the operator that is missing, or start a new line"
-        if token.type == "_DOT" and token.newline:
-            advice = "keep a `.` on the line of the value before it"
-        elif token.type == "LBRACE" and before.text[:1].isupper():
+        if token.type == "LBRACE" and before.text[:1].isupper():
             advice = f"give each field as `name: value`, as in `{before.text} {{ id: id }}`"
         return self.say(codes.SYNTAX_ERROR, problem=f"expected {wanted}, but {found}", advice=advice)

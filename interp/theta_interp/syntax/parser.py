@@ -11,7 +11,7 @@ from typing import Any
 from lark import Lark, UnexpectedToken
 from lark.lexer import Lexer as LarkLexer
 
-from ..diagnostics import Diagnostic, Reporter
+from ..diagnostics import Code, Diagnostic, Reporter
 from ..source import Source
 from . import tree
 from .brackets import TooDeep, balance
@@ -20,7 +20,7 @@ from .comments import DocComment, doc_comments
 from .frontmatter import read_frontmatter
 from .layout import lay_out
 from .lexer import Lexer
-from .mistakes import explain_mistake
+from .mistakes import explain_mistake, explain_type_mistake
 from .tokens import CLOSER_OF, CLOSERS, STATEMENT_KEYWORDS, Token
 
 GRAMMAR = Path(__file__).with_name("grammar.lark")
@@ -57,26 +57,43 @@ def parse_code(lexer: Lexer, report: Reporter, frontmatter: tree.Mapping | None,
     return ParsedFile(source, frontmatter, body_start, body, tokens, lexer.comments, docs, report.found)
 
 
-def parse_type(tokens: list[Token], report: Reporter) -> tree.TypeNode | None:
-    """Parses tokens that stand outside the body, such as a parameter's type. None means that they do not fit."""
-    result: tree.TypeNode | None = _parse_fragment("type", tokens, report)
+def parse_type(tokens: list[Token], report: Reporter, otherwise: Code, **details: object) -> tree.TypeNode | None:
+    """Parses a type outside the body, or reports why not: as `otherwise`, where no code says it better."""
+    try:
+        result: tree.TypeNode = _parse_fragment("type", tokens, report)
+    except _Misfit as misfit:
+        explain_type_mistake(misfit.tokens, misfit.at, report, otherwise, **details)
+        return None
+    except TooDeep:
+        return None
     return result
 
 
 def parse_expression(tokens: list[Token], report: Reporter) -> tree.Expression | None:
-    result: tree.Expression | None = _parse_fragment("expression", tokens, report)
+    """Parses an expression outside the body. None means that the tokens do not fit."""
+    try:
+        result: tree.Expression = _parse_fragment("expression", tokens, report)
+    except (_Misfit, TooDeep):
+        return None
     return result
 
 
+@dataclass
+class _Misfit(Exception):
+    tokens: list[Token]
+    at: int
+
+
 def _parse_fragment(rule: str, tokens: list[Token], report: Reporter) -> Any:
-    state = _start(rule)
-    try:
-        for token in lay_out(balance(tokens, report)):
-            if token.type != "_NL":
-                state.feed_token(token)
-        return state.feed_token(Token("$END", "", 0, 0), True)
-    except (UnexpectedToken, TooDeep):
-        return None
+    state, end = _start(rule), tokens[-1].end if tokens else 0
+    tokens = [token for token in lay_out(balance(tokens, report)) if token.type != "_NL"]
+    tokens.append(Token("$END", "", end, end))
+    for at, token in enumerate(tokens):
+        try:
+            result = state.feed_token(token, token.type == "$END")
+        except UnexpectedToken:
+            raise _Misfit(tokens, at) from None
+    return result
 
 
 class _NoLexer(LarkLexer):
@@ -157,6 +174,8 @@ class _RecoveringParser:
         starts = token.type in STATEMENT_KEYWORDS or (before.type == "RBRACE" and token.type in _AFTER_BRACE)
         if not starts or before.type == "_NL" or self._starts[-1][0] == at:
             return False
+        if before.type != "RBRACE" and not token.newline and self._tokens[self._starts[-1][0]].type == "SCHEMA":
+            return False  # an alias has its line to itself
         trial = self._state.copy(deepcopy_values=False)
         trial.parse_conf = _without_callbacks(trial.parse_conf)
         line_end = Token("_NL", "", before.end, before.end)
