@@ -9,6 +9,7 @@ MAX_FILE_DEPTH = 200  # files reached through one another by `import`, `invoke` 
 
 MAX_CALL_DEPTH = 32
 MAX_JSON_DEPTH = 5
+MAX_ISSUES = 100  # listed for one invalid value
 MAX_PARALLEL = 64
 MAX_STRING_LENGTH = 2**27
 MAX_ARRAY_LENGTH = 2**24

@@ -1,0 +1,1 @@
+"""Where types meet JSON: the schemas that models see, wire names, and validation."""
