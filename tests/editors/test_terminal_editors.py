@@ -48,6 +48,15 @@ def test_neovim_shows_a_diagnostic_and_goes_to_a_definition(encoding, newline, t
     }
 
 
+@needs_neovim
+def test_neovim_takes_the_repository_for_the_root_and_not_the_home_folder(tmp_path):
+    for folder in (".pi", "project/.git"):
+        (tmp_path / folder).mkdir(parents=True)
+    started = "lua vim.wait(30000, function() return #vim.lsp.get_clients() > 0 end)"
+    report = "lua io.write(vim.json.encode(vim.fs.basename(vim.lsp.get_clients()[1].root_dir)))"
+    assert neovim(tmp_path, "project/main.theta", started, report, "qa!") == "project"
+
+
 def test_helix_knows_every_suffix_and_the_server():
     settings = tomllib.loads((EDITORS / "helix" / "languages.toml").read_text("utf-8"))
     [language] = settings["language"]
