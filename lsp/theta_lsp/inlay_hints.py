@@ -32,11 +32,13 @@ def _hint(position: lsp.Position, type_: str) -> lsp.InlayHint:
 
 
 def _inferred(statement: tree.Statement, module: Module) -> Iterator[tuple[int, Type]]:
-    obvious = set()
+    obvious: set[tree.Node] = set()
     for node in tree.walk(statement):
         match node:
             case tree.Let(value=tree.Object(schema=tree.Name())):  # its type is written right there
                 obvious.add(node.binder)
+            case tree.FieldPattern() if node.pattern.start == node.start:  # `{ title: string }` would read as a pattern
+                obvious.add(node.pattern)
             case tree.Binder(type=None) if node not in obvious:
                 if isinstance(variable := module.referents.get(node.name), Variable):
                     yield node.name.end, variable.type

@@ -94,6 +94,7 @@ def test_inlay_hints_show_what_is_inferred_and_nothing_that_is_written(editor):
         "let told: integer = pair.n\n"
         "let answer«: Result<Pair, QueryError>» = @<Pair>`Well?`\n"
         'for word«: string», i«: integer» in words("a") { }\n'
+        "match pair { Pair { n } => n }\n"
         "match answer { Ok(value«: Pair») => value.n, _ => told }\n"
     )
     assert editor.show(re.sub("«.*?»", "", hinted)).hinted() == hinted

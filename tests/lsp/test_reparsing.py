@@ -35,6 +35,23 @@ def test_reparsing_gives_what_parsing_afresh_does(seed):
         assert plain(reparser.parse(Source(PATH, text))) == plain(parse(Source(PATH, text))), text
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("let a = 1\nif a {", "let a = 1\nif a {}"),
+        (
+            'fn f() {\n  "a\n}\nlet b = 1\nlet c = 2\nfn g() {\n  1\n',
+            'fn f() {\n  "a"\n}\nlet b = 1\nlet c = 2\nfn g() {\n  1\n',
+        ),
+    ],
+    ids=["at the end", "below an open string"],
+)
+def test_a_brace_that_the_parser_closed_is_not_carried_over(before, after):
+    reparser = Reparser()
+    reparser.parse(Source(PATH, before))
+    assert plain(reparser.parse(Source(PATH, after))) == plain(parse(Source(PATH, after)))
+
+
 def test_statements_far_from_an_edit_are_not_parsed_again():
     reparser, text = Reparser(), SAMPLE["main.theta"]
     before = reparser.parse(Source(PATH, text)).body.statements
