@@ -10,6 +10,8 @@ from .source import Extent, Source, Span
 
 Severity = Literal["error", "warning"]
 
+_FLOOD = 200  # diagnostics in one file
+
 
 class Code(NamedTuple):
     """One kind of mistake. `message` and `hint` are `str.format` templates."""
@@ -42,6 +44,7 @@ class Diagnostic:
     hint: str = ""
     related: Sequence[Related] = ()
     fixes: Sequence[Fix] = ()
+    brief: bool = False  # one of a flood, for which no time is spent on looking for a fix
 
     @classmethod
     def of(cls, code: Code, span: Span, /, **details: object) -> Diagnostic:
@@ -63,7 +66,7 @@ class Diagnostic:
 
     def suggest(self, written: str, candidates: Iterable[str]) -> Diagnostic:
         """Offers the candidate nearest to a misspelt word, if one is near."""
-        if nearest := nearest_word(written, candidates):
+        if not self.brief and (nearest := nearest_word(written, candidates)):
             self.hint = f"did you mean `{nearest}`?"
             if (offset := self.span.text.rfind(written)) >= 0:
                 start = self.span.start + offset
@@ -90,6 +93,7 @@ class Reporter:
 
     def __call__(self, code: Code, place: Extent, /, **details: object) -> Diagnostic:
         diagnostic = Diagnostic.of(code, self.source.span(place), **details)
+        diagnostic.brief = len(self.found) >= _FLOOD
         self.found.append(diagnostic)
         return diagnostic
 

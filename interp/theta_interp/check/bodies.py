@@ -16,7 +16,20 @@ from .relations import dominant, join, widen
 from .scope import Scope
 from .settings import SESSION_KEYS, SettingsReader
 from .tools import read_tools
-from .types import NULL, UNKNOWN, VOID, ResultType, Type, inferred, is_certain, named_types_in, quoted, shape_of, shapes
+from .types import (
+    NULL,
+    UNKNOWN,
+    VOID,
+    ResultType,
+    Type,
+    bounded,
+    inferred,
+    is_certain,
+    named_types_in,
+    quoted,
+    shape_of,
+    shapes,
+)
 
 if TYPE_CHECKING:
     from .workspace import Workspace
@@ -147,7 +160,7 @@ def _payload(exits: list[tuple[tree.Node, Type]], scope: Scope, agreeing: bool) 
         found = scope.report(codes.RETURN_NO_COMMON_TYPE, node, actual=quoted(actual), expected=quoted(expected))
         found.see(scope.module.source.span(first), f"this gives {quoted(expected)}")
         return UNKNOWN
-    return join(type_ for _, type_ in payloads)
+    return bounded(join(type_ for _, type_ in payloads))
 
 
 def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Scope) -> None:

@@ -114,7 +114,11 @@ def resolve(name: tree.Name, scope: Scope) -> Symbol | None:
     if text in chain(scope.workspace.environment.tools or PI_TOOLS, THETA_TOOLS, SESSION_TOOLS):
         where = "a library has no tools; call it from the theta" if module.is_library else f"add `{text}` to `tools:`"
         found.hint = where
-    elif scope.function and any(_declares(statement, text) for statement in module.parsed.body.statements):
+    elif (
+        scope.function
+        and not found.brief
+        and any(_declares(statement, text) for statement in module.parsed.body.statements)
+    ):
         found.hint = "a `fn` cannot see the file's variables; pass it as an argument"
     else:
         found.suggest(text, chain(scope.nearest_first(), FUNCTIONS))

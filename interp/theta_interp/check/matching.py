@@ -44,14 +44,15 @@ def infer_match(node: tree.Match, scope: Scope, expected: Type | None) -> Type:
     subject = expressions.infer(node.subject, scope)
     if calls.wraps_subject(node, scope.module) and not isinstance(shape_of(subject), ResultType):
         subject = result_of(UNKNOWN if any(isinstance(s, ResultType) for s in shapes(subject)) else subject)
-    types = []
+    types, options = [], set(shapes(subject))
     patterns_are_sound = True
     for arm in node.arms:
         with scope.nested():
             reported = len(scope.report.found)
-            _bind(arm.pattern, subject, scope)
-            if len(scope.report.found) == reported and not _can_match(arm.pattern, subject):
-                _report_unreachable(arm.pattern, subject, scope)
+            if not (isinstance(arm.pattern, tree.Literal) and literal(arm.pattern.value) in options):
+                _bind(arm.pattern, subject, scope)
+                if len(scope.report.found) == reported and not _can_match(arm.pattern, subject):
+                    _report_unreachable(arm.pattern, subject, scope)
             patterns_are_sound = patterns_are_sound and len(scope.report.found) == reported
             types.append(expressions.infer(arm.value, scope, expected))
     if patterns_are_sound and (missing := _uncovered([arm.pattern for arm in node.arms], subject)):
@@ -195,8 +196,9 @@ def _uncovered(patterns: Sequence[tree.Pattern], subject: Type) -> list[str]:
     if any(isinstance(pattern, tree.Binder) for pattern in patterns) or isinstance(subject, LiteralType):
         return []
     options = [each for shape in shapes(subject) for each in _values_of(shape)]
+    listed = {literal(pattern.value) for pattern in patterns if isinstance(pattern, tree.Literal)}
     missing: list[str] = []
-    for shape in options:
+    for shape in (each for each in options if each not in listed):
         if isinstance(shape, ResultType):
             for head, side in (("Ok", shape.ok), ("Err", shape.error)):
                 inner = [p.inner for p in patterns if isinstance(p, tree.ResultPattern) and p.head.text == head]

@@ -19,6 +19,7 @@ from .types import (
     LiteralType,
     ResultType,
     Type,
+    bounded,
     is_certain,
     quoted,
     shape_of,
@@ -73,7 +74,8 @@ class Scope:
         elif binder.mutable and name == "_":
             self.report(codes.MUT_ON_DISCARD, binder)
         if name != "_":
-            variable = Variable(name, kind, type_, self.module.source.span(binder.name), binder.mutable, lane=self.lane)
+            span = self.module.source.span(binder.name)
+            variable = Variable(name, kind, bounded(type_), span, binder.mutable, lane=self.lane)
             self.locals[-1][name] = self.module.referents[binder.name] = variable
 
     def require(

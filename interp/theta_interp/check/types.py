@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import assert_never
 
+from ..limits import MAX_NESTING
 from ..source import Span
 
 
@@ -175,6 +176,24 @@ def union(types: Iterable[Type]) -> Type:
         return UNKNOWN
     result = UnionType(tuple(members)) if len(members) > 1 else next(iter(members))
     return result if all(map(is_certain, given)) else inferred(result)
+
+
+def bounded(type_: Type) -> Type:
+    """The type, or unknown if it is huge. Each `let b = c ? [a] : Ok(a)` doubles one, and comparing takes as long."""
+    pending, room = [type_], 2 * MAX_NESTING
+    while pending and room > 0:
+        match pending.pop():
+            case Inferred(type=part):
+                pending.append(part)
+            case UnionType(members=members):
+                pending += members
+            case ArrayType(element=part):
+                pending.append(part)
+                room -= 1
+            case ResultType(ok=part, error=error):
+                pending += (part, error)
+                room -= 1
+    return UNKNOWN if pending else type_
 
 
 def describe(type_: Type, room: int = 6) -> str:

@@ -155,7 +155,7 @@ class Workspace:
         self._checking.append(module)
         try:
             self._checkers[module].everything()
-        except RecursionError:  # a type can grow deeper with each `let`, however flat the code
+        except RecursionError:  # aliases can make a type deeper than any limit on brackets
             module.report(codes.NESTING_TOO_DEEP, tree.Node(0, 0), limit=MAX_NESTING)
         del self._checking[self._checking.index(module) :]
         for library in module.imports.values():
