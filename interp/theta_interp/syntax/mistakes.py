@@ -152,7 +152,7 @@ class _Mistake:
                 "`export` only passes on names from another library",
                 "remove it; a library offers everything that it declares",
             )
-        if self.before is self.head and self.token.text != "from" and not self.at_line_end:
+        if self.before is self.head and self.token.text not in ("from", "{") and not self.at_line_end:
             return self.say(codes.IMPORT_MISSING_FROM_CLAUSE).reword(
                 "the names must be listed in braces", f'write `{self.head.text} {{ name }} from "./file.thetalib"`'
             )

@@ -1,0 +1,153 @@
+parse/non-array-iterand:
+  about: '`for` or `par for` is given something other than an array.'
+  wrong: |
+    for round in 3 { @`Round ${round}`? }
+  right: |
+    for round in range(0, 3) { @`Round ${round}`? }
+
+parse/break-outside-loop:
+  about: '`break` stands outside any loop.'
+  wrong: |
+    if @`Any more?`? == "yes" { break }
+  right: |
+    while @`Any more?`? == "yes" { break }
+
+parse/continue-outside-loop:
+  about: '`continue` stands outside any loop.'
+  wrong: |
+    fn greet(name: string): void {
+      if name == "" { continue }
+      let _ = @`Greet ${name}.`
+    }
+  right: |
+    fn greet(name: string): void {
+      if name == "" { return }
+      let _ = @`Greet ${name}.`
+    }
+
+parse/break-with-value:
+  about: '`break` is followed by a value.'
+  wrong: |
+    let mut first = 0
+    for n in [4, 9] {
+      break n
+    }
+    first
+  right: |
+    let mut first = 0
+    for n in [4, 9] {
+      first = n
+      break
+    }
+    first
+
+parse/par-query-in-body:
+  about: A query stands directly in a `par for`, whose items would share one conversation.
+  wrong: |
+    par for tree in ["ash", "elm"] { @`Describe the ${tree}.`? }
+  right: |
+    subagent fn describe(tree: string) { @`Describe the ${tree}.` }
+    par for tree in ["ash", "elm"] { describe(tree)? }
+
+parse/par-shared-mutation:
+  about: A `par for` body assigns to a variable from outside it.
+  wrong: |
+    let mut total = 0
+    par for n in [1, 2] { total += n * n }
+    total
+  right: |
+    let mut total = 0
+    for square in par for n in [1, 2] { n * n } { total += square? }
+    total
+
+parse/par-break-continue:
+  about: '`break` or `continue` would act on a `par for`.'
+  wrong: |
+    par for n in [0, 5] {
+      if n == 0 { continue }
+      10 / n
+    }
+  right: |
+    par for n in [0, 5] {
+      n == 0 ? null : 10 / n
+    }
+
+parse/par-return-in-body:
+  about: '`return` stands in a `par for` body.'
+  wrong: |
+    par for n in [1, 2] { return n * n }
+  right: |
+    par for n in [1, 2] { n * n }
+
+parse/non-integer-max:
+  about: The `max` of a `par for` is not an integer.
+  wrong: |
+    par for n in [1, 2, 3] max "2" { n * n }
+  right: |
+    par for n in [1, 2, 3] max 2 { n * n }
+
+parse/capitalised-pattern-head:
+  about: A capitalised name in a pattern is neither `Ok(…)`, `Err(…)` nor `Schema { … }`.
+  wrong: |
+    match 7 { 0 => 1, Other => Other }
+  right: |
+    match 7 { 0 => 1, other => other }
+
+parse/bare-return-in-non-void:
+  about: '`return` has no value, and the function is not `: void`.'
+  wrong: |
+    if @`Is there work left?`? == "no" { return }
+    @`Do it.`
+  right: |
+    if @`Is there work left?`? == "no" { return null }
+    @`Do it.`
+
+parse/unreachable-code:
+  about: Code follows a `return` in the same block.
+  wrong: |
+    fn sign(n: number): integer {
+      return -1
+      1
+    }
+  right: |
+    fn sign(n: number): integer {
+      if n < 0 { return -1 }
+      1
+    }
+
+parse/question-outside-result-fn:
+  about: '`?` is used in a function whose declared type is not a Result.'
+  wrong: |
+    fn title(): string { @`Suggest a title.`? }
+  right: |
+    fn title(): Result<string, QueryError> { @`Suggest a title.`? }
+
+parse/question-on-non-result:
+  about: '`?` follows a value that is not a Result.'
+  wrong: |
+    " text ".trim()?
+  right: |
+    " text ".trim()
+
+parse/non-exhaustive-match:
+  about: A `match` leaves out a variant of its subject.
+  added: true
+  wrong: |
+    match @`Name a tree.` {
+      Ok(tree) => tree,
+    }
+  right: |
+    match @`Name a tree.` {
+      Ok(tree) => tree,
+      Err(_) => "oak",
+    }
+
+parse/unreachable-arm:
+  about: A pattern can never match the subject's type.
+  added: true
+  wrong: |
+    let vote: "yes" | "no" = @`Ship it?`?
+    match vote { "yse" => true, _ => false }
+  right: |
+    let vote: "yes" | "no" = @`Ship it?`?
+    match vote { "yes" => true, _ => false }

@@ -1,0 +1,99 @@
+runtime/match-error:
+  about: No arm of a `match` fits the value.
+  found_by: running
+  wrong: |
+    match "maybe".trim() { "yes" => true, "no" => false }
+  right: |
+    match "maybe".trim() { "yes" => true, _ => false }
+
+runtime/index-out-of-bounds:
+  about: An index is not a position in its array.
+  found_by: running
+  wrong: |
+    let words = "one two".split(" ")
+    words[words.length]
+  right: |
+    let words = "one two".split(" ")
+    words[words.length - 1]
+
+runtime/null-member-access:
+  about: A field or method of `null` is read.
+  found_by: running
+  wrong: |
+    let owner: string | null = null
+    owner.length
+  right: |
+    let owner: string | null = null
+    owner == null ? 0 : owner.length
+
+runtime/null-index-access:
+  about: '`null` is indexed.'
+  found_by: running
+  wrong: |
+    let tags: array<string> | null = null
+    tags[0]
+  right: |
+    let tags: array<string> | null = null
+    tags == null ? "" : tags[0]
+
+runtime/missing-object-key:
+  about: An object has no such field.
+  found_by: running
+  wrong: |
+    schema Prices { tea: number }
+    let prices = Prices { tea: 2 }
+    prices["cake"]
+  right: |
+    schema Prices { tea: number }
+    let prices = Prices { tea: 2 }
+    !prices.has("cake") ? 0 : prices["cake"]
+
+runtime/invoke-depth-exceeded:
+  about: Calls across files and into subagents nest more than 32 deep.
+  found_by: running
+  wrong:
+    "": |
+      step-1.theta invokes step-2.theta, and so on to step-40.theta
+  right:
+    "": |
+      one theta invokes step-1.theta to step-40.theta, in turn
+
+runtime/non-object-receiver:
+  about: A field is read from a value that has none, such as a number or a Result.
+  found_by: running
+  wrong: |
+    fn size(value) { value.length }
+    size(Ok("text"))
+  right: |
+    fn size(value) { value.length }
+    size("text")
+
+runtime/internal-error:
+  about: A value whose type was unknown at load is of the wrong kind, or a run passed a limit.
+  found_by: running
+  wrong: |
+    fn double(n) { n * 2 }
+    double("4")
+  right: |
+    fn double(n) { n * 2 }
+    double(4)
+
+runtime/par-max-non-positive:
+  about: The `max` of a `par for` is below 1, so the items run one at a time.
+  found_by: running
+  wrong: |
+    let items = [1, 2]
+    par for n in items max items.length - 2 { n * n }
+  right: |
+    let items = [1, 2]
+    par for n in items max items.length { n * n }
+
+runtime/par-max-non-integer:
+  about: The `max` of a `par for` is not a whole number, so the items run one at a time.
+  found_by: running
+  wrong: |
+    fn squares(width) { par for n in [1, 2] max width { n * n } }
+    squares(2.5)
+  right: |
+    fn squares(width) { par for n in [1, 2] max width { n * n } }
+    squares(2)
