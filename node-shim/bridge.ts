@@ -6,6 +6,7 @@ import {
   type ExtensionContext,
   getAgentDir,
   getShellConfig,
+  parseArgs,
 } from "@earendil-works/pi-coding-agent";
 import { isKeyRelease, matchesKey } from "@earendil-works/pi-tui";
 import { Conversation } from "./conversation.ts";
@@ -70,6 +71,7 @@ export class Bridge {
       agentDir: getAgentDir(),
       mode: context.mode,
       isTrusted: context.isProjectTrusted(),
+      findsExtensions: !parseArgs(process.argv.slice(2)).noExtensions,
       flags: Object.fromEntries(host.extensionRunner.getFlagValues()),
       settings: this.pi.getSettings(),
       commands: this.otherCommands(),

@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type ExtensionAPI, getAgentDir, parseArgs } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, getAgentDir, parseArgs, ProjectTrustStore } from "@earendil-works/pi-coding-agent";
 import { Bridge, PROTOCOL } from "./bridge.ts";
 import { hostSession } from "./internals.ts";
 import { Python, ROOT } from "./python.ts";
@@ -19,10 +19,12 @@ export default async function (pi: ExtensionAPI) {
 
   // Pi needs its flags before there is a session. It waits for Python only if the manifest's are not enough.
   const flags: Flags = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).pythonFlags;
-  const { help, unknownFlags } = parseArgs(process.argv.slice(2));
+  const { help, unknownFlags, projectTrustOverride } = parseArgs(process.argv.slice(2));
   if (help || [...unknownFlags.keys()].some((name) => !(name in flags))) {
-    const place = { protocol: PROTOCOL, cwd: process.cwd(), agentDir: getAgentDir() };
-    Object.assign(flags, await python.whileHeld(python.peer.request("flags", place).catch(() => ({}))));
+    const [cwd, agentDir] = [process.cwd(), getAgentDir()];
+    const mayBeTrusted = projectTrustOverride ?? new ProjectTrustStore(agentDir).get(cwd) ?? true; // Pi may yet ask
+    const asked = python.peer.request("flags", { protocol: PROTOCOL, cwd, agentDir, mayBeTrusted });
+    Object.assign(flags, { ...(await python.whileHeld(asked.catch(() => ({})))), ...flags });
   }
   for (const [name, flag] of Object.entries(flags)) pi.registerFlag(name, flag);
 

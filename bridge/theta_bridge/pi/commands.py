@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .link import Json, Link
@@ -26,6 +26,9 @@ class Commands:
     def __contains__(self, name: str) -> bool:
         """Whether Python serves the command."""
         return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
 
     def add(self, name: str, run: Run, description: str = "", complete: Complete | None = None) -> None:
         """`run` gets the text after the name. Esc cancels it, and a `PiError` from it is shown as it is."""

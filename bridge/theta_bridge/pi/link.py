@@ -28,6 +28,7 @@ class Session:
     agent_dir: Path
     mode: Literal["tui", "rpc", "json", "print"]
     is_trusted: bool  # whether the project's own files may be loaded
+    finds_extensions: bool  # False with --no-extensions
     flags: Mapping[str, str | bool]
     settings: Mapping[str, Any]  # the project's, merged over the global ones
     commands: list[Json]  # those of Pi's other extensions, prompt templates and skills
@@ -40,7 +41,8 @@ class Session:
     @classmethod
     def from_json(cls, given: Json) -> Session:
         same = {key: given[key] for key in ("id", "reason", "mode", "flags", "settings", "commands", "tools")}
-        return cls(cwd=Path(given["cwd"]), agent_dir=Path(given["agentDir"]), is_trusted=given["isTrusted"], **same)
+        same |= {"is_trusted": given["isTrusted"], "finds_extensions": given["findsExtensions"]}
+        return cls(cwd=Path(given["cwd"]), agent_dir=Path(given["agentDir"]), **same)
 
 
 class Link:

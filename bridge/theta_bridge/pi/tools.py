@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -35,7 +35,8 @@ class ToolResult:
         return cls(given.get("content") or [], given.get("details"), bool(given.get("isError")))
 
     def to_json(self) -> Json:
-        return {"content": self.content, "details": self.details, "isError": self.is_error}
+        details = {} if self.details is None else {"details": self.details}
+        return {"content": self.content, **details, "isError": self.is_error}
 
     @property
     def text(self) -> str:
@@ -56,6 +57,11 @@ class Card:
 class Tools:
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._names: set[str] = set()
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the tools that Python serves."""
+        return iter(self._names)
 
     def add(
         self,
@@ -86,6 +92,7 @@ class Tools:
         link = self._link
         declared = {"name": name, "label": name, "description": description, "parameters": parameters, **definition}
         methods = {"run": link.serve(f"tool/{name}", serve), "draw": draw and link.serve(f"card/{name}", picture)}
+        self._names.add(name)
         link.notify("tool.add", {**declared, **methods, "isModelOnly": is_model_only})
 
     async def builtin(self, name: str, arguments: Json, cwd: Path) -> ToolResult:
