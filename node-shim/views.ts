@@ -3,7 +3,7 @@
 import { getLanguageFromPath, highlightCode, type Theme, type ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 
-/** `path` asks for the highlighting that suits that file. */
+/** `path` asks for the highlighting that suits that file, in place of `color` if Pi knows the language. */
 type Span = string | { text: string; color?: ThemeColor; bold?: boolean; path?: string };
 export interface Picture {
   lines: Span[][];
@@ -19,7 +19,8 @@ const printable = (text: string) =>
 function paint(span: Span, theme: Theme) {
   if (typeof span === "string") return printable(span);
   let text = printable(span.text);
-  if (span.path) text = highlightCode(text, getLanguageFromPath(span.path)).join("");
+  const language = span.path && getLanguageFromPath(span.path);
+  if (language) return highlightCode(text, language).join("");
   if (span.bold) text = theme.bold(text);
   return span.color ? theme.fg(span.color, text) : text;
 }
