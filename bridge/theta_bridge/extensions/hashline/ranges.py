@@ -1,0 +1,99 @@
+"""Checks the edits that a model asks for, and applies them to a snapshot. Nothing here touches the disk."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from ...pi import PiError
+from ...pi.link import Json
+from .labels import BOM, Snapshot, ending_of, without_ending
+from .rows import SHORTENED, shorten
+
+READ_AGAIN = "Read the file again, and retry with its new tag and anchors."
+_TAG = re.compile(r"[A-Za-z0-9_-]{8}")
+_ANCHOR = re.compile(r"[\s>+-]*0*([1-9][0-9]{0,14})\s*[#:]\s*([A-Za-z]{3})\s*(?:\|.*)?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Range(NamedTuple):
+    first: int
+    last: int
+    lines: tuple[bytes, ...]  # what takes their place, with no endings
+
+
+def parse_tag(given: str) -> str:
+    """Takes a whole header too."""
+    tag = given.strip().rpartition("#")[2]
+    if not _TAG.fullmatch(tag):
+        raise PiError(f"Invalid file hash: {given}. Give the 8 characters after the last # of the @file line.")
+    return tag
+
+
+def check(edits: Iterable[Json], file: Snapshot) -> list[Range]:
+    """The ranges from top to bottom, each once."""
+    ranges = sorted({_range(edit, file) for edit in edits})
+    for above, below in pairwise(ranges):
+        if below.first <= above.last:
+            raise PiError(
+                f"Overlapping edit ranges {above.first}-{above.last} and {below.first}-{below.last}. "
+                "Merge them into one."
+            )
+    for each in ranges:
+        _refuse_shortened_copies(each, file)
+    return ranges
+
+
+def apply(ranges: list[Range], file: Snapshot) -> Snapshot:
+    """Gives `file` itself when no line changes."""
+    lines = file.lines.copy()
+    for first, last, new in reversed(ranges):
+        if new:
+            ending = ending_of(lines[first - 1]) or ending_of(file.lines[0]) or b"\n"
+            lines[first - 1 : last] = [*(line + ending for line in new[:-1]), new[-1] + ending_of(lines[last - 1])]
+        elif last < len(lines):
+            del lines[first - 1 : last]
+        else:
+            del lines[first - 1 :]
+            lines[-1:] = [without_ending(lines[-1]) if lines else b""]
+    if list(map(without_ending, lines)) == list(map(without_ending, file.lines)):
+        return file
+    edited = Snapshot.of(BOM * file.data.startswith(BOM) + b"".join(lines))
+    if edited.lines != lines:  # a CR has met the LF of an empty line, or the new first line starts like a BOM
+        raise PiError("Could not preserve the file line endings safely. Take the line before into the range too.")
+    return edited
+
+
+def _range(edit: Json, file: Snapshot) -> Range:
+    (first, first_label), (last, last_label) = _parse_anchor(edit["from"]), _parse_anchor(edit["to"])
+    if not first <= last <= len(file.lines):
+        fault = "from comes after to" if first > last else f"the file ends at line {len(file.lines)}"
+        raise PiError(f"Invalid edit range {edit['from']} to {edit['to']}: {fault}.")
+    for number, label in ((first, first_label), (last, last_label)):
+        if label != file.label(number):
+            raise PiError(f"Stale line anchor {label}. Current anchor is {file.label(number)}. {READ_AGAIN}")
+    content = re.sub(rb"\r\n?", b"\n", _SURROGATE.sub("\ufffd", edit.get("content") or "").encode())
+    content = content.removesuffix(b"\n")
+    return Range(first, last, tuple(content.split(b"\n")) if content else ())
+
+
+def _parse_anchor(given: str) -> tuple[int, str]:
+    """The line's number, and the anchor as `read` writes it."""
+    found = "\n" not in given and "\r" not in given and _ANCHOR.fullmatch(given)
+    if not found:
+        raise PiError(f"Invalid line anchor: {given}. Give one anchor from read or grep, such as 5#abc.")
+    return int(found[1]), f"{found[1]}#{found[2].lower()}"
+
+
+def _refuse_shortened_copies(replaced: Range, file: Snapshot) -> None:
+    """A model that has seen only the start of a long line, and writes that back, would lose the rest of it."""
+    if not any(line.endswith(SHORTENED.encode()) for line in replaced.lines):
+        return
+    for number in range(replaced.first, replaced.last + 1):
+        if shorten(text := file.text(number)) != text and not text.endswith(SHORTENED):
+            raise PiError(
+                f'The new text ends a line with "{SHORTENED}", and would lose the rest of line {number}. '
+                "Read that line whole, or leave it out of the range."
+            )
