@@ -6,9 +6,12 @@ import logging
 from importlib import import_module
 
 from ..pi import Pi
-from ..pi.link import Json
+from .user import flags
 
-_BUILT_IN = ("theta",)
+__all__ = ["flags", "preload", "set_up_all"]
+
+# People's own come before `theta`, whose checker must know their tools.
+_BUILT_IN = ("hashline", "user", "theta")
 _log = logging.getLogger(__name__)
 
 
@@ -24,8 +27,3 @@ def preload() -> None:
     """Imports what every session needs. Python does this while Pi is still starting."""
     for name in _BUILT_IN:
         import_module(f"{__name__}.{name}")
-
-
-def flags(place: Json) -> Json:
-    """Command-line flags beyond those in package.json."""
-    return {}

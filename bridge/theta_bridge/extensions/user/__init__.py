@@ -1,0 +1,23 @@
+"""Loads people's own Python extensions, which are written against the public module `theta_pi`."""
+
+from pathlib import Path
+
+from ...pi import Pi
+from ...pi.link import Json
+from .discovery import find
+
+
+async def setup(pi: Pi) -> None:
+    session = pi.session
+    if session.finds_extensions and (sources := find(session.cwd if session.is_trusted else None, session.agent_dir)):
+        from .loading import load_all
+
+        await load_all(pi, sources)
+
+
+def flags(place: Json) -> Json:
+    """The flags of every extension that may come to be loaded. Pi asks before it knows whether to trust the project."""
+    from .declared_flags import declared_flags
+
+    sources = find(Path(place["cwd"]) if place["mayBeTrusted"] else None, Path(place["agentDir"]))
+    return {name: flag for source in reversed(sources) for name, flag in declared_flags(source.file).items()}

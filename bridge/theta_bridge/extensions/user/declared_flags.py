@@ -1,0 +1,50 @@
+"""Reads an extension's flags from its text. Pi needs them before any project code may run."""
+
+from __future__ import annotations
+
+import ast
+import re
+from pathlib import Path
+
+from theta_interp.report import printable
+
+from ...pi.link import Json
+
+_TYPES = {"flag": "boolean", "option": "string"}
+_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
+
+
+def declared_flags(file: Path) -> dict[str, Json]:
+    """As Pi's `registerFlag` takes them. A file that does not parse has none, and is reported when it is loaded."""
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return {}
+    types = _spellings(nodes)
+    flags = {}
+    for node in nodes:
+        if isinstance(node, ast.Call) and (kind := types.get(ast.unparse(node.func))):
+            given = dict(zip(("name", "description"), node.args, strict=False))
+            given |= {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg}
+            if _NAME.fullmatch(name := _literal(given.get("name"))):
+                description = _literal(given.get("description")) or f"From {file}"
+                flags[name] = {"type": kind, "description": printable(description)}
+    return flags
+
+
+def _spellings(nodes: list[ast.AST]) -> dict[str, str]:
+    """The ways in which the file's imports let it write `flag` and `option`."""
+    types: dict[str, str] = {}
+    for node in nodes:
+        match node:
+            case ast.ImportFrom(module="theta_pi", names=names):
+                for alias in names:
+                    types |= {alias.asname or name: kind for name, kind in _TYPES.items() if alias.name in (name, "*")}
+            case ast.Import(names=names):
+                for module in (alias.asname or alias.name for alias in names if alias.name == "theta_pi"):
+                    types |= {f"{module}.{name}": kind for name, kind in _TYPES.items()}
+    return types
+
+
+def _literal(node: ast.expr | None) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""

@@ -1,0 +1,96 @@
+"""Imports each extension and registers what it declares. One with a mistake in it registers nothing."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec, spec_from_file_location
+from typing import NamedTuple
+
+import anyio
+
+from theta_pi._declarations import Declaration
+
+from ...pi import Pi, PiError
+from .discovery import Source
+from .extension import Extension, Mistake
+from .handlers import prepare_command, prepare_handler
+from .prints import capture_prints
+
+_IMPORT_SECONDS = 30
+_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)  # what every provider takes for a tool's name
+
+
+class _Offer(NamedTuple):
+    title: str  # such as "tool count" or "command /count", which only one may have; empty for a handler
+    place: str
+    register: Callable[[], Awaitable[None] | None]
+
+
+async def load_all(pi: Pi, sources: list[Source]) -> None:
+    extensions = [Extension(pi.for_extension(source.module), source) for source in sources]
+    capture_prints(pi, extensions)
+    owners = {f"command /{name}": "Theta" for name in pi.commands} | {f"tool {name}": "Theta" for name in pi.tools}
+    for extension in extensions:
+        try:
+            await _import(extension)
+            offers = [_prepare(extension, declaration) for declaration in extension.collector.declarations]
+        except PiError as error:
+            pi.ui.notify(f"{error}\n{extension.name} is not loaded. Mend it, and run /reload.", "error")
+            continue
+        for title, place, register in offers:
+            if title and title in owners:
+                pi.ui.notify(f"{place}: The {title} is left out, because {owners[title]} has that name.", "warning")
+                continue
+            owners[title] = place
+            if starting := register():
+                await starting
+
+
+async def _import(extension: Extension) -> None:
+    source = extension.source
+    # Cached bytecode would litter the project, and hide a change of the same size within the same second.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        with anyio.fail_after(_IMPORT_SECONDS):
+            await extension.call(lambda: import_module(source.module) if source.is_installed else _import_file(source))
+    except TimeoutError:
+        place = extension.place_in(sys._current_frames().get(extension.newest_thread)) or extension.name
+        raise PiError(f"{place}: The import has taken {_IMPORT_SECONDS} s. Move slow work into a function.") from None
+    finally:
+        sys.dont_write_bytecode = usual
+        extension.collector.is_open = False
+
+
+def _import_file(source: Source) -> None:
+    """A folder of extensions acts as a package, so their names hide no other module, and `from . import x` works."""
+    package = ModuleSpec(source.module.partition(".")[0], None, is_package=True)
+    package.submodule_search_locations = [str(source.root)]
+    sys.modules.setdefault(package.name, module_from_spec(package))
+    spec = spec_from_file_location(source.module, source.file)
+    assert spec and spec.loader
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+
+def _prepare(extension: Extension, declaration: Declaration) -> _Offer:
+    kind, function = declaration.kind, declaration.function
+    place = extension.place_of(function)
+    name = declaration.name or (function.__name__.replace("_", "-") if kind == "command" else function.__name__)
+    try:
+        if kind == "on":
+            return _Offer("", place, prepare_handler(extension, name, function))
+        if not (isinstance(name, str) and _NAME.fullmatch(name)):
+            raise Mistake(f"{name!r} cannot name a {kind}. Start with a letter, and use up to 64 of a-z A-Z 0-9 _ -.")
+        if kind == "command":
+            return _Offer(f"command /{name}", place, prepare_command(extension, name, function))
+        from .tools import prepare_tool  # msgspec takes a while to import
+
+        return _Offer(f"tool {name}", place, prepare_tool(extension, name, function))
+    except Mistake as mistake:
+        raise PiError(f"{place}: {mistake}") from None
+    except Exception as error:  # inspecting a function runs its author's code, and a library's
+        raise PiError(f"{place}: {type(error).__name__}: {error}") from None
