@@ -29,6 +29,8 @@ let calls = 0;
 export class Conversation {
   /** Settles when the turns asked for so far are over. */
   queue: Promise<unknown> = Promise.resolve();
+  /** How many of them are not over. */
+  turns = 0;
   /** Set while we are the ones who abort, so that it is not taken for the user's doing. */
   isAborting = false;
   private hooks;

@@ -16,6 +16,7 @@ interface Hidden {
   _toolRegistry: Map<string, AgentTool>;
   _baseToolDefinitions: Map<string, ToolDefinition>;
   _isEmittingAgentSettled: boolean;
+  _deferredSettledActions: (() => Promise<void>)[];
   _extensionRunner: { extensions: Extension[] };
 }
 const hidden = (session: AgentSession) => session as unknown as Hidden;
@@ -46,8 +47,8 @@ export function hostSession(pi: ExtensionAPI): AgentSession {
   }
   const parts = found && hidden(found);
   const fits = parts?._toolRegistry instanceof Map && parts._baseToolDefinitions instanceof Map;
-  if (found?.agent.finishTurn && fits && "_isEmittingAgentSettled" in parts && parts._extensionRunner.extensions)
-    return found;
+  const settles = fits && "_isEmittingAgentSettled" in parts && Array.isArray(parts._deferredSettledActions);
+  if (found?.agent.finishTurn && settles && parts._extensionRunner.extensions) return found;
   throw new Error(`This package is made for Pi ${TESTED_VERSION} and cannot run in Pi ${VERSION}. Update both.`);
 }
 
@@ -58,6 +59,9 @@ export const builtinTool = (session: AgentSession, name: string) => hidden(sessi
 
 /** While handlers of `agent_settled` run, Pi looks idle but puts a prompt off. */
 export const isSettling = (session: AgentSession) => hidden(session)._isEmittingAgentSettled;
+
+/** What Pi does next, in order, when those handlers have run. Print mode waits for it. */
+export const linedUp = (session: AgentSession) => hidden(session)._deferredSettledActions;
 
 /** Makes tools known to a session for a while, which the API cannot, and gives the function that takes them back. */
 export function lendTools(session: AgentSession, tools: AgentTool[]) {

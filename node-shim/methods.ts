@@ -9,6 +9,7 @@ import { builtinTool, removeCommand, writeStdout } from "./internals.ts";
 import type { Python } from "./python.ts";
 import type { Methods, Peer } from "./rpc.ts";
 import { runTurn } from "./turn.ts";
+import { startRun, untilIdle } from "./unprompted.ts";
 import { type Picture, View } from "./views.ts";
 
 export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
@@ -86,9 +87,23 @@ function registration(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Metho
       });
       bridge.listeners.set(run, stop);
     },
+    "event.watch": ({ name, run }, signal) =>
+      new Promise<void>((done) => {
+        // A private conversation keeps the handlers that it was opened with.
+        const stop = pi.on(name, async (event: any) =>
+          signal.aborted ? undefined : ((await peer.request(run, event)) ?? undefined),
+        );
+        signal.addEventListener("abort", () => (stop(), done()));
+      }),
     "bus.listen": ({ channel, run }, signal) =>
       new Promise<void>((done) => {
-        const stop = pi.events.on(channel, (data) => peer.notify(run, { data }));
+        const stop = pi.events.on(channel, (data) => {
+          try {
+            peer.notify(run, { data });
+          } catch {
+            peer.notify(run, {}); // the payload is no JSON, but the event has happened
+          }
+        });
         signal.addEventListener("abort", () => (stop(), done()));
         leftovers.add(stop);
       }),
@@ -116,6 +131,11 @@ function conversations(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Meth
         .then(() => {}),
     "conversation.close": ({ conversation }) => close(conversation),
     "conversation.turn": on((conversation, request, signal) => runTurn(conversation, request, peer, signal)),
+    "conversation.start": on((conversation, { message, tools }) => startRun(conversation, message, tools)),
+    "conversation.idle": on((conversation, _, signal) => untilIdle(conversation, signal)),
+    "conversation.recall": on(({ session }, { type }) =>
+      session.sessionManager.getEntries().findLast((entry) => entry.type === "custom" && entry.customType === type),
+    ),
     "conversation.messages": on(({ session }) => session.messages),
     "conversation.append": on(({ session }, { messages }) => {
       for (const message of messages) session.sessionManager.appendMessage(message);

@@ -64,7 +64,7 @@ export function restoreUsualTools(session: AgentSession) {
   if (current.sort().join() === offered.toSorted().join()) session.setActiveToolsByName(usual);
 }
 
-function offerTools(session: AgentSession, offered: string[], lent: AgentTool[]) {
+export function offerTools(session: AgentSession, offered: string[], lent: AgentTool[]) {
   const usual = session.getActiveToolNames();
   const loadout = { version: 1, usual, offered };
   if (lastLoadouts.get(session) !== JSON.stringify(loadout))
@@ -110,7 +110,8 @@ export async function runTurn(conversation: Conversation, request: TurnRequest, 
     }
   })();
   conversation.queue = Promise.allSettled([earlier, turn]).then(() => {});
-  return turn;
+  conversation.turns++;
+  return turn.finally(() => conversation.turns--);
 }
 
 /** Gives nothing when another prompt got in first. */

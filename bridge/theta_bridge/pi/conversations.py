@@ -42,15 +42,14 @@ class Conversation:
         self._link, self._number = link, number
 
     @classmethod
-    async def open(cls, link: Link, cwd: Path, system: str) -> Conversation:
-        """A private conversation. Other extensions' tools and tool hooks are in it; nothing else of the user's is."""
-        opened = cls(link, next(link.ids))
-        try:
-            await opened._request("conversation.open", cwd=str(cwd), system=system)
-        except BaseException:
-            opened.close()
-            raise
-        return opened
+    def open(cls, link: Link, cwd: Path, system: str) -> Conversation:
+        """A private conversation. Other extensions' tools and tool hooks are in it; nothing else of the user's is.
+
+        If Pi cannot open it, its first use fails.
+        """
+        number = next(link.ids)
+        link.notify("conversation.open", {"conversation": number, "cwd": str(cwd), "system": system})
+        return cls(link, number)
 
     def close(self) -> None:
         self._link.notify("conversation.close", {"conversation": self._number})
@@ -89,6 +88,21 @@ class Conversation:
                 wantsMessages=turn.wants_messages,
             )
         return outcome
+
+    async def start(self, message: Json, tools: Sequence[str] | None = None) -> bool:
+        """Starts a run with one of Pi's custom messages, unless that would get in the way of other work.
+
+        A handler of `agent_settled` may call this. With `tools`, the run can call those and no others.
+        """
+        return bool(await self._request("conversation.start", message=message, tools=tools))
+
+    async def until_idle(self) -> None:
+        await self._request("conversation.idle")
+
+    async def recall(self, kind: str) -> Any:
+        """The data of the session's newest custom entry of that kind, or None."""
+        entry = await self._request("conversation.recall", type=kind)
+        return entry and entry.get("data")
 
     async def call_tool(self, name: str, arguments: object) -> tuple[ToolResult, bool] | None:
         """Runs a tool with all hooks, and leaves no trace. Also tells whether the arguments were valid.

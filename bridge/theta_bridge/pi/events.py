@@ -30,6 +30,11 @@ class Events:
         method = self._link.serve(f"event/{self._owner}/{name}/{self._handlers[name]}", serve)
         self._link.notify("event.listen", {"name": name, "run": method})
 
+    async def watch(self, name: str, handle: Callable[[Json], Awaitable[Json | None]]) -> None:
+        """Handles one of Pi's events until cancelled. Unlike a handler given to `on`, this one dies with Python."""
+        with self._link.serving(handle=handle) as prefix:
+            await self._link.request("event.watch", {"name": name, "run": f"{prefix}/handle"})
+
     def emit(self, channel: str, data: object) -> None:
         self._link.tell("bus", "emit", channel, data)
 

@@ -70,7 +70,11 @@ class Processes:
                 return status
             except BaseException:
                 _signal(process.pid, signal.SIGTERM)
-                with anyio.move_on_after(grace, shield=True):
+                with anyio.move_on_after(grace, shield=True), suppress(Exception):  # a sink may be what failed
+                    # The shell goes at once. Its children have gone when nothing holds the pipes.
+                    async with anyio.create_task_group() as tasks:
+                        for reading, _, sink in pipes:
+                            tasks.start_soon(_pump, reading, sink)
                     await process.wait()
                 _signal(process.pid, signal.SIGKILL)
                 with anyio.CancelScope(shield=True):
