@@ -53,6 +53,8 @@ def test_mangled_text(project, seed):
         PROMPT + "1" + " + 1" * 5000 + ".‸",
         PROMPT + '"a"' + ".trim()" * 5000 + ".‸",
         PROMPT + "schema A = B\nschema B = A\nfn f(a: A) { a.‸ }\n@<A>`a`",
+        PROMPT + "schema A = B\nschema B = A\n@<A>`‸a`",
+        PROMPT + "schema A = array<A> | A | { a: A }\n@<A>`‸a`",
         PROMPT + 'invoke("./main.theta", ‸',
         PROMPT + 'import { a } from "./\0/‸',
         PROMPT + 'import { a } from "' + "a" * 5000 + '/‸.thetalib"',
