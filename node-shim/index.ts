@@ -7,6 +7,7 @@ import { Bridge, PROTOCOL } from "./bridge.ts";
 import { hostSession } from "./internals.ts";
 import { Python, ROOT } from "./python.ts";
 import { messageOf } from "./rpc.ts";
+import { keepPlaces } from "./transcript.ts";
 import { restoreUsualTools } from "./turn.ts";
 
 type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
@@ -28,6 +29,7 @@ export default async function (pi: ExtensionAPI) {
   }
   for (const [name, flag] of Object.entries(flags)) pi.registerFlag(name, flag);
 
+  const redrawCards = keepPlaces(pi);
   let bridge: Bridge | undefined;
   pi.on("session_start", async ({ reason }, context) => {
     const spare = shared.sparePython;
@@ -41,6 +43,7 @@ export default async function (pi: ExtensionAPI) {
       if (context.hasUI) context.ui.notify(messageOf(error), "error");
       else console.error(messageOf(error));
     }
+    redrawCards();
   });
   pi.on("session_tree", () => bridge && restoreUsualTools(bridge.host));
   pi.on("session_shutdown", () => bridge?.stop());

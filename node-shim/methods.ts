@@ -8,9 +8,10 @@ import { type Conversation, openPrivate } from "./conversation.ts";
 import { builtinTool, removeCommand, writeStdout } from "./internals.ts";
 import type { Python } from "./python.ts";
 import type { Methods, Peer } from "./rpc.ts";
+import { declareCard, declareEntry } from "./transcript.ts";
 import { runTurn } from "./turn.ts";
 import { startRun, untilIdle } from "./unprompted.ts";
-import { type Picture, View } from "./views.ts";
+import { View } from "./views.ts";
 
 export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
   const { pi, context, host } = bridge;
@@ -68,6 +69,7 @@ function registration(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Metho
     "command.run": ({ run, text }, signal) => bridge.runCommand(run, text, signal),
     "tool.add": ({ run, draw, isModelOnly, ...definition }) => {
       if (isModelOnly) modelOnly.add(definition.name);
+      if (draw) declareCard(definition.name);
       pi.registerTool({
         ...definition,
         execute: (id, args, signal, _, { cwd }) => bridge.request(run, { id, args, cwd }, signal),
@@ -189,8 +191,7 @@ function display({ pi, context: { ui } }: Bridge, peer: Peer): Methods {
     return view;
   };
   return {
-    "entry.declare": ({ type }) =>
-      pi.registerEntryRenderer<Picture>(type, ({ data }, _, theme) => data && new View(theme, () => data)),
+    "entry.declare": ({ type }) => declareEntry(pi, type),
     "view.refresh": ({ draw }) => views.get(draw)?.refresh(),
     "view.widget": ({ draw }, signal) =>
       new Promise<void>((done) => {
