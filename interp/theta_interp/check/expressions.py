@@ -38,6 +38,15 @@ from .types import (
     union,
 )
 
+_FAMILIAR_NAMES = {
+    "True": "write `true`",
+    "False": "write `false`",
+    **dict.fromkeys(("None", "nil", "undefined"), "write `null`"),
+    **dict.fromkeys(("print", "console"), "add `theta_print` to `tools:`, and call `theta_print({ text: … })`"),
+    "JSON": "write `to_json(value)` or `parse_json<Type>(text)`",
+    "len": "write `value.length`",
+}
+
 
 def infer(node: tree.Expression, scope: Scope, expected: Type | None = None) -> Type:
     """`expected` is the type declared where the value goes. It gives queries their schema and arrays their element;
@@ -120,6 +129,8 @@ def resolve(name: tree.Name, scope: Scope) -> Symbol | None:
         and any(_declares(statement, text) for statement in module.parsed.body.statements)
     ):
         found.hint = "a `fn` cannot see the file's variables; pass it as an argument"
+    elif text in _FAMILIAR_NAMES:
+        found.hint = _FAMILIAR_NAMES[text]
     else:
         found.suggest(text, chain(scope.nearest_first(), FUNCTIONS))
     scope.locals[1][text] = Unresolved(text, module.source.span(name))  # once in a body is enough

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import codes
 from ..diagnostics import Reporter
 from ..limits import MAX_NESTING
-from .tokens import CLOSER_OF, CLOSERS, Token
+from .tokens import CLOSER_OF, CLOSERS, STATEMENT_KEYWORDS, Token
 
 
 class TooDeep(Exception):
@@ -40,7 +40,7 @@ class _Repair:
         self.result: list[Token] = []
         self._report = report
         self._open: list[tuple[Token, int, str]] = []  # the bracket, its line's indent, and the line's first word
-        self._excused = False  # a string left open may have swallowed any bracket
+        self._excused = False  # a string left open may have swallowed any bracket of its top-level statement
         self._surplus = dict.fromkeys(CLOSERS, 0)
         for token in tokens:
             if token.type in CLOSER_OF:
@@ -52,6 +52,8 @@ class _Repair:
             if token.newline:
                 indent, first_word = report.source.position(token.start)[1], token.text
                 self._close_by_indent(token, indent)
+                if not self._open and token.type in STATEMENT_KEYWORDS and indent == 1:
+                    self._excused = False
             self._excused = self._excused or token.type == "INVALID"
             if token.type in CLOSERS:
                 self._take_closer(token)

@@ -58,6 +58,8 @@ def _read(text: str, shift: int) -> Mapping:
         root = _Composer(text, shift).document()
     except yaml.MarkedYAMLError as error:
         offset = min(error.problem_mark.index if error.problem_mark else 0, max(len(text) - 1, 0))
+        if "nesting depth" in str(error.problem):  # the scanner reads ahead, and can meet its own limit before ours
+            raise _Unreadable(codes.NESTING_TOO_DEEP, Node(shift + offset, shift + offset), limit=MAX_NESTING) from None
         line = text[text.rfind("\n", 0, offset) + 1 : offset + 1]
         advice = "indent with spaces; YAML does not allow tabs there" if line.lstrip(" ")[:1] == "\t" else _QUOTE_IT
         raise _malformed(Node(shift + offset, shift + offset + 1), error.problem or "bad YAML", advice) from None

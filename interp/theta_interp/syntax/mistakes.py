@@ -32,12 +32,17 @@ _FOREIGN_WORDS = {
     "delete": "values cannot be changed; build a new one",
     "void": "write `let _ = …` to drop a value",
     "elif": "write `else if`",
+    "extends": "list every field in each schema",
+    "case": "write the pattern alone, then `=>`",
     "of": "write `for x in xs`",
 }
+FOREIGN_DECLARATIONS = ("type", "interface", "class", "struct")
 # The first of these that the grammar would take says best what is missing.
 _EXPECTATIONS = {
     "AT": "a value", "_ARROW": "`=>`", "IN": "`in`", "TEMPLATE": "a template in backticks", "NAME": "a name",
 }  # fmt: skip
+_LAST_RESORTS = {"LBRACE": "`{`", "_COLON": "`:`", "LPAR": "`(`"}
+TELLING_KINDS = {*_EXPECTATIONS, *_LAST_RESORTS, "RPAR", "_COMMA", "_NL"}  # all that this module asks of `expected`
 _BARE_BODY_STARTS = {"NAME", "NUMBER", "STRING", "CONSTANT", "MATCH", "_EQUAL", "_ARROW"}
 _CLOSING_TEXT = {"(": ")", "[": "]", "{": "}", "<": ">", "${": "}", "`": "`"}
 
@@ -272,6 +277,9 @@ class _Mistake:
             if word.type == "NAME" and word.text in _FOREIGN_WORDS:
                 advice = _FOREIGN_WORDS[word.text]
                 return self.report(codes.UNSUPPORTED_FEATURE, word, feature=f"`{word.text}`", advice=advice)
+        if before is self.head and before.text in FOREIGN_DECLARATIONS and token.type == "NAME":
+            advice = "declare a type with `schema`"
+            return self.report(codes.UNSUPPORTED_FEATURE, before, feature=f"`{before.text}`", advice=advice)
         if token.text in _FOREIGN_SYMBOLS:
             feature, advice = _FOREIGN_SYMBOLS[token.text]
         elif [t.text for t in self.so_far[-2:]] == ["?", "?"] or (before.text == "?" and token.text == "?"):
@@ -313,13 +321,17 @@ class _Mistake:
             wanted = "a statement"
         elif wanted is None and opener:
             closer = f"`{_CLOSING_TEXT[opener.text]}`"
-            wanted = closer if opener.type == "HOLE" else f"`,` or {closer}"
+            wanted = closer if opener.type == "HOLE" or "_COMMA" not in self.expected else f"`,` or {closer}"
+        elif wanted is None and "_NL" in self.expected:
+            wanted = "the end of the line"
         elif wanted is None:
-            wanted = "the end of the line" if "_NL" in self.expected and not self.at_line_end else "more"
+            wanted = next((words for kind, words in _LAST_RESORTS.items() if kind in self.expected), "more")
         found = "the line ends" if self.at_line_end else f"found `{token.text[:40] or '}'}`"
         advice = f"add {wanted} after `{before.text[:40]}`" if before.text else "remove it"
         if wanted == "the end of the line":
             advice = "add the operator that is missing, or start a new line"
-        if token.type == "LBRACE" and before.text[:1].isupper():
+        if before.type == "TRY" and token.type in EXPRESSION_STARTS:
+            advice = "a ternary needs both branches: `condition ? a : b`"
+        elif token.type == "LBRACE" and before.text[:1].isupper():
             advice = f"give each field as `name: value`, as in `{before.text} {{ id: id }}`"
         return self.say(codes.SYNTAX_ERROR, problem=f"expected {wanted}, but {found}", advice=advice)

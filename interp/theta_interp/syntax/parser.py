@@ -10,6 +10,7 @@ from typing import Any
 
 from lark import Lark, UnexpectedToken
 from lark.lexer import Lexer as LarkLexer
+from lark.parsers.lalr_analysis import Shift
 
 from ..diagnostics import Code, Diagnostic, Reporter
 from ..source import Source
@@ -20,7 +21,7 @@ from .comments import DocComment, doc_comments
 from .frontmatter import read_frontmatter
 from .layout import lay_out
 from .lexer import Lexer
-from .mistakes import explain_mistake, explain_type_mistake
+from .mistakes import FOREIGN_DECLARATIONS, TELLING_KINDS, explain_mistake, explain_type_mistake
 from .tokens import CLOSER_OF, CLOSERS, STATEMENT_KEYWORDS, Token
 
 GRAMMAR = Path(__file__).with_name("grammar.lark")
@@ -176,21 +177,29 @@ class _RecoveringParser:
             return False
         if before.type != "RBRACE" and not token.newline and self._tokens[self._starts[-1][0]].type == "SCHEMA":
             return False  # an alias has its line to itself
-        trial = self._state.copy(deepcopy_values=False)
-        trial.parse_conf = _without_callbacks(trial.parse_conf)
-        line_end = Token("_NL", "", before.end, before.end)
-        try:
-            trial.feed_token(line_end)
-        except UnexpectedToken:
+        state = self._state_after("_NL")
+        if state is None or not self._takes_statement(state):
             return False
-        if not self._takes_statement(trial.position):
-            return False
-        self._state.feed_token(line_end)
+        self._state.feed_token(Token("_NL", "", before.end, before.end))
         self._mark_start(at)
         return True
 
+    def _state_after(self, kind: str) -> object | None:
+        """Where a token of this kind would lead, or None if it does not fit. The parser stays as it is."""
+        table, stack = self._state.parse_conf.states, list(self._state.state_stack)
+        while kind in table[stack[-1]]:
+            action, target = table[stack[-1]][kind]
+            if action is Shift:
+                state: object = target
+                return state
+            del stack[len(stack) - len(target.expansion) :]
+            stack.append(table[stack[-1]][target.origin.name][1])
+        return None
+
     def _recover(self, at: int, expected: set[str]) -> int:
         """Returns the position of the token to go on with."""
+        # LALR shares a state between contexts, so Lark's own list has tokens that only fit elsewhere.
+        expected = {kind for kind in expected & TELLING_KINDS if self._state_after(kind) is not None}
         first, height, end = self._broken_statement(at)
         del self._state.state_stack[height:]
         del self._state.value_stack[height - 1 :]
@@ -220,12 +229,8 @@ class _RecoveringParser:
             self._starts.pop()  # its block was closed before the mistake
 
 
+_DECLARING_ELSEWHERE = ("const", "var", "function", "def", *FOREIGN_DECLARATIONS)
 _AFTER_BRACE = {"NAME", "NUMBER", "STRING", "CONSTANT", "LPAR", "LSQB", "AT", "MATCH", "PAR", "NOT", "MINUS"}
-
-
-def _without_callbacks(configuration: Any) -> Any:
-    """A trial must build nothing: Lark extends its lists of children in place."""
-    return type(configuration)(configuration.parse_table, {}, configuration.start)
 
 
 def _declared_names(statement: list[Token]) -> list[tree.Name]:
@@ -234,7 +239,7 @@ def _declared_names(statement: list[Token]) -> list[tree.Name]:
         return []
     if words[0].type in ("IMPORT", "EXPORT"):
         declared = [token for token in words if token.type == "NAME"]
-    elif words[0].type in ("LET", "FN", "SCHEMA", "ENUM") or words[0].text in ("const", "var", "function", "def"):
+    elif words[0].type in ("LET", "FN", "SCHEMA", "ENUM") or words[0].text in _DECLARING_ELSEWHERE:
         declared = words[1:2]
     else:
         declared = []
