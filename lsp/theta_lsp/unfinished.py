@@ -14,6 +14,7 @@ from pathlib import Path
 
 from theta_interp.check.model import Module
 from theta_interp.diagnostics import Reporter
+from theta_interp.source import Source
 from theta_interp.syntax import tree
 from theta_interp.syntax.lexer import Lexer
 from theta_interp.syntax.parser import ParsedFile, parse_code
@@ -71,7 +72,9 @@ def look_at(project: Project, path: Path, offset: int) -> Cursor | None:
 
     above = _needed_above(statements[: max(index - 1, 0)], text, text[start:offset])
     below = [each for each in statements[index:] if isinstance(each, _DECLARING)]
-    mended = replace(parsed, body=tree.Block(0, 0, [*above, *ending.body.statements, *below]))
+    source = Source(path)
+    source.text = text.ljust(ending.length)  # the checker reads the text under a node, and the ending may outrun it
+    mended = replace(parsed, source=source, body=tree.Block(0, 0, [*above, *ending.body.statements, *below]))
     module = Snapshot(project, {path: mended}).check_around(path, ending.nodes[-1] if ending.nodes else None)
     token, in_string = ending.token, ending.in_string
     word_start = token.start + in_string if in_string or token.type in ("NAME", "PATH") else offset
@@ -113,8 +116,9 @@ class _Ending:
             owed = owed.replace(_LIBRARY, f" from {clause[1]}")
         kept = text[: self.token.start] if is_word else text
         placeholder = ('""' if is_library else _PLACEHOLDER) * self.has_placeholder
-        report = Reporter(parsed.source)
-        self.body = parse_code(Lexer(kept + placeholder + owed, report, start), report, None, parsed.body_start).body
+        ended, report = kept + placeholder + owed, Reporter(parsed.source)
+        self.length = len(ended)
+        self.body = parse_code(Lexer(ended, report, start), report, None, parsed.body_start).body
         self.nodes = nodes_at(self.body, len(kept))
 
     @classmethod

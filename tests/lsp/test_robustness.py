@@ -47,6 +47,7 @@ def test_mangled_text(project, seed):
         "‸",
         "\ufeff‸",
         "---‸",
+        PROMPT + "schema Parcel {\n  t‸",
         PROMPT + '"\ud83d" ‸',
         PROMPT + "(" * 5000 + "‸",
         PROMPT + "@`${" * 5000 + "‸",
@@ -64,6 +65,14 @@ def test_mangled_text(project, seed):
 )
 def test_extreme_text(editor, text):
     ask_everything(editor.show(text), "main.theta")
+
+
+def test_a_file_typed_from_start_to_end(project):
+    text = SAMPLE["main.theta"]
+    for end in range(0, len(text), 7):
+        project.show(text[:end]).completions()
+        project.at_cursor(lsp.TEXT_DOCUMENT_SIGNATURE_HELP)
+    assert project.show(text).codes() == []
 
 
 def test_a_position_or_a_file_that_does_not_exist(editor):
