@@ -1,9 +1,11 @@
 import random
 import re
+import resource
 
 import pytest
 
 from theta_bridge.extensions.hashline import ranges
+from theta_bridge.extensions.hashline.edit import _rewrite
 from theta_bridge.extensions.hashline.labels import Snapshot
 from theta_bridge.pi import PiError
 
@@ -92,6 +94,21 @@ def test_a_shortened_line_cannot_be_written_back():
         edited("x" * 600, (1, 1, "y" * 500 + "... [truncated]"))
     assert edited("x" * 600, (1, 1, "y")) == "y"
     assert edited("x", (1, 1, "y... [truncated]")) == "y... [truncated]"
+
+
+def test_a_write_is_refused_if_the_file_has_just_changed_and_undone_if_it_fails(tmp_path):
+    path = tmp_path / "a"
+    path.write_bytes(b"theirs")
+    with pytest.raises(PiError, match=r"^The file changed while the edit was being prepared\."):
+        _rewrite(path, b"old", b"new")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, usual[1]))
+    try:
+        with pytest.raises(PiError, match=r"^EFBIG"):
+            _rewrite(path, b"theirs", b"x" * (2 << 20))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert path.read_bytes() == b"theirs"
 
 
 def test_a_tag_may_come_in_its_header():

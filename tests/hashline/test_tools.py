@@ -73,8 +73,11 @@ def test_a_model_greps_edits_twice_and_is_refused_on_a_stale_tag(project):
 def test_pi_keeps_its_own_tools_until_the_setting_is_true(project):
     project.write("a.txt", "hello")
     project.configure(theta={"hashline": "yes"})
+    probe = "import sys; print('imported', [name for name in sys.modules if '.hashline.' in name])"
+    project.write(project.agent_dir / "extensions/probe.py", probe)
     use = Caller(project)
     assert use("read", path="a.txt").text == "hello"
+    assert use.pi.wait_for_notification(": imported").endswith("imported []")
     assert "grep" not in project.model.requests[0].tools
     use.pi.wait_for_notification("theta.hashline is ignored")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from textwrap import wrap
 from typing import NamedTuple
 
 from ...pi.pictures import Line, Picture, lines_of, styled
@@ -75,7 +76,8 @@ def _listing(card: Card, result: ToolResult, most: int, shows_paths: bool) -> Pi
     lines = [_numbered(row, gutter) if isinstance(row, _Row) else row for row in shown]
     if hidden := len(rows) - len(shown):
         lines.append([styled(f"… {hidden} more line{'s' * (hidden > 1)} · ctrl+o expand", "muted")])
-    lines += ([styled(notice, "muted")] for notice in result.text[len(body) :].split("\n") if notice)
+    for notice in result.text[len(body) :].split("\n"):  # wrapped here, because a collapsed card cuts its lines
+        lines += ([styled(part, "muted")] for part in wrap(notice, max(card.width, 1)))
     return {"lines": lines, "wrap": card.is_expanded}
 
 

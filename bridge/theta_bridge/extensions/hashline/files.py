@@ -12,14 +12,14 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ...pi import PiError
-from .labels import Snapshot
+from .labels import Snapshot, well_formed
 
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 
 def resolve(argument: str, cwd: Path) -> Path:
     """Links are not followed, so a file keeps the name by which the model knows it."""
-    path = _ODD_SPACES.sub(" ", argument).removeprefix("@")
+    path = _ODD_SPACES.sub(" ", well_formed(argument)).removeprefix("@")
     if path == "~" or path.startswith("~/"):
         path = os.path.expanduser(path)
     elif path.startswith("file://"):

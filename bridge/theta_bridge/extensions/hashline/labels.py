@@ -12,6 +12,11 @@ _BLANKS = b" \t\n\r\v\f"
 _FNV_START, _FNV_PRIME, _64_BITS = 0xCBF29CE484222325, 0x100000001B3, 2**64 - 1
 
 
+def well_formed(text: str) -> str:
+    """JSON may hold half of a surrogate pair, and UTF-8 may not. Node writes U+FFFD for it."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
 def tag_of(data: bytes) -> str:
     return urlsafe_b64encode(sha256(data).digest())[:8].decode()
 

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from ...pi import PiError
 from ...pi.link import Json
-from .labels import BOM, Snapshot, ending_of, without_ending
+from .labels import BOM, Snapshot, ending_of, well_formed, without_ending
 from .rows import SHORTENED, shorten
 
 READ_AGAIN = "Read the file again, and retry with its new tag and anchors."
 _TAG = re.compile(r"[A-Za-z0-9_-]{8}")
 _ANCHOR = re.compile(r"[\s>+-]*0*([1-9][0-9]{0,14})\s*[#:]\s*([A-Za-z]{3})\s*(?:\|.*)?")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Range(NamedTuple):
@@ -74,7 +73,7 @@ def _range(edit: Json, file: Snapshot) -> Range:
     for number, label in ((first, first_label), (last, last_label)):
         if label != file.label(number):
             raise PiError(f"Stale line anchor {label}. Current anchor is {file.label(number)}. {READ_AGAIN}")
-    content = re.sub(rb"\r\n?", b"\n", _SURROGATE.sub("\ufffd", edit.get("content") or "").encode())
+    content = re.sub(rb"\r\n?", b"\n", well_formed(edit.get("content") or "").encode())
     content = content.removesuffix(b"\n")
     return Range(first, last, tuple(content.split(b"\n")) if content else ())
 
