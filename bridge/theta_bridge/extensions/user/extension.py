@@ -68,6 +68,13 @@ class Extension:
         """The innermost line of the author's own on a stack."""
         return self._first_own(walk_stack(frame)) if frame else None
 
+    def has_raised(self, error: BaseException) -> bool:
+        return self._first_own(walk_tb(error.__traceback__)) is not None
+
+    def report(self, error: BaseException) -> None:
+        """For a failure in the background, which no caller waits for."""
+        self.pi.ui.notify(self._explain(error, self.name), "error")
+
     async def _in_thread(self, function: Callable[..., Any], work: Callable[[], object]) -> Any:
         outcome: Future[object] = Future()
         outcome.set_running_or_notify_cancel()
@@ -99,18 +106,18 @@ class Extension:
         """An event loop of its own, so that an `async def` that blocks holds up nobody else."""
         loop = asyncio.new_event_loop()
 
-        def report(_: object, about: dict[str, Any]) -> None:
+        def failed(_: object, about: dict[str, Any]) -> None:
             if (error := about.get("exception")) and not isinstance(error, PiError):
-                self.pi.ui.notify(self._explain(error, self.name), "error")
+                self.report(error)
 
         def run() -> None:
             while True:
                 try:
                     loop.run_forever()
-                except (SystemExit, KeyboardInterrupt):  # from a task in the background, which `report` hears of
+                except (SystemExit, KeyboardInterrupt):  # from a task in the background, which `failed` hears of
                     continue
 
-        loop.set_exception_handler(report)
+        loop.set_exception_handler(failed)
         threading.Thread(target=run, daemon=True).start()
         return loop
 

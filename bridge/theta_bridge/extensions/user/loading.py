@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
@@ -37,7 +37,7 @@ async def load_all(pi: Pi, sources: list[Source]) -> None:
     for extension in extensions:
         try:
             await _import(extension)
-            offers = [_prepare(extension, declaration) for declaration in extension.collector.declarations]
+            offers = [_prepare(extension, declaration) for declaration in _declared_by(extension, extensions)]
         except PiError as error:
             pi.ui.notify(f"{error}\n{extension.name} is not loaded. Mend it, and run /reload.", "error")
             continue
@@ -67,13 +67,28 @@ async def _import(extension: Extension) -> None:
 
 def _import_file(source: Source) -> None:
     """A folder of extensions acts as a package, so their names hide no other module, and `from . import x` works."""
+    if source.module in sys.modules:  # another extension has imported it
+        return
     package = ModuleSpec(source.module.partition(".")[0], None, is_package=True)
     package.submodule_search_locations = [str(source.root)]
     sys.modules.setdefault(package.name, module_from_spec(package))
     spec = spec_from_file_location(source.module, source.file)
     assert spec and spec.loader
     sys.modules[spec.name] = module = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[spec.name]
+        raise
+
+
+def _declared_by(extension: Extension, extensions: list[Extension]) -> Iterator[Declaration]:
+    """When one extension imports another, what the other declares is still the other's."""
+    by_module = {each.source.module: each for each in extensions}
+    for importer in extensions:
+        for declaration in importer.collector.declarations:
+            if by_module.get(declaration.function.__module__, importer) is extension:
+                yield declaration
 
 
 def _prepare(extension: Extension, declaration: Declaration) -> _Offer:

@@ -21,6 +21,15 @@ def capture_prints(pi: Pi, extensions: Sequence[Extension]) -> None:
     stream: Any = _Stream(pi, extensions, sys.stderr)
     sys.stdout = sys.stderr = stream
 
+    def thread_failed(about: threading.ExceptHookArgs) -> None:
+        if (error := about.exc_value) and not isinstance(error, SystemExit):
+            if owner := next((each for each in extensions if each.has_raised(error)), None):
+                owner.report(error)
+            else:
+                pi.ui.notify(f"A Python thread failed: {type(error).__name__}: {error}", "error")
+
+    threading.excepthook = thread_failed  # Python's own prints a traceback
+
 
 class _Unfinished(threading.local):
     text = ""
