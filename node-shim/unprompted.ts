@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { Conversation } from "./conversation.ts";
-import { isSettling, linedUp, patch } from "./internals.ts";
+import { builtinTool, isSettling, linedUp, patch } from "./internals.ts";
 import { offerTools } from "./turn.ts";
 
 export async function untilIdle({ session }: Conversation, signal: AbortSignal) {
@@ -18,8 +18,9 @@ export function startRun({ session, turns }: Conversation, message: any, tools: 
   if (turns || !session.isIdle || isSpokenFor) return false;
   const run = async () => {
     const lift = tools ? limitTools(session, tools) : () => {};
-    const stop = session.subscribe(({ type }) => type === "agent_settled" && (stop(), lift()));
-    await session.sendCustomMessage(message, { deliverAs: "steer", triggerTurn: true }).catch(() => (stop(), lift()));
+    const finish = () => (lift(), queueMicrotask(stop)); // Pi is going through its list of listeners
+    const stop = session.subscribe(({ type }) => type === "agent_settled" && finish());
+    await session.sendCustomMessage(message, { deliverAs: "steer", triggerTurn: true }).catch(finish);
   };
   if (isSettling(session)) linedUp(session).push(run);
   else void run();
@@ -27,7 +28,9 @@ export function startRun({ session, turns }: Conversation, message: any, tools: 
 }
 
 function limitTools(session: AgentSession, tools: string[]) {
-  const offered = tools.filter((name) => session.getToolDefinition(name));
+  // Pi's own tools may stand in for those that the run loses. An extension's that is switched off stays so.
+  const active = session.getActiveToolNames();
+  const offered = tools.filter((name) => active.includes(name) || builtinTool(session, name));
   const undo = [
     offerTools(session, offered, []),
     // Another extension may make more tools active in the meantime.
