@@ -11,7 +11,7 @@ from .user import flags
 __all__ = ["flags", "preload", "set_up_all"]
 
 # People's own come before `theta`, whose checker must know their tools.
-_BUILT_IN = ("hashline", "user", "theta")
+_BUILT_IN = ("hashline", "user", "loops", "theta")
 _log = logging.getLogger(__name__)
 
 
@@ -21,6 +21,7 @@ async def set_up_all(pi: Pi) -> None:
             await import_module(f"{__name__}.{name}").setup(pi.for_extension(name))
         except Exception:
             _log.exception("the %s extension did not start", name)
+    pi.all_set_up.set()
 
 
 def preload() -> None:

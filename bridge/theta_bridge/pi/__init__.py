@@ -7,6 +7,8 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
+import anyio
+
 from ..rpc import RequestError as PiError
 from .activities import Activities
 from .commands import Commands
@@ -30,6 +32,7 @@ class Pi:
         self.conversation = Conversation(link)
         self.processes = Processes(link)
         self.activities = Activities()
+        self.all_set_up = anyio.Event()  # every extension has registered what it has
         self.start_soon = link.start_soon
         self.farewells: list[Callable[[], Awaitable[object]]] = []  # awaited when the session ends, while Pi listens
         self._link = link
@@ -44,8 +47,8 @@ class Pi:
         """Tells the end of the session from other reasons to be cancelled."""
         return self._link.is_stopping
 
-    async def open_conversation(self, cwd: Path, system: str) -> Conversation:
-        return await Conversation.open(self._link, cwd, system)
+    def open_conversation(self, cwd: Path, system: str) -> Conversation:
+        return Conversation.open(self._link, cwd, system)
 
     async def environment(self) -> Json:
         """Pi's `tools`, `models`, `model`, `thinking` and other extensions' `commands`, as they are now."""

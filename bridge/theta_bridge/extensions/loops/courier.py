@@ -1,0 +1,128 @@
+"""Takes wakes to the agent when it is free, one for each run. A wake whose prompt is a theta's command runs that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+import anyio
+
+from ...pi import Pi
+from ...pi.link import Json
+from .bell import Bell
+from .records import Wake
+from .scheduler import Scheduler
+from .wakes import SENDER, allowed_tools
+
+_RETRY_SECONDS = 0.5
+# Pi is idle for a moment before its first prompt, and between an abort and the change of session that caused it.
+_GIVE_WAY_SECONDS = 1
+
+
+def command_in(prompt: str) -> tuple[str, str] | None:
+    """The name and the arguments, if the prompt has the shape of a command."""
+    found = re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", prompt.strip(), re.DOTALL)
+    return (found[1], found[2] or "") if found else None
+
+
+class Courier:
+    def __init__(self, pi: Pi, scheduler: Scheduler, reported: Callable[[], AbstractContextManager[object]]) -> None:
+        self.running: Wake | None = None
+        self._pi, self._scheduler, self._reported = pi, scheduler, reported
+        self._bell, self._turn = Bell(), anyio.Lock()
+        self._is_command_running = False
+        self._held_until = 0.0
+        scheduler.watchers.append(self._bell.ring)
+        pi.activities.watchers.append(self._bell.ring)
+
+    def runs_as_command(self, prompt: str) -> bool:
+        command = command_in(prompt)
+        return command is not None and command[0] in self._pi.commands and command[0] not in ("loop", "monitors")
+
+    def _give_way(self) -> None:
+        self._held_until = anyio.current_time() + _GIVE_WAY_SECONDS
+
+    async def serve(self) -> None:
+        if not self._pi.all_set_up.is_set():
+            await self._pi.all_set_up.wait()
+            self._give_way()
+        while True:
+            await self.deliver_all()
+            await self._bell.wait()
+
+    async def deliver_all(self) -> None:
+        while self.running or self._scheduler.wants_turn:
+            await anyio.sleep_until(self._held_until)
+            running = self.running
+            await self._pi.conversation.until_idle()
+            if anyio.current_time() < self._held_until:
+                continue
+            with self._reported():
+                if running and running is self.running:  # Pi could not start its run
+                    await self._end_run(was_aborted=False)
+                if self.running or await self._start_run() or await self._run_command():
+                    continue
+            await self._bell.wait(_RETRY_SECONDS)
+
+    async def agent_settled(self, event: Json) -> None:
+        """Pi waits for this, so the next run follows with no gap, and `pi -p` stays for it."""
+        if self._is_command_running:
+            return
+        was_aborted = bool(event.get("aborted"))
+        if was_aborted:
+            self._give_way()
+        with self._reported():
+            await self._end_run(was_aborted=was_aborted)
+            if not was_aborted:
+                await self._start_run()
+
+    def _next_wake(self) -> Wake | None:
+        """Pi looks idle between a theta's turns, but a wake would break into its conversation."""
+        is_busy = self.running or any(activity.state == "running" for activity in self._pi.activities)
+        return None if is_busy else self._scheduler.next_wake
+
+    async def _start_run(self) -> bool:
+        async with self._turn:
+            if self.running:
+                return True
+            await self._scheduler.step(is_idle=True)
+            if not (wake := self._next_wake()) or self.runs_as_command(wake.prompt):
+                return False
+            message = {"customType": SENDER, "content": wake.content, "display": False, "details": wake.details}
+            self.running = wake  # Pi's first events of the run come before its answer
+            if not await self._pi.conversation.start(message, allowed_tools(wake)):
+                self.running = None
+                return False
+            await self._scheduler.sent(wake)
+            return True
+
+    async def _end_run(self, *, was_aborted: bool) -> None:
+        async with self._turn:
+            wake, self.running = self.running, None
+            if wake:
+                await self._scheduler.run_ended(wake, was_aborted=was_aborted)
+
+    async def _run_command(self) -> bool:
+        wake = self._next_wake()
+        if not (wake and self.runs_as_command(wake.prompt) and (command := command_in(wake.prompt))):
+            return False
+        allowed = allowed_tools(wake)
+
+        async def guard(call: Json) -> Json | None:
+            reason = f"Loop #{wake.loop_id} is read-only, and may not call {call['toolName']}"
+            return None if call["toolName"] in (allowed or ()) else {"block": True, "reason": reason}
+
+        self.running, self._is_command_running = wake, True
+        try:
+            await self._scheduler.sent(wake)
+            async with anyio.create_task_group() as tasks:
+                if allowed:
+                    tasks.start_soon(self._pi.events.watch, "tool_call", guard)
+                    await anyio.lowlevel.checkpoint()  # the guard's request goes first
+                await self._pi.commands.run(*command)
+                tasks.cancel_scope.cancel()
+        finally:
+            self._is_command_running = False
+        await self._end_run(was_aborted=False)
+        return True

@@ -1,0 +1,101 @@
+"""A command's output in bounded memory. Work is done for each chunk where it can be, and not for each line."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from .words import cut, figure
+
+KEPT_LINES = 200
+_LINE_LENGTH = 4096
+_LINE_BYTES = 4 * (_LINE_LENGTH + 2)  # whatever is cut to this still has too many characters
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    current: float | None = None
+    total: float | None = None
+    message: str | None = None
+
+    @classmethod
+    def from_json(cls, given: object) -> Progress | None:
+        """None unless it has at least one field, and each is of the right type."""
+        if not isinstance(given, dict):
+            return None
+        fields = {name: given[name] for name in ("current", "total", "message") if name in given}
+        numbers = [value for name, value in fields.items() if name != "message"]
+        are_finite = all(type(number) in (int, float) and math.isfinite(number) for number in numbers)
+        return cls(**fields) if fields and are_finite and isinstance(fields.get("message", ""), str) else None
+
+    def merged(self, newer: Progress) -> Progress:
+        return replace(self, **{name: value for name in self.__slots__ if (value := getattr(newer, name)) is not None})
+
+    @property
+    def brief(self) -> str:
+        return self._percentage or str(self)
+
+    @property
+    def _percentage(self) -> str:
+        if self.current is None or self.total is None or self.total <= 0:
+            return ""
+        return f"{figure((self.current / self.total * 100 + 0.5) // 1)}%"
+
+    def __str__(self) -> str:
+        current, total = ("?" if number is None else figure(number) for number in (self.current, self.total))
+        if self.total is None:
+            amount = "" if self.current is None else current
+        else:
+            amount = f"{self._percentage} ({current}/{total})" if self._percentage else f"{current}/{total}"
+        return " · ".join(filter(None, (amount, cut(self.message or "", 200))))
+
+
+class Output:
+    def __init__(self) -> None:
+        self.count = 0
+        self.progress = Progress()
+        self._kept: deque[bytes] = deque(maxlen=KEPT_LINES)
+
+    def last(self, number: int) -> list[str]:
+        return [_decode(line) for line in list(self._kept)[-number:]]
+
+    def stream(self) -> Callable[[bytes], None]:
+        """Gives a function that takes the chunks of one stream, and an empty one at its end."""
+        unfinished = b""
+
+        def take(chunk: bytes) -> None:
+            nonlocal unfinished
+            whole, newline, rest = (chunk or b"\n").rpartition(b"\n")
+            if newline:
+                self._add(unfinished + whole + newline)
+                unfinished = b""
+            unfinished += rest[: _LINE_BYTES - len(unfinished)]
+
+        return take
+
+    def _add(self, block: bytes) -> None:
+        block = block.replace(b"\r\n", b"\n").lstrip(b"\n")
+        while b"\n\n" in block:
+            block = block.replace(b"\n\n", b"\n")
+        self.count += block.count(b"\n")
+        self._kept.extend(line[:_LINE_BYTES] for line in block.rsplit(b"\n", KEPT_LINES + 1)[-KEPT_LINES - 1 : -1])
+        if b'"progress"' in block:
+            self._read_progress(block)
+
+    def _read_progress(self, block: bytes) -> None:
+        for line in block.split(b"\n"):
+            if b'"progress"' in line and line.lstrip().startswith(b"{"):
+                try:
+                    newer = Progress.from_json(json.loads(_decode(line), parse_int=float).get("progress"))
+                except (ValueError, RecursionError):
+                    continue
+                if newer:
+                    self.progress = self.progress.merged(newer)
+
+
+def _decode(line: bytes) -> str:
+    text = line.decode(errors="replace")
+    return text if len(text) <= _LINE_LENGTH else f"{text[:_LINE_LENGTH]}... [truncated]"

@@ -1,0 +1,25 @@
+"""Small pieces of the messages."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+
+def cut(text: str, length: int = 60) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[:length] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def figure(number: float) -> str:
+    return f"{number:.15g}"
+
+
+def debug(message: str) -> None:
+    if os.environ.get("PI_LOOP_DEBUG"):
+        print(f"[pi-loop-monitor] {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,18 @@
+// Writes what passes on the bus to bus.jsonl, and gives tests a few commands.
+
+import { appendFileSync } from "node:fs";
+
+const MONITOR = ["started", "output", "finished", "done", "error"].map((name) => `monitor:${name}`);
+
+export default function (pi: any) {
+  for (const channel of ["loop:fire", "loops:expired", ...MONITOR])
+    pi.events.on(channel, (data: unknown) => appendFileSync("bus.jsonl", `${JSON.stringify([channel, data])}\n`));
+  pi.registerCommand("emit", { handler: (text: string) => pi.events.emit(...JSON.parse(text)) });
+  pi.registerCommand("again", { handler: (_: string, context: any) => context.reload() });
+  pi.registerCommand("meddle", {
+    handler: () =>
+      void pi.on("before_agent_start", ({ message }: any) => {
+        if (message?.details.dynamic) pi.setActiveTools([...pi.getActiveTools(), "write"]);
+      }),
+  });
+}

@@ -1,0 +1,74 @@
+"""What real Pi does with the loops of a session that starts again."""
+
+import json
+import os
+
+from harness.waiting import eventually
+from loops.driver import DAY, Driver, Gate, now, plant, state_file, stored_loop
+
+
+def test_a_file_of_pi_loop_monitor_is_recovered(project):
+    cron, event = {"type": "cron", "schedule": "0 0 1 1 *"}, {"type": "event", "source": "build:done"}
+    plant(
+        project,
+        stored_loop(1, cron, expiresAt=now() - 1),
+        stored_loop(2, event),
+        stored_loop(3, event, status="paused"),
+        stored_loop(4, cron),
+        stored_loop(
+            5, {"type": "dynamic"}, maxFires=1, dynamic={"goal": "port", "iteration": 2, "awaitingUpdate": True}
+        ),
+    )
+    abandoned = plant(project, stored_loop(1, cron, expiresAt=now() - 20 * DAY), session="abandoned")
+    os.utime(abandoned, (0, 0))
+    agent = Driver(project)
+    assert "Expiry boundary: " in agent.wake("Loop #1 expired.\ntask 1\n")
+    agent.wake("Loop #2 retired during session recovery.")
+    agent.wake("Goal: port\nIteration: 2")
+    assert [(each["loopId"], each["source"], each["reason"]) for each in agent.events("loops:expired")] == [
+        ("1", "session_recovery", "expires_at"),
+        ("2", "session_recovery", "resume_event_stale"),
+    ]
+    agent.settle()
+    assert list(agent.stored) == ["3", "4"]
+    assert json.loads(state_file(project).read_text())["version"] == 1
+    assert agent.status == "↻ 1 loop"
+    eventually(lambda: not abandoned.exists())
+
+    agent.pi.prompt("/loop event deploy:done celebrate")
+    agent.pi.prompt("/again")
+    agent.emit("deploy:done")
+    agent.wake("Loop #6 fired")
+    assert len(agent.wakes) == 4
+
+
+def test_a_last_wake_outlasts_pi_and_an_id_outlasts_the_file(project):
+    agent = Driver(project)
+    agent.call("LoopCreate", trigger="ping", prompt="only once")
+    agent.order(gate := Gate())
+    gate.reached.wait(30)
+    agent.emit("ping")
+    agent.event("loop:fire")
+    agent.pi.close()
+    gate.open()
+    assert agent.wakes == []
+
+    agent = Driver(project)
+    agent.wake("only once")
+    agent.settle()
+    agent.pi.close()
+    assert list(state_file(project).parent.iterdir()) == []
+    agent = Driver(project)
+    assert agent.call("LoopCreate", trigger="ping", prompt="next").startswith("Loop #2 created")
+    assert len(agent.wakes) == 1
+
+
+def test_a_corrupt_file_is_shown_and_left_alone(project):
+    path = project.write(state_file(project), '{"loops": [')
+    agent = Driver(project)
+    assert str(path) in agent.pi.wait_for_notification("corrupt")
+    assert "corrupt" in agent.result("LoopCreate", trigger="5m", prompt="p")["text"]
+    assert "started" in agent.call("MonitorCreate", command="true", timeout=0)
+    assert path.read_text() == '{"loops": ['
+    path.unlink()
+    assert "created" in agent.call("LoopCreate", trigger="5m", prompt="p")
