@@ -18,10 +18,11 @@ Fields = dict[str, Any]  # a JSON object
 #            → ending, text, answer, last_tool, error, api, limit, usage
 #   tool     name, arguments                  → {"value": text}, or {"error": message, "cause": cause}
 #   timeout  seconds; it goes to `Host.within`
+#   folder   path, as written; asks whether the call's `cwd` exists → {"value": null}, or {"error": message}
 #   others   the built-in's arguments by name → {"value": …}, or {"error": message, "cause": cause}
 EffectKind = Literal[
     "turn", "tool", "timeout", "exec", "ask_human", "theta_print", "theta_progress",
-    "compact", "context_usage", "session_name", "now", "sleep",
+    "compact", "context_usage", "session_name", "now", "sleep", "folder",
 ]  # fmt: skip
 
 

@@ -1,0 +1,99 @@
+"""Compiles calls and queries."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+
+from ...check.builtins import Signature
+from ...check.model import Callee, Function, Tool
+from ...check.types import UNKNOWN
+from ...syntax import tree
+from ...values import Err, Ok
+from .. import calls, library, queries, tools
+from ..frame import NO_OPTIONS, Options
+from ..pace import OverdueError
+from ..text import show
+from . import expressions
+from . import python as py
+from .writer import Writer
+
+
+def call(node: tree.Call, writer: Writer) -> ast.expr:
+    module, name = writer.module, node.callee.text
+    target = module.invokes.get(node) or module.referents.get(node.callee)
+    given = node.arguments[1:] if node in module.invokes else node.arguments
+    parts = [partial(expressions.value, argument, writer) for argument in given]
+    *arguments, options = writer.in_order([*parts, partial(_options, node.options, writer)])
+    listed = ast.List(arguments, ast.Load())
+    match target:
+        case Callee():
+            wanted = writer.constant(module.schemas.get(node))
+            return writer.effect(node, calls.call_theta, writer.constant(target), wanted, listed, options)
+        case Tool(target=Callee() as callee):
+            known = [writer.constant(callee), writer.constant(UNKNOWN)]
+            return writer.effect(node, calls.call_theta, *known, listed, options)
+        case Tool() if module.is_library:  # the name is that of one of the caller's tools
+            tool = py.item(py.attribute(py.attribute(py.name(py.FRAME), "settings"), "tools"), target.name)
+            return writer.effect(node, tools.call_tool, tool, *arguments)
+        case Tool():
+            return writer.effect(node, tools.call_tool, writer.constant(target), *arguments)
+        case Function() if target.node.subagent:
+            known = [writer.constant(target), py.name(writer.compiler.function(target, can_pause=True))]
+            return writer.effect(node, calls.call_subagent, *known, listed, options)
+        case Function():
+            return _function(node, target, arguments, writer)
+        case Signature(name="now" | "sleep"):
+            return writer.effect(node, tools.now if name == "now" else tools.sleep, *arguments)
+        case Signature(name="parse_json"):
+            known = [writer.constant(module.schemas[node]), writer.span(node)]
+            return writer.at(node, writer.call(library.parse_json, *known, *arguments))
+        case Signature():
+            return writer.at(node, writer.call(library.call_function, py.Const(name), *arguments))
+    return writer.call(Ok, *arguments) if name == "Ok" else writer.call(Err, *arguments, writer.span(node))
+
+
+def query(node: tree.Query, writer: Writer) -> ast.expr:
+    def part(piece: tree.Text | tree.Expression) -> ast.expr:
+        if isinstance(piece, tree.Text):
+            return expressions.literal(piece.value)
+        outside, writer.interpolation = writer.interpolation, writer.module.source.span(piece)
+        text = writer.at(piece, writer.call(show, expressions.value(piece, writer)))
+        writer.interpolation = outside
+        return text
+
+    pieces = [partial(part, piece) for piece in node.parts]
+    *parts, options = writer.in_order([*pieces, partial(_options, node.options, writer)])
+    schema = writer.module.schemas.get(node)
+    form = writer.constant(queries.Form(schema) if schema else None)
+    return writer.effect(node, queries.query, form, ast.List(parts, ast.Load()), options)
+
+
+def _options(node: tree.Object | None, writer: Writer) -> ast.expr:
+    if node is None:
+        return writer.constant(NO_OPTIONS)
+    given = expressions.values([field.value for field in node.fields], writer)
+    return writer.at(node, writer.call(Options.of, ast.Dict([py.Const(f.name.text) for f in node.fields], given)))
+
+
+def _function(node: tree.Call, function: Function, arguments: list[ast.expr], writer: Writer) -> ast.expr:
+    compiler = writer.compiler
+    frame: ast.expr = py.name(py.FRAME)
+    if function.module is not writer.module:
+        frame = py.call(py.attribute(frame, "deeper"))
+
+    def form(can_pause: bool) -> ast.expr:
+        called = py.call(py.name(compiler.function(function, can_pause)), frame, *arguments)
+        return writer.at(node, ast.Await(called) if can_pause else called, callee=function.name)
+
+    if not writer.can_pause or compiler.effects.is_brief(function):
+        return form(False)
+    if writer.is_second_try or not compiler.effects.is_pure(function):
+        return form(True)
+    arguments = [writer.kept(argument) for argument in arguments]
+    result = writer.temporary()
+    overdue = ast.ExceptHandler(writer.constant(OverdueError), None, [py.assign(result, writer.constant(OverdueError))])
+    writer.emit(ast.Try([py.assign(result, form(False))], [overdue], [], []))
+    is_overdue = py.compare(py.name(result), ast.Is(), writer.constant(OverdueError))
+    writer.emit(py.when(is_overdue, [py.assign(result, form(True))]))
+    return py.name(result)

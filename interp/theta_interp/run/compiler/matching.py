@@ -1,0 +1,56 @@
+"""Compiles `match`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from typing import assert_never
+
+from ...check.calls import wraps_subject
+from ...syntax import tree
+from ...values import Err, Ok, as_result
+from ..operations import no_arm
+from . import expressions
+from . import python as py
+from .operators import equality
+from .writer import Writer
+
+
+def match(node: tree.Match, writer: Writer, deliver: Callable[[tree.Expression], None]) -> None:
+    """`deliver` compiles an arm's value into the place where it is wanted."""
+    given = expressions.value(node.subject, writer)
+    local = writer.temporary()
+    writer.emit(py.assign(local, writer.call(as_result, given) if wraps_subject(node, writer.module) else given))
+    subject, cases = py.name(local), []
+    for arm in node.arms:
+        with writer.block() as body:
+            tests = list(_tests(arm.pattern, subject, writer))
+            deliver(arm.value)
+        cases.append(ast.match_case(ast.MatchAs(), py.all_of(tests), body or [ast.Pass()]))
+    cases.append(ast.match_case(ast.MatchAs(), None, [ast.Expr(writer.at(node, writer.call(no_arm, subject)))]))
+    writer.emit(ast.Match(py.Const(None), cases))  # a flat list of guards, however many arms there are
+
+
+def _tests(pattern: tree.Pattern, subject: ast.expr, writer: Writer) -> Iterator[ast.expr]:
+    """What must hold, in order. The pattern's variables are assigned in the block that is being written."""
+    match pattern:
+        case tree.Binder():
+            if pattern.name.text != "_":
+                writer.emit(py.assign(writer.declare(pattern), subject))
+        case tree.Literal():
+            yield equality(subject, expressions.literal(pattern.value), False, writer)
+        case tree.ResultPattern():
+            yield writer.call(isinstance, subject, writer.constant(Ok if pattern.head.text == "Ok" else Err))
+            yield from _tests(pattern.inner, py.attribute(subject, "value"), writer)
+        case tree.ArrayPattern():
+            yield writer.call(isinstance, subject, writer.constant(list))
+            yield py.compare(writer.call(len, subject), ast.Eq(), py.Const(len(pattern.items)))
+            for position, item in enumerate(pattern.items):
+                yield from _tests(item, py.item(subject, position), writer)
+        case tree.ObjectPattern():
+            yield writer.call(isinstance, subject, writer.constant(dict))
+            for field in pattern.fields:
+                yield py.compare(py.Const(field.name.text), ast.In(), subject)
+                yield from _tests(field.pattern, py.item(subject, field.name.text), writer)
+        case _:
+            assert_never(pattern)

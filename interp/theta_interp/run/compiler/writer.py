@@ -1,0 +1,117 @@
+"""The Python function that is being written."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from ...check.model import Module, Variable
+from ...source import Span
+from ...syntax import tree
+from .. import pace
+from ..panics import Site
+from . import python as py
+
+if TYPE_CHECKING:
+    from . import Compiler
+
+_Node = TypeVar("_Node", bound=ast.stmt | ast.expr)
+Exit = Callable[[ast.expr], ast.expr]
+
+
+class Writer:
+    """An expression may need statements before it, which are emitted here. Its value is a Python expression."""
+
+    def __init__(self, compiler: Compiler, module: Module, can_pause: bool, on_exit: Exit | None = None) -> None:
+        self.compiler, self.module, self.can_pause = compiler, module, can_pause
+        self.on_exit: Exit = on_exit or (lambda value: value)  # turns what the body gives into what a call gives
+        self.body: list[ast.stmt] = []
+        self.is_second_try = False  # the form of a pure function that runs when the quick one took too long
+        self.loops = 0
+        self.interpolation: Span | None = None
+        self.declared: set[str] = set()
+        self.used: dict[str, None] = {}
+        self.assigned: list[str] = []  # every assignment so far
+
+    def emit(self, statement: ast.stmt) -> None:
+        self.body.append(statement)
+
+    @contextmanager
+    def block(self) -> Iterator[list[ast.stmt]]:
+        outer, self.body = self.body, []
+        yield self.body
+        self.body = outer
+
+    def at(self, node: tree.Node, built: _Node, callee: str = "") -> _Node:
+        """Marks Python code as standing for a node, so that a panic in it finds its way back."""
+        sites = self.compiler.sites
+        sites.append(Site(self.module.source.span(node), callee, self.interpolation))
+        built.lineno = built.end_lineno = len(sites) - 1
+        built.col_offset = built.end_col_offset = 0
+        return built
+
+    def constant(self, value: object) -> ast.expr:
+        return py.name(self.compiler.global_for(value))
+
+    def span(self, node: tree.Node) -> ast.expr:
+        return self.constant(self.module.source.span(node))
+
+    def call(self, function: Callable[..., object], *arguments: ast.expr) -> ast.Call:
+        return py.call(self.constant(function), *arguments)
+
+    def effect(self, node: tree.Node, function: Callable[..., object], *arguments: ast.expr) -> ast.expr:
+        return self.at(node, ast.Await(self.call(function, py.name(py.FRAME), self.span(node), *arguments)))
+
+    def tick(self) -> None:
+        pause = ast.Await(self.call(pace.breathe)) if self.can_pause else self.call(pace.hurry)
+        self.emit(py.when(self.call(next, self.constant(pace.TICKS)), [ast.Expr(pause)]))
+
+    def declare(self, binder: tree.Binder | None) -> str:
+        variable = self.module.referents.get(binder.name) if binder else None
+        return self.declare_variable(variable) if isinstance(variable, Variable) else self.temporary()
+
+    def declare_variable(self, variable: Variable) -> str:
+        local = self.compiler.local_for(variable)
+        self.declared.add(local)
+        return local
+
+    def local(self, variable: Variable) -> str:
+        local = self.compiler.local_for(variable)
+        self.used[local] = None
+        return local
+
+    def free(self) -> list[str]:
+        """The variables that it takes from the function around it."""
+        return [local for local in self.used if local not in self.declared]
+
+    def temporary(self) -> str:
+        return self.compiler.fresh("t")
+
+    def kept(self, value: ast.expr) -> ast.expr:
+        """An expression that can be used twice."""
+        if isinstance(value, ast.Constant | ast.Name):
+            return value
+        self.emit(py.assign(local := self.temporary(), value))
+        return py.name(local)
+
+    def in_order(self, parts: Sequence[Callable[[], ast.expr]]) -> list[ast.expr]:
+        """Where a later part needs statements, the earlier ones are evaluated ahead of those."""
+        values: list[ast.expr] = []
+        settled = 0
+        for part in parts:
+            mark, assignments = len(self.body), len(self.assigned)
+            value = part()
+            if len(self.body) > mark:
+                changed = self.assigned[assignments:]
+                with self.block() as ahead:
+                    for position in range(0 if changed else settled, len(values)):
+                        if isinstance(earlier := values[position], ast.Name) and earlier.id in changed:
+                            self.emit(py.assign(copy := self.temporary(), earlier))
+                            earlier = py.name(copy)
+                        values[position] = self.kept(earlier)
+                self.body[mark:mark] = ahead
+                settled = len(values)
+            values.append(value)
+        return values

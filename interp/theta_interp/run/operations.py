@@ -1,0 +1,108 @@
+"""Operators, fields and indexes, for operands that may be of any kind."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import NoReturn
+
+from .. import codes, javascript
+from ..source import Span
+from ..values import Err, Value, kind_of
+from .panics import PanicError, misuse
+from .text import check_length, summary
+
+_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": javascript.divide,
+    "%": javascript.remainder,
+}
+_ORDERING = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def _wrong_operands(symbol: str, left: Value, right: Value) -> PanicError:
+    return misuse(f"`{symbol}` cannot take {kind_of(left)} and {kind_of(right)}")
+
+
+def add(left: Value, right: Value) -> Value:
+    kind = type(left)
+    if kind is not type(right) or (kind is not float and kind is not str):
+        raise _wrong_operands("+", left, right)
+    if kind is str:
+        check_length(len(left) + len(right))
+    return left + right
+
+
+def concatenate(*parts: Value) -> Value:
+    """What is added to a string in `text + a + b`."""
+    return reduce(add, parts, "")
+
+
+def calculate(symbol: str, left: Value, right: Value) -> float:
+    if type(left) is not float or type(right) is not float:
+        raise _wrong_operands(symbol, left, right)
+    return _ARITHMETIC[symbol](left, right)
+
+
+def compare(symbol: str, left: Value, right: Value) -> Value:
+    if type(left) is not type(right) or type(left) not in (float, str):
+        raise _wrong_operands(symbol, left, right)
+    return _ORDERING[symbol](left, right)
+
+
+def negate(operand: Value) -> float:
+    if type(operand) is not float:
+        raise misuse(f"`-` cannot take {kind_of(operand)}")
+    return -operand
+
+
+def truth(condition: Value) -> bool:
+    if type(condition) is not bool:
+        raise misuse(f"a condition must be a boolean, and this is {kind_of(condition)}")
+    return condition
+
+
+def elements(iterand: Value) -> list[Value]:
+    if type(iterand) is not list:
+        raise misuse(f"`for` needs an array, and this is {kind_of(iterand)}")
+    return iterand
+
+
+def failure(operand: Value, span: Span) -> Err:
+    """What `?` passes up, given something that is not `Ok`."""
+    if type(operand) is not Err:
+        raise misuse(f"`?` needs a Result, and this is {kind_of(operand)}")
+    return operand if operand.span else Err(operand.value, span)
+
+
+def no_arm(subject: Value) -> NoReturn:
+    raise PanicError(codes.MATCH_ERROR, value=summary(subject))
+
+
+def member(target: Value, name: str) -> Value:
+    if isinstance(target, dict):
+        if name in target:
+            return target[name]
+    elif target is None:
+        raise PanicError(codes.NULL_MEMBER_ACCESS, name=name)
+    elif type(target) not in (str, list):
+        raise PanicError(codes.NON_OBJECT_RECEIVER, read=f".{name}", kind=kind_of(target))
+    elif name == "length":
+        return float(len(target))
+    raise PanicError(codes.MISSING_OBJECT_KEY, name=name)
+
+
+def index(target: Value, key: Value) -> Value:
+    if type(target) is list:
+        if type(key) is float and key.is_integer() and 0 <= key < len(target):
+            return target[int(key)]
+        raise PanicError(codes.INDEX_OUT_OF_BOUNDS, index=summary(key), length=len(target))
+    if target is None:
+        raise PanicError(codes.NULL_INDEX_ACCESS, index=summary(key))
+    if not isinstance(target, dict):
+        raise PanicError(codes.NON_OBJECT_RECEIVER, read=f"[{summary(key)}]", kind=kind_of(target))
+    if type(key) is str and key in target:
+        return target[key]
+    raise PanicError(codes.MISSING_OBJECT_KEY, name=summary(key))

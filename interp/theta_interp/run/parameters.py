@@ -1,0 +1,51 @@
+"""Holds what goes into and out of a theta or a `subagent fn` to its declared type."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ..check.model import Module, Variable
+from ..check.types import UNKNOWN, Field, ObjectType, Type
+from ..schema.validation import InvalidError, Issue, validate
+from ..schema.wire import MisfitError, to_wire
+from ..values import Json, Value
+
+if TYPE_CHECKING:
+    from .compiler import Compiler
+
+
+def parameters_type(parameters: Sequence[Variable]) -> ObjectType:
+    """All the parameters as one object, in which those with a default may be left out."""
+    return ObjectType("", {p.name: Field(p.name, p.type, p.name, optional=p.default is not None) for p in parameters})
+
+
+def conform(value: Value, type_: Type) -> Value:
+    """The value as the other side reads it, by its wire names. Raises `InvalidError`."""
+    if type_ is UNKNOWN:
+        return value
+    try:
+        return validate(to_wire(value), type_)
+    except MisfitError:
+        raise InvalidError([Issue("", "type", "must not hold a Result")]) from None
+
+
+def bind_in_order(parameters: Sequence[Variable], arguments: Sequence[Value]) -> dict[str, Value]:
+    """Raises `InvalidError`."""
+    if len(arguments) > len(parameters):
+        raise InvalidError([Issue("", "additionalProperties", f"takes {len(parameters)} arguments at most")])
+    given = {parameter.name: argument for parameter, argument in zip(parameters, arguments, strict=False)}
+    typed = [parameter for parameter in parameters if parameter.type is not UNKNOWN]
+    checked: dict[str, Value] = conform(
+        {p.name: given[p.name] for p in typed if p.name in given}, parameters_type(typed)
+    )
+    return given | checked
+
+
+def bind_by_name(module: Module, arguments: Mapping[str, Json], compiler: Compiler) -> dict[str, Value]:
+    """Takes plain JSON. Raises `InvalidError`."""
+    return with_defaults(module, validate(arguments, parameters_type(module.header.params)), compiler)
+
+
+def with_defaults(module: Module, given: Mapping[str, Value], compiler: Compiler) -> dict[str, Value]:
+    return {p.name: given[p.name] if p.name in given else compiler.default(module, p) for p in module.header.params}

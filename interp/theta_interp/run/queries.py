@@ -1,0 +1,144 @@
+"""Queries. A typed one offers a tool to answer through, insists on it, and has an invalid answer repaired."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import suppress
+from functools import cached_property
+
+from ..check.types import STRING, Type, shapes
+from ..host import Fields
+from ..javascript import from_units, to_units
+from ..schema.lowering import answer_schema, is_enveloped, lower, slug
+from ..schema.validation import InvalidError, Issue, validate
+from ..schema.wire import parse_json
+from ..source import Span
+from ..values import Json, Ok, Result, Value
+from .errors import invalid
+from .frame import Frame, Options
+from .text import joined, tidy
+from .turns import http_status, max_rounds, take_turn, turn_failed
+
+DEFAULT_REPAIR_ATTEMPTS = 3
+_FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
+_NOT_CALLED = "model did not call the forced respond tool"
+
+
+class Form:
+    """The type of a query's answer, and the tool through which the model gives it."""
+
+    def __init__(self, type_: Type) -> None:
+        self.type = type_
+
+    @cached_property
+    def tool(self) -> Fields:
+        return {
+            "name": f"__theta_respond_{slug(lower(self.type))}",
+            "description": "Gives your final answer to the latest request. Call it once, when the work is done.",
+            "parameters": answer_schema(self.type),
+        }
+
+    @property
+    def instruction(self) -> str:
+        schema = json.dumps(self.tool["parameters"], indent=2, ensure_ascii=False)
+        return f"Answer by calling `{self.tool['name']}`, with arguments that fit this schema:\n{schema}\n"
+
+    def read_arguments(self, arguments: Json) -> Value:
+        """Raises `InvalidError`."""
+        try:
+            return validate(self._payload(arguments), self.type)
+        except InvalidError:
+            if isinstance(arguments, dict):  # small models write a nested array or object as a string
+                with suppress(InvalidError, ValueError):
+                    return validate(self._payload({k: _unquoted(v) for k, v in arguments.items()}), self.type)
+            raise
+
+    def read_prose(self, text: str) -> Ok | None:
+        """Prose counts as the answer if it is JSON of the type, or if the type is plain text."""
+        fenced = _FENCED.fullmatch(text.strip())
+        with suppress(InvalidError, ValueError):
+            given = parse_json(fenced[1] if fenced else text)
+            return Ok(validate(self._payload(given), self.type))
+        return Ok(to_units(text)) if text.strip() and shapes(self.type) == (STRING,) else None
+
+    def _payload(self, arguments: Json) -> Json:
+        is_wrapped = is_enveloped(self.type) and isinstance(arguments, dict) and "value" in arguments
+        return arguments["value"] if is_wrapped else arguments
+
+
+def _unquoted(given: Json) -> Json:
+    return parse_json(given) if isinstance(given, str) and given.startswith(("[", "{")) else given
+
+
+async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], options: Options) -> Result:
+    prompt = from_units(tidy(joined(parts)))
+    if not prompt.strip(" \t\n\v\f\r"):
+        return invalid("rendered query template is empty", span, [], None, cause="empty_template")
+
+    async def ask(frame: Frame) -> Result:
+        if form:
+            return await _ask_typed(frame, span, options, form, prompt)
+        outcome = await take_turn(frame, span, options, prompt)
+        return Ok(to_units(outcome["text"])) if outcome["ending"] == "text" else turn_failed(outcome, frame, span)
+
+    return await frame.timed(options.timeout, span, ask)
+
+
+async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, prompt: str) -> Result:
+    method, most = frame.settings.repair_method, frame.settings.repair_attempts
+    most = 0 if method == "none" else DEFAULT_REPAIR_ATTEMPTS if most is None else most
+    attempts = 0
+    raw: str | None
+    while True:
+        outcome = await _attempt(frame, span, options, form, prompt, is_repair=attempts > 0)
+        if isinstance(outcome, Ok):
+            return outcome
+        if outcome["ending"] == "answer":
+            try:
+                return Ok(form.read_arguments(outcome["answer"]))
+            except InvalidError as error:
+                problem, message = error, f"the answer does not fit its schema: {error}"
+                raw = json.dumps(outcome["answer"], separators=(",", ":"), ensure_ascii=False)
+        elif outcome["ending"] in ("text", "exhausted"):
+            problem, message, raw = _not_called(outcome, form), _NOT_CALLED, outcome.get("text") or None
+        else:
+            return turn_failed(outcome, frame, span)
+        if attempts == most:
+            return invalid(message, span, problem.issues, raw, attempts)
+        attempts += 1
+        details = "" if method == "schema_repeat" else f" Validation errors: {problem}."
+        prompt = f"Your previous response did not match the required schema.{details} {form.instruction}"
+
+
+async def _attempt(frame: Frame, span: Span, options: Options, form: Form, prompt: str, is_repair: bool) -> Ok | Fields:
+    """Lets the model work. If it then has not answered, one more turn offers nothing else to do."""
+    if max_rounds(frame):
+        outcome = await take_turn(frame, span, options, prompt, form.tool)
+        if outcome["ending"] == "text" and (answer := form.read_prose(outcome["text"])):
+            return answer
+        if outcome["ending"] not in ("text", "exhausted"):
+            return outcome
+        prompt = form.instruction
+    elif not is_repair:
+        prompt = f"{prompt}\n{form.instruction}"
+    outcome = await take_turn(frame, span, options, prompt, form.tool, with_tools=False, force=True)
+    if refuses_force(outcome):
+        outcome = await take_turn(frame, span, options, form.instruction, form.tool, with_tools=False)
+    return (outcome["ending"] == "text" and form.read_prose(outcome["text"])) or outcome
+
+
+def refuses_force(outcome: Fields) -> bool:
+    """Providers word it in many ways, but all of them call it a bad request."""
+    message = outcome.get("error") or ""
+    return outcome["ending"] == "error" and (http_status(message) in (400, 404, 422) or "tool_choice" in message)
+
+
+def _not_called(outcome: Fields, form: Form) -> InvalidError:
+    if outcome["ending"] == "text":
+        message = "model returned plain text instead of calling the forced respond tool"
+    else:
+        message = (
+            f"model invoked tool '{outcome['last_tool']}' instead of the forced respond tool '{form.tool['name']}'"
+        )
+    return InvalidError([Issue("", "required", message)])

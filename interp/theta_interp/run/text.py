@@ -1,0 +1,98 @@
+"""Values as text: in templates, as JSON, and in messages."""
+
+from __future__ import annotations
+
+import math
+import re
+from json.encoder import encode_basestring
+from os.path import commonprefix
+
+from .. import codes
+from ..check.types import Variant
+from ..javascript import from_units, number_to_string, to_units, without_exponent
+from ..limits import MAX_STRING_LENGTH
+from ..values import Err, Ok, Renamed, Value
+from .panics import PanicError, misuse
+
+_LONE_SURROGATE = re.compile("[\ud800-\udbff](?![\udc00-\udfff])|(?<![\ud800-\udbff])[\udc00-\udfff]")
+_SUMMARY_LENGTH = 80
+
+
+def check_length(length: float) -> None:
+    if length > MAX_STRING_LENGTH:
+        raise misuse(f"a string would be longer than the limit of {MAX_STRING_LENGTH:,} characters")
+
+
+def joined(parts: list[str], separator: str = "") -> str:
+    check_length(sum(map(len, parts)) + len(separator) * (len(parts) - 1))
+    return separator.join(parts)
+
+
+def show(value: Value) -> str:
+    """A value as `${…}` inserts it."""
+    kind = type(value)
+    if kind is str:
+        return value  # type: ignore[no-any-return]
+    if kind is float:
+        return without_exponent(value)
+    return to_units(value.wire) if kind is Variant else to_json(value)
+
+
+def to_json(value: Value) -> str:
+    return _json(value, {})
+
+
+def _json(value: Value, written: dict[int, str]) -> str:
+    """`written` makes a value that holds one part many times over reach the limit quickly."""
+    kind = type(value)
+    if kind is str or kind is Variant:
+        quoted = encode_basestring(value if kind is str else to_units(value.wire))
+        return quoted if quoted.isascii() else _LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):x}", quoted)
+    if kind is float:
+        return number_to_string(value) if math.isfinite(value) else "null"
+    if value is None or kind is bool:
+        return "null" if value is None else "true" if value else "false"
+    if kind is Ok or kind is Err:
+        raise PanicError(codes.INTERPOLATED_RESULT)
+    if id(value) not in written:
+        if kind is list:
+            written[id(value)] = f"[{joined([_json(item, written) for item in value], ',')}]"
+        else:
+            wires = value.wires if isinstance(value, Renamed) else {}
+            names = (_json(to_units(wires.get(name, name)), written) for name in value)
+            fields = [f"{name}:{_json(item, written)}" for name, item in zip(names, value.values(), strict=True)]
+            written[id(value)] = f"{{{joined(fields, ',')}}}"
+    return written[id(value)]
+
+
+def display(value: Value) -> str:
+    """Any value for a person to read, a Result too."""
+    if isinstance(value, Ok | Err):
+        return f"{type(value).__name__}({display(value.value)})"
+    try:
+        return from_units(show(value))
+    except PanicError as panic:
+        if panic.code is not codes.INTERPOLATED_RESULT:
+            return "(too large to show)"
+    if isinstance(value, list):
+        return f"[{', '.join(map(display, value))}]"
+    return f"{{{', '.join(f'{name}: {display(item)}' for name, item in value.items())}}}"
+
+
+def summary(value: Value) -> str:
+    """A value for the message of a panic."""
+    if isinstance(value, Ok | Err):
+        return f"{type(value).__name__}({summary(value.value)})"
+    text = display(value)
+    is_long = type(value) is str and len(text) > _SUMMARY_LENGTH
+    return (text[: _SUMMARY_LENGTH - 3] + "..." if is_long else text).replace("\r", " ").replace("\n", " ")
+
+
+def tidy(template: str) -> str:
+    """Drops the line break at each end of a filled-in template, and the indent that its lines share."""
+    lines = template.removeprefix("\n").removesuffix("\n").split("\n")
+    if "\n" not in template:
+        return template
+    lines = [line if line.strip(" \t") else "" for line in lines]
+    margin = len(commonprefix([line[: len(line) - len(line.lstrip(" \t"))] for line in lines if line]))  # noqa: RUF071
+    return "\n".join(line[margin:] for line in lines)

@@ -1,0 +1,91 @@
+"""Calls of tools: by code, and by the model where the tool is Theta's to run."""
+
+from __future__ import annotations
+
+import math
+from typing import cast
+
+from ..check.builtins import FUNCTIONS, Signature
+from ..check.calls import argument_type
+from ..check.model import Callee, Tool
+from ..check.types import UNKNOWN, Type
+from ..host import EffectKind, Fields
+from ..schema.lowering import lower
+from ..schema.validation import InvalidError, check_depth, validate
+from ..schema.wire import MisfitError, from_wire, to_wire
+from ..source import Span
+from ..values import Ok, Result, Value
+from .calls import call_theta
+from .endings import reason_for
+from .errors import error, tool_failed
+from .frame import NO_OPTIONS, Frame
+from .library import check_arguments
+from .parameters import bind_by_name, parameters_type
+from .text import display
+
+
+async def call_tool(frame: Frame, span: Span, tool: Tool, *arguments: Value) -> Result:
+    if isinstance(tool.target, Callee):
+        return await call_theta(frame, span, tool.target, UNKNOWN, arguments, NO_OPTIONS)
+    if tool.kind == "session" and frame.in_lane:
+        return tool_failed(tool.name, "execution", "a `par for` lane has no conversation of its own", span)
+    try:
+        request = _request(tool, tool.target, arguments)
+    except (InvalidError, MisfitError) as problem:
+        return tool_failed(tool.name, "validation", str(problem) or "an argument holds a Result", span)
+    outcome = await frame.perform("tool" if tool.kind == "pi" else cast(EffectKind, tool.target.name), request, span)
+    if outcome.get("cause") == "timeout":
+        return error("timeout", outcome["error"], span, seconds=request["timeout"])
+    if "error" in outcome:
+        return tool_failed(tool.name, outcome.get("cause", "execution"), outcome["error"], span)
+    return Ok(from_wire(outcome["value"]))
+
+
+def _request(tool: Tool, signature: Signature, arguments: tuple[Value, ...]) -> Fields:
+    if tool.kind == "session":
+        check_arguments(signature, arguments)
+        return {p.name: to_wire(given) for p, given in zip(signature.parameters or (), arguments, strict=False)}
+    fields: Fields = to_wire(arguments[0]) if arguments else {}
+    if tool.kind == "pi":
+        check_depth(fields)  # the rest is Pi's to judge
+        return {"name": signature.name, "arguments": fields}
+    fields = {name: given for name, given in fields.items() if given is not None}
+    validate(fields, _parameters(tool))
+    return fields
+
+
+async def now(frame: Frame, span: Span) -> Value:
+    return from_wire((await frame.perform("now", {}, span))["value"])
+
+
+async def sleep(frame: Frame, span: Span, ms: Value) -> None:
+    check_arguments(FUNCTIONS["sleep"], [ms])
+    await frame.perform("sleep", {"ms": 0 if math.isnan(ms) else to_wire(min(max(ms, 0.0), 2.0**52))}, span)
+
+
+def declaration(tool: Tool) -> Fields:
+    """How a model is told of a tool that `serve` runs."""
+    if isinstance(tool.target, Callee):
+        description = tool.target.module.header.description if tool.target.module else ""
+    else:
+        description = tool.target.doc
+    return {"name": tool.name, "description": description, "parameters": lower(_parameters(tool))}
+
+
+async def serve(frame: Frame, span: Span, tool: Tool, arguments: Fields) -> tuple[str, bool]:
+    """Runs a tool for the model. Gives the text for it, and whether that is an error."""
+    try:
+        if isinstance(tool.target, Callee) and tool.target.module:
+            values = bind_by_name(tool.target.module, arguments, frame.run.compiler).values()
+            result = await call_tool(frame, span, tool, *values)
+        else:
+            result = await call_tool(frame, span, tool, from_wire(arguments))
+    except InvalidError as problem:
+        return f"Invalid arguments: {problem}", True
+    return (display(result.value), False) if isinstance(result, Ok) else (reason_for(result), True)
+
+
+def _parameters(tool: Tool) -> Type:
+    if isinstance(tool.target, Callee):
+        return parameters_type(tool.target.module.header.params if tool.target.module else [])
+    return argument_type(tool.target) or UNKNOWN
