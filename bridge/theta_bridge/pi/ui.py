@@ -60,9 +60,13 @@ class UI:
         """Has Pi draw entries of this kind, those of a reopened session too."""
         self._link.notify("entry.declare", {"type": kind})
 
+    def record(self, kind: str, data: Json) -> None:
+        """Adds an entry to the session, for programs that read it."""
+        self._link.tell("pi", "appendEntry", kind, data)
+
     def entry(self, kind: str, lines: list[Line], level: Level = "info") -> None:
         """A message that stays in the transcript. Where no transcript is drawn, it is a notification too."""
-        self._link.tell("pi", "appendEntry", kind, {"version": 1, "lines": lines, "wrap": True})
+        self.record(kind, {"version": 1, "lines": lines, "wrap": True})
         if self._link.session.mode != "tui":
             self.notify(plain_text(lines), level)
 
