@@ -2,7 +2,7 @@
 
 import { contentText } from "@earendil-works/pi-ai";
 import * as library from "@earendil-works/pi-coding-agent";
-import { type Keybinding, isKeyRelease, parseKey } from "@earendil-works/pi-tui";
+import { type Keybinding, isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
 import type { Bridge } from "./bridge.ts";
 import { type Conversation, openPrivate } from "./conversation.ts";
 import { builtinTool, removeCommand, writeStdout } from "./internals.ts";
@@ -203,7 +203,9 @@ function display({ pi, context: { ui } }: Bridge, peer: Peer): Methods {
         (tui, theme, keys, close) => {
           const handleInput = (data: string) => {
             const actions = bindings.filter((binding: Keybinding) => keys.matches(data, binding));
-            if (!isKeyRelease(data)) peer.notify(press, { key: parseKey(data) ?? data, actions });
+            // `parseKey` does not know Home and End as tmux sends them.
+            const key = parseKey(data) ?? (["home", "end"] as const).find((name) => matchesKey(data, name)) ?? data;
+            if (!isKeyRelease(data)) peer.notify(press, { key, actions });
           };
           return Object.assign(
             show(draw, signal, () => close(), theme, tui),
