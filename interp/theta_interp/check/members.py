@@ -145,7 +145,9 @@ def infer_method_call(node: tree.MethodCall, scope: Scope) -> Type:
     element = join(_element_of(shape) for shape, _ in receivers)
     if not check_arguments(node, signature, arguments, scope, certain=is_certain(target)):
         return UNKNOWN
-    if name == "join" and is_enum(element):
+    if signature.parameters and signature.parameters[0].name == "pattern":
+        _check_regex(node.arguments[0], scope)
+    elif name == "join" and is_enum(element):
         scope.mistake(codes.NON_STRING_ARRAY_JOIN, node.target, is_certain(target), actual=quoted(target))
     elif name == "join":
         scope.require(node.target, target, ArrayType(STRING), codes.NON_STRING_ARRAY_JOIN)
@@ -166,6 +168,19 @@ def infer_method_call(node: tree.MethodCall, scope: Scope) -> Type:
         if name == "values" or (is_generic and not is_certain(element))
         else as_certain_as(target, result)
     )
+
+
+def _check_regex(pattern: tree.Expression, scope: Scope) -> None:
+    if not (isinstance(pattern, tree.Literal) and isinstance(pattern.value, str)):
+        return
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern.value, options)
+    except re2.error as error:
+        scope.report(codes.INVALID_REGEX, pattern, reason=error.args[0].decode(errors="replace")[:120])
 
 
 def substitute(type_: Type, element: Type) -> Type:

@@ -98,4 +98,9 @@ STDLIB_ARG_TYPE_MISMATCH = error(
     "`{name}` needs {expected} here, but this is {actual}",
     "it is declared as `{signature}`",
 )
+INVALID_REGEX = error(
+    "parse/invalid-regex",
+    "this is not a regular expression: {reason}",
+    "the syntax is RE2's, which has no look-around or back-references",
+)
 IMPOSSIBLE_COMPARISON = warning("parse/impossible-comparison", "{left} is never equal to {right}", "{advice}")

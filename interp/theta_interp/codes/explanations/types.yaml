@@ -169,6 +169,14 @@ parse/stdlib-arg-type-mismatch:
   right: |
     "2026-01".startsWith("2026")
 
+parse/invalid-regex:
+  about: A regular expression that is written out cannot be compiled.
+  added: true
+  wrong: |
+    "12 kg".match("[0-9]+(?= kg)")
+  right: |
+    "12 kg".match("([0-9]+) kg")
+
 parse/impossible-comparison:
   about: A union of literals is compared with a value outside it.
   added: true
