@@ -8,7 +8,7 @@ from tool_calls import Caller
 IMPORTS = "from theta_pi import *; from dataclasses import dataclass\n"
 # Each file's text after the line of imports, and how its error starts.
 BROKEN = {
-    "syntax": ("def f(:", "2: SyntaxError: invalid syntax"),
+    "syntax": ("option('who')\ndef f(:", "3: SyntaxError: invalid syntax"),
     "exits": ("@command\ndef lost(): ...\nraise SystemExit(3)", "4: SystemExit: 3"),
     "needs": ("import no_such_package", "2: ModuleNotFoundError: No module named 'no_such_package'. Install"),
     "beside": ("import good", "2: ModuleNotFoundError: No module named 'good'. Import a file beside"),
@@ -91,7 +91,7 @@ def use(tmp_path_factory):
             project.write(f".pi/extensions/{name}.py", IMPORTS + text)
         project.write(".pi/extensions/unruly.py", UNRULY)
         project.write(".pi/extensions/good.py", GOOD)
-        use = Caller(project, "--approve")
+        use = Caller(project, "--approve", "--who", "me")
         yield use
         assert "Traceback" not in str(use.pi.records)
 

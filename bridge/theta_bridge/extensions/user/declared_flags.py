@@ -12,14 +12,20 @@ from ...pi.link import Json
 
 _TYPES = {"flag": "boolean", "option": "string"}
 _NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
+_CALL = re.compile(rf"""\b(flag|option)\(\s*(?:name\s*=\s*)?["']({_NAME.pattern})["']""", re.ASCII)
 
 
 def declared_flags(file: Path) -> dict[str, Json]:
-    """As Pi's `registerFlag` takes them. A file that does not parse has none, and is reported when it is loaded."""
+    """As Pi's `registerFlag` takes them. What is wrong with the file is reported when it is loaded."""
     try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    except (OSError, SyntaxError, ValueError, RecursionError):
+        data = file.read_bytes()
+    except OSError:
         return {}
+    try:
+        nodes = list(ast.walk(ast.parse(data)))
+    except (SyntaxError, ValueError, RecursionError):
+        # Without a guess, Pi would stop at an unknown flag, and the author would never see the real error.
+        return {name: {"type": _TYPES[call]} for call, name in _CALL.findall(data.decode(errors="replace"))}
     types = _spellings(nodes)
     flags = {}
     for node in nodes:
