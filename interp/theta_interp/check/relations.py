@@ -137,6 +137,10 @@ def join(types: Iterable[Type]) -> Type:
     everything = union(widened)
     if len(widened) < 2 or everything is UNKNOWN:
         return everything
+    if len(results := [s for s in shapes(everything) if isinstance(s, ResultType)]) == len(shapes(everything)):
+        # `Ok(…)` and `Err(…)` each say nothing of the other side.
+        ok = join(result.ok for result in results if result.ok is not UNKNOWN)
+        return inferred(ResultType(ok, join(result.error for result in results)))
     if not is_certain(everything) and any(isinstance(s, (LiteralType, EnumType)) for s in shapes(everything)):
         return everything
     best = dominant(widened)

@@ -71,11 +71,15 @@ class _File:
             self._source = Source(self._path, self._path.read_text("utf-8"))
             given = json.loads(self._source.text)
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            pass
         except OSError as error:
-            return self._report(codes.SETTINGS_UNREADABLE, "", reason=reason_of(error))
+            self._report(codes.SETTINGS_UNREADABLE, "", reason=reason_of(error))
         except (ValueError, RecursionError) as error:
-            return self._report(codes.SETTINGS_INVALID_JSON, "", reason=error)
+            self._report(codes.SETTINGS_INVALID_JSON, "", reason=error)
+        else:
+            self._read_root(given)
+
+    def _read_root(self, given: Any) -> None:
         if self._holds("(root)", given, isinstance(given, dict), "an object"):
             for key in ("thetaPaths", "loomPaths"):
                 self._read_paths(key, given)
