@@ -47,6 +47,9 @@ class TerminalPi:
         self.type(f"\x1b[200~{text}\x1b[201~")
         self.press("Enter")
 
+    def resize(self, columns: int, rows: int) -> None:
+        self._run("resize-window", "-x", str(columns), "-y", str(rows))
+
     def close(self) -> None:
         subprocess.run([*self._tmux, "kill-server"], stderr=subprocess.DEVNULL, check=False)
 

@@ -14,14 +14,16 @@ def test_the_tools(project):
     assert made["text"].startswith("Loop #1 created: look at the queue\nTrigger: schedule: 45m\nRecurring: true\nID: 1")
     assert made["details"].keys() == {"kind", "action", "tone", "summary", "expanded"}
     assert "Recurring: false" in agent.call("LoopCreate", trigger="build:done", prompt="x" * 100)
-    hybrid = agent.call("LoopCreate", trigger="cron:0 0 1 1 * event:build:done", prompt="both")
+    hybrid = agent.call(
+        "LoopCreate", trigger="cron:0 0 1 1 * event:build:done", prompt="both", maxFires=2**53, readOnly=None
+    )
     assert "Trigger: hybrid: cron 0 0 1 1 * + event build:done" in hybrid
     assert agent.call("LoopDelete", id="2", action="pause") == "Loop #2 paused"
     first, second, _ = agent.call("LoopList").split("\n")
     assert re.fullmatch(
         r"\* #1 \[active] look at the queue \(interval: 45m\) expiresAt: \S+Z next: 45m age: \d+s", first
     )
-    assert re.fullmatch(r"- #2 \[paused] x{60}… \(event: build:done\) expiresAt: \S+Z \[pause:administrative]", second)
+    assert re.fullmatch(r"- #2 \[paused] x{60} \(event: build:done\) expiresAt: \S+Z \[pause:administrative]", second)
     assert agent.status == "↻ 2 loops"
 
     assert agent.call("LoopUpdate", id="1", status="continue") == "Loop #1 is not a dynamic loop"

@@ -80,7 +80,7 @@ class Courier:
     def _next_wake(self) -> Wake | None:
         """Pi looks idle between a theta's turns, but a wake would break into its conversation."""
         is_busy = self.running or any(activity.state == "running" for activity in self._pi.activities)
-        return None if is_busy else self._scheduler.next_wake
+        return None if is_busy or self._pi.is_stopping else self._scheduler.next_wake
 
     async def _start_run(self) -> bool:
         async with self._turn:

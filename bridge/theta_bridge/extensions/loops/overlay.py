@@ -31,8 +31,7 @@ _BINDINGS = {
     "tui.select.cancel": "escape",
 }
 _MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "pageUp": -8, "pageDown": 8, "home": -math.inf, "end": math.inf}
-_HINTS = "↑↓ move · enter details · p pause · s stop · d delete · r refresh · q close"
-_SHORT_HINTS = "↑↓ · enter · p pause · s stop · d delete · r refresh · q close"
+_HINTS = "↑↓  enter details  p pause  s stop  d delete  r refresh  q close"
 
 
 async def run(service: Service, text: str) -> None:
@@ -157,7 +156,7 @@ class Board:
             *listing,
             *details,
             [self._message] if anyio.current_time() < self._message_until else [],
-            [styled(_HINTS if len(_HINTS) <= width - MARGIN else _SHORT_HINTS, "dim")],
+            [styled(_HINTS, "dim")],
         ]
         return {"lines": framed(lines, width)}
 

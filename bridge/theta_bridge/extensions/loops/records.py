@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -154,12 +155,17 @@ class _Reader:
         value = self.given.get(key)
         if value is None and default is not ...:
             return default
-        if kind is int and type(value) in (int, float) and abs(self.given[key]) < _LAST_MOMENT:
+        if kind is int and type(value) in (int, float) and abs(self.given[key]) <= sys.float_info.max:
             return math.floor(self.given[key])
         if kind is int or not isinstance(value, kind):
             names = {str: "a string", int: "a number", bool: "true or false", list: "a list", dict: "an object"}
             raise self.wrong(key, names[kind])
         return value
+
+    def time(self, key: str, default: Any = ...) -> Any:
+        if (moment := self.get(key, int, default)) is not None and not 0 <= moment < _LAST_MOMENT:
+            raise self.wrong(key, "a time in milliseconds since 1970")
+        return moment
 
     def name(self, key: str, *choices: str) -> str:
         value: str = self.get(key, str)
@@ -196,22 +202,22 @@ def _read_dynamic(dynamic: _Reader, prompt: str) -> Dynamic:
         state=dynamic.get("state", str, None),
         metrics=dynamic.get("metrics", str, None),
         done_criteria=dynamic.get("doneCriteria", str, None),
-        next_wake_at=dynamic.get("nextWakeAt", int, None),
+        next_wake_at=dynamic.time("nextWakeAt", None),
         awaiting_update=dynamic.get("awaitingUpdate", bool, False),
-        last_updated_at=dynamic.get("lastUpdatedAt", int, None),
+        last_updated_at=dynamic.time("lastUpdatedAt", None),
     )
 
 
 def _read_loop(entry: _Reader) -> Loop:
-    created_at = entry.get("createdAt", int)
+    created_at = entry.time("createdAt")
     loop = Loop(
         id=entry.id("id"),
         prompt=entry.get("prompt", str),
         trigger=_read_trigger(entry.part("trigger")),
         recurring=entry.get("recurring", bool, False),
         created_at=created_at,
-        updated_at=entry.get("updatedAt", int, created_at),
-        expires_at=entry.get("expiresAt", int, created_at + LIFETIME),
+        updated_at=entry.time("updatedAt", created_at),
+        expires_at=entry.time("expiresAt", created_at + LIFETIME),
         read_only=entry.get("readOnly", bool, False),
         max_fires=entry.get("maxFires", int, None),
         fire_count=entry.get("fireCount", int, 0),
@@ -222,7 +228,7 @@ def _read_loop(entry: _Reader) -> Loop:
         if not loop.pause:
             raise entry.wrong("pause", "absent from an active loop")
         pause = entry.part("pause")
-        at = pause.get("at", int, loop.updated_at)
+        at = pause.time("at", loop.updated_at)
         loop.pause = Pause(pause.name("kind", BY_HAND, AT_LIMIT), at, pause.get("reason", str, None))
     if loop.trigger.type == "dynamic":
         has_record = entry.get("dynamic", dict, None)
@@ -232,7 +238,7 @@ def _read_loop(entry: _Reader) -> Loop:
 
 def _read_wake(wake: _Reader) -> Wake:
     content, details = wake.get("content", str), wake.get("details", dict)
-    return Wake(wake.id("loopId"), wake.get("queuedAt", int), content, details, wake.get("prompt", str, ""))
+    return Wake(wake.id("loopId"), wake.time("queuedAt"), content, details, wake.get("prompt", str, ""))
 
 
 def from_json(given: object) -> State:

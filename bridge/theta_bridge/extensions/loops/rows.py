@@ -44,7 +44,7 @@ def monitor_row(monitor: Monitor) -> Row:
 
 def loop_row(loop: Loop, wait: float | None) -> Row:
     name, dynamic = f"Loop #{loop.id}", loop.dynamic
-    fires = f"{loop.fire_count}/{loop.max_fires} fires" if loop.max_fires else f"{loop.fire_count} fires"
+    fires = f"{loop.fire_count}/{loop.max_fires} fires" if loop.max_fires else count(loop.fire_count, "fire")
     due = wait is not None and f"next in {roughly(wait)}"
     details = [
         _joined(name, loop.status, loop.trigger.brief, fires, due, loop.pause and loop.pause.reason),

@@ -19,7 +19,6 @@ from .words import cut, debug
 MAX_LOOPS = 25
 _LONGEST_WAIT = 7 * DAY
 _REMINDER_DELAYS = (5 * SECOND, MINUTE)
-_REASON_LENGTH = 512
 
 
 class Refusal(Exception):
@@ -65,8 +64,12 @@ class _Change:
             raise Refusal(f"Loop #{loop_id} not found")
         return self.state.loops[loop_id]
 
+    def delete(self, loop: Loop) -> None:
+        del self.state.loops[loop.id]
+        self.state.last_wakes = [wake for wake in self.state.last_wakes if wake.loop_id != loop.id]
+
     def pause(self, loop: Loop, kind: str = BY_HAND, reason: str | None = None) -> None:
-        loop.pause, loop.updated_at = Pause(kind, self.now, reason and reason[:_REASON_LENGTH]), self.now
+        loop.pause, loop.updated_at = Pause(kind, self.now, reason), self.now
 
 
 class Scheduler:
@@ -122,8 +125,7 @@ class Scheduler:
 
     async def delete(self, loop_id: str) -> None:
         async with self._changing() as change:
-            del change.state.loops[change.find(loop_id).id]
-            change.state.last_wakes = [wake for wake in change.state.last_wakes if wake.loop_id != loop_id]
+            change.delete(change.find(loop_id))
 
     async def pause(self, loop_id: str) -> None:
         async with self._changing() as change:
@@ -148,7 +150,7 @@ class Scheduler:
             if not seen or _revision(seen) != _revision(loop):
                 raise Refusal(f"Loop #{loop_id} changed during this call. See LoopList, and try again.")
             if update.status == "completed":
-                del change.state.loops[loop_id]
+                change.delete(loop)
                 return seen
             if update.status == "continue":
                 self._unpause(change, loop)

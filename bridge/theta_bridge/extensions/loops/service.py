@@ -88,6 +88,8 @@ class Service:
             if str(error) != self._trouble:
                 self.pi.ui.notify(str(error), "error")
             self._trouble = str(error)
+        else:
+            self._trouble = ""
 
     async def _keep_time(self) -> None:
         bell, scheduler = Bell(), self.scheduler
@@ -109,7 +111,8 @@ class Service:
             await self.scheduler.end_companion(monitor.id, monitor.outcome)
 
     async def _show_status(self) -> None:
-        bell, shown = Bell(), None
+        bell = Bell()
+        shown: str | None = ""  # unknown: a Python that died may have left a text
         self.scheduler.watchers.append(bell.ring)
         self.monitors.watchers.append(bell.ring)
         while True:

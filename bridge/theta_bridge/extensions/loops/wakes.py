@@ -106,7 +106,7 @@ def retired(loop: Loop, moment: int, has_expired: bool) -> Wake:
     elif loop.trigger.is_companion:
         headline, reason = "retired during session recovery", "Its monitor was stopped when the session ended."
     else:
-        headline, reason = "retired during session recovery", "Event loops do not outlive the Pi that made them."
+        headline, reason = "retired during session recovery", "Event loops end when their session is closed."
     lines = [
         f"[{SENDER}] Loop #{loop.id} {headline}.",
         loop.prompt,

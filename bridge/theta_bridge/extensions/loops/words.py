@@ -8,8 +8,7 @@ import sys
 
 def cut(text: str, length: int = 60) -> str:
     """The start of a text, on one line."""
-    line = " ".join(text.split())
-    return line if len(line) <= length else line[:length] + "…"
+    return " ".join(text.strip()[:length].splitlines())
 
 
 def count(number: int, noun: str) -> str:
