@@ -175,7 +175,7 @@ def test_a_lone_carriage_return_does_not_shift_the_anchors(use, save):
         *(head("cr.txt", path), f"   {row(1, 'one')}", f">> {row(2, 'hit two')}", f"   {row(3, 'three')}"),
         *(f"   {row(4, 'four')}", f">> {row(5, 'hit five')}", f"   {row(6, 'hit six')}"),
     ]
-    limited = use("grep", pattern="hit", path="cr.txt", limit=2)
+    limited = use("grep", pattern="hit", glob="cr.*", limit=2)
     assert limited.text.endswith("hit five\n\n[2 matches limit reached. Use limit=4 for more]")
     assert limited.result["details"] == {"matchLimitReached": 2}
 

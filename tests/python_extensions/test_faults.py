@@ -13,6 +13,7 @@ BROKEN = {
     "needs": ("import no_such_package", "2: ModuleNotFoundError: No module named 'no_such_package'. Install"),
     "beside": ("import good", "2: ModuleNotFoundError: No module named 'good'. Import a file beside"),
     "dependent": ("from . import good\n1 / 0", "3: ZeroDivisionError"),
+    "speechless": ("class E(Exception): __str__ = None\nraise E", "3: E"),
     "library": ("import json\njson.loads('')", "3: JSONDecodeError"),
     "untyped": ("@command\ndef lost(): ...\n@tool\ndef f(x): 'Doc'", "4: The parameter `x` needs a type"),
     "undocumented": ("@tool\ndef f(): ...", "2: The tool f needs a docstring"),

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 
 from anyio import to_thread
 
@@ -110,11 +110,11 @@ async def _search_by_our_lines(pi: Pi, call: ToolCall, file: Snapshot, limit: in
 
     Gives the lines, and whether there are more matches than `limit`.
     """
-    with NamedTemporaryFile() as copy:
-        copy.write(_LONE_CR.sub(b"\n", file.data))
-        copy.flush()
-        again = await pi.tools.builtin("grep", {**call.arguments, "path": copy.name, "limit": limit}, call.cwd)
-    found, _ = _parse(again, Path(copy.name))
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "f")  # Pi's rows are then shorter than ours, so only our size limit drops any
+        copy.write_bytes(_LONE_CR.sub(b"\n", file.data))
+        again = await pi.tools.builtin("grep", {**call.arguments, "path": str(copy), "limit": limit}, call.cwd)
+    found, _ = _parse(again, copy)
     return found[0].lines, "matchLimitReached" in (again.details or {})
 
 

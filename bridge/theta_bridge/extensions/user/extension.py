@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import Context, copy_context
 from functools import cached_property
 from inspect import isawaitable, iscoroutinefunction, unwrap
@@ -37,7 +37,8 @@ def _flushing() -> Iterator[None]:
     try:
         yield
     finally:
-        sys.stdout.flush()
+        with suppress(Exception):  # some extension may have put its own stream there
+            sys.stdout.flush()
 
 
 class Extension:
@@ -146,10 +147,12 @@ class Extension:
         """Never empty, and never a traceback."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, ToolError) and not self.collector.is_open and str(error):
-            return str(error)
+        message = ""
+        with suppress(Exception):  # `__str__` is the author's code too
+            message = str(error)
+        if isinstance(error, ToolError) and message and not self.collector.is_open:
+            return message
         place = self._first_own(reversed(list(walk_tb(error.__traceback__)))) or fallback
-        message = str(error)
         if isinstance(error, SyntaxError) and self._owns(error.filename or ""):
             place, message = f"{self._shown(error.filename or '')}:{error.lineno or 1}", error.msg
         elif isinstance(error, ModuleNotFoundError):
