@@ -35,4 +35,10 @@ def main() -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        if os.environ.get("THETA_DEBUG"):
+            raise
+        print(f"theta: internal error: {type(error).__name__}: {error}", file=sys.stderr)
+        print("This is a fault in Theta. Set THETA_DEBUG=1 for the details to report.", file=sys.stderr)
+        return 70
     return status

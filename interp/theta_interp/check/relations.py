@@ -19,6 +19,7 @@ from .types import (
     Type,
     as_certain_as,
     base_of,
+    inferred,
     is_certain,
     shapes,
     stated,
