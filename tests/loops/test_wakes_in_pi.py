@@ -137,7 +137,7 @@ def test_a_dynamic_loop(project):
     project.model.on("Iteration: 0", call("LoopUpdate", id="1", status="continue", state="lexer done"), "ok")
     project.model.on("Iteration: 1", call("LoopUpdate", id="1", status="continue", nextInterval="1s"), "ok")
     project.model.on("Iteration: 2", call("LoopUpdate", id="1", status="paused", metrics="40/90"), "ok")
-    project.model.on("Iteration: 3", "I forget", waiting)
+    project.model.on("Iteration: 4", waiting)
     agent = Driver(project)
     agent.pi.prompt("/loop when the build ends, port the parser")
     assert "Goal: when the build ends, port the parser\nIteration: 1\nState: lexer done\n" in agent.wake("Iteration: 1")
@@ -148,7 +148,8 @@ def test_a_dynamic_loop(project):
     resumed = agent.call("LoopUpdate", id="1", status="continue")
     assert resumed == "Dynamic loop #1 resumed and updated\nIteration: 3\nNext wake: when idle"
     agent.pi.wait_for_notification("got no LoopUpdate")
-    agent.wake("ended without LoopUpdate")
+    agent.order(call("LoopUpdate", id="1", status="continue"))
+    agent.wake("Iteration: 4")
     agent.pi.ask("abort")
     waiting.open()
     agent.pi.wait_for_notification("is paused: its run was interrupted")
@@ -210,6 +211,7 @@ def test_it_can_be_turned_off_and_stands_aside(project):
     project.configure(theta={"loops": False})
     pi = project.rpc()
     assert not pi.commands().keys() & {"loop", "monitors"}
+    assert pi.notifications == []
 
     project.configure(theta={})
     rival = """

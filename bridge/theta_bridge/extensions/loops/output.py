@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from .words import cut, figure
 
 KEPT_LINES = 200
 _LINE_LENGTH = 4096
 _LINE_BYTES = 4 * (_LINE_LENGTH + 2)  # whatever is cut to this still has too many characters
+_FIELDS = ("current", "total", "message")
+_PROGRESS = re.compile(rb'"progress"\s*:\s*\{')
+_parse_json = json.JSONDecoder(parse_int=float).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +32,13 @@ class Progress:
         """None unless it has at least one field, and each is of the right type."""
         if not isinstance(given, dict):
             return None
-        fields = {name: given[name] for name in ("current", "total", "message") if name in given}
+        fields = {name: given[name] for name in _FIELDS if name in given}
         numbers = [value for name, value in fields.items() if name != "message"]
         are_finite = all(type(number) in (int, float) and math.isfinite(number) for number in numbers)
         return cls(**fields) if fields and are_finite and isinstance(fields.get("message", ""), str) else None
 
     def merged(self, newer: Progress) -> Progress:
-        return replace(self, **{name: value for name in self.__slots__ if (value := getattr(newer, name)) is not None})
+        return replace(self, **{name: value for name in _FIELDS if (value := getattr(newer, name)) is not None})
 
     @property
     def brief(self) -> str:
@@ -77,23 +83,27 @@ class Output:
         return take
 
     def _add(self, block: bytes) -> None:
-        block = block.replace(b"\r\n", b"\n").lstrip(b"\n")
+        block = (block.replace(b"\r\n", b"\n") if b"\r" in block else block).lstrip(b"\n")
         while b"\n\n" in block:
             block = block.replace(b"\n\n", b"\n")
         self.count += block.count(b"\n")
         self._kept.extend(line[:_LINE_BYTES] for line in block.rsplit(b"\n", KEPT_LINES + 1)[-KEPT_LINES - 1 : -1])
-        if b'"progress"' in block:
-            self._read_progress(block)
+        if b"{" in block and _PROGRESS.search(block):
+            self.progress = self.progress.merged(Progress(**{name: _newest(name, block) for name in _FIELDS}))
 
-    def _read_progress(self, block: bytes) -> None:
-        for line in block.split(b"\n"):
-            if b'"progress"' in line and line.lstrip().startswith(b"{"):
-                try:
-                    newer = Progress.from_json(json.loads(_decode(line), parse_int=float).get("progress"))
-                except (ValueError, RecursionError):
-                    continue
-                if newer:
-                    self.progress = self.progress.merged(newer)
+
+def _newest(field: str, block: bytes) -> Any:
+    """A field of the last progress line that has it. Looking from the end spares parsing the lines before."""
+    start = len(block)
+    while (found := block.rfind(f'"{field}"'.encode(), 0, start)) >= 0:
+        start = block.rfind(b"\n", 0, found) + 1
+        line = block[start : block.index(b"\n", found)]
+        if line.lstrip().startswith(b"{") and _PROGRESS.search(line):
+            with suppress(ValueError, RecursionError):
+                progress = Progress.from_json(_parse_json(_decode(line)).get("progress"))
+                if (value := getattr(progress, field, None)) is not None:
+                    return value
+    return None
 
 
 def _decode(line: bytes) -> str:

@@ -1,0 +1,76 @@
+"""Loops that run thetas, and thetas that use loops and monitors."""
+
+from harness.waiting import eventually
+from loops.driver import Driver, Gate, is_alive, pid_in
+
+TRIAGE = """
+    ---
+    mode: prompt
+    tools: bash
+    params:
+      queue: string
+    ---
+    let found = bash({ command: "echo >> rounds; cat " + queue })?
+    if found.includes("broken") {
+      @`Look into this: ${found}`?
+      @`Sum it up.`?
+    }
+"""
+
+
+def test_a_loop_runs_a_theta(project):
+    project.write("thetas/triage.theta", TRIAGE)
+    queue, rounds = project.write("queue.txt", "fine"), project.write("rounds", "")
+    project.model.on("Look into this", gate := Gate())
+    agent = Driver(project, "--theta", "thetas")
+    agent.pi.prompt("/loop event ping hear it")
+    agent.pi.prompt("/loop 1s /triage queue.txt")
+    eventually(lambda: rounds.read_text().count("\n") >= 2, lambda: str(agent.pi.notifications))
+    assert project.model.requests == []
+
+    queue.write_text("broken")
+    assert gate.reached.wait(30)
+    queue.write_text("fine")
+    agent.emit("ping")
+    agent.event("loop:fire", loopId="1")
+    gate.open()
+    wake = agent.wake("hear it")
+    assert project.model.prompts == ["Look into this: broken", "Sum it up.", wake]
+
+    agent.call("LoopDelete", id="2")
+    agent.call("LoopCreate", trigger="check", prompt="/triage queue.txt", readOnly=True)
+    before = rounds.read_text()
+    agent.emit("check")
+    agent.pi.wait_for_notification("Loop #3 is read-only, and may not call bash")
+    assert rounds.read_text() == before
+    assert agent.call("bash", command="echo free").strip() == "free"
+
+
+def test_a_theta_calls_the_tools(project):
+    source = """
+        ---
+        mode: prompt
+        tools: LoopCreate as every, LoopList as loops, MonitorCreate as start, MonitorStop as stop
+        ---
+        every({ trigger: "45m", prompt: "look" })?
+        start({ command: "sleep 100" })?
+        let stopped = stop({ monitorId: "1" })?
+        stopped + " / " + loops({})?
+    """
+    project.write("thetas/arm.theta", source)
+    done = project.print("/arm", "--theta", "thetas")
+    assert done.stdout.startswith("Monitor #1 stopped / * #1 [active] look (interval: 45m)"), done.stderr
+    assert project.model.requests == []
+
+
+def test_a_running_theta_is_stopped_from_the_overlay(project):
+    source = '---\nmode: prompt\ntools: bash\n---\nbash({ command: "echo $$ > pid; sleep 100" })?\n'
+    project.write("thetas/slow.theta", source)
+    pi = project.terminal("--theta", "thetas")
+    pi.enter("/slow")
+    pid = pid_in(project.dir / "pid")
+    pi.enter("/monitors")
+    pi.wait_for(r"(?s)THETAS \(1\).*▶ ● /slow[^\n]*running")
+    pi.press("s", "s")
+    pi.wait_until_gone("THETAS")
+    eventually(lambda: not is_alive(pid))
