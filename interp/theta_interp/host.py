@@ -57,6 +57,8 @@ class Effect:
     call: Call
     # In a turn: runs one of the `served` tools for the model, and gives its text and whether that is an error.
     serve: Callable[[str, Fields], Awaitable[tuple[str, bool]]] | None = None
+    # In a turn: hears of each tool that the model calls, as the call starts.
+    on_tool: Callable[[str, Fields], None] | None = None
 
 
 class InterruptionError(Exception):

@@ -26,6 +26,8 @@ async def run(
     cwd: Path,
     environment: Environment = Environment(),  # noqa: B008
     default_budget: Mapping[str, float] | None = None,
+    *,
+    in_order: bool = False,
 ) -> Ending:
     """`module` must have no errors. Raises `InvalidError` for wrong arguments, and the host's `InterruptionError`."""
     header, compiler = module.header, Compiler()
@@ -33,5 +35,5 @@ async def run(
     system = system_prompt(header.settings, params) if header.mode == "subagent" else None
     ledger = Ledger({**(default_budget or {}), **header.budget})
     call = Call("", module.path.stem, Span(module.source), None, cwd, system, ledger)
-    frame = Frame(Run(host, compiler, environment), call, params, header.settings, 0, "")
+    frame = Frame(Run(host, compiler, environment, in_order), call, params, header.settings, 0, "")
     return await enter(frame, lambda frame: compiler.theta(module)(frame))

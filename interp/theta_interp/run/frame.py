@@ -30,6 +30,7 @@ class Run:
     host: Host
     compiler: Compiler
     environment: Environment
+    in_order: bool = False  # whether the lanes of a `par for` run one after another, as tests need
     sound: set[Module] = field(default_factory=set)  # callees that are known to have no errors
 
 

@@ -54,7 +54,7 @@ async def par_for(frame: Frame, span: Span, lane: Lane, items: list[Value], most
 def _width(most: Value, frame: Frame, span: Span) -> int:
     is_whole = type(most) is float and most.is_integer()
     if is_whole and most >= 1:
-        return min(int(most), MAX_PARALLEL)
+        return 1 if frame.run.in_order else min(int(most), MAX_PARALLEL)
     code = codes.PAR_MAX_NON_POSITIVE if is_whole else codes.PAR_MAX_NON_INTEGER
     frame.run.host.warn(Diagnostic.of(code, span, value=summary(most)))
     return 1

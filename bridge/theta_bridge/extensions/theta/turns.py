@@ -75,6 +75,8 @@ class MeteredTurn:
 
     def _called(self, name: str, arguments: Json) -> None:
         self._status.note_tool(self._effect.call, name, arguments)
+        if self._effect.on_tool:
+            self._effect.on_tool(name, arguments)
 
     async def _serve(self, name: str, arguments: Json) -> ToolResult:
         assert self._effect.serve
