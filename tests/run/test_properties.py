@@ -1,0 +1,137 @@
+"""Laws that hold for generated programs and types."""
+
+import random
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from run.running import checked, run
+from theta_interp.schema.lowering import lower
+from theta_interp.schema.wire import MisfitError, from_wire, to_wire
+from theta_interp.values import Ok
+
+PRELUDE = """
+enum Side { Left = "left", Right }
+schema Box { size as "Size": integer, label: string }
+fn twice(n: integer): integer { n * 2 }
+fn sum(xs: array<integer>): integer {
+  let mut total = 0
+  for x in xs { total += x }
+  total
+}
+fn ask(text: string): Result<string, QueryError> { Ok(@`say ${text}`?.trim()) }
+subagent fn grow(box: Box): Box { Box { label: box.label + "!", size: box.size + 1 } }
+"""
+# For each type, the ways to make a value of it. `<type>` stands for another such value.
+FORMS = {
+    "integer": [
+        "3", "(-2)", "(<integer> + <integer>)", "(<integer> % 7)", "twice(<integer>)", "<string>.length",
+        "sum(<array>)", "<Box>.size", "<array>.append(<integer>)[0]", "<string>.indexOf(<string>)",
+        "min(<integer>, <integer>)", "(<integer> / 3).floor()", "(par for p in [<integer>] { p + 1 })[0]?",
+        "(match <array> { [] => 0, [only] => only, _ => <integer> })",
+    ],
+    "string": [
+        '"a"', '"🌊 é"', "(<string> + <string>)", "<integer>.toString()", "<string>.slice(<integer>)",
+        "ask(<string>)?", "to_json(<Box>)", "<Box>.label", '<string>.split(<string>).join("-")',
+        '(match ask(<string>) { Ok(said) => said, Err(failed) => failed.kind })',
+    ],
+    "boolean": [
+        "true", "false", "(<integer> < <integer>)", "(<string> >= <string>)", "(<Box> == <Box>)", "!<boolean>",
+        "(<boolean> && <boolean>)", "(<boolean> || <boolean>)", "<array>.includes(<integer>)", "(Side.Left != Side.Right)",
+    ],
+    "array": [
+        "[1, 2]", "range(0, 3)", "[<integer>, <integer>]", "<array>.concat(<array>).slice(0, 4)", "<array>.sorted()",
+        "<array>.unique()",
+    ],
+    "Box": [
+        '(Box { size: 1, label: "" })', '(Box { label: "b", size: 0 })', "(Box { label: <string>, size: <integer> })",
+        "grow(<Box>)?", "parse_json<Box>(to_json(<Box>))?",
+    ],
+}  # fmt: skip
+
+
+class Generator:
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+
+    def value(self, type_, depth=3):
+        forms = [*FORMS[type_], f"(<boolean> ? <{type_}> : <{type_}>)"] if depth else FORMS[type_][:2]
+        form = self.rng.choice([*forms, f"v_{type_}"])
+        for other in FORMS:
+            pieces = form.replace("parse_json<Box>", "PARSE").split(f"<{other}>")
+            form = "".join(piece + f"\0{other}\0" for piece in pieces[:-1]) + pieces[-1]
+        parts = form.split("\0")
+        parts[1::2] = [self.value(other, depth - 1) for other in parts[1::2]]
+        return "".join(parts).replace("PARSE", "parse_json<Box>")
+
+    def statements(self, depth=2):
+        return "\n".join(self.statement(depth) for _ in range(self.rng.randint(1, 3)))
+
+    def statement(self, depth):
+        type_ = self.rng.choice(list(FORMS))
+        match self.rng.randrange(5) if depth else 0:
+            case 1:
+                return (
+                    f"if {self.value('boolean')} {{\n{self.statements(depth - 1)}\n}} else {{\n{self.statements(0)}\n}}"
+                )
+            case 2:
+                return f"for _ in {self.value('array')} {{\n{self.statements(depth - 1)}\nif {self.value('boolean')} {{ break }}\n}}"
+        limit = {"string": ".slice(0, 20)", "integer": " % 1000", "array": ".slice(0, 5)"}.get(type_, "")
+        return f"v_{type_} = {self.value(type_)}{limit}"
+
+    def program(self):
+        annotations = {"array": "array<integer>"}
+        variables = [f"let mut v_{t}: {annotations.get(t, t)} = {forms[0]}" for t, forms in FORMS.items()]
+        return "\n".join([PRELUDE, *variables, self.statements(), self.statements(), self.value("string")])
+
+
+@pytest.mark.parametrize("seed", range(0, 300, 50))
+def test_well_typed_programs_are_accepted_and_run(seed):
+    for each in range(seed, seed + 50):
+        source = Generator(each).program()
+        done = run(source)
+        assert isinstance(done.ending, Ok), f"{done.shown}\n{source}"
+        assert isinstance(done.ending.value, str)
+
+
+TYPES = """
+enum Side { Left = "a", Right }
+schema Cat { kind: "a", size as "n": integer }
+schema Dog { kind: "b", n: number | null }
+schema Pet = Cat | Dog
+schema Tree { n: array<Tree> }
+"""
+ATOMS = ["string", "integer", "number", "boolean", "null", '"a"', "1", "true", "Side", "Cat", "Pet", "Tree"]
+
+
+def some_type(rng, depth=2):
+    forms = ["array<{}>", "{} | {}", "{{ n: {} }}"]
+    return (
+        rng.choice(forms).format(*(some_type(rng, depth - 1) for _ in "ab"))
+        if rng.random() < depth / 3
+        else rng.choice(ATOMS)
+    )
+
+
+def some_json(rng, depth=2):
+    scalar = rng.choice(["a", "b", "Right", 0, 1, 1.5, True, False, None])
+    if not depth:
+        return scalar
+    inner = some_json(rng, depth - 1)
+    return rng.choice([scalar, scalar, [], [inner], {"n": inner}, {"kind": rng.choice("ab"), "n": inner}, {}])
+
+
+def test_reading_json_accepts_exactly_what_the_schema_does():
+    rng, accepted = random.Random(3), 0
+    for _ in range(150):
+        written = some_type(rng)
+        type_ = checked(f"{TYPES}schema Wanted {{ it: {written} }}").names["Wanted"].fields["it"].type
+        Draft202012Validator.check_schema(schema := lower(type_))
+        for given in (some_json(rng) for _ in range(40)):
+            try:
+                is_read = to_wire(from_wire(given, type_)) == given
+            except MisfitError:
+                is_read = False
+            assert is_read == Draft202012Validator(schema).is_valid(given), (written, given)
+            accepted += is_read
+    assert accepted > 300

@@ -1,0 +1,122 @@
+import anyio
+import pytest
+
+from run.running import answer, run, shown
+
+FAILURE = "match @<integer>`count` { Ok(_) => null, Err(e) => e }"
+
+
+def test_a_typed_answer_is_one_turn_and_arrives_by_its_wire_names():
+    source = """
+        enum Mood { Glad = "glad" }
+        /// A reading.
+        schema Reading {
+          mood: Mood,
+          /// Out of ten.
+          top_score as "top": integer | null,
+        }
+        let r: Reading = @`read`?
+        [r.mood == Mood.Glad, r.top_score]
+    """
+    done = run(source, answer({"top": 3, "mood": "glad"}))
+    assert done.shown == "[true,3]"
+    (turn,) = done.turns
+    assert (turn["prompt"], turn["force"]) == ("read", False)
+    assert turn["answer"]["parameters"] == {
+        "type": "object",
+        "description": "A reading.",
+        "properties": {
+            "mood": {"$ref": "#/$defs/Mood"},
+            "top": {"type": ["integer", "null"], "description": "Out of ten."},
+        },
+        "required": ["mood", "top"],
+        "additionalProperties": False,
+        "$defs": {"Mood": {"type": "string", "enum": ["glad"]}},
+    }
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["[1, 2]", "```json\n[1, 2]\n```", '{"value": [1, 2]}', answer({"value": "[1, 2]"}), answer({"value": [1.0, 2]})],
+)
+def test_other_forms_of_a_valid_answer(reply):
+    done = run("@<array<integer>>`two`", reply)
+    assert (done.shown, len(done.turns)) == ("[1,2]", 1)
+
+
+def test_prose_is_followed_by_a_forced_turn_with_no_other_tool():
+    done = run("---\nmode: prompt\ntools: read\n---\n@<integer>`count`", "Three.", answer({"value": 3}))
+    assert done.shown == "3"
+    assert [(turn["force"], list(turn["tools"])) for turn in done.turns] == [(False, ["read"]), (True, [])]
+
+
+def test_a_refused_force_is_dropped():
+    done = run("@<integer>`count`", "Three.", {"ending": "error", "error": "400 no such choice"}, answer({"value": 3}))
+    assert (done.shown, [turn["force"] for turn in done.turns]) == ("3", [False, True, False])
+
+
+def test_a_repair_says_what_was_wrong_and_gives_up_in_the_end():
+    done = run(f"---\nmode: prompt\nrespond_repair: {{ attempts: 2 }}\n---\n{FAILURE}", answer({"value": True}))
+    assert len(done.turns) == 3
+    assert "must be integer" in done.prompts[1]
+    error = done.ending.value
+    assert (error["attempts"], error["raw_response"]) == (2, '{"value":true}')
+    assert error["validation_errors"] == [{"path": "", "message": "must be integer", "schema_keyword": "type"}]
+
+
+@pytest.mark.parametrize(("method", "turns", "lists_errors"), [("none", 1, False), ("schema_repeat", 4, False)])
+def test_repair_methods(method, turns, lists_errors):
+    done = run(f"---\nmode: prompt\nrespond_repair: {{ methodology: {method} }}\n---\n{FAILURE}", answer({}))
+    assert (len(done.turns), "must be" in done.prompts[-1]) == (turns, lists_errors)
+
+
+def test_a_model_that_only_calls_tools_meets_every_limit():
+    done = run(FAILURE, {"ending": "exhausted", "last_tool": "read"})
+    assert len(done.turns) == 8
+    assert done.ending.value["message"] == "model did not call the forced respond tool"
+    assert "model invoked tool 'read'" in done.ending.value["validation_errors"][0]["message"]
+
+
+def test_with_no_rounds_the_first_turn_is_forced():
+    done = run(
+        "---\nmode: prompt\ntools: read\ntool_loop: { max_rounds: 0 }\n---\n@<integer>`count`", answer({"value": 1})
+    )
+    assert [(turn["force"], turn["tools"], turn["prompt"][:6]) for turn in done.turns] == [(True, {}, "count\n")]
+
+
+def test_too_deep_an_answer_is_invalid():
+    source = "schema Tree { kids: array<Tree> }\nmatch @<Tree>`grow` { Ok(_) => null, Err(e) => e.validation_errors }"
+    issues = run(source, answer({"kids": [{"kids": [{"kids": []}]}]})).ending.value
+    assert issues == [
+        {"path": "/kids/0/kids/0/kids", "message": "JSON document depth exceeds 5", "schema_keyword": "maxDepth"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "fields"),
+    [
+        ({"ending": "error", "error": "429 slow down", "api": "a"}, {"http_status": 429, "retryable": True, "provider": "a"}),
+        ({"ending": "error", "error": "401 who are you"}, {"kind": "transport", "http_status": 401, "retryable": False}),
+        ({"ending": "error", "error": "Connection error."}, {"http_status": None, "retryable": True}),
+        ({"ending": "length", "text": "half"}, {"kind": "context_overflow", "raw_response": "half", "tokens_used": None}),
+        ({"ending": "overflow", "error": "too long: 210000 tokens > 200000 maximum"}, {"tokens_used": 210000, "tokens_limit": 200000}),
+        ({"ending": "exhausted", "last_tool": "ls"}, {"kind": "tool_loop_exhausted", "rounds": 25, "last_tool_name": "ls"}),
+        ({"ending": "refused", "limit": "cost"}, {"kind": "budget_exhausted", "limit": "cost"}),
+        ({"ending": "aborted"}, {"kind": "cancelled"}),
+    ],
+)  # fmt: skip
+def test_how_a_turn_can_fail(outcome, fields):
+    assert run("match @`hello` { Ok(_) => null, Err(e) => e }", outcome).ending.value.items() >= fields.items()
+
+
+def test_options_hold_for_one_query():
+    source = '---\nmode: prompt\nmodel: a/b\n---\nlet _ = @`1` with { model: "c/" + "d", thinking: "low" }\n@`2`'
+    assert [(turn["model"], turn["thinking"]) for turn in run(source).turns] == [("c/d", "low"), ("a/b", None)]
+
+
+def test_a_timeout_ends_that_query_alone():
+    async def never(_):
+        await anyio.sleep_forever()
+
+    source = "let slow = match @`slow` with { timeout: 0.01 } { Ok(t) => t, Err(e) => e.kind }\nslow + @`next`?"
+    assert shown(source, never, "!") == "timeout!"
