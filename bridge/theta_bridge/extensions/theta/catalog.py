@@ -26,6 +26,7 @@ from .settings import read_settings, settings_files
 from .watching import watch
 
 _RESERVED = ("theta-status",)
+_YIELDING = ("thetas", "loop", "monitors")  # pi-theta has no such commands, so a theta of that name wins
 _HEAD_START_SECONDS = 0.3  # for a command given at the start, before other files are checked
 _LAST_LOOK_SECONDS = 0.5
 
@@ -63,7 +64,8 @@ class Catalog:
     def _scan(self, taken: set[str]) -> None:
         pi = self._pi
         settings = self._runner.settings = read_settings(pi.session)
-        self.discovery = discover(pi.session, settings, taken | {*_RESERVED})
+        of_python = set(pi.commands) - self._descriptions.keys() - {*_YIELDING}
+        self.discovery = discover(pi.session, settings, taken | {*_RESERVED} | of_python)
         self.discovery.problems[:0] = settings.problems
         self._runner.roots = list(self.discovery.roots)
         self._report(None, self.discovery.problems)
