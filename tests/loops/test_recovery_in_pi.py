@@ -3,6 +3,7 @@
 import json
 import os
 
+from harness.model import call
 from harness.waiting import eventually
 from loops.driver import DAY, Driver, Gate, now, plant, state_file, stored_loop
 
@@ -40,6 +41,16 @@ def test_a_file_of_pi_loop_monitor_is_recovered(project):
     agent.emit("deploy:done")
     agent.wake("Loop #6 fired")
     assert len(agent.wakes) == 4
+
+    project.model.on("Goal: unfinished", gate := Gate(), call("LoopUpdate", id="7", status="completed"), "ok")
+    agent.pi.prompt("/loop unfinished")
+    assert gate.reached.wait(30)
+    session = agent.pi.ask("get_state")["sessionFile"]
+    agent.pi.ask("new_session")
+    gate.open()
+    assert agent.stored["7"]["status"] == "active"
+    agent.pi.ask("switch_session", sessionPath=session)
+    eventually(lambda: list(agent.stored) == ["3", "4"])
 
 
 def test_a_last_wake_outlasts_pi_and_an_id_outlasts_the_file(project):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 
 import anyio
 
@@ -60,7 +61,7 @@ class Courier:
                 continue
             with self._reported():
                 if running and running is self.running:  # Pi could not start its run
-                    await self._end_run(was_aborted=False)
+                    await self._end_run()
                 if self.running or await self._start_run() or await self._run_command():
                     continue
             await self._bell.wait(_RETRY_SECONDS)
@@ -69,13 +70,21 @@ class Courier:
         """Pi waits for this, so the next run follows with no gap, and `pi -p` stays for it."""
         if self._is_command_running:
             return
-        was_aborted = bool(event.get("aborted"))
-        if was_aborted:
+        if event.get("aborted"):
             self._give_way()
+            if wake := await self._take_running():
+                self._pi.start_soon(partial(self._note_interruption, wake))
+            return
         with self._reported():
-            await self._end_run(was_aborted=was_aborted)
-            if not was_aborted:
-                await self._start_run()
+            await self._end_run()
+            await self._start_run()
+
+    async def _note_interruption(self, wake: Wake) -> None:
+        """If the abort came from leaving the session, this is cancelled in time, and the loop goes on at recovery."""
+        await anyio.sleep_until(self._held_until)
+        if not (self.running and self.running.loop_id == wake.loop_id):
+            with self._reported():
+                await self._scheduler.run_ended(wake, was_aborted=True)
 
     def _next_wake(self) -> Wake | None:
         """Pi looks idle between a theta's turns, but a wake would break into its conversation."""
@@ -97,11 +106,14 @@ class Courier:
             await self._scheduler.sent(wake)
             return True
 
-    async def _end_run(self, *, was_aborted: bool) -> None:
-        async with self._turn:
+    async def _take_running(self) -> Wake | None:
+        async with self._turn:  # a short run may end before `_start_run` has
             wake, self.running = self.running, None
-            if wake:
-                await self._scheduler.run_ended(wake, was_aborted=was_aborted)
+            return wake
+
+    async def _end_run(self) -> None:
+        if wake := await self._take_running():
+            await self._scheduler.run_ended(wake, was_aborted=False)
 
     async def _run_command(self) -> bool:
         wake = self._next_wake()
@@ -123,6 +135,6 @@ class Courier:
                 await self._pi.commands.run(*command)
                 tasks.cancel_scope.cancel()
         finally:
-            self._is_command_running = False
-        await self._end_run(was_aborted=False)
+            self._is_command_running, self.running = False, None
+        await self._scheduler.run_ended(wake, was_aborted=False)
         return True
