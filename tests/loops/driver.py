@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from itertools import count
+from itertools import count, dropwhile
 from pathlib import Path
 
 import psutil
@@ -75,10 +75,10 @@ class Driver:
 
     def result(self, tool, **arguments):
         start = len(self.pi.records)
-        self.order(Reply(calls=[(tool, arguments)]))
+        name = self.order(Reply(calls=[(tool, arguments)]))
 
         def ended():
-            records = self.pi.records[start:]
+            records = dropwhile(lambda r: name not in str(r.get("message")), self.pi.records[start:])
             return next((r for r in records if r["type"] == "tool_execution_end" and r["toolName"] == tool), None)
 
         record = eventually(ended, lambda: str(self.pi.records[-6:]))
