@@ -38,10 +38,11 @@ def test_a_loop_runs_a_theta(project):
     assert project.model.prompts == ["Look into this: broken", "Sum it up.", wake]
 
     agent.call("LoopDelete", id="2")
+    assert "is not a theta" in agent.call("LoopCreate", trigger="never", prompt="/theta-resume yes")
     agent.call("LoopCreate", trigger="check", prompt="/triage queue.txt", readOnly=True)
     before = rounds.read_text()
     agent.emit("check")
-    agent.pi.wait_for_notification("Loop #3 is read-only, and may not call bash")
+    agent.pi.wait_for_notification("Loop #4 is read-only, and may not call bash")
     assert rounds.read_text() == before
     assert agent.call("bash", command="echo free").strip() == "free"
 
@@ -63,14 +64,21 @@ def test_a_theta_calls_the_tools(project):
     assert project.model.requests == []
 
 
-def test_a_running_theta_is_stopped_from_the_overlay(project):
+def test_running_and_suspended_thetas_are_stopped_from_the_overlay(project):
     source = '---\nmode: prompt\ntools: bash\n---\nbash({ command: "echo $$ > pid; sleep 100" })?\n'
     project.write("thetas/slow.theta", source)
+    project.write(
+        "thetas/ship.theta", '---\nmode: prompt\ntools: ask_human\n---\nask_human({ question: "Ship it?" })?\n'
+    )
+    project.print("/ship", "--theta", "thetas")
     pi = project.terminal("--theta", "thetas")
+    pi.wait_for("Waiting for your answer")
     pi.enter("/slow")
     pid = pid_in(project.dir / "pid")
     pi.enter("/monitors")
-    pi.wait_for(r"(?s)THETAS \(1\).*▶ ● /slow[^\n]*running")
+    pi.wait_for(r"(?s)THETAS \(2\).*▶ ○ /ship[^\n]*suspended.*● /slow[^\n]*running")
+    pi.press("s", "s")
+    pi.wait_for("▶ ● /slow")
     pi.press("s", "s")
     pi.wait_until_gone("THETAS")
     eventually(lambda: not is_alive(pid))

@@ -19,6 +19,8 @@ from .wakes import SENDER, allowed_tools
 _RETRY_SECONDS = 0.5
 # Pi is idle for a moment before its first prompt, and between an abort and the change of session that caused it.
 _GIVE_WAY_SECONDS = 1
+# A model writes loops' prompts too, and must not answer a theta's question in the person's place.
+_CONTROLS = ("loop", "monitors", "thetas", "theta-job", "theta-resume", "theta-status")
 
 
 def command_in(prompt: str) -> tuple[str, str] | None:
@@ -39,7 +41,7 @@ class Courier:
 
     def runs_as_command(self, prompt: str) -> bool:
         command = command_in(prompt)
-        return command is not None and command[0] in self._pi.commands and command[0] not in ("loop", "monitors")
+        return command is not None and command[0] in self._pi.commands and command[0] not in _CONTROLS
 
     def _give_way(self) -> None:
         self._held_until = anyio.current_time() + _GIVE_WAY_SECONDS
