@@ -1,4 +1,4 @@
-"""Starts the bridge from this folder's own environment, `.venv`, after making or updating that where needed.
+"""Starts the bridge from the package's own environment, after making or updating that where needed.
 
 Any Python may be asked to run this file, so it uses only the standard library, and no new syntax.
 """
@@ -7,10 +7,19 @@ import os
 import sys
 
 ROOT = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-VENV = os.path.join(ROOT, ".venv")
-PYTHON = os.path.join(VENV, "bin", "python")
-STAMP = os.path.join(VENV, "made-from")
 OLDEST = (3, 11)
+FATAL = "fatal: "  # the shim shows a line that starts so as the reason why Python ended
+
+
+def environment_folder() -> str:
+    """`.venv`, or a folder in the user's cache if the package is read-only."""
+    own = os.path.join(ROOT, ".venv")
+    if os.access(ROOT, os.W_OK) or is_fresh(own):
+        return own
+    from hashlib import sha256
+
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(cache, "pi-theta-py", sha256(os.fsencode(ROOT)).hexdigest()[:16])
 
 
 def recipe() -> bytes:
@@ -19,63 +28,114 @@ def recipe() -> bytes:
         return os.fsencode(ROOT) + b"\n" + file.read()
 
 
-def is_fresh() -> bool:
+def made_from(venv: str) -> "bytes | None":
+    """None for an environment that this file did not make, and empty for one that it did not finish."""
     try:
-        with open(STAMP, "rb") as file:
-            return file.read() == recipe() and os.path.exists(PYTHON)
+        with open(os.path.join(venv, "made-from"), "rb") as file:
+            return file.read()
     except OSError:
-        return False
+        return None
+
+
+def stamp(venv: str, content: bytes) -> None:
+    with open(os.path.join(venv, "made-from"), "wb") as file:
+        file.write(content)
+
+
+def python_of(venv: str) -> str:
+    return os.path.join(venv, "bin", "python")
+
+
+def is_inside(venv: str) -> bool:
+    return os.path.realpath(sys.prefix) == os.path.realpath(venv)
+
+
+def has_python(venv: str) -> bool:
+    """An upgrade of the system may remove the interpreter, or put another version in its place."""
+    if is_inside(venv):
+        return any(folder.startswith(sys.prefix + os.sep) for folder in sys.path)
+    return os.path.exists(python_of(venv)) and os.path.exists(os.path.join(venv, "pyvenv.cfg"))
+
+
+def is_fresh(venv: str) -> bool:
+    return made_from(venv) == recipe() and has_python(venv)
+
+
+def say(line: str) -> None:
+    from contextlib import suppress
+
+    with suppress(OSError):  # a Pi with no session, as for `pi --list-models`, does not wait
+        os.write(2, os.fsencode(line + "\n"))
+
+
+def fail(reason: str) -> None:
+    say(FATAL + reason)
+    sys.exit(1)
 
 
 def base_python() -> str:
     from shutil import which
 
     names = ["python3.%d" % minor for minor in range(14, OLDEST[1] - 1, -1)]  # noqa: UP031
-    found = sys.executable if sys.version_info >= OLDEST else next(filter(None, map(which, names)), None)
+    found = sys.executable if sys.version_info >= OLDEST else next(filter(None, map(which, names)), "")
     if not found:
-        sys.exit("Theta needs Python 3.11 or later, and python3 is %d.%d. Install a newer one." % sys.version_info[:2])  # noqa: UP031
+        fail("Theta needs Python 3.11 or later, and python3 is %d.%d. Install a newer one." % sys.version_info[:2])  # noqa: UP031
     return found
 
 
-def run(command: "list[str]", advice: str) -> None:
+def run(python: str, arguments: "list[str]", venv: str, lock: int, advice: str) -> None:
     import subprocess
 
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    # -I keeps the project's modules and PYTHONPATH out. The child shares the lock, since it may outlive us.
+    command = [python, "-I", "-X", "utf8", "-m", *arguments]
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, pass_fds=[lock]
+    )
     if done.returncode:
-        lines = done.stdout.decode(errors="replace").strip().splitlines()
-        cause = next((line for line in reversed(lines) if "ERROR" in line), lines[-1] if lines else "")
-        sys.exit("Theta could not set up " + VENV + ": " + cause.strip() + "\n" + advice)
+        log = os.path.join(venv, "setup.log")
+        os.makedirs(venv, exist_ok=True)
+        with open(log, "wb") as file:
+            file.write(done.stdout)
+        lines = done.stdout.decode(errors="replace").strip().splitlines() or ["no output"]
+        cause = next((line for line in reversed(lines) if line.strip().startswith("ERROR")), lines[0])
+        fail("Theta could not set up its Python environment (" + cause.strip() + "). " + advice + " See " + log)
 
 
-def make_environment(extras: str = "") -> None:
+def make_environment(venv: str, extras: str) -> None:
     import fcntl
 
-    with open(VENV + ".lock", "w") as lock:
+    python = base_python()
+    say("Theta is setting up its Python environment in " + venv + ". This happens once, and takes up to a minute.")
+    os.makedirs(os.path.dirname(venv), exist_ok=True)
+    with open(venv + ".lock", "w") as file:
+        lock = file.fileno()
         fcntl.flock(lock, fcntl.LOCK_EX)  # another Pi may be at it
-        if is_fresh() and not extras:
-            return
-        sys.stderr.write("Theta is setting up its Python environment in " + VENV + ". This takes about a minute.\n")
-        sys.stderr.flush()
-        if not (os.path.exists(PYTHON) and os.path.exists(os.path.join(VENV, "bin", "pip"))):
-            run([base_python(), "-m", "venv", "--clear", VENV], "On Debian and Ubuntu, install python3-venv.")
-        install = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--retries", "1", "--editable"]
-        run([*install, ROOT + extras], "The first start needs to reach PyPI. Check the network, and start Pi again.")
-        with open(STAMP, "wb") as file:
-            file.write(recipe())
+        if extras or not is_fresh(venv):
+            if made_from(venv) == b"" or not (has_python(venv) and os.path.exists(os.path.join(venv, "bin", "pip"))):
+                run(python, ["venv", "--clear", venv], venv, lock, "On Debian and Ubuntu, install python3-venv.")
+                stamp(venv, b"")
+            install = ["pip", "install", "--disable-pip-version-check", "--no-user", "--retries", "1", "--editable"]
+            advice = "It needs to reach PyPI this once. Check the network, and start Pi again."
+            run(python_of(venv), [*install, ROOT + extras], venv, lock, advice)
+            stamp(venv, recipe())
+    say("Theta's Python environment is ready.")
 
 
 def main() -> None:
     """With `--only`, or `--only-dev` for the test tools too, it makes the environment and starts nothing."""
-    was_fresh = is_fresh()
+    venv, extras = environment_folder(), "[dev]" if "--only-dev" in sys.argv else ""
+    was_fresh = is_fresh(venv)
     try:
-        if not was_fresh or "--only-dev" in sys.argv:
-            make_environment("[dev]" if "--only-dev" in sys.argv else "")
+        if extras or not was_fresh:
+            make_environment(venv, extras)
     except OSError as error:
-        sys.exit("Theta could not set up " + VENV + ": " + str(error) + "\nMake it writable, or set THETA_PYTHON.")
+        fail("Theta could not set up " + venv + " (" + str(error) + "). Make it writable, or set THETA_PYTHON.")
     if sys.argv[1:]:
         return
-    if not was_fresh or os.path.realpath(sys.prefix) != os.path.realpath(VENV):
-        os.execv(PYTHON, [PYTHON, "-I", "-X", "utf8", "-m", "theta_bridge"])
+    if not (was_fresh and is_inside(venv)):
+        os.execv(python_of(venv), [python_of(venv), "-I", "-X", "utf8", os.path.realpath(__file__)])
+    if not os.access(ROOT, os.W_OK):  # or every start would compile the sources anew
+        sys.pycache_prefix = os.path.join(venv, "bytecode")
     from theta_bridge.__main__ import main as serve
 
     serve()

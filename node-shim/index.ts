@@ -25,7 +25,10 @@ export default async function (pi: ExtensionAPI) {
     const [cwd, agentDir] = [process.cwd(), getAgentDir()];
     const mayBeTrusted = projectTrustOverride ?? new ProjectTrustStore(agentDir).get(cwd) ?? true; // Pi may yet ask
     const asked = python.peer.request("flags", { protocol: PROTOCOL, cwd, agentDir, mayBeTrusted });
-    Object.assign(flags, { ...(await python.whileHeld(asked.catch(() => ({})))), ...flags });
+    Object.assign(flags, {
+      ...(await python.whileHeld(asked).catch((error) => console.error(error.message))),
+      ...flags,
+    });
   }
   for (const [name, flag] of Object.entries(flags)) pi.registerFlag(name, flag);
 
@@ -40,8 +43,16 @@ export default async function (pi: ExtensionAPI) {
       await bridge.start(reason, spare);
       restoreUsualTools(bridge.host);
     } catch (error) {
-      if (context.hasUI) context.ui.notify(messageOf(error), "error");
-      else console.error(messageOf(error));
+      const complain = (text: string) => (context.hasUI ? context.ui.notify(text, "error") : console.error(text));
+      complain(messageOf(error));
+      // Pi gives a command that it does not know to the model, as a plain prompt.
+      pi.on("input", ({ text }) => {
+        const name = text.match(/^\/([\w.-]+)(\s|$)/)?.[1];
+        if (!name || pi.getCommands().some((command) => command.name === name)) return;
+        complain(`/${name} was not run, because Theta did not start. Mend that, then use /reload or start Pi again.`);
+        if (!context.hasUI) process.exitCode = 1;
+        return { action: "handled" };
+      });
     }
     redrawCards();
   });

@@ -1,21 +1,38 @@
 // The Python process: finding an interpreter, starting it, and what happens when it ends.
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Peer } from "./rpc.ts";
 
 export const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
 const EXIT_GRACE_MS = 7000; // enough for Python to stop its own children, politely and then not
+const FATAL = "fatal: "; // how bootstrap.py starts the line that says why it gives up
 
-function commandLine(): string[] {
+/** A package that pip installed makes no environment: `theta install` has noted which Python has it. */
+function installedPython(): string {
+  try {
+    return JSON.parse(readFileSync(join(getAgentDir(), "theta-install.json"), "utf8")).python ?? "python3";
+  } catch {
+    return "python3";
+  }
+}
+
+function commandLine(): { program: string; args: string[]; advice: string } {
+  const [bootstrap, own] = [join(ROOT, "bridge", "bootstrap.py"), join(ROOT, ".venv", "bin", "python")];
+  const args = ["-P", "-X", "utf8", "-m", "theta_bridge"];
   const named = process.env.THETA_PYTHON;
-  if (named) return [named, "-P", "-X", "utf8", "-m", "theta_bridge"];
-  const own = join(ROOT, ".venv", "bin", "python");
-  return [existsSync(own) ? own : "python3", "-I", "-X", "utf8", join(ROOT, "bridge", "bootstrap.py")];
+  if (named) return { program: named, args, advice: "THETA_PYTHON must name a Python 3.11 or later with pi-theta-py." };
+  if (!existsSync(bootstrap)) return { program: installedPython(), args, advice: "Run `theta install` again." };
+  return {
+    program: existsSync(own) ? own : "python3",
+    args: ["-I", "-X", "utf8", bootstrap],
+    advice: "Theta needs Python 3.11 or later, as python3.",
+  };
 }
 
 export class Python {
@@ -24,23 +41,28 @@ export class Python {
   /** Process groups that Python started. They are killed if Python goes without doing so. */
   readonly groups = new Set<number>();
   private child: ChildProcessWithoutNullStreams;
+  private hasAnswered = false;
   private unshown: string[] = [];
   private show: (line: string) => void = (line: string) => void this.unshown.push(line);
 
   constructor() {
-    const [program, ...args] = commandLine();
+    const { program, args, advice } = commandLine();
     // Detached, so that Ctrl+C reaches Pi alone. Python exits when its stdin closes.
     const child = (this.child = spawn(program, args, { detached: true }));
     this.peer = new Peer(child.stdout, child.stdin);
     this.peer.onSilence = () => this.end("Python stopped answering and was ended. The next command starts it again.");
-    createInterface({ input: child.stderr }).on("line", (line) => this.show(line));
+    let fatal = "";
+    child.stdout.once("data", () => (this.hasAnswered = true));
+    createInterface({ input: child.stderr }).on("line", (line) =>
+      line.startsWith(FATAL) && !this.hasAnswered ? (fatal = line.slice(FATAL.length)) : this.show(line),
+    );
     this.ended = new Promise<string>((resolve) => {
-      child.on("error", ({ message }) =>
-        resolve(`Python cannot start (${message}). Install Python 3.11 or later as python3, or set THETA_PYTHON.`),
-      );
+      child.on("error", ({ message }) => resolve(`Python cannot start (${message}). ${advice}`));
+      const exited = (code: number | null, signal: string | null) => {
+        const next = this.hasAnswered ? "The next command starts it again." : advice;
+        resolve(fatal || `Python ended with ${signal ?? `status ${code}`}. ${next}`);
+      };
       // A grandchild can hold the pipes open, so "close" may never come; it does bring the last lines of stderr.
-      const exited = (code: number | null, signal: string | null) =>
-        resolve(`Python ended with ${signal ?? `status ${code}`}. The next command starts it again.`);
       child.on("close", exited).on("exit", (code, signal) => setTimeout(exited, 200, code, signal).unref());
     }).then((reason) => this.end(reason));
     for (const handle of this.handles()) handle.unref(); // `pi --help` has no session, and must still exit
@@ -53,15 +75,19 @@ export class Python {
     this.unshown.splice(0).forEach(show);
   }
 
-  /** Keeps Pi alive for one answer, before there is a session. */
+  /** Keeps Pi alive for one answer, before there is a session. A first start takes long, so its words are shown. */
   async whileHeld<T>(answer: Promise<T>) {
+    const { show } = this;
     this.child.ref();
-    return answer.finally(() => this.child.unref());
+    this.show = (line) => (line.startsWith("Theta") ? console.error(line) : show(line));
+    return answer.finally(() => (this.child.unref(), (this.show = show)));
   }
 
   async stop() {
     this.peer.notify("session.stop");
-    const timer = setTimeout(() => this.end("Python did not stop in time."), EXIT_GRACE_MS);
+    const isSettingUp = !this.hasAnswered && !this.peer.closed;
+    if (isSettingUp && this.child.pid) this.groups.add(this.child.pid); // pip goes too
+    const timer = setTimeout(() => this.end("Python did not stop in time."), isSettingUp ? 0 : EXIT_GRACE_MS);
     await this.ended;
     clearTimeout(timer);
   }

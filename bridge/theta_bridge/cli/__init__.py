@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-_COMMANDS = ("check", "explain", "fmt")
+_COMMANDS = ("check", "explain", "fmt", "install")
 
 
 def main() -> int:

@@ -1,0 +1,105 @@
+"""Making the environment: what the person sees, and what can go wrong."""
+
+import os
+import shutil
+
+import psutil
+import pytest
+
+from harness.newcomer import BASE_PYTHON, PATIENCE, RALPH
+from harness.terminal import TerminalPi
+from harness.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def installed(person, source):
+    person.configure(packages=[str(source)])
+
+
+def open_terminal(person):
+    """Unlike `person.terminal`, this does not wait for the extensions."""
+    pi = TerminalPi(person.argv(), person.dir, person.env, 400, 40)
+    person.callback(pi.close)
+    return pi
+
+
+def wait_long_for(pi, words):
+    eventually(lambda: words in pi.screen(), pi.screen, PATIENCE)
+
+
+def test_two_pis_make_one_environment(person, source):
+    log = person.env["PIP_LOG"] = str(person.scratch / "pip.log")
+    pi = open_terminal(person)
+    pi.wait_for("Theta is setting up its Python environment in .*theta source/.venv. This happens once")
+    assert "Theta is setting up" in person.run_ralph(source)
+    wait_long_for(pi, "Theta's Python environment is ready.")
+    pi.type("/thet")
+    pi.wait_for(r"→ +theta")
+    with open(log) as lines:
+        assert sum("Successfully built pi-theta-py" in line for line in lines) == 1
+
+
+def test_no_network_and_then_a_start_that_is_broken_off(person, source):
+    wheels = person.env["PIP_FIND_LINKS"]
+    (person.scratch / "empty").mkdir()
+    person.env["PIP_FIND_LINKS"] = (person.scratch / "empty").as_uri()
+    printed = person.run(*person.argv("-p", RALPH), status=1)
+    assert "No matching distribution found" in printed
+    assert "Check the network, and start Pi again" in printed
+    assert "/ralph was not run" in printed
+    assert "Traceback" not in printed
+    assert not person.model.requests
+    assert "hatchling" in (source / ".venv/setup.log").read_text()
+
+    def working_on_it():
+        commands = (" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
+        return [command for command in commands if str(source) in command]
+
+    person.env["PIP_FIND_LINKS"] = wheels
+    pi = person.start("hello")
+    eventually(lambda: any("pip install" in command for command in working_on_it()), seconds=PATIENCE)
+    pi.terminate()
+    pi.wait(30)
+    eventually(lambda: not working_on_it())
+    assert not (source / ".venv/made-from").read_bytes()
+    person.run_ralph(source)
+
+
+def test_no_usable_python(person, source):
+    (person.programs / "python3").unlink()
+    for program in ("node", "tmux"):
+        (person.programs / program).symlink_to(shutil.which(program))
+    person.env["PATH"] = str(person.programs)
+
+    pi = open_terminal(person)
+    pi.wait_for("Python cannot start .* Theta needs Python 3.11 or later")
+    pi.enter("/ralph go")
+    pi.wait_for("/ralph was not run")
+    pi.enter("hello")
+    assert eventually(lambda: person.model.prompts) == ["hello"]
+
+    old = person.write(
+        person.programs / "python3",
+        f"""
+        #!/bin/sh
+        exec '{BASE_PYTHON}' -c 'import runpy, sys; sys.version_info = (3, 9, 6)
+        runpy.run_path(sys.argv.pop(), run_name="__main__")' "$4"
+        """,
+    )
+    old.chmod(0o755)
+    pi.enter("/reload")
+    pi.wait_for("python3 is 3.9. Install a newer one")
+    assert not (source / ".venv").exists()
+
+    printed = person.run(*person.argv("-p", "hello"), THETA_PYTHON=str(BASE_PYTHON.with_name("absent")))
+    assert "THETA_PYTHON must name a Python" in printed
+    assert printed.endswith("ok\n")
+
+
+def test_a_read_only_package_keeps_its_environment_in_the_cache(person, source):
+    person.run("chmod", "-R", "a-w", source)
+    person.callback(person.run, "chmod", "-R", "u+w", source)
+    without_privilege = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    assert f"environment in {person.home}/.cache/pi-theta-py/" in person.run_ralph(source, *without_privilege)
+    assert "setting up" not in person.run_ralph(source, *without_privilege)
+    assert not (source / ".venv").exists()
