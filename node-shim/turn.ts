@@ -2,7 +2,14 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentMessage, AgentTool, ThinkingLevel } from "@earendil-works/pi-agent-core";
-import { type AssistantMessage, contentText, getCurrentTools, isContextOverflow } from "@earendil-works/pi-ai";
+import {
+  type AssistantMessage,
+  contentText,
+  getCurrentTools,
+  isContextOverflow,
+  isRetryableAssistantError,
+  type Message,
+} from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { Conversation } from "./conversation.ts";
 import { isSettling, lendTools, patch } from "./internals.ts";
@@ -15,7 +22,7 @@ interface Declaration {
 }
 
 export interface TurnRequest {
-  /** Prefix of the Python methods that serve this turn: /tool, /permit, /spent and /called. */
+  /** Prefix of the Python methods that serve this turn: /tool, /permit, /spent, /called and /google. */
   callbacks: string;
   prompt: string;
   /** Pi's tools: the name that the model sees, and the name that Pi knows. */
@@ -44,12 +51,21 @@ function answerTool(declaration: Declaration): AgentTool {
   return answerTools.get(key)!;
 }
 
-/** Each API has its own way to demand a tool. */
+/** Demands the answer tool, which is the only one on offer. */
 function toolChoice(api: string, name: string) {
-  if (api.includes("google")) return "any";
-  if (api.includes("responses")) return { type: "function", name };
-  if (api.includes("anthropic") || api.includes("bedrock")) return { type: "tool", name };
-  return { type: "function", function: { name } };
+  if (/anthropic|bedrock|google/.test(api)) return "any";
+  // Here a tool that was offered earlier may still be callable.
+  if (api.includes("responses") && !api.includes("codex")) return { type: "function", name };
+  return "required"; // llama.cpp, for one, ignores a choice by name
+}
+
+/** The messages with other schemas for some of the tools that they declare. */
+function withSchemas(messages: Message[], schemas: Map<string, any>) {
+  return messages.map((message) => {
+    if (message.role !== "system") return message;
+    const toolsAdded = message.toolsAdded?.map((t) => ({ ...t, parameters: schemas.get(t.name) ?? t.parameters }));
+    return { ...message, toolsAdded };
+  });
 }
 
 /** Pi takes a reopened session's tools from its transcript, where a turn's narrow set may be the last word. */
@@ -173,6 +189,12 @@ async function attempt(conversation: Conversation, request: TurnRequest, python:
           outcome.ending = "refused";
           throw new Error("The request was not allowed");
         }
+        if (model.api.includes("google")) {
+          const schemas = new Map();
+          for (const { name, parameters } of [...request.served, ...(answer ? [answer] : [])])
+            schemas.set(name, await python.request(`${callbacks}/google`, parameters));
+          context = { ...context, messages: withSchemas(context.messages, schemas) };
+        }
         // Providers refuse a forced tool together with thinking.
         const forced = request.force &&
           !session.isCompacting && { toolChoice: toolChoice(model.api, answer!.name), reasoning: undefined };
@@ -233,6 +255,7 @@ async function attempt(conversation: Conversation, request: TurnRequest, python:
       outcome.error ||
       reply?.errorMessage ||
       (hasStarted ? "" : "Another extension took the prompt, so the model never saw it"),
+    retryable: Boolean(reply && isRetryableAssistantError(reply)),
     text: reply ? contentText(reply.content) : "",
     api: reply?.api ?? session.model?.api ?? "",
     messages: request.wantsMessages ? messages : [],

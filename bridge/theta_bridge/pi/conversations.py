@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from . import google_schemas
 from .link import Json, Link
 from .tools import ToolResult
 
@@ -48,6 +49,7 @@ class Conversation:
         If Pi cannot open it, its first use fails.
         """
         number = next(link.ids)
+        system = system if system.strip() else ""  # Anthropic refuses a blank one; Pi leaves an empty one out
         link.notify("conversation.open", {"conversation": number, "cwd": str(cwd), "system": system})
         return cls(link, number)
 
@@ -71,6 +73,7 @@ class Conversation:
             tool=serve,
             permit=lambda _: observer.permit and observer.permit(),
             spent=spent,
+            google=google_schemas.fit,
             called=lambda call: observer.called and observer.called(call["name"], call["args"]),
         ) as prefix:
             outcome: Json = await self._request(

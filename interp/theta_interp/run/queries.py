@@ -33,10 +33,13 @@ class Form:
 
     @cached_property
     def tool(self) -> Fields:
+        schema = answer_schema(self.type)
+        purpose = "Gives your final answer to the latest request. Call it once, when the work is done."
         return {
             "name": f"__theta_respond_{slug(lower(self.type))}",
-            "description": "Gives your final answer to the latest request. Call it once, when the work is done.",
-            "parameters": answer_schema(self.type),
+            # Pi sends Anthropic no description at a schema's root.
+            "description": f"{purpose}\n{schema.get('description', '')}".rstrip(),
+            "parameters": schema,
         }
 
     @property

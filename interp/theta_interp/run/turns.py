@@ -17,12 +17,10 @@ from .pace import breathe
 from .panics import PanicError
 
 DEFAULT_MAX_ROUNDS = 25
-_STATUS = re.compile(r"^(?:[\w ]{0,40}[(:] ?)?([45]\d\d)\b|\"(?:code|status)\\?\": ?([45]\d\d)\b")
-_TOKEN_COUNTS = (
-    re.compile(r"(?P<used>\d[\d,]*) tokens > (?P<limit>\d[\d,]*)"),
-    re.compile(r"context length is (?P<limit>\d[\d,]*) tokens.{0,60}?(?P<used>\d[\d,]*) tokens"),
-    re.compile(r"token count \((?P<used>\d[\d,]*)\).{0,60}?\((?P<limit>\d[\d,]*)\)"),
-)
+# "429 ...", "Throttling error: 429: ...", "my-provider API error (429): ...", or a code in a JSON body
+_STATUS = re.compile(r'^(?:[\w ]{0,40}: |[^{\n]{0,80} API error \()?([45]\d\d)\b|"(?:code|status)\\?": ?([45]\d\d)\b')
+_COUNT = re.compile(r"(?<![\w.-])\d(?:\d|,(?=\d{3}))+(?![\w-]|\.\d)")
+_ITEMISED_COUNTS = re.compile(r"context length is (\d[\d,]*) tokens.{0,60}?(\d[\d,]*) tokens")
 
 
 def max_rounds(frame: Frame) -> int:
@@ -81,6 +79,14 @@ def http_status(message: str) -> int | None:
     return int(found[1] or found[2]) if found else None
 
 
+def _token_counts(message: str) -> tuple[int, int] | tuple[None, None]:
+    """How many were needed, and how many fit. Wordings differ, but most name just these two numbers."""
+    itemised = _ITEMISED_COUNTS.search(message)
+    numbers = itemised.groups() if itemised else _COUNT.findall(_STATUS.sub("", message))
+    counts = {int(number.replace(",", "")) for number in numbers}
+    return (max(counts), min(counts)) if len(counts) == 2 else (None, None)
+
+
 def turn_failed(outcome: Fields, frame: Frame, span: Span) -> Err:
     """The error for a turn that gave neither text nor an answer."""
     message, text = outcome.get("error") or "", outcome.get("text") or None
@@ -95,12 +101,12 @@ def turn_failed(outcome: Fields, frame: Frame, span: Span) -> Err:
         case "aborted":
             return error("cancelled", "the turn was aborted", span)
         case "overflow" | "length":
-            found = next(filter(None, (pattern.search(message[:2000]) for pattern in _TOKEN_COUNTS)), None)
-            counts = {f"tokens_{key}": found and int(found[key].replace(",", "")) for key in ("used", "limit")}
+            used, limit = _token_counts(message[:2000])
+            counts = {"tokens_used": used, "tokens_limit": limit}
             return error(
                 "context_overflow", message or "the reply was cut off by length", span, **counts, raw_response=text
             )
     status = http_status(message)
-    retryable = outcome.get("retryable", status is None or status == 429 or status >= 500)
+    retryable = status == 429 or status >= 500 if status else outcome.get("retryable", True)
     details = {"http_status": status, "provider": outcome.get("api", ""), "retryable": retryable}
     return error("transport", message or "the provider gave no reply", span, **details)

@@ -1,0 +1,169 @@
+"""Typed queries, the binder and errors, through each of Pi's main APIs and Pi's own entry for a model of it."""
+
+import json
+
+import pytest
+
+from harness.model import Reply, answer, call
+from harness.providers import Providers
+from harness.providers.common import FILTERED
+
+# The second model of a provider takes changes of its tools in mid-conversation.
+MODELS = {
+    "anthropic/claude-haiku-4-5": "anthropic-messages",
+    "anthropic/claude-opus-5": "anthropic-messages",
+    "my-chat.v2/thinker": "openai-completions",
+    "my-responses.v2/thinker": "openai-responses",
+    "openai/gpt-6-sol": "openai-responses",
+    "google/gemini-2.5-flash": "google-generative-ai",
+}
+OVERFLOWS = {
+    "anthropic-messages": "prompt is too long: 9000 tokens > 8192 maximum",
+    "openai-completions": "This model's maximum context length is 8192 tokens. However, you requested 9000 tokens "
+    "(8000 in the messages, 1000 in the completion).",
+    "openai-responses": "Input length (9000) exceeds model's maximum context length (8192).",
+    "google-generative-ai": "The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
+}
+TYPES = """
+enum Mood { Calm, Cross }
+schema Cat { kind: "cat", lives: integer }
+schema Dog { kind: "dog", trained: true }
+schema Pet = Cat | Dog
+schema Words = string | array<Words>
+schema Tree { label: string, children: array<Tree>, next: Tree | null }
+/// What was seen on the visit.
+schema Report {
+  /// How the owner was.
+  mood: Mood,
+  pet: Pet,
+  note: string | null,
+  words: Words,
+  tree: Tree,
+}
+"""
+REPORT = {
+    "mood": "Calm",
+    "pet": {"kind": "dog", "trained": True},
+    "note": None,
+    "words": ["a", ["b"]],
+    "tree": {"label": "a", "children": [{"label": "b", "children": [], "next": None}], "next": None},
+}
+QUERIES = """
+let first: Report = @`At once`?
+let second: array<Mood> = @`In prose`?
+let third: integer = @`Wrongly`?
+let fourth: boolean = @`Unforced`?
+let fifth = @`Untyped`?
+@`Results: ${first} ${second} ${third} ${fourth} ${fifth}`?
+"""
+ERRORS = """
+for what in ["401", "429", "503", "overflow", "length", "cut", "filtered"] {
+  let outcome = @<integer>`Fail: ${what}`
+  match outcome {
+    Err(e) => @`Error: ${e}`?,
+    Ok(_) => "",
+  }
+}
+"""
+
+
+@pytest.fixture
+def providers(project):
+    providers = Providers(project.model)
+    project.callback(providers.close)
+    own = {"apiKey": "none", "models": [{"id": "thinker", "reasoning": True}]}
+    entries = {
+        "anthropic": {"baseUrl": providers.url("anthropic"), "apiKey": "none"},
+        "openai": {"baseUrl": providers.url("responses"), "apiKey": "none"},
+        "google": {"baseUrl": providers.url("google"), "apiKey": "none"},
+        "my-chat.v2": {"baseUrl": providers.url("chat"), "api": "openai-completions", **own},
+        "my-responses.v2": {"baseUrl": providers.url("responses"), "api": "openai-responses", **own},
+    }
+    project.write(project.agent_dir / "models.json", json.dumps({"providers": entries}))
+    project.configure(compaction={"enabled": False})
+    return providers
+
+
+def theta(project, name, header, body):
+    project.write(project.agent_dir / "theta" / f"{name}.theta", f"---\n{header}\n---\n{body}")
+
+
+def unless_forced(step):
+    return lambda request: Reply("This model does not support that.", status=400) if request.body["is_forced"] else step
+
+
+def check_queries(project, pi, command):
+    model = project.model
+    model.requests.clear()
+    model.on("At once", call("read", path="notes.txt"), answer(REPORT))
+    model.on("In prose", "Both, I think.", answer(["Calm", "Cross"]))
+    model.on("Wrongly", answer("many"), answer(3))
+    model.on("Unforced", "Yes.", unless_forced(answer(True)))
+    pi.prompt(command)
+    model._rules.clear()
+
+    report = json.dumps(REPORT, separators=(",", ":"))
+    assert model.requests[-1].prompt == f'Results: {report} ["Calm","Cross"] 3 true ok', pi.notifications
+    assert [index for index, request in enumerate(model.requests) if request.body["is_forced"]] == [3, 7]
+    assert [index for index, request in enumerate(model.requests) if not request.body["is_thinking"]] == [3, 7]
+    assert model.requests[1].tool_results[-1] == "A dog."
+    assert list(model.requests[3].tools) == [model.requests[2].answer_tool["name"]]
+    assert "must be integer" in model.requests[5].prompt
+    declaration = json.dumps(model.requests[0].answer_tool)
+    assert "What was seen on the visit." in declaration
+    assert "How the owner was." in declaration
+
+
+def check_binder(project, pi):
+    model = project.model
+    model.requests.clear()
+    model.on("a calm dog", answer({"kind": "ok", "args": {"tree": REPORT["tree"], "pet": REPORT["pet"]}}))
+    model.on("a cat", unless_forced(answer({"kind": "ok", "args": {"tree": REPORT["tree"], "pet": REPORT["pet"]}})))
+    pi.prompt("/bound a calm dog")
+    pi.prompt("/bound a cat")
+    assert [request.body["is_forced"] for request in model.requests] == [True, False, True, False, False]
+    assert model.prompts[1] == model.prompts[4] == "Bound: dog a 2"
+    assert not model.requests[1].system.strip()
+
+
+def check_errors(project, pi, api):
+    model = project.model
+    for status in (401, 429, 503):
+        model.on(f"^Fail: {status}", Reply("No.", status=status))
+    model.on("^Fail: overflow", Reply(OVERFLOWS[api], status=400))
+    model.on("^Fail: length", Reply("Half", finish="length"))
+    model.on("^Fail: cut", Reply("Half", is_cut=True))
+    model.on("^Fail: filtered", Reply("Half", finish=FILTERED))
+    pi.prompt("/errors")
+    errors = [json.loads(prompt.removeprefix("Error: ")) for prompt in model.prompts if prompt.startswith("Error: ")]
+    keys = {"transport": ("http_status", "retryable", "provider"), "context_overflow": ("tokens_used", "tokens_limit")}
+    assert [[error[key] for key in keys[error["kind"]]] for error in errors] == [
+        [401, False, api],
+        [429, True, api],
+        [503, True, api],
+        [9000, 8192],
+        [None, None],
+        [None, True, api],
+        [None, False, api],
+    ]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_api(project, providers, name):
+    project.write("notes.txt", "A dog.")
+    theta(project, "shared", "mode: prompt\ntools: [read]", TYPES + QUERIES)
+    theta(project, "private", 'mode: subagent\nsystem: " "\ntools: [read]', TYPES + QUERIES)
+    parameters = "params:\n  tree: Tree\n  pet: Pet\n  count: integer = 2"
+    theta(project, "bound", f"mode: subagent\n{parameters}", TYPES + "@`Bound: ${pet.kind} ${tree.label} ${count}`?")
+    theta(project, "errors", "mode: subagent", ERRORS)
+    theta(project, "toolless", "mode: prompt", "@`No tools`?")
+    pi = project.rpc("--model", name, "--thinking", "medium")
+    try:
+        check_queries(project, pi, "/shared")
+        pi.prompt("/toolless")  # its history holds calls of tools that are no longer offered
+        assert project.model.requests[-1].prompt == "No tools"
+        check_queries(project, pi, "/private")
+        check_binder(project, pi)
+        check_errors(project, pi, MODELS[name])
+    finally:
+        assert not providers.refusals
