@@ -22,8 +22,8 @@ class TerminalPi:
     def wait_until_ready(self) -> None:
         """Pi draws its prompt before extensions have started, but runs no command until they have."""
         self.wait_for("first")
-        self.enter("!!echo rea''dy")
-        self.wait_for("ready")
+        self.enter("/theta-status")
+        self.wait_for("theta status: ")
 
     def screen(self, colors: bool = False) -> str:
         return self._run("capture-pane", "-p", *["-e"] * colors)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+import psutil
+
 _T = TypeVar("_T")
 
 
@@ -17,3 +19,10 @@ def eventually(probe: Callable[[], _T | None], explain: Callable[[], str] = str,
             raise AssertionError(f"waited {seconds} s in vain\n{explain()}")
         time.sleep(0.02)
     return value
+
+
+def is_gone(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -96,7 +96,8 @@ export class Bridge {
   /** Runs a command until it ends, or until Esc, `abort` or Ctrl+C cancels it. */
   async runCommand(method: string, text: string, signal?: AbortSignal) {
     const run = new AbortController();
-    const interrupted = () => void (this.cancelCommands(), reply.finally(() => process.exit(130)));
+    const interrupted = () =>
+      void (this.cancelCommands(), reply.then(() => this.stop()).finally(() => process.exit(130)));
     const reply = this.request(method, { text }, signal ? AbortSignal.any([signal, run.signal]) : run.signal).catch(
       (error) => {
         if (this.hasStopped || (run.signal.aborted && !this.python?.peer.closed)) return;

@@ -137,7 +137,16 @@ def test_the_model_calls_a_theta():
     async def use_it(effect):
         return repr([await effect.serve("a", given) for given in ({"n": 2}, {"n": "two"}, {"n": 9})])
 
-    callee = '---\nmode: subagent\ndescription: Picks\nparams:\n  n: integer\n  unit: string = "m"\n---\n[[1, 2, 3][n], unit]'
+    callee = """
+        ---
+        mode: subagent
+        description: Picks
+        params:
+          n: integer
+          unit: string = "m"
+        ---
+        [[1, 2, 3][n], unit]
+    """
     done = run("---\nmode: prompt\ntools: ./a.theta\n---\n@`go`", use_it, a_theta=callee)
     assert [
         (tool["name"], tool["description"], tool["parameters"]["required"]) for tool in done.turns[0]["served"]

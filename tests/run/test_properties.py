@@ -37,7 +37,8 @@ FORMS = {
     ],
     "boolean": [
         "true", "false", "(<integer> < <integer>)", "(<string> >= <string>)", "(<Box> == <Box>)", "!<boolean>",
-        "(<boolean> && <boolean>)", "(<boolean> || <boolean>)", "<array>.includes(<integer>)", "(Side.Left != Side.Right)",
+        "(<boolean> && <boolean>)", "(<boolean> || <boolean>)", "<array>.includes(<integer>)",
+        "(Side.Left != Side.Right)",
     ],
     "array": [
         "[1, 2]", "range(0, 3)", "[<integer>, <integer>]", "<array>.concat(<array>).slice(0, 4)", "<array>.sorted()",
@@ -75,7 +76,8 @@ class Generator:
                     f"if {self.value('boolean')} {{\n{self.statements(depth - 1)}\n}} else {{\n{self.statements(0)}\n}}"
                 )
             case 2:
-                return f"for _ in {self.value('array')} {{\n{self.statements(depth - 1)}\nif {self.value('boolean')} {{ break }}\n}}"
+                leave = f"if {self.value('boolean')} {{ break }}"
+                return f"for _ in {self.value('array')} {{\n{self.statements(depth - 1)}\n{leave}\n}}"
         limit = {"string": ".slice(0, 20)", "integer": " % 1000", "array": ".slice(0, 5)"}.get(type_, "")
         return f"v_{type_} = {self.value(type_)}{limit}"
 

@@ -95,16 +95,31 @@ def test_too_deep_an_answer_is_invalid():
 @pytest.mark.parametrize(
     ("outcome", "fields"),
     [
-        ({"ending": "error", "error": "429 slow down", "api": "a"}, {"http_status": 429, "retryable": True, "provider": "a"}),
-        ({"ending": "error", "error": "401 who are you"}, {"kind": "transport", "http_status": 401, "retryable": False}),
+        (
+            {"ending": "error", "error": "429 slow down", "api": "a"},
+            {"http_status": 429, "retryable": True, "provider": "a"},
+        ),
+        (
+            {"ending": "error", "error": "401 who are you"},
+            {"kind": "transport", "http_status": 401, "retryable": False},
+        ),
         ({"ending": "error", "error": "Connection error."}, {"http_status": None, "retryable": True}),
-        ({"ending": "length", "text": "half"}, {"kind": "context_overflow", "raw_response": "half", "tokens_used": None}),
-        ({"ending": "overflow", "error": "too long: 210000 tokens > 200000 maximum"}, {"tokens_used": 210000, "tokens_limit": 200000}),
-        ({"ending": "exhausted", "last_tool": "ls"}, {"kind": "tool_loop_exhausted", "rounds": 25, "last_tool_name": "ls"}),
+        (
+            {"ending": "length", "text": "half"},
+            {"kind": "context_overflow", "raw_response": "half", "tokens_used": None},
+        ),
+        (
+            {"ending": "overflow", "error": "too long: 210000 tokens > 200000 maximum"},
+            {"tokens_used": 210000, "tokens_limit": 200000},
+        ),
+        (
+            {"ending": "exhausted", "last_tool": "ls"},
+            {"kind": "tool_loop_exhausted", "rounds": 25, "last_tool_name": "ls"},
+        ),
         ({"ending": "refused", "limit": "cost"}, {"kind": "budget_exhausted", "limit": "cost"}),
         ({"ending": "aborted"}, {"kind": "cancelled"}),
     ],
-)  # fmt: skip
+)
 def test_how_a_turn_can_fail(outcome, fields):
     assert run("match @`hello` { Ok(_) => null, Err(e) => e }", outcome).ending.value.items() >= fields.items()
 

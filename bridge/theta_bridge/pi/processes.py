@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import Popen
 
 import anyio
 
@@ -41,7 +42,7 @@ class Processes:
 
         argv = await self._in_shell(command) if isinstance(command, str) else command
         with ExitStack() as readers:
-            # Pipes of our own, because asyncio's would have `wait` wait for every grandchild that holds them.
+            # The command is over when it exits, though a grandchild may still hold the pipes.
             with ExitStack() as writers, TemporaryFile() if stdin else open(os.devnull, "wb+") as given:
                 pipes = [(*os.pipe(), sink) for sink in (stdout, stderr)]
                 for reading, writing, _ in pipes:
@@ -50,10 +51,10 @@ class Processes:
                     writers.callback(os.close, writing)
                 given.write(stdin)
                 given.seek(0)
-                with anyio.CancelScope(shield=True):
-                    process = await anyio.open_process(
-                        argv, cwd=cwd, stdin=given, stdout=pipes[0][1], stderr=pipes[1][1], start_new_session=True
-                    )
+                # Not anyio's, which yields before Pi could be told of the group.
+                process = Popen(
+                    argv, cwd=cwd, stdin=given, stdout=pipes[0][1], stderr=pipes[1][1], start_new_session=True
+                )
             self._track(process.pid)
             try:
                 if started:
@@ -61,7 +62,7 @@ class Processes:
                 async with anyio.create_task_group() as tasks:
                     for reading, _, sink in pipes:
                         tasks.start_soon(_pump, reading, sink)
-                    status = await process.wait()
+                    status = await _exit_of(process)
                     tasks.cancel_scope.cancel()
                 for reading, _, sink in pipes:
                     with suppress(BlockingIOError):
@@ -75,10 +76,10 @@ class Processes:
                     async with anyio.create_task_group() as tasks:
                         for reading, _, sink in pipes:
                             tasks.start_soon(_pump, reading, sink)
-                    await process.wait()
+                    await _exit_of(process)
                 _signal(process.pid, signal.SIGKILL)
                 with anyio.CancelScope(shield=True):
-                    await process.wait()
+                    await _exit_of(process)
                 raise
             finally:
                 self._forget_empty_groups()
@@ -100,6 +101,10 @@ class Processes:
         for group in [group for group in self._groups if not _signal(group, 0)]:
             self._groups.remove(group)
             self._link.notify("processGroup", {"id": group, "isAlive": False})
+
+
+async def _exit_of(process: Popen[bytes]) -> int:
+    return await anyio.to_thread.run_sync(process.wait, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
 
 
 async def _pump(pipe: int, sink: Sink) -> None:

@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from harness.model import Reply, answer
+
+PARAMS = """
+  path: string
+  depth: integer
+  level: Level = Level.Low
+  tags: array<string> = []
+  note: string | null = null"""
+BODY = 'enum Level { Low = "low", VeryHigh = "very high" }\nto_json([path, depth, to_json(level), to_json(tags), note])'
+
+
+@pytest.fixture
+def review(project, theta):
+    """Runs /review in one Pi, and gives what the person is told."""
+    theta("review", BODY, params=PARAMS)
+    pi = project.rpc()
+
+    def review(text):
+        seen = len(pi.notifications)
+        pi.prompt(f"/review {text}")
+        return pi.notifications[seen:]
+
+    review.pi = pi
+    return review
+
+
+def test_pairs_need_no_model(project, review):
+    def values(text):
+        return json.loads(review(text)[-1].split("\n")[1])
+
+    assert review("depth=2 path=src/a.py")[0] == (
+        'Running /review: path="src/a.py", depth=2, level=low (default), tags=[] (default), note=null (default)'
+    )
+    assert values(r'path=3 depth="4" note="two \"words\"" level=VeryHigh') == [
+        "3",
+        4,
+        '"very high"',
+        "[]",
+        'two "words"',
+    ]
+    assert values("""path='a b' depth=-1 tags=["x y", "z"] note=null""") == ["a b", -1, '"low"', '["x y","z"]', None]
+    assert values(r'path= depth=0 tags=a,2 note="\d+"') == ["", 0, '"low"', '["a","2"]', r"\d+"]
+    assert review("path=a depth=1.5") == ["theta /review: `depth` must be of type `integer`, and `1.5` is not"]
+    assert "`Level` (low, very high)" in review("path=a depth=1 level=huge")[0]
+    assert review("path=a path=b") == ["theta /review: `path` is given twice"]
+    assert review("path=a") == ["theta /review: argument binding needs more info — give depth=<integer>"]
+    assert project.model.requests == []
+
+
+def test_free_text_goes_to_the_binder(project, review):
+    good = answer({"kind": "ok", "args": {"path": "a.py", "depth": 3}})
+    project.model.on("three deep", good)
+    project.model.on("something", answer({"kind": "needs_info", "message": "Which\n file?"}))
+    project.model.on("either", answer({"kind": "ambiguous", "message": "Two fit."}))
+    project.model.on("wrongly", answer({"kind": "ok", "args": {"path": "a", "depth": "deep"}}))
+    project.model.on("chatty", "Sure!")
+    project.model.on("flaky", Reply("hiccup", status=500), good)
+    project.model.on("down", Reply("outage", status=500))
+    project.model.on("unforced", lambda request: Reply("no", status=400) if request.body.get("tool_choice") else good)
+
+    assert review("a.py, three deep")[0].startswith("Running /review: path=a.py, depth=3, level=low (default)")
+    (request,) = project.model.requests
+    assert (request.body["model"], "depth: integer (required)" in request.system) == ("first", True)
+    assert review("something") == ["theta /review: argument binding needs more info — Which file?"]
+    assert review("either") == ["theta /review: ambiguous arguments — Two fit."]
+    assert review("wrongly") == ["theta /review: argument binding produced invalid args — /depth must be integer"]
+    assert review("chatty") == ["theta /review: argument binding failed — could not parse arguments"]
+    assert "finished" in review("flaky")[-1]
+    assert "finished" in review("unforced")[-1]
+    assert review("down")[0].startswith("theta /review: argument binder unavailable (openai-completions: 500")
+    assert review.pi.ask("get_messages")["messages"] == []
+
+
+def test_the_binder_has_its_model_and_may_see_the_session(project, theta):
+    project.configure(theta={"binderModel": "second"})
+    project.model.on("as typed", answer({"kind": "ok", "args": {"n": 7}}))
+    theta("quiet", "n", params="{ n: integer }", bind_context="session", bind_echo="false")
+    theta("lost", "n", params="{ n: integer }", bind_model="nobody/none")
+    pi = project.rpc()
+    pi.prompt("my number is seven")
+    pi.wait_for(lambda record: record["type"] == "agent_settled")
+    pi.prompt("/quiet that number")
+    request = project.model.requests[-1]
+    assert (request.body["model"], "[user]: my number is seven" in request.prompt) == ("second", True)
+    assert not any(text.startswith("Running") for text in pi.notifications)
+    pi.prompt("/lost that number")
+    pi.wait_for_notification("theta/load/binder-model-unresolved")
+
+
+def test_extra_text_is_noted_and_a_failed_binding_fails_the_process(project, theta):
+    theta("bare", "1")
+    theta("typed", "n", params="{ n: integer }")
+    assert "ignoring extra arguments" in project.print("/bare words").stderr
+    assert project.print("/typed n=x").returncode == 1

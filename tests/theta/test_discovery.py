@@ -1,0 +1,109 @@
+import json
+import os
+
+from harness.waiting import eventually
+
+
+def put(project, path, description="", body="1"):
+    return project.write(path, f"---\nmode: prompt\ndescription: {description or project.dir / path}\n---\n{body}\n")
+
+
+def test_five_sources_in_their_order(project):
+    sources = ["flag", "listed", ".pi/theta", "node_modules/@scope/kit/theta", project.agent_dir / "theta"]
+    for rank, folder in enumerate(sources):
+        for name in "abcde"[: rank + 1]:
+            put(project, f"{folder}/{name}.theta", f"rank {rank}")
+    project.write("node_modules/@scope/kit/package.json", "{}")
+    project.write(".pi/settings.json", '{"thetaPaths": ["../listed"]}')
+    pi = project.rpc("--approve", "--theta", "flag")
+    assert [pi.commands()[name] for name in "abcde"] == [f"rank {rank}" for rank in range(5)]
+    assert sum("cross-source-shadow" in text for text in pi.notifications) == 10
+    untrusted = project.rpc("--no-approve").commands()
+    assert {untrusted[name] for name in "abcde"} == {"rank 4"}
+
+
+def test_globs_manifests_and_old_names(project):
+    for path in ["x/one/a", "x/two/b", "x/two/draft-c", "x/two/draft-d", "x/two/e", "kit/flows/f", "kit/theta/g"]:
+        put(project, f"{path}.theta")
+    put(project, project.home / "mine" / "h.loom")
+    put(project, project.agent_dir / "looms" / "i.loom", "old")
+    put(project, project.agent_dir / "theta" / "i.theta", "new")
+    project.write("kit/package.json", json.dumps({"pi": {"theta": ["flows/*.theta", "../x"]}}))
+    (project.dir / "kit" / "prompts").mkdir()  # Pi takes a package with nothing for itself to be an extension
+    x = project.dir / "x"
+    project.configure(
+        thetaPaths=[f"{x}/**/*.theta", "!draft-*", f"+{x}/two/draft-d.theta", f"-{x}/two/e.theta"],
+        loomPaths=["~/mine"],
+        packages=[*project.settings["packages"], str(project.dir / "kit")],
+    )
+    pi = project.rpc()
+    commands = pi.commands()
+    assert {name for name in commands if len(name.removeprefix("draft-")) == 1} == {"a", "b", "draft-d", "f", "h", "i"}
+    assert commands["i"] == "new"
+    pi.wait_for_notification("manifest-escapes-package")
+
+
+def test_what_is_refused_and_why(project):
+    for path in ["one/twin", "two/twin", "one/Bad Name", "one/taken", "one/theta-status", "one/fine", "one/loop"]:
+        put(project, f"{path}.theta")
+    put(project, "one/loud.THETA")
+    put(project, "one/wrong.theta", body="@`${nobody}`")
+    project.write("one/picky.theta", "---\nmode: prompt\nmodel: no/such\ntools: no_such_tool\n---\n1")
+    project.write(project.agent_dir / "prompts" / "taken.md", "A template")
+    os.symlink("loop-of-links.theta", project.dir / "one" / "loop-of-links.theta")
+    project.configure(thetaPaths=[3, "nowhere"], theta={"scanPackagesMaxFiles": 0})
+    pi = project.rpc("--theta", "one:two:missing")
+    pi.prompt("/thetas")
+    listing = pi.wait_for_notification("(from the command line)")
+    for code in [
+        *["cross-format-collision"] * 3, "invalid-slash-name", "non-canonical-extension", "missing-source",
+        "settings-invalid-entry", "settings-value-out-of-range", "unknown-identifier", "model-unresolved",
+        "unknown-tool", "load/unreadable]",
+    ]:  # fmt: skip
+        assert code in listing
+        listing = listing.replace(code, "", 1)
+    commands = pi.commands()
+    assert ("twin" in commands, commands["taken"], commands["loop"].endswith("loop.theta")) == (
+        False,
+        "A template",
+        True,
+    )
+    pi.prompt("/fine")
+    pi.wait_for_notification("theta /fine finished")
+
+
+def test_changes_take_effect_without_a_reload(project):
+    project.write(".pi/settings.json", "{}")
+    library = project.write("lib/words.thetalib", 'fn word(): string { "old" }')
+    pi = project.rpc("--approve")
+    assert "fresh" not in pi.commands()
+
+    body = 'import { word } from "../../lib/words.thetalib"\nword()'
+    fresh = put(project, ".pi/theta/fresh.theta", "first", body)
+    eventually(lambda: pi.commands().get("fresh") == "first")
+    put(project, ".pi/theta/.fresh.swp", "second", body).rename(fresh)
+    eventually(lambda: pi.commands()["fresh"] == "second")
+
+    library.write_text('fn word(): string { "new" }')
+    pi.prompt("/fresh")
+    assert pi.notifications[-1].endswith("\nnew")
+    library.write_text("fn word(): string { (")
+    pi.wait_for_notification("words.thetalib:1:")
+
+    put(project, "more/extra.theta")
+    project.write(".pi/settings.json", '{"thetaPaths": ["../more"]}')
+    eventually(lambda: "extra" in pi.commands())
+    fresh.unlink()
+    eventually(lambda: "fresh" not in pi.commands())
+
+
+def test_a_run_keeps_the_code_that_it_started_with(project, theta):
+    def edit_the_callee(_):
+        theta("callee", '"new"', "subagent")
+        theta("written", '"written meanwhile"', "subagent")
+        return "ok"
+
+    project.model.on("wait", edit_the_callee)
+    theta("callee", '"old"', "subagent")
+    theta("main", '@`wait`?\n[callee()?, invoke<string>("./written.theta")?]', "subagent", tools="./callee.theta")
+    assert project.print("/main").stdout == '["old","written meanwhile"]\n'

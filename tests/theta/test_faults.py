@@ -1,0 +1,121 @@
+"""When the model or a process fails, the person is told, Pi stays usable, and no process is left."""
+
+import json
+import signal
+
+import psutil
+import pytest
+
+from harness.model import Reply, call, slowly
+from harness.project import PI
+from harness.waiting import eventually, is_gone
+
+BUSY = """
+    subagent fn asks() { @`hangs` }
+    subagent fn runs() { @`runs` }
+    par for n in range(0, 4) {
+      match n {
+        0 => asks(),
+        1 => runs(),
+        2 => exec({ command: "trap '' TERM; echo $$ > exec.pid; sleep 300" }),
+        _ => { while true { let _ = 1 }
+          Ok(0) },
+      }
+    }
+"""
+
+
+@pytest.fixture
+def busy(project, theta):
+    """A theta that waits on the model, on two commands and on an endless loop. Gives the commands, once they run."""
+    project.model.on("hangs", slowly(60, "late"))
+    project.model.on("runs", call("bash", command="echo $$ > bash.pid; sleep 300"))
+    theta("busy", BUSY, tools="bash, exec")
+    theta("next", "@`hello`")
+    files = [project.dir / "bash.pid", project.dir / "exec.pid"]
+    return lambda: [int(eventually(lambda file=file: file.exists() and file.read_text())) for file in files]
+
+
+def python_of(process):
+    return next(child for child in psutil.Process(process.pid).children() if "theta_bridge" in child.cmdline())
+
+
+def test_every_way_in_which_a_reply_can_fail(project, theta):
+    replies = {
+        "cut": Reply("half a", is_cut=True),
+        "limited": Reply("slow down", status=429),
+        "broken": Reply("oops", status=500),
+        "long": Reply("and so on", finish="length"),
+        "filtered": Reply("", finish="content_filter"),
+        "overflows": Reply("This model's maximum context length is 8 tokens. You gave 9 tokens.", status=400),
+        "empty": Reply(""),
+    }
+    project.configure(compaction={"enabled": False})
+    for prompt, reply in replies.items():
+        project.model.on(f"^{prompt}$", reply)
+    body = f"""
+        fn all() {{
+          let mut kinds: array<string> = []
+          for prompt in {json.dumps([*replies, "usable"])} {{
+            kinds = kinds.append(match @`${{prompt}}` {{ Ok(text) => text, Err(e) => e.kind }})
+          }}
+          kinds
+        }}
+        subagent fn apart() {{ all() }}
+        [all(), apart()?]
+    """
+    theta("main", body)
+    kinds = ["transport", "transport", "transport", "context_overflow", "transport", "context_overflow", "", "ok"]
+    assert json.loads(project.print("/main").stdout.splitlines()[-1]) == [kinds, kinds]
+
+
+def test_abort_stops_everything(project, busy):
+    pi = project.rpc()
+    running = pi.send("prompt", message="/busy")
+    commands = busy()
+    pi.ask("abort")
+    pi.response(running)
+    assert pi.notifications[0].startswith("theta /busy cancelled")
+    eventually(lambda: all(map(is_gone, commands)))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_everything(project, busy, number):
+    pi = project.start("/busy")
+    processes = [*busy(), python_of(pi).pid]
+    pi.send_signal(number)
+    _, stderr = pi.communicate(timeout=20)
+    assert (pi.returncode, stderr.split("\n")[0]) == (128 + number, "theta /busy cancelled")
+    eventually(lambda: all(map(is_gone, processes)))
+
+
+def test_python_and_its_commands_end_when_pi_is_killed(project, busy):
+    pi = project.start("/busy")
+    of_pi, of_python = busy()
+    python = python_of(pi).pid
+    pi.kill()
+    psutil.Process(of_pi).kill()  # Pi's own child, which only a living Pi could have ended
+    eventually(lambda: is_gone(python) and is_gone(of_python))
+
+
+@pytest.mark.parametrize(
+    ("number", "words"), [(signal.SIGKILL, "ended with SIGKILL"), (signal.SIGSTOP, "stopped answering")]
+)
+def test_pi_outlives_python(project, busy, number, words):
+    pi = project.rpc()
+    running = pi.send("prompt", message="/busy")
+    processes = [*busy(), (python := python_of(pi.process)).pid]
+    python.send_signal(number)
+    if number == signal.SIGSTOP:
+        pi.ask("abort")
+    pi.response(running)
+    pi.wait_for_notification(words)
+    eventually(lambda: all(map(is_gone, processes)))
+    pi.prompt("/next")
+    pi.wait_for_notification("theta /next finished")
+
+
+def test_a_theta_can_start_another_pi(project, theta):
+    theta("inner", '"from " + @`hello`?', "subagent")
+    theta("outer", f'bash({{ command: "{PI} --no-session -p /inner" }})', tools="bash")
+    assert project.print("/outer").stdout == "from ok\n"

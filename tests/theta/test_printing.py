@@ -1,0 +1,66 @@
+"""What `pi -p` writes, and its status."""
+
+import json
+
+import pytest
+
+from harness.model import Reply
+
+
+def outcome(done):
+    return done.returncode, done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("mode", "body", "stdout"),
+    [
+        ("prompt", "@`hello`", "ok\n"),
+        ("prompt", "[@`hello`?.length]", "ok\n[2]\n"),
+        ("subagent", "@`hello`", "ok\n"),
+        ("subagent", 'theta_print({ text: "\\u{1b}[31mone\\r\\ntwo" })?\nnull', "one\ntwo\n"),
+    ],
+)
+def test_the_final_value_is_printed_once(project, theta, mode, body, stdout):
+    theta("main", body, mode, tools="theta_print")
+    assert outcome(project.print("/main")) == (0, stdout, "")
+
+
+def test_an_err_gives_its_reason_and_place(project, theta):
+    project.model.on("hello", Reply("gone fishing", status=503))
+    theta("main", "@`hello`?")
+    status, stdout, stderr = outcome(project.print("/main"))
+    assert (status, stdout) == (1, "")
+    assert stderr.startswith("theta /main returned Err: transport — 503")
+    assert stderr.split("\n")[1] == "  at flows/main.theta:4:1"
+
+
+def test_a_failure_that_code_handles_is_no_failure(project, theta):
+    project.model.on("hello", Reply("gone fishing", status=503))
+    theta("main", "match @`hello` { Ok(_) => 0, Err(e) => e.http_status }")
+    assert outcome(project.print("/main")) == (0, "503\n", "")
+
+
+def test_a_panic_in_json_mode(project, theta):
+    theta("main", "[1][2]")
+    done = project.print("/main", "--mode", "json")
+    assert done.returncode == 1
+    assert "theta /main aborted: index out of bounds: 2 not in 0..1\n  at flows/main.theta:4:1" in done.stderr
+    assert all(json.loads(line) for line in done.stdout.splitlines())
+
+
+def test_a_broken_file_is_reported_and_harms_no_other(project, theta):
+    theta("broken", "let total = (1 +")
+    theta("sound", '"fine"')
+    done = project.print("/sound")
+    assert (done.returncode, done.stdout, "flows/broken.theta:4:" in done.stderr) == (0, "fine\n", True)
+    done = project.print("/broken")
+    assert (done.returncode, done.stderr.count("theta/parse/syntax-error")) == (1, 1)
+    assert project.model.requests == []
+
+
+def test_a_file_as_windows_saves_it_in_a_folder_with_spaces(project):
+    path = project.dir / "my flöws" / "main.theta"
+    path.parent.mkdir()
+    path.write_bytes("\ufeff---\r\nmode: prompt \r\n---\r\n@`\r\n\tcafé\r\n\tdeux\r\n`\r\n".encode())
+    assert project.print("/main", "--theta", "my flöws").returncode == 0
+    assert project.model.prompts == ["café\ndeux"]
