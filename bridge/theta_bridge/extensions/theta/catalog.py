@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from time import monotonic
+from time import monotonic, time
 
 import anyio
 
@@ -25,7 +25,7 @@ from .runner import Runner
 from .settings import read_settings, settings_files
 from .watching import watch
 
-_RESERVED = ("theta-status",)
+_RESERVED = ("theta-status", "theta-resume", "theta-job")
 _YIELDING = ("thetas", "loop", "monitors")  # pi-theta has no such commands, so a theta of that name wins
 _HEAD_START_SECONDS = 0.3  # for a command given at the start, before other files are checked
 _LAST_LOOK_SECONDS = 0.5
@@ -42,6 +42,7 @@ class Catalog:
         self._is_checking = False
         self._reported: dict[Path | None, set[tuple[str, str]]] = {}  # by the file that was checked
         self._library_folders: set[Path] = set()
+        self._scanned = 0.0
         self._watched: set[Path] = set()
         self._watching = anyio.CancelScope()
 
@@ -62,7 +63,7 @@ class Catalog:
         self._pi.commands.refresh()
 
     def _scan(self, taken: set[str]) -> None:
-        pi = self._pi
+        pi, self._scanned = self._pi, time()
         settings = self._runner.settings = read_settings(pi.session)
         of_python = set(pi.commands) - self._descriptions.keys() - {*_YIELDING}
         self.discovery = discover(pi.session, settings, taken | {*_RESERVED} | of_python)
@@ -135,7 +136,7 @@ class Catalog:
         while True:
             self._watched = self._places()
             with anyio.CancelScope() as self._watching:
-                await watch(self._watched, self.rescan)
+                await watch(self._watched, self._scanned, self.rescan)
 
 
 def _modified(path: Path) -> float:

@@ -14,6 +14,7 @@ from theta_interp.host import Call, Effect, Fields
 from ...pi import Pi, PiError
 from ...pi.conversations import Conversation
 from . import notes
+from .asking import Asker
 from .shell import execute
 from .showing import Showing
 from .status import Status
@@ -21,11 +22,13 @@ from .turns import MeteredTurn
 
 
 class PiHost:
-    def __init__(self, pi: Pi, models: Sequence[str], slots: anyio.Semaphore | None, wants_progress: bool) -> None:
+    def __init__(
+        self, pi: Pi, models: Sequence[str], slots: anyio.Semaphore | None, asker: Asker, wants_progress: bool
+    ) -> None:
         self.status = Status()
         self.has_spoken = False  # in the user's conversation
         self.wants_messages = False  # whether a turn's outcome brings the messages that it added
-        self._pi, self._models, self._slots = pi, models, slots
+        self._pi, self._models, self._slots, self._asker = pi, models, slots, asker
         self._showing = Showing(pi, self.status, wants_progress)
         self._private: dict[Call, Conversation] = {}
         self._warned: set[str] = set()
@@ -55,6 +58,8 @@ class PiHost:
                 return await _call_tool(self.conversation(call), request["name"], request["arguments"])
             case "exec":
                 return await execute(self._pi, self.conversation(call), call.cwd, request)
+            case "ask_human":
+                return await self._asker.ask(effect)
             case "theta_print":
                 return await self._showing.print(effect)
             case "theta_progress":

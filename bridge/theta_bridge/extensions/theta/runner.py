@@ -3,37 +3,43 @@
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
-from theta_interp import codes
-from theta_interp.check.header import takes_raw_text
 from theta_interp.check.model import Environment, Module
-from theta_interp.diagnostics import Diagnostic
+from theta_interp.host import Host, InterruptionError
+from theta_interp.journal.journaling import JournalingHost
+from theta_interp.journal.writer import Writer
 from theta_interp.run import Ending, run
-from theta_interp.run.endings import describe_failure
-from theta_interp.run.text import display
-from theta_interp.source import Source, Span
-from theta_interp.values import Ok
 
 from ...pi import Pi
 from ...pi.activities import Activity
 from ...pi.link import Json
-from ...pi.pictures import lines_of, styled
 from . import notes
-from .arguments import BindingError, bind_pairs, split_pairs
-from .binder import bind_by_model
+from .arguments import BindingError
+from .asking import Asker
+from .binding import bind
 from .card import Cards, spending
-from .echo import echo
-from .environment import check, environment_of, find_model
+from .environment import check, environment_of
 from .host import PiHost
+from .journals import Journals
 from .settings import Settings
-from .status import Status, plain
+from .status import Status
+from .telling import Verdict, print_output, tell, verdict_on
 
-_MOST_SHOWN_LINES, _MOST_SHOWN_CHARACTERS = 200, 20_000
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A theta that can run in Pi as it is now."""
+
+    name: str
+    module: Module
+    environment: Environment
+    models: list[str]
 
 
 class Runner:
@@ -41,68 +47,113 @@ class Runner:
         # The catalog keeps these two up to date.
         self.settings = Settings()
         self.roots: list[Path] = []
+        # The `theta` command changes these two.
+        self.resume_command = "/theta-resume"
+        self.prepared_answers: list[Json] = []
+        self.journals = Journals(pi)
         self._pi = pi
         self._cards = Cards(pi)
         self._floor = anyio.Lock()  # one prompt-mode theta at a time speaks in the user's conversation
+        self._dialog = anyio.Lock()
         self._slots: dict[int, anyio.Semaphore] = {}  # by the setting's value, so that all runs share them
 
     async def run_command(self, path: Path, text: str) -> None:
-        pi, name = self._pi, path.stem
+        async def from_text(program: Program) -> Json:
+            return await self.bind(program, text)
+
+        await self.run_file(path, from_text)
+
+    async def run_file(self, path: Path, arguments_for: Callable[[Program], Awaitable[Json]]) -> None:
         try:
-            state = await pi.environment()
-            environment = environment_of(state, self.roots)
-            module, problems = check(path, environment)
-            if module is None:
-                for problem in problems:
-                    notes.report(pi, problem)
-                return notes.fail(pi, f"theta /{name} did not run")
-            arguments = await self._bind(module, text.strip(), state["models"])
-            await self._run(name, module, arguments, environment, state["models"])
+            with self.preparing(path.stem):
+                if not (program := await self.load(path)):
+                    return
+                arguments = await arguments_for(program)
         except BindingError as error:
-            notes.fail(pi, f"theta /{name}: {' '.join(str(error).split())}")
+            notes.fail(self._pi, f"theta /{path.stem}: {' '.join(str(error).split())}")
+            return
+        wants_journal = self.settings.values["journal"]
+        writer = self.journals.start(program.module, arguments, program.environment) if wants_journal else None
+        with writer or nullcontext():
+            host = self.new_host(program)
+            await self.carry_out(program, arguments, host, JournalingHost(host, writer) if writer else host, writer)
+
+    @contextmanager
+    def preparing(self, name: str) -> Iterator[None]:
+        """Tells of a cancellation that comes before the run."""
+        try:
+            yield
         except anyio.get_cancelled_exc_class():
-            if not (pi.is_stopping and pi.session.has_ui):
-                notes.fail(pi, f"theta /{name} cancelled")
+            if self._is_heard:
+                notes.fail(self._pi, f"theta /{name} cancelled")
             raise
 
-    async def _bind(self, module: Module, text: str, models: list[str]) -> Json:
-        header = module.header
-        if not header.params:
-            if text:
-                notes.note(
-                    self._pi, f"theta /{module.path.stem}: ignoring extra arguments — this theta takes no parameters"
-                )
-            return {}
-        if takes_raw_text(header):
-            return {header.params[0].name: text}
-        pairs = split_pairs(text, header.params)
-        may_be_in_context = header.bind_context == "session" and header.params[0].default is None and not text
-        if pairs is not None and not may_be_in_context:
-            arguments = bind_pairs(pairs, header.params)
-        else:
-            wanted = header.bind_model or self.settings.values.get("binderModel")
-            model = wanted and find_model(wanted, models)
-            if wanted and not model:
-                notes.report(
-                    self._pi, Diagnostic.of(codes.BINDER_MODEL_UNRESOLVED, Span(Source(module.path)), value=wanted)
-                )
-                raise BindingError("free text needs a binder model; `name=value` pairs do not")
-            arguments = await bind_by_model(self._pi, module, text, model)
-        if header.bind_echo:
-            notes.note(self._pi, echo(module, arguments))
-        return arguments
+    async def load(self, path: Path, more_roots: Sequence[Path] = ()) -> Program | None:
+        """None once the reason has been told."""
+        state = await self._pi.environment()
+        environment = environment_of(state, dict.fromkeys([*self.roots, *more_roots]))
+        module, problems = check(path, environment)
+        if module:
+            return Program(path.stem, module, environment, state["models"])
+        for problem in problems:
+            notes.report(self._pi, problem)
+        notes.fail(self._pi, f"theta /{path.stem} did not run")
+        return None
 
-    async def _run(
-        self, name: str, module: Module, arguments: Json, environment: Environment, models: list[str]
-    ) -> None:
-        pi, values = self._pi, self.settings.values
+    async def bind(self, program: Program, text: str) -> Json:
+        binder_model = self.settings.values.get("binderModel")
+        return await bind(self._pi, program.module, text.strip(" \t\n\v\f\r"), program.models, binder_model)
+
+    def new_host(self, program: Program) -> PiHost:
+        values = self.settings.values
         most = int(values.get("maxRequests", 0))
         slots = self._slots.setdefault(most, anyio.Semaphore(most)) if most else None
-        host = PiHost(pi, models, slots, wants_progress=values["progress"] != "off")
-        ending: Ending | None = None
-        async with self._watched(name, host.status), self._its_turn(name, module):
-            ending = await run(module, arguments, host, pi.session.cwd, environment, values.get("budget"))
-        await self._tell(name, ending, host)
+        asker = Asker(self._pi, self._dialog, self.prepared_answers)
+        return PiHost(self._pi, program.models, slots, asker, wants_progress=values["progress"] != "off")
+
+    async def carry_out(
+        self,
+        program: Program,
+        arguments: Json,
+        pi_host: PiHost,
+        host: Host,
+        writer: Writer | None,
+        afterwards: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`host` is `pi_host`, or wraps it and writes to `writer`."""
+        pi, name, module, status = self._pi, program.name, program.module, pi_host.status
+        pi_host.wants_messages = writer is not None
+        budget = self.settings.values.get("budget")
+        ending: Ending | InterruptionError | None = None
+        try:
+            async with self._watched(name, status), self._its_turn(name, module):
+                try:
+                    ending = await run(module, arguments, host, pi.session.cwd, program.environment, budget)
+                except InterruptionError as interruption:
+                    ending = interruption
+                if afterwards:
+                    await afterwards()
+        except anyio.get_cancelled_exc_class():
+            verdict = self._close(name, ending, status, writer)
+            if self._is_heard:
+                tell(pi, name, verdict, pi_host)
+            raise
+        verdict = self._close(name, ending, status, writer)
+        if pi.session.mode == "print":
+            await print_output(pi, verdict, pi_host)
+        tell(pi, name, verdict, pi_host)
+
+    def _close(
+        self, name: str, ending: Ending | InterruptionError | None, status: Status, writer: Writer | None
+    ) -> Verdict:
+        verdict = verdict_on(name, ending, writer, self._pi.session.cwd, self.resume_command)
+        if writer:
+            self.journals.end(writer, verdict.state, verdict.text, status.root.ledger if status.root else None)
+        return verdict
+
+    @property
+    def _is_heard(self) -> bool:
+        return not (self._pi.is_stopping and self._pi.session.has_ui)
 
     @asynccontextmanager
     async def _its_turn(self, name: str, module: Module) -> AsyncIterator[None]:
@@ -135,24 +186,3 @@ class Runner:
             finally:
                 card.cancel()
                 pi.activities.remove(activity)
-
-    async def _tell(self, name: str, ending: Ending | None, host: PiHost) -> None:
-        """`ending` is None for a run that was stopped."""
-        pi = self._pi
-        value = display(ending.value) if isinstance(ending, Ok) and ending.value is not None else None
-        if pi.session.mode == "print":
-            reply = await pi.conversation.take_reply()
-            for text in dict.fromkeys([reply if host.has_spoken else None, value]):
-                if text:
-                    await pi.ui.print(text if text.endswith("\n") else text + "\n")
-        if not isinstance(ending, Ok):
-            notes.fail(pi, describe_failure(name, ending, pi.session.cwd) if ending else f"theta /{name} cancelled")
-        elif pi.session.mode != "print" and host.status.root:
-            lines = lines_of(plain(value[:_MOST_SHOWN_CHARACTERS]))[:_MOST_SHOWN_LINES] if value else []
-            if value and (len(value) > _MOST_SHOWN_CHARACTERS or value.count("\n") >= _MOST_SHOWN_LINES):
-                lines.append([styled(f"… {len(value):,} characters in all", "dim")])
-            heading = [
-                styled(f"theta /{name} finished", "success"),
-                styled(f"  {spending(host.status.root.ledger)}", "dim"),
-            ]
-            pi.ui.entry(notes.NOTE, [[*heading], *lines])

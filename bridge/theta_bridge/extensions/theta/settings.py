@@ -33,12 +33,19 @@ _RULES: dict[str, _Rule] = {
     "scanPackagesTimeoutMs": _COUNT,
     "progress": (lambda value: value in ("off", "counts", "names"), '"off", "counts" or "names"'),
     "maxRequests": _COUNT,
+    "journal": _SWITCH,
     "budget": (
         lambda value: isinstance(value, dict) and all(k in SUB_KEYS["budget"] and _is_amount(value[k]) for k in value),
         'an object with numbers for any of "requests", "tokens", "cost" and "seconds"',
     ),
 }
-_DEFAULTS = {"scanPackages": True, "scanPackagesMaxFiles": 2000, "scanPackagesTimeoutMs": 2000, "progress": "names"}
+_DEFAULTS = {
+    "scanPackages": True,
+    "scanPackagesMaxFiles": 2000,
+    "scanPackagesTimeoutMs": 2000,
+    "progress": "names",
+    "journal": True,
+}
 
 
 @dataclass(slots=True)

@@ -1,0 +1,77 @@
+"""The folder of journals. Finished runs move to a folder of their own, so that the others are quickly listed."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..values import Json
+from .writer import VERSION, JournalError, Writer
+
+KEPT_DAYS = 30
+_DAY = 24 * 60 * 60
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._finished = folder, folder / "finished"
+
+    @classmethod
+    def of(cls, agent_dir: Path) -> Store:
+        return cls(agent_dir / "theta-runs")
+
+    def start(
+        self, theta: Path, arguments: Mapping[str, Json], cwd: Path, roots: Sequence[Path] = (), session: str = ""
+    ) -> Writer:
+        writer = Writer(self._folder / f"{os.urandom(5).hex()}.jsonl", is_new=True)
+        places = {"theta": str(theta), "cwd": str(cwd), "roots": [str(root) for root in roots]}
+        try:
+            writer.write("run", version=VERSION, **places, arguments=arguments, session=session)
+        except JournalError:
+            writer.close()
+            with suppress(OSError):
+                writer.path.unlink()
+            raise
+        return writer
+
+    def unfinished(self) -> list[Path]:
+        return _journals(self._folder)
+
+    def all(self) -> list[Path]:
+        return _journals(self._folder) + _journals(self._finished)
+
+    def find(self, start_of_id: str) -> Path:
+        found = [path for path in self.all() if start_of_id and path.stem.startswith(start_of_id)]
+        if not found:
+            raise JournalError(f"there is no run `{start_of_id[:40]}`; `theta runs` lists them")
+        if len(found) > 1:
+            raise JournalError(f"{len(found)} runs have an id that starts with `{start_of_id}`; give more of it")
+        return found[0]
+
+    def retire(self, path: Path) -> None:
+        """Puts a finished run away. Once a day, this also deletes the old ones."""
+        stamp = self._finished / ".pruned"
+        with suppress(OSError):  # a journal that stays where it is does no harm
+            self._finished.mkdir(mode=0o700, exist_ok=True)
+            path.rename(self._finished / path.name)
+            if not stamp.exists() or _age(stamp) > _DAY:
+                stamp.touch(0o600)
+                for old in _journals(self._finished):
+                    if _age(old) > KEPT_DAYS * _DAY:
+                        old.unlink()
+
+
+def _journals(folder: Path) -> list[Path]:
+    try:
+        return [folder / name for name in os.listdir(folder) if name.endswith(".jsonl")]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise JournalError(f"the folder {folder} cannot be read: {error.strerror}") from None
+
+
+def _age(path: Path) -> float:
+    return time.time() - path.stat().st_mtime
