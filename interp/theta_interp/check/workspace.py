@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
@@ -37,8 +39,9 @@ class Workspace:
 
     def check(self, path: Path) -> Module:
         """The checked file. Raises `OSError` if it cannot be read."""
-        module = self._declared(path)
-        self._finish(module)
+        with _collector_paused():
+            module = self._declared(path)
+            self._finish(module)
         return module
 
     def check_around(self, path: Path, cursor: tree.Node | None) -> Module:
@@ -105,9 +108,11 @@ class Workspace:
             return callee
         self._finish(module)
         callee.module = module
-        if errors := [error for error in module.errors() if not any(error is own for own in caller.report.found)]:
+        # A cycle that the caller is part of has been reported to it already.
+        errors = (each for each in module.errors() if all(each is not own for own in caller.report.found))
+        if first := next(errors, None):
             found = caller.report(codes.CALLEE_HAS_ERRORS, place, path=written, reason="it has errors")
-            found.see(errors[0].span, errors[0].message).severity = "error" if listed else "warning"
+            found.see(first.span, first.message).severity = "error" if listed else "warning"
         return callee
 
     def is_inside_roots(self, path: Path) -> bool:
@@ -160,6 +165,18 @@ class Workspace:
         del self._checking[self._checking.index(module) :]
         for library in module.imports.values():
             self._finish(library)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A check makes many objects and keeps them all, so each search for garbage is in vain, and ever longer."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def real_path(path: Path) -> Path:
