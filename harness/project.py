@@ -85,6 +85,12 @@ class Project(ExitStack):
         self.callback(process.kill)
         return process
 
+    def theta(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """The `theta` command, with this Pi on its PATH."""
+        env = self.env | {"PATH": f"{Path(PI).parent}{os.pathsep}{self.env['PATH']}"}
+        command = [str(Path(sys.executable).with_name("theta")), *arguments]
+        return subprocess.run(command, cwd=self.dir, env=env, capture_output=True, text=True, timeout=120)
+
     def rpc(self, *flags: str) -> RpcPi:
         pi = RpcPi(self.argv("--mode", "rpc", *flags), self.dir, self.env)
         self.callback(pi.close)
