@@ -1,5 +1,8 @@
 // What Python can ask of Pi. Where a parameter names a Python method, that is whom Pi calls back.
 
+import { setMaxListeners } from "node:events";
+import { watch } from "node:fs";
+import { join } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
 import * as library from "@earendil-works/pi-coding-agent";
 import { type Keybinding, isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
@@ -33,9 +36,30 @@ export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
     exitCode: ({ code }) => void (process.exitCode = code),
     processGroup: ({ id, isAlive }) => void (isAlive ? groups.add(id) : groups.delete(id)),
     lockFile: ({ path, then }, signal) => library.withFileMutationQueue(path, () => peer.request(then, {}, signal)),
+    ...watching(bridge, peer),
     ...registration(bridge, peer, modelOnly),
     ...conversations(bridge, peer, modelOnly),
     ...display(bridge, peer),
+  };
+}
+
+/** Node is woken by the system, where a watcher in Python would have to poll. */
+function watching({ leftovers }: Bridge, peer: Peer): Methods {
+  const watches = new Map<string, AbortController>();
+  leftovers.add(() => watches.forEach((each) => each.abort()));
+  return {
+    "folders.watch": ({ folders, run }) => {
+      const [earlier, own] = [watches.get(run), new AbortController()];
+      watches.set(run, own);
+      setMaxListeners(0, own.signal);
+      for (const folder of folders) {
+        const changed = (_: string, name: string | null) => peer.notify(run, { path: join(folder, name ?? "") });
+        try {
+          watch(folder, { signal: own.signal, persistent: false }, changed).on("error", () => {});
+        } catch {} // it has gone, or cannot be read, and discovery says so
+      }
+      earlier?.abort();
+    },
   };
 }
 

@@ -1,9 +1,9 @@
-"""Pi's lifecycle events, and the bus that extensions share."""
+"""Pi's lifecycle events, the bus that extensions share, and changes on disk."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,11 @@ class Events:
         """Handles one of Pi's events until cancelled. Unlike a handler given to `on`, this one dies with Python."""
         with self._link.serving(handle=handle) as prefix:
             await self._link.request("event.watch", {"name": name, "run": f"{prefix}/handle"})
+
+    async def watch_folders(self, folders: Iterable[Path], changed: Callable[[Path], object]) -> None:
+        """Reports changes directly inside these folders, and no longer in those that this extension named before."""
+        method = self._link.serve(f"folders/{self._owner}", lambda given: changed(Path(given["path"])))
+        await self._link.request("folders.watch", {"folders": list(map(str, folders)), "run": method})
 
     def emit(self, channel: str, data: object) -> None:
         self._link.tell("bus", "emit", channel, data)

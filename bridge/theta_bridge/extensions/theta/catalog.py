@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from time import monotonic, time
+from time import time
 
 import anyio
 
 from theta_interp.check.header import text_of
 from theta_interp.check.model import Environment
-from theta_interp.diagnostics import Diagnostic, Reporter
+from theta_interp.diagnostics import Reporter
 from theta_interp.report import printable
 from theta_interp.source import Source, read_from_disk
 from theta_interp.syntax.frontmatter import read_frontmatter
@@ -21,9 +21,10 @@ from . import notes
 from .arguments import completions
 from .discovery import Discovery, discover
 from .environment import check, environment_of
+from .proofreading import Proofreader
 from .runner import Runner
 from .settings import read_settings, settings_files
-from .watching import watch
+from .watching import Watcher
 
 _RESERVED = ("theta-status", "theta-resume", "theta-job")
 _YIELDING = ("thetas", "loop", "monitors")  # pi-theta has no such commands, so a theta of that name wins
@@ -32,28 +33,23 @@ _LAST_LOOK_SECONDS = 0.5
 
 
 class Catalog:
-    """A file is checked afresh whenever it is run. Checking all the files is only to report mistakes early."""
-
     def __init__(self, pi: Pi, runner: Runner) -> None:
         self.discovery = Discovery()
         self._pi, self._runner = pi, runner
         self._descriptions: dict[str, str] = {}  # of the commands that are registered
-        self._unchecked: list[Path] = []
-        self._is_checking = False
-        self._reported: dict[Path | None, set[tuple[str, str]]] = {}  # by the file that was checked
-        self._library_folders: set[Path] = set()
-        self._scanned = 0.0
-        self._watched: set[Path] = set()
-        self._watching = anyio.CancelScope()
+        self._proofreader = Proofreader(pi)
+        self._proofreading = anyio.CancelScope()
+        self._watcher = Watcher(pi)
 
     def start(self) -> None:
+        pi = self._pi
         for kind in (notes.NOTE, notes.PRINTED):
-            self._pi.ui.declare_entry(kind)
-        self._scan({command["name"] for command in self._pi.session.commands})
-        if self._pi.session.has_ui:
-            self._pi.start_soon(self._follow_changes)
+            pi.ui.declare_entry(kind)
+        self._scan({command["name"] for command in pi.session.commands}, _HEAD_START_SECONDS)
+        if pi.session.has_ui:
+            pi.start_soon(partial(self._watcher.follow, self.rescan))
         else:
-            self._pi.farewells.append(partial(self._check_files, _LAST_LOOK_SECONDS))
+            pi.farewells.append(partial(self._proofreader.read, self.discovery.roots, _LAST_LOOK_SECONDS))
 
     async def environment(self) -> Environment:
         return environment_of(await self._pi.environment(), self.discovery.roots)
@@ -62,14 +58,23 @@ class Catalog:
         self._scan({command["name"] for command in (await self._pi.environment())["commands"]})
         self._pi.commands.refresh()
 
-    def _scan(self, taken: set[str]) -> None:
-        pi, self._scanned = self._pi, time()
+    def _scan(self, taken: set[str], delay: float = 0) -> None:
+        pi, read_at = self._pi, time()
         settings = self._runner.settings = read_settings(pi.session)
         of_python = set(pi.commands) - self._descriptions.keys() - {*_YIELDING}
         self.discovery = discover(pi.session, settings, taken | {*_RESERVED} | of_python)
         self.discovery.problems[:0] = settings.problems
         self._runner.roots = list(self.discovery.roots)
-        self._report(None, self.discovery.problems)
+        self._register()
+        self._proofreader.tell(self.discovery.problems)
+        self._proofreader.unread = [found.path for found in self.discovery.commands.values()]
+        if pi.session.has_ui:
+            self._proofreading.cancel()
+            self._proofreading = anyio.CancelScope()
+            pi.start_soon(partial(self._look_closer, self._proofreading, read_at, delay))
+
+    def _register(self) -> None:
+        pi = self._pi
         for name in self._descriptions.keys() - self.discovery.commands.keys():
             del self._descriptions[name]
             pi.commands.remove(name)
@@ -78,65 +83,27 @@ class Catalog:
             if self._descriptions.get(name) != description:
                 self._descriptions[name] = description
                 pi.commands.add(name, partial(self._run, name), description, partial(self._complete, name))
-        self._unchecked = [found.path for found in self.discovery.commands.values()]
-        if pi.session.has_ui:
-            self._unchecked.sort(key=_modified)
-            self._renew_watch()
-            if self._unchecked and not self._is_checking:
-                pi.start_soon(self._check_in_background)
+
+    async def _look_closer(self, scope: anyio.CancelScope, read_at: float, delay: float) -> None:
+        """Only checking the files shows which other folders they depend on."""
+        proofreader = self._proofreader
+        places = self.discovery.places | {file.parent for file in settings_files(self._pi.session)}
+        with scope:
+            await self._watcher.aim(places | proofreader.folders, read_at)
+            await anyio.sleep(delay)
+            proofreader.unread.sort(key=_modified)
+            await proofreader.read(self.discovery.roots)
+            await self._watcher.aim(places | proofreader.folders, read_at)
 
     async def _run(self, name: str, text: str) -> None:
         if found := self.discovery.commands.get(name):
-            self._unchecked = [path for path in self._unchecked if path != found.path or self._pi.session.has_ui]
+            if not self._pi.session.has_ui and found.path in self._proofreader.unread:
+                self._proofreader.unread.remove(found.path)  # the run tells of its mistakes
             await self._runner.run_command(found.path, text)
 
     async def _complete(self, name: str, text: str) -> list[Completion]:
         module, _ = check(self.discovery.commands[name].path, await self.environment())
         return completions(module, text) if module else []
-
-    async def _check_in_background(self) -> None:
-        self._is_checking = True
-        try:
-            await anyio.sleep(_HEAD_START_SECONDS if len(self._reported) == 1 else 0)
-            await self._check_files()
-        finally:
-            self._is_checking = False
-
-    async def _check_files(self, seconds: float = float("inf")) -> None:
-        """The newest file first."""
-        deadline = monotonic() + seconds
-        state = await self._pi.environment() if self._unchecked else {}
-        while self._unchecked and (started := monotonic()) < deadline:
-            path = self._unchecked.pop()
-            module, problems = check(path, environment_of(state, self.discovery.roots))
-            self._report(path, [each for each in problems if self._pi.session.has_ui or module is None])
-            reached = [each.path for each in module.reachable(invokes=True)] if module else []
-            self._library_folders.update(each.parent for each in (*reached, *(p.span.source.path for p in problems)))
-            await anyio.sleep(monotonic() - started if self._pi.session.has_ui else 0)  # runs come first
-        self._renew_watch()
-
-    def _report(self, checked: Path | None, problems: list[Diagnostic]) -> None:
-        """Each problem is told once, though it may move in its file, or be found from several files."""
-        told = set().union(*self._reported.values()) if problems else set()
-        self._reported[checked] = set()
-        for problem in problems:
-            key = str(problem.span.source.path), problem.message
-            self._reported[checked].add(key)
-            if key not in told:
-                notes.report(self._pi, problem)
-
-    def _places(self) -> set[Path]:
-        return self.discovery.places | self._library_folders | {f.parent for f in settings_files(self._pi.session)}
-
-    def _renew_watch(self) -> None:
-        if self._places() != self._watched:
-            self._watching.cancel()
-
-    async def _follow_changes(self) -> None:
-        while True:
-            self._watched = self._places()
-            with anyio.CancelScope() as self._watching:
-                await watch(self._watched, self._scanned, self.rescan)
 
 
 def _modified(path: Path) -> float:
