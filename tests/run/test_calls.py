@@ -224,3 +224,13 @@ def test_tools_from_code():
     done = run(source, {"error": "no", "cause": "execution"})
     assert done.shown == '["shell execution","exec validation","context_usage execution"]'
     assert [effect.request for effect in done.effects] == [{"name": "bash", "arguments": {"command": "x"}}]
+
+
+def test_a_default_is_read_by_its_type():
+    source = '---\nmode: prompt\nparams:\n  tide: Tide = "low"\n---\nenum Tide { Low = "low" }\ntide == Tide.Low'
+    assert shown(source) == "true"
+
+
+def test_a_system_prompt_keeps_a_name_that_no_parameter_has():
+    done = run('subagent fn ask() with { system: "Costs ${price}" } { @`x` }\nask()')
+    assert done.calls[1].system == "Costs ${price}"

@@ -102,7 +102,8 @@ def test_compact_and_context_usage(project, theta):
         @`one`?
         @`two`?
         let done = compact("keep the numbers")?
-        [early, done.summary.includes("ok"), why(context_usage()), @`three`?, why(context_usage()), why(session_name(" "))]
+        let unknown = why(context_usage())
+        [early, done.summary.includes("ok"), unknown, @`three`?, why(context_usage()), why(session_name(" "))]
     """
     theta("main", body, "subagent", tools="compact, context_usage, session_name")
     assert project.print("/main").stdout == '["execution",true,"execution","ok","ok","validation"]\n'

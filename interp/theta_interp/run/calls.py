@@ -42,8 +42,13 @@ async def enter(frame: Frame, body: Body) -> Ending:
 
 
 def system_prompt(settings: Settings, params: dict[str, Value]) -> str:
-    parts = [part if isinstance(part, str) else show(reduce(member, part, params)) for part in settings.system or ()]
-    return from_units(joined(parts))
+    def filled(path: tuple[str, ...]) -> str:
+        try:
+            return show(reduce(member, path, params))
+        except PanicError:  # a `subagent fn` may name a parameter that its caller lacks
+            return f"${{{'.'.join(path)}}}"
+
+    return from_units(joined([part if isinstance(part, str) else filled(part) for part in settings.system or ()]))
 
 
 async def call_theta(

@@ -48,4 +48,7 @@ def bind_by_name(module: Module, arguments: Mapping[str, Json], compiler: Compil
 
 
 def with_defaults(module: Module, given: Mapping[str, Value], compiler: Compiler) -> dict[str, Value]:
-    return {p.name: given[p.name] if p.name in given else compiler.default(module, p) for p in module.header.params}
+    """A default is validated like any argument, which also makes a variant of its wire name."""
+    missing = [parameter for parameter in module.header.params if parameter.name not in given]
+    defaults = conform({p.name: compiler.default(module, p) for p in missing}, parameters_type(missing))
+    return {p.name: given[p.name] if p.name in given else defaults[p.name] for p in module.header.params}

@@ -6,6 +6,7 @@ from theta_interp import codes
 from theta_interp.check.header import takes_raw_text
 from theta_interp.check.model import Module
 from theta_interp.diagnostics import Diagnostic
+from theta_interp.schema.validation import InvalidError
 from theta_interp.source import Source, Span
 
 from ...pi import Pi
@@ -37,6 +38,10 @@ async def bind(pi: Pi, module: Module, text: str, models: list[str], binder_mode
             notes.report(pi, Diagnostic.of(codes.BINDER_MODEL_UNRESOLVED, Span(Source(module.path)), value=wanted))
             raise BindingError("free text needs a binder model; `name=value` pairs do not")
         arguments = await bind_by_model(pi, module, text, model)
+    try:
+        line = echo(module, arguments)
+    except InvalidError as problem:
+        raise BindingError(f"a default in `params:` is not of its type — {problem}") from None
     if header.bind_echo:
-        notes.note(pi, echo(module, arguments))
+        notes.note(pi, line)
     return arguments
