@@ -13,9 +13,10 @@ import { restoreUsualTools } from "./turn.ts";
 type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
 
 // Python starts while Pi is still loading. Pi may load an extension twice for one session, so the process is shared.
-const shared = globalThis as { sparePython?: Python };
+const shared = globalThis as { sparePython?: Python; pythonRoot?: string };
 
 export default async function (pi: ExtensionAPI) {
+  if ((shared.pythonRoot ??= ROOT) !== ROOT) return; // of two copies, one given with -e and one installed, the first runs
   const python = (shared.sparePython ??= new Python());
 
   // Pi needs its flags before there is a session. It waits for Python only if the manifest's are not enough.

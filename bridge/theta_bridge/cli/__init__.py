@@ -9,7 +9,11 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-_COMMANDS = ("check", "explain", "fmt", "install")
+from theta_interp.report import printable
+
+from .failure import CommandError
+
+_COMMANDS = ("new", "check", "explain", "fmt", "test", "run", "resume", "runs", "trace", "install")
 
 
 def main() -> int:
@@ -26,10 +30,14 @@ def main() -> int:
         command = commands.add_parser(name, help=about.splitlines()[0], description=about)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    arguments = parser.parse_args()
+    # Only a parser without subcommands takes options between its other arguments.
+    arguments = command.parse_intermixed_args(sys.argv[2:]) if name in sys.argv[1:2] else parser.parse_args()
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
+    except CommandError as error:
+        print("theta:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -11,7 +11,7 @@ from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
 SUFFIXES = PROGRAM_SUFFIXES + LIBRARY_SUFFIXES
 
 
-def theta_files(paths: Iterable[Path], any_case: bool = False) -> list[Path]:
+def theta_files(paths: Iterable[Path], any_case: bool = False, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
     """Each path that is not a folder, and the Theta files at any depth of each that is.
 
     Hidden folders are left out, but for `.pi`, and so are packages that others wrote.
@@ -23,5 +23,5 @@ def theta_files(paths: Iterable[Path], any_case: bool = False) -> list[Path]:
         for folder, folders, names in os.walk(path):
             installed = ("node_modules", "npm", "git") if Path(folder).name == ".pi" else ("node_modules",)
             folders[:] = sorted(f for f in folders if f not in installed and (f == ".pi" or not f.startswith(".")))
-            found += (Path(folder, n) for n in sorted(names) if (n.lower() if any_case else n).endswith(SUFFIXES))
+            found += (Path(folder, n) for n in sorted(names) if (n.lower() if any_case else n).endswith(suffixes))
     return list(dict.fromkeys(found))

@@ -17,7 +17,7 @@ from pathlib import Path
 
 _NAME = "pi-theta-py"
 _MODULES = Path(__file__).resolve().parents[2]  # site-packages, or bridge/ in a source folder
-_PACKAGE = _MODULES.parent if (_MODULES / "bootstrap.py").exists() else _MODULES / "theta_pi_package"
+PACKAGE = _MODULES.parent if (_MODULES / "bootstrap.py").exists() else _MODULES / "theta_pi_package"
 
 
 class _RefusalError(Exception):
@@ -41,18 +41,18 @@ def _install() -> str:
     """Pi loads the package where pip put it, so an upgrade moves the shim and the Python code together."""
     earlier, registered = _recorded_package(), _registered()
     for source, folder in registered.items():
-        if folder not in (_PACKAGE, earlier):
+        if folder not in (PACKAGE, earlier):
             named = shlex.quote(source if source.startswith(("npm:", "git:")) or "://" in source else str(folder))
             raise _RefusalError(f"Pi has Theta already, and cannot load it twice. First run: pi remove {named}")
-    _pi("install", str(_PACKAGE))
-    if earlier != _PACKAGE and earlier in registered.values():
+    _pi("install", str(PACKAGE))
+    if earlier != PACKAGE and earlier in registered.values():
         _pi("remove", str(earlier))
-    _record().write_text(json.dumps({"version": 1, "package": str(_PACKAGE), "python": sys.executable}) + "\n")
-    return f"Pi now loads Theta from {_PACKAGE}\nThere are examples in {_PACKAGE / 'examples'}"
+    _record().write_text(json.dumps({"version": 1, "package": str(PACKAGE), "python": sys.executable}) + "\n")
+    return f"Pi now loads Theta from {PACKAGE}\nThere are examples in {PACKAGE / 'examples'}"
 
 
 def _remove() -> str:
-    ours = {_PACKAGE, _recorded_package()} & {*_registered().values()}
+    ours = {PACKAGE, _recorded_package()} & {*_registered().values()}
     for folder in ours:
         _pi("remove", str(folder))
     _record().unlink(missing_ok=True)

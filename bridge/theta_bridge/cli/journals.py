@@ -1,0 +1,39 @@
+"""What the subcommands that read journals share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from theta_interp.diagnostics import count
+from theta_interp.journal.events import Usage
+from theta_interp.journal.reading import Journal, read, summaries
+from theta_interp.journal.store import Store
+from theta_interp.journal.writer import JournalError
+
+from .failure import CommandError
+
+
+@contextmanager
+def opened_store() -> Iterator[Store]:
+    agent_dir = os.path.expanduser(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")  # as Pi finds it
+    try:
+        yield Store.of(Path(agent_dir))
+    except JournalError as error:
+        raise CommandError(error) from None
+
+
+@contextmanager
+def opened_run(given: str | None) -> Iterator[Journal]:
+    """Without an id, it is the latest run in this folder."""
+    with opened_store() as store:
+        if not (given := given or next((run.id for run in summaries(store.all(), Path.cwd())[0]), None)):
+            raise CommandError("no run was started in this folder; `theta runs --all` lists the others")
+        with read(store.find(given)) as journal:
+            yield journal
+
+
+def spending(usage: Usage) -> str:
+    return f"{count(usage.requests, 'request')} · {usage.tokens:,} tokens · ${usage.cost:.2f}"

@@ -1,0 +1,80 @@
+"""List the runs that were started in this folder, the latest first."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from theta_interp.journal.reading import Summary, summaries
+from theta_interp.report import printable
+
+from .journals import opened_store
+from .terminal import paint_for
+
+_ROLES = {"failed": "error", "crashed": "error", "waiting": "warning", "running": "accent"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="those of every folder")
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with opened_store() as store:
+        runs, problems = summaries(store.all(), None if arguments.all else Path.cwd())
+    for problem in problems:
+        print(f"theta: {printable(str(problem))}", file=sys.stderr)
+    if arguments.format == "json":
+        print(json.dumps([_as_json(each) for each in runs], indent=2))
+    elif not runs:
+        print("No runs." if arguments.all else "No runs in this folder. `theta runs --all` lists those of others.")
+    else:
+        _print_table(runs, arguments.all)
+    return 0
+
+
+def _print_table(runs: list[Summary], with_folders: bool) -> None:
+    heading = ["ID", "STATE", "THETA", "STARTED", "COST", *["FOLDER"] * with_folders, "OUTCOME"]
+    rows = [
+        [
+            each.id,
+            each.state,
+            each.run.name,
+            f"{datetime.fromtimestamp(each.run.time):%Y-%m-%d %H:%M}",
+            f"${each.end.usage.cost:.2f}" if each.end else "",
+            *[each.run.cwd] * with_folders,
+            _outcome(each),
+        ]
+        for each in runs
+    ]
+    widths, paint = [max(map(len, column)) for column in zip(heading, *rows, strict=True)], paint_for(sys.stdout)
+    for row in (heading, *rows):
+        cells = [printable(cell).ljust(width) for cell, width in zip(row, widths, strict=True)]
+        cells[1] = paint(_ROLES[row[1]], cells[1]) if row[1] in _ROLES else cells[1]
+        print("  ".join(cells).rstrip())
+
+
+def _outcome(summary: Summary) -> str:
+    text = summary.end.text if summary.end and summary.state != "cancelled" else ""
+    line = " ".join(text.removeprefix(f"theta /{summary.run.name} ").split())
+    return line if len(line) <= 50 else f"{line[:49]}…"
+
+
+def _as_json(summary: Summary) -> dict[str, object]:
+    run, end = summary.run, summary.end
+    times = {"started": run.time, "updated": summary.updated}
+    return {
+        "id": summary.id,
+        "state": summary.state,
+        "theta": run.theta,
+        "cwd": run.cwd,
+        "arguments": run.arguments,
+        **{key: datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds") for key, time in times.items()},
+        "text": end and end.text,
+        "usage": end and msgspec.structs.asdict(end.usage),
+    }

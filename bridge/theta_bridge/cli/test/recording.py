@@ -1,0 +1,108 @@
+"""Makes test files: from a new run in Pi, or from a past one."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+import anyio
+
+from theta_interp.check.workspace import reason_of
+from theta_interp.journal.differences import DivergenceError
+from theta_interp.journal.reading import Journal, read
+from theta_interp.journal.recordings.format import Recording
+from theta_interp.journal.recordings.portable import Paths
+from theta_interp.journal.recordings.transcribe import transcribe
+from theta_interp.journal.store import Store
+from theta_interp.journal.writer import JournalError
+from theta_interp.report import printable
+from theta_interp.source import short_path
+
+from ..failure import CommandError
+from ..journals import opened_run
+from ..pi_process import run_job
+from .cases import Case
+from .judging import Judge, recording_in
+
+
+def narrowed(cases: list[Case], paths: list[Path], name: str | None) -> list[Case]:
+    """The one case that arguments, answers or a name can be meant for."""
+    if len({case.theta for case in cases}) > 1:
+        raise CommandError("arguments, --case and --answer are for one theta; name it")
+    return cases if [case.test for case in cases] == paths and not name else [Case.named(cases[0].theta, name)]
+
+
+def record(case: Case, words: list[str], answers: list[str], flags: list[str]) -> str | None:
+    """Gives the reason if it fails. The test is then as it was."""
+    try:
+        earlier = recording_in(case.test) if os.path.lexists(case.test) else None
+        if earlier and not earlier.is_recorded:
+            if words or answers:
+                raise CommandError(f"{case.test} is written by hand; record another with --case")
+            return None
+        Judge().module(case.theta)
+        print(f"Recording {printable(str(case.test))}", flush=True)
+        with TemporaryDirectory(prefix="theta-") as folder, TemporaryFile("w+", errors="replace") as log:
+            job = {"theta": os.path.realpath(case.theta), "journals": folder, **_inputs(earlier, words, answers)}
+            run_job(job, flags, stdout=subprocess.DEVNULL, stderr=log)
+            log.seek(0)
+            if not (journals := Store(Path(folder)).all()):
+                raise CommandError(log.read().strip() or "Pi did not run it")
+            with read(journals[0]) as journal:
+                _admit(journal, earlier, log.read().strip())
+                _write(case, journal)
+    except (CommandError, JournalError) as error:
+        return f"not recorded: {error}"
+    return None
+
+
+def _inputs(earlier: Recording | None, words: list[str], answers: list[str]) -> dict[str, object]:
+    """What is not given anew is taken from the earlier recording."""
+    reveal = Paths.revealing(Path.cwd())
+    asked = [step for step in earlier.steps if step.get("tool") == "ask_human"] if earlier else []
+    known = [{**step.get("arguments", {}), "value": str(step["value"])} for step in asked if "value" in step]
+    inputs: dict[str, object] = {"answers": [{"value": answer} for answer in answers] or reveal(known)}
+    return inputs | ({"arguments": reveal(earlier.arguments)} if earlier and not words else {"words": words})
+
+
+def _admit(journal: Journal, earlier: Recording | None, log: str) -> None:
+    """A provider that is down must not turn a good test into a test of that. `--save` takes any run."""
+    if journal.state == "waiting":
+        if not (earlier and "unfinished" in earlier.ending):
+            raise CommandError(f"give --answer for the question: {journal.end and journal.end.text}")
+    elif journal.state not in ("finished", "failed"):
+        raise CommandError(log or f"the run has {journal.state}")
+    elif journal.state == "failed" and earlier and "result" in earlier.ending:
+        raise CommandError(f"{log}\nThe earlier run succeeded. To record the failure, delete the test first.")
+    elif not (earlier and any(step.get("ending") == "error" for step in earlier.steps)):
+        turns = [step for step in journal.root.effects() if step.kind == "turn"]
+        if turns and all(step.outcome.get("ending") == "error" for step in turns):
+            raise CommandError(f"the model gave no reply: {turns[0].failure}")
+
+
+def save(run_id: str, name: str | None) -> Case:
+    with opened_run(run_id) as journal:
+        case = Case.named(Path(short_path(Path(journal.run.theta), Path.cwd())), name)
+        if os.path.lexists(case.test):
+            raise CommandError(f"{case.test} exists already; delete it, or name another with --case")
+        _write(case, journal)
+    print(f"Wrote {printable(str(case.test))}.")
+    return case
+
+
+def _write(case: Case, journal: Journal) -> None:
+    try:
+        text = anyio.run(transcribe, journal, Judge().module(case.theta))
+    except DivergenceError as difference:
+        raise CommandError(f"{case.theta} does not do what it did: {difference.describe(Path.cwd())}") from None
+    target = Path(os.path.realpath(case.test))
+    draft = target.with_name(f".{target.name}.new")
+    try:
+        draft.write_text(text, "utf-8")
+        draft.replace(target)
+    except OSError as error:
+        if os.path.exists(draft):
+            draft.unlink()
+        raise CommandError(f"{case.test} cannot be written: {reason_of(error)}") from None
