@@ -10,6 +10,7 @@ from ..diagnostics import Diagnostic
 from ..host import Call, Effect, Fields, Host, SuspensionError
 from ..run import Ending, run
 from ..schema.validation import InvalidError
+from ..source import Span
 from .differences import DivergenceError, same
 from .journaling import request_of
 from .reading import Journal
@@ -44,15 +45,15 @@ class Rehearsal(QuietHost):
     """Each lane goes as far as the journal does, and is suspended there."""
 
     def __init__(self, journal: Journal) -> None:
+        self.met: dict[Step, Span] = {}  # with the code that makes each now
         self._journal = journal
-        self._met: set[Step] = set()
 
     async def play(self, module: Module, environment: Environment) -> Ending | None:
         """None if the program goes further than the journal. Raises `DivergenceError`."""
         header = self._journal.run
         ending = await play(module, header.arguments, self, Path(header.cwd), environment)
         for step in self._journal.root.effects():
-            if step.is_closed and step not in self._met:
+            if step.is_closed and step not in self.met:
                 reason = f"step {step.place} is no longer made; this is the line as it was"
                 raise DivergenceError(reason, step.span, {step.name: step.label})
         return ending
@@ -60,12 +61,12 @@ class Rehearsal(QuietHost):
     async def perform(self, effect: Effect) -> Fields:
         if not (step := recorded(self._journal, effect)):
             raise SuspensionError
-        self._met.add(step)
+        self.met[step] = effect.span
         return step.outcome
 
     async def within(self, limit: Effect, work: Callable[[], Awaitable[None]]) -> bool:
         if step := recorded(self._journal, limit):
-            self._met.add(step)
+            self.met[step] = limit.span
         else:
             await work()
         return step is None

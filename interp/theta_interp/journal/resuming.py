@@ -24,22 +24,25 @@ _NEEDS_HISTORY = ("turn", "compact", "context_usage")
 
 
 class Plan(NamedTuple):
+    answered: Step | None  # the question that has its answer now
     retry: list[str]  # the places of the failures that get another try
     risks: list[tuple[Step, str]]  # tool calls that may be repeated, for the person to consent to
-    is_stuck: bool  # the run can only fail as it did
+    is_stuck: bool  # the run can only fail again
 
 
-async def plan(journal: Journal, module: Module, environment: Environment) -> Plan:
-    """Writes nothing, and has no effect. Raises `DivergenceError`."""
+async def plan(journal: Journal, module: Module, environment: Environment, answer: str | None = None) -> Plan:
+    """Writes nothing, and has no effect. `answer` is for the first open question. Raises `DivergenceError`."""
     retry = last_failures(journal.root) if journal.state in ("failed", "cancelled") else []
+    answered = None if answer is None else open_questions(journal)[0]
+    if answered:
+        answered.ended, answered.finish_line = journal.seconds, lambda: {"outcome": {"value": answer}}
     if retry:
         with suppress(DivergenceError):  # the step that failed may be the one that was mended
-            ending = await Rehearsal(journal).play(module, environment)
-            if ending is None or isinstance(ending, Ok):
-                return Plan([], _risks(journal), is_stuck=False)
+            if isinstance(await Rehearsal(journal).play(module, environment), Ok | None):
+                return Plan(answered, [], _risks(journal), is_stuck=False)
     journal.reopen(places := [step.place for step in retry])
-    ending = await Rehearsal(journal).play(module, environment)
-    return Plan(places, _risks(journal), journal.state == "failed" and not isinstance(ending, Ok | None))
+    fails = not isinstance(await Rehearsal(journal).play(module, environment), Ok | None)
+    return Plan(answered, places, _risks(journal), is_stuck=fails and journal.state == "failed")
 
 
 def _risks(journal: Journal) -> list[tuple[Step, str]]:
@@ -56,12 +59,6 @@ def _questions(journal: Journal) -> Iterator[tuple[Step, Step]]:
         yield from ((step, each) for each in step.walk(lambda each: not each.is_closed) if each.kind == "ask_human")
 
 
-def answer(journal: Journal, writer: Writer, question: Step, text: str) -> None:
-    writer.cut(journal.size)
-    writer.write("finish", place=question.place, outcome={"value": text})
-    journal.catch_up()
-
-
 class ResumingHost(JournalingHost):
     def __init__(
         self, inner: Host, writer: Writer, journal: Journal, plan: Plan, restore: Restore, session: str = ""
@@ -72,6 +69,8 @@ class ResumingHost(JournalingHost):
         # A turn that is taken again may come to the same question, though at another place.
         self._answers = [(turn.place, step) for turn, step in _questions(journal) if step.ended is not None]
         writer.cut(journal.size)
+        if plan.answered:
+            writer.write("finish", place=plan.answered.place, outcome=plan.answered.outcome)
         writer.write("resume", session=session, retry=plan.retry)
         journal.catch_up()
 

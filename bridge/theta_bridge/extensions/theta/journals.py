@@ -82,12 +82,13 @@ class Journals:
         self._pi.activities.add(activity)
 
     def _give_up(self, path: Path) -> None:
-        from theta_interp.journal.reading import summarize
+        from theta_interp.journal.reading import read
 
         self.stop_showing(path.stem)
         try:
-            with Writer(path) as writer:
-                if (end := summarize(path).end) and end.state == "waiting":  # another Pi may have answered
+            with Writer(path) as writer, read(path, is_ours=True) as journal:
+                if (end := journal.end) and end.state == "waiting":  # another Pi may have answered
+                    writer.cut(journal.size)
                     usage = {"requests": end.usage.requests, "tokens": end.usage.tokens, "cost": end.usage.cost}
                     writer.write("end", state="cancelled", text="", usage=usage)
         except JournalError as error:

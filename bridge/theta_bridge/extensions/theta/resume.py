@@ -72,7 +72,7 @@ def _admit(pi: Pi, journal: Journal) -> None:
 
 async def _continue(pi: Pi, runner: Runner, request: Request, journal: Journal, writer: Writer) -> None:
     name, command, theta = journal.run.name, f"{runner.resume_command} {journal.id}", Path(journal.run.theta)
-    answered = _answered(journal, request.answer)
+    answer = None if request.answer is None else _accepted(journal, request.answer)
     is_projects = theta.is_relative_to(real_path(pi.session.cwd / ".pi"))
     if is_projects and not pi.session.is_trusted and theta.parent not in map(real_path, runner.roots):
         raise JournalError(f"/{name} is this project's own, and the project is not trusted; see Pi's --approve")
@@ -80,18 +80,18 @@ async def _continue(pi: Pi, runner: Runner, request: Request, journal: Journal, 
         if not (program := await runner.load(theta, [Path(root) for root in journal.run.roots])):
             return
         try:
-            plan = await resuming.plan(journal, program.module, program.environment)
+            plan = await resuming.plan(journal, program.module, program.environment, answer)
         except DivergenceError as difference:
             advice = "Nothing was done. Undo the change and resume again, or start a new run."
             details = difference.describe(pi.session.cwd)
             raise JournalError(f"/{name} has changed since run {journal.id}: {details}\n{advice}") from None
         if plan.is_stuck:
             reason = journal.end.text if journal.end else ""
-            raise JournalError(f"run {journal.id} has no step to try again, and would end as before:\n{reason}")
+            raise JournalError(
+                f"run {journal.id} has no step to try again, and would fail again. It ended with:\n{reason}"
+            )
         if plan.risks and not request.redo:
             await _get_consent(pi, plan.risks, command)
-    if answered:
-        resuming.answer(journal, writer, *answered)
     pi_host = runner.new_host(program)
     host = resuming.ResumingHost(pi_host, writer, journal, plan, partial(restore, pi, pi_host), pi.session.id)
 
@@ -106,9 +106,7 @@ async def _continue(pi: Pi, runner: Runner, request: Request, journal: Journal, 
     await runner.carry_out(program, journal.run.arguments, pi_host, host, writer, restore_what_is_left)
 
 
-def _answered(journal: Journal, answer: str | None) -> tuple[Step, str] | None:
-    if answer is None:
-        return None
+def _accepted(journal: Journal, answer: str) -> str:
     if not (questions := resuming.open_questions(journal)):
         raise JournalError(f"run {journal.id} has no open question, so it takes no answer")
     choices = questions[0].request.get("choices")
@@ -116,7 +114,7 @@ def _answered(journal: Journal, answer: str | None) -> tuple[Step, str] | None:
         answer = next((choice for choice in choices if choice.strip() in (answer, answer.strip("\"'"))), answer)
     if problem := refusal(answer, choices):
         raise JournalError(problem)
-    return questions[0], answer
+    return answer
 
 
 async def _get_consent(pi: Pi, risks: list[tuple[Step, str]], command: str) -> None:

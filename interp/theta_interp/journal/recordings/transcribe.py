@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import anyio
 
 from ...check.model import Environment, Module
 from ...host import Effect, Fields, SuspensionError
+from ...source import Span
 from ..differences import DivergenceError, same
 from ..reading import Journal
 from ..rehearsal import QuietHost, Rehearsal, play
@@ -27,25 +28,25 @@ async def transcribe(journal: Journal, module: Module) -> str:
     it another way, the real ones stay.
     """
     cwd, sources = Path(journal.run.cwd), Paths.of_sources(module)
-    real = sources(ending_of(await Rehearsal(journal).play(module, Environment())))
-    closed = [step for step in journal.root.effects() if step.is_closed]
-    reads_clock = any(step.kind == "now" for step in closed)
+    rehearsal = Rehearsal(journal)
+    real = sources(ending_of(await rehearsal.play(module, Environment())))
+    reads_clock = any(step.kind == "now" for step in rehearsal.met)
     for hide in (Paths.hiding(cwd), Paths({})):
         for clock in (Clock(), None) if reads_clock else (None,):
-            host, arguments = _Transcriber(journal, hide, clock), hide(journal.run.arguments)
+            host, arguments = _Transcriber(rehearsal.met, hide, clock), hide(journal.run.arguments)
             with suppress(DivergenceError), anyio.move_on_after(_MOST_SECONDS):
                 ending = sources(ending_of(await play(module, arguments, host, Path(PROJECT), Environment())))
                 is_alike = ending.keys() == real.keys() if clock else same(hide(ending), hide(real))
-                if is_alike and host.met == len(closed):
+                if is_alike and not host.unmet:
                     return text_of(arguments, sources(host.steps), ending)
     raise DivergenceError("the run does not replay as it ran", None)
 
 
 class _Transcriber(QuietHost):
-    def __init__(self, journal: Journal, hide: Paths, clock: Clock | None) -> None:
+    def __init__(self, sites: Mapping[Step, Span], hide: Paths, clock: Clock | None) -> None:
         self.steps: list[Fields] = []
-        self.met = 0
-        self._journal, self._hide, self._clock = journal, hide, clock
+        self.unmet = {step.place: (step, span) for step, span in sites.items()}
+        self._hide, self._clock = hide, clock
 
     async def perform(self, effect: Effect) -> Fields:
         if not (step := self._meet(effect)):
@@ -67,11 +68,7 @@ class _Transcriber(QuietHost):
         return not is_expired
 
     def _meet(self, effect: Effect) -> Step | None:
-        step = self._journal.steps.get(effect.place)
-        if not (step and step.is_closed):
-            return None
-        is_same_file = step.source and step.source.text == effect.span.source.text
-        if step.kind != effect.kind or (is_same_file and step.line != effect.span.line):
+        step, span = self.unmet.pop(effect.place, (None, effect.span))
+        if span != effect.span:
             raise DivergenceError("the stand-ins send the run another way", effect.span)
-        self.met += 1
         return step

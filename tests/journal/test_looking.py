@@ -1,0 +1,82 @@
+"""`theta runs` and `theta trace`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import escape
+
+import pytest
+
+from journal.world import World
+from theta_interp.journal.writer import Writer
+
+PATH = os.environ["PATH"]
+EVIL = "</script><img src=x onerror=\"document.title='owned'\"><!--<script>\x1b]0;owned\x07 $data"
+
+
+@pytest.fixture
+def run_id(runs):
+    runs.write("""
+        subagent fn look(x: string): string { @`look at ${x}`? }
+        let seen = par for x in ["a", "b"] { look(x)? }
+        let _ = bash({ command: "fails" })
+        ask_human({ question: seen[1]? })?
+    """)
+    evil = {"ending": "text", "text": EVIL, "usage": {"requests": 2, "tokens": 1500, "cost": 0.25}}
+    runs.start(World(**{"look at b": evil, "fails": {"error": EVIL}}))
+    return runs.path.stem
+
+
+def test_runs_are_listed_by_folder_and_a_damaged_one_hides_no_other(theta, runs, run_id, monkeypatch):
+    runs.path.with_name("bad.jsonl").write_text("nonsense\n")
+    runs.write("1", name="main")
+    runs.start(World())
+    done = theta("runs")
+    assert re.search(rf"{runs.path.stem} +finished +main.*\n{run_id} +waiting +main", done.out)
+    assert "bad.jsonl is damaged" in done.err
+    monkeypatch.chdir(runs.path.parent)
+    assert theta("runs", "--format", "json").out == "[]\n"
+    assert [each["state"] for each in json.loads(theta("runs", "--all", "--format", "json").out)] == [
+        "finished",
+        "waiting",
+    ]
+    assert "there is no run `zz`" in theta("trace", "zz").err
+
+
+def test_the_tree_has_lines_and_totals_and_text_stays_text(theta, run_id):
+    out = theta("trace").out
+    assert f"Run {run_id}: waiting" in out and "3 requests · 1,507 tokens · $0.25" in out
+    assert re.search(
+        r"\n {4}✓ lane 1 .*\n {6}✓ subagent look +main.theta:8 .*"
+        r"\n {8}✓ query  look at b +main.theta:7 +\d+ms +1,500 tok +\$0.25",
+        out,
+    )
+    assert "✗ bash  fails" in out and "? ask_human" in out
+    full = theta("trace", run_id, "--full").out
+    assert "Reply:" in full and "onerror" in full and not re.search("[\x1b\x07]", out + full)
+
+
+def test_a_run_that_is_under_way_can_be_traced(theta, runs, run_id):
+    text = runs.path.read_text()
+    runs.path.write_text(text[: text.index('"outcome"')])
+    with Writer(runs.path):
+        trace = json.loads(theta("trace", "--format", "json").out)
+    assert trace["state"] == "running" and {step["state"] for step in trace["steps"]} == {"running"}
+    assert theta("trace").out.startswith(f"Run {run_id}: crashed")
+
+
+def test_the_page_in_a_browser(theta, run_id, tmp_path):
+    assert theta("trace", "--html", "run.html").status == 0
+    chromium = shutil.which("chromium", path=PATH)
+    assert chromium, "this test needs chromium on the PATH"
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += f" disable-sync dump-dom user-data-dir={tmp_path}/profile" + " no-sandbox" * (os.geteuid() == 0)
+    command = [chromium, *(f"--{flag}" for flag in flags.split()), f"{(tmp_path / 'run.html').as_uri()}#1/1/1/1"]
+    dom = subprocess.run(command, env=os.environ | {"PATH": PATH}, capture_output=True, text=True, timeout=120).stdout
+    drawn = dom[: dom.index('<script type="application/json"')]
+    assert f"<title>/main · run {run_id}</title>" in drawn and "<img" not in drawn
+    assert f"<h3>Prompt</h3><pre>look at b</pre><h3>Reply</h3><pre>{escape(EVIL, quote=False)}</pre>" in drawn
+    assert '<li aria-current="true">subagent fn look(' in drawn
+    assert len(re.findall(r'class="bar turn done" style="margin-left: [\d.]+%; width: [\d.]+%', drawn)) == 2
