@@ -167,3 +167,24 @@ def test_an_api(project, providers, name):
         check_errors(project, pi, MODELS[name])
     finally:
         assert not providers.refusals
+
+
+def test_a_model_that_cannot_stop_thinking_is_asked_again_unforced(project, providers):
+    theta(project, "count", "mode: subagent", "let n: integer = @`How many?`?\nn")
+    project.model.on("How many", "A few.", answer(3))
+    assert project.print("/count", "--model", "anthropic/claude-opus-5-5").stdout == "3\n"
+    assert providers.refusals == ["Thinking may not be enabled when tool_choice forces tool use."]
+
+
+def test_a_local_model_that_never_sees_the_tools(project):
+    def in_the_form_asked_for(request):
+        form = f"{request.system}\n{request.prompt}".partition("in the form ")[2].splitlines()[0]
+        return f"```json\n{form.replace('...', '3')}\n```"
+
+    theta(project, "sum", "mode: subagent\nparams:\n  n: integer", "let m: integer = @`How many?`?\nm + n")
+    project.model.on("How many", *["A few.", in_the_form_asked_for] * 2)
+    project.model.on("three", in_the_form_asked_for)
+    project.model.on("four", answer({"kind": "ok", "args": '{"n": 4}'}))
+    assert project.print("/sum three").stdout == "6\n"
+    assert project.model.requests[-1].body["tool_choice"] == "required"  # llama.cpp knows no other way
+    assert project.print("/sum four").stdout == "7\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -45,7 +46,8 @@ class Form:
     @property
     def instruction(self) -> str:
         schema = json.dumps(self.tool["parameters"], indent=2, ensure_ascii=False)
-        return f"Answer by calling `{self.tool['name']}`, with arguments that fit this schema:\n{schema}\n"
+        otherwise = or_as_json(self.tool["parameters"]["properties"])
+        return f"Answer by calling `{self.tool['name']}`, with arguments that fit this schema:\n{schema}\n{otherwise}"
 
     def read_arguments(self, arguments: Json) -> Value:
         """Raises `InvalidError`."""
@@ -59,15 +61,25 @@ class Form:
 
     def read_prose(self, text: str) -> Ok | None:
         """Prose counts as the answer if it is JSON of the type, or if the type is plain text."""
-        fenced = _FENCED.fullmatch(text.strip())
         with suppress(InvalidError, ValueError):
-            given = parse_json(fenced[1] if fenced else text)
-            return Ok(validate(self._payload(given), self.type))
+            return Ok(validate(self._payload(json_in(text)), self.type))
         return Ok(to_units(text)) if text.strip() and shapes(self.type) == (STRING,) else None
 
     def _payload(self, arguments: Json) -> Json:
         is_wrapped = is_enveloped(self.type) and isinstance(arguments, dict) and "value" in arguments
         return arguments["value"] if is_wrapped else arguments
+
+
+def or_as_json(keys: Iterable[str], outline: str = "%s") -> str:
+    """A local model's chat template may drop the tools. Unless it is shown the keys, a small one copies the schema."""
+    fields = ", ".join(f"{json.dumps(key, ensure_ascii=False)}: ..." for key in keys)
+    return "If you cannot call it, reply with JSON alone, in the form " + outline % f"{{{fields}}}"
+
+
+def json_in(prose: str) -> Json:
+    """Reads a reply that is JSON, bare or in a code fence. Raises `ValueError`."""
+    fenced = _FENCED.fullmatch(prose.strip())
+    return parse_json(fenced[1] if fenced else prose)
 
 
 def _unquoted(given: Json) -> Json:

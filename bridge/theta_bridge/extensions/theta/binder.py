@@ -7,10 +7,9 @@ from contextlib import closing, suppress
 from theta_interp.check.model import Module
 from theta_interp.check.types import describe
 from theta_interp.run.parameters import parameters_type
-from theta_interp.run.queries import refuses_force
+from theta_interp.run.queries import json_in, or_as_json, refuses_force
 from theta_interp.schema.lowering import lower, slug
 from theta_interp.schema.validation import InvalidError, validate
-from theta_interp.schema.wire import parse_json
 
 from ...pi import Pi
 from ...pi.conversations import Turn
@@ -69,7 +68,8 @@ def _system_prompt(module: Module) -> str:
     for parameter in header.params:
         need = f"default {module.source.span(parameter.default).text}" if parameter.default else "required"
         lines.append(f"Parameter {parameter.name}: {describe(parameter.type)} ({need})")
-    return "\n".join([_INSTRUCTIONS, "", *lines])
+    otherwise = or_as_json([parameter.name for parameter in header.params], '{"kind": "ok", "args": %s}')
+    return "\n".join([_INSTRUCTIONS, "", *lines, "", otherwise])
 
 
 def _recent(messages: list[Json]) -> str:
@@ -92,11 +92,13 @@ def _read(outcome: Json, module: Module) -> Json | None:
     """None for an answer that is not in the form asked for."""
     given = outcome["answer"]
     with suppress(ValueError):
-        given = parse_json(outcome["text"]) if outcome["ending"] == "text" else given
+        given = json_in(outcome["text"]) if outcome["ending"] == "text" else given
     if isinstance(given, dict) and len(given) == 1 and "kind" not in given:  # some models wrap it once more
         (given,) = given.values()
     if not isinstance(given, dict):
         return None
+    with suppress(ValueError):  # small models write a nested object as a string
+        given = given | {"args": json_in(given["args"])} if isinstance(given.get("args"), str) else given
     kind, arguments, message = (
         str(given.get("kind")),
         given.get("args", {}),
