@@ -39,7 +39,7 @@ class Workspace:
 
     def check(self, path: Path) -> Module:
         """The checked file. Raises `OSError` if it cannot be read."""
-        with _collector_paused():
+        with collector_paused():
             module = self._declared(path)
             self._finish(module)
         return module
@@ -168,7 +168,7 @@ class Workspace:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A check makes many objects and keeps them all, so each search for garbage is in vain, and ever longer."""
     was_enabled = gc.isenabled()
     gc.disable()

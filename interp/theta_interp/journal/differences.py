@@ -35,11 +35,18 @@ class DivergenceError(InterruptionError):
 
 def same(one: Json, other: Json) -> bool:
     """As JSON, where `true` is not 1."""
+    return bool(one == other) and _has_booleans_alike(one, other)
+
+
+def _has_booleans_alike(one: Json, other: Json) -> bool:
+    kind = type(one)
+    if kind is list:
+        return all(map(_has_booleans_alike, one, other))
     if isinstance(one, dict):
-        return isinstance(other, dict) and one.keys() == other.keys() and all(same(one[k], other[k]) for k in one)
-    if isinstance(one, list):
-        return isinstance(other, list) and len(one) == len(other) and all(map(same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+        return all(
+            type(item) is str or _has_booleans_alike(item, other[key]) for key, item in one.items() if item is not None
+        )
+    return (kind is bool) == (type(other) is bool)
 
 
 def _changes(before: Fields, now: Fields) -> list[str]:

@@ -118,19 +118,24 @@ class _TurnOutcome(TypedDict, total=False):
     messages: list[Fields]
 
 
+_DECODER = msgspec.json.Decoder(Event)
 _REQUESTS = {"turn": _TurnRequest, "tool": _ToolRequest, "ask_human": _Question}
 
 
 def parse(line: bytes) -> Event:
     """Raises `ValueError`, as do the other functions here."""
-    event: Event = _convert(_load(line), Event)  # type: ignore[arg-type]
+    event: Event
+    try:
+        event = _DECODER.decode(line)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        event = _convert(load(line), Event)  # type: ignore[arg-type]
     if isinstance(event, Started) and event.kind in _REQUESTS:
         _convert(event.request, _REQUESTS[event.kind])
     return event
 
 
 def parse_header(line: bytes, path: Path) -> Run:
-    given = _load(line)
+    given = load(line)
     if isinstance(given, dict) and given.get("event") == "run" and given.get("version") != VERSION:
         found = json.dumps(given.get("version"))[:20]
         raise JournalError(f"{path} has format version {found}, and this Theta reads {VERSION}; update Theta")
@@ -141,9 +146,12 @@ def usage_in(turn_outcome: Fields) -> Usage:
     return _convert(turn_outcome, _TurnOutcome).get("usage", Usage())
 
 
-def _load(line: bytes) -> Any:
+def load(line: bytes) -> Any:
     try:
-        return json.loads(line.decode().removeprefix("\ufeff"))  # msgspec's own decoder refuses lone surrogates
+        try:
+            return msgspec.json.decode(line)
+        except (msgspec.DecodeError, ValueError):  # msgspec is the faster, but it refuses lone surrogates
+            return json.loads(line.decode("utf-8-sig"))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import mmap
 import os
 from collections.abc import Iterable, Iterator
@@ -11,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, assert_never
 
-from ..check.workspace import reason_of
+from ..check.workspace import collector_paused, reason_of
 from ..source import Source
 from . import events
 from .events import Usage
@@ -74,7 +73,8 @@ class Journal:
                 raise ValueError("it is cut short")
         self.root.name, self._session, self._origin = self.run.name, self.run.session, self.run.time
         self.size = len(first)  # without a torn last line
-        self.catch_up()
+        with collector_paused():
+            self.catch_up()
         self.state = _state(self.end, is_running)
 
     def catch_up(self) -> None:
@@ -181,7 +181,7 @@ class Journal:
         return self.steps[place]
 
     def _load(self, offset: int, length: int) -> Any:
-        return json.loads(os.pread(self._file.fileno(), length, offset))
+        return events.load(os.pread(self._file.fileno(), length, offset))
 
 
 def _number(place: str) -> int:

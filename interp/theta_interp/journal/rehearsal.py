@@ -17,7 +17,7 @@ from .reading import Journal
 from .steps import Step
 
 
-def recorded(journal: Journal, effect: Effect) -> Step | None:
+def _recorded(journal: Journal, effect: Effect) -> Step | None:
     """The step that gives an effect its outcome, if there is one. Raises `DivergenceError`."""
     step = journal.steps.get(effect.place)
     if not (step and step.is_closed):
@@ -59,13 +59,13 @@ class Rehearsal(QuietHost):
         return ending
 
     async def perform(self, effect: Effect) -> Fields:
-        if not (step := recorded(self._journal, effect)):
+        if not (step := _recorded(self._journal, effect)):
             raise SuspensionError
         self.met[step] = effect.span
         return step.outcome
 
     async def within(self, limit: Effect, work: Callable[[], Awaitable[None]]) -> bool:
-        if step := recorded(self._journal, limit):
+        if step := _recorded(self._journal, limit):
             self.met[step] = limit.span
         else:
             await work()

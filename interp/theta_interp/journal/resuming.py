@@ -13,7 +13,7 @@ from ..values import Ok
 from .differences import DivergenceError, same
 from .journaling import JournalingHost
 from .reading import Journal
-from .rehearsal import Rehearsal, recorded
+from .rehearsal import Rehearsal
 from .retrying import last_failures, risks_of
 from .steps import Step
 from .writer import Writer
@@ -75,7 +75,7 @@ class ResumingHost(JournalingHost):
         journal.catch_up()
 
     async def perform(self, effect: Effect) -> Fields:
-        if step := recorded(self._journal, effect):
+        if step := self._closed(effect):
             self._account(step, effect.call)
             return step.outcome
         if effect.kind == "ask_human" and (outcome := self._earlier_answer(effect)):
@@ -87,7 +87,7 @@ class ResumingHost(JournalingHost):
         return await super().perform(effect)
 
     async def within(self, limit: Effect, work: Callable[[], Awaitable[None]]) -> bool:
-        if step := recorded(self._journal, limit):
+        if step := self._closed(limit):
             self._account(step, limit.call)
             return False
         if (step := self._journal.steps.get(limit.place)) and step.kind == "timeout" and step.ended is not None:
@@ -112,6 +112,11 @@ class ResumingHost(JournalingHost):
         """This waits until it is needed, so that a subagent which has finished never gets a conversation."""
         if steps := self._history.pop(call.speaker, None):
             await self._restore(call, steps)
+
+    def _closed(self, effect: Effect) -> Step | None:
+        """The rehearsal has compared each of these with what the program asks."""
+        step = self._journal.steps.get(effect.place)
+        return step if step and step.is_closed else None
 
     def _earlier_answer(self, effect: Effect) -> Fields | None:
         for turn, question in self._answers:

@@ -14,6 +14,7 @@ from .events import Usage
 # Steps that only hold others. The last three have no events: their places imply them.
 HOLDERS = ("call", "timeout", "par", "lane", "served")
 _LABEL_LENGTH = 200
+_NOTHING = Usage()
 
 Stored = Callable[[], Any]  # reads a line of the journal again, so that a large run need not fit in memory
 
@@ -32,7 +33,7 @@ class Step:
     session: str = ""  # of Pi
     is_subagent: bool = False
     failure: str | None = None
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = _NOTHING
     uses: list[tuple[str, str]] = field(default_factory=list)  # the tools that a turn's model called, with labels
     children: dict[int, Step] = field(default_factory=dict)
     start_line: Stored | None = None
@@ -67,7 +68,7 @@ class Step:
         while pending:
             yield (step := pending.pop())
             if step.children and enters(step):
-                pending += reversed(step.in_order())
+                pending += reversed(step.in_order()) if len(step.children) > 1 else step.children.values()
 
     def effects(self) -> Iterator[Step]:
         """The steps that the program itself would meet again: none that is beneath a turn or an expired timeout."""
