@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import sys
@@ -89,6 +90,7 @@ def main() -> None:
     else:
         logging.root.handlers[0].setFormatter(_OneLine())
     extensions.preload()
+    gc.freeze()
     anyio.run(_serve, peer)
     sys.stderr.flush()
     os._exit(0)  # Pi waits for this, so neither a stuck thread nor freeing memory may hold it up

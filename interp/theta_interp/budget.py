@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from time import monotonic
 
+LIMITS = ("requests", "tokens", "cost", "seconds")
+
 
 class Ledger:
     def __init__(self, limits: Mapping[str, float], parent: Ledger | None = None) -> None:

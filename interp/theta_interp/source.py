@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,6 +68,14 @@ class Span:
         """`file:line:column`, the form that terminals and editors turn into a link."""
         line, column = self.source.position(self.start)
         return f"{short_path(self.source.path, base)}:{line}:{column}"
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # unlike `Path.resolve`, this does not raise on a loop of links
+
+
+def reason_of(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
 
 
 def short_path(path: Path, base: Path | None) -> str:

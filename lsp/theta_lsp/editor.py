@@ -11,8 +11,7 @@ from typing import NamedTuple
 from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 
-from theta_interp.check.workspace import real_path
-from theta_interp.source import Source, Span
+from theta_interp.source import Source, Span, real_path
 
 from .project import Project
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from lsprotocol import types as lsp
 
-from theta_interp.check.workspace import real_path
-from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
+from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, real_path
 
 from .editor import Edit, Editor
 from .links import Link, escaped, links_of, written_path

@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from theta_interp.check.model import Module
-from theta_interp.check.workspace import Workspace, real_path
+from theta_interp.check.workspace import Workspace
 from theta_interp.limits import MAX_SOURCE_BYTES
-from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, read_from_disk
+from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, read_from_disk, real_path
 from theta_interp.syntax.incremental import Reparser
 from theta_interp.syntax.parser import ParsedFile
 

@@ -9,9 +9,9 @@ import os
 import shlex
 from pathlib import Path
 
-from theta_interp.check.workspace import reason_of
 from theta_interp.filenames import check_file_name
 from theta_interp.report import printable
+from theta_interp.source import reason_of
 
 from .failure import CommandError
 

@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from theta_interp.check.workspace import reason_of
 from theta_interp.host import Fields
 from theta_interp.journal.events import Usage
 from theta_interp.journal.tracing import trace_of
 from theta_interp.report import Paint, printable
+from theta_interp.source import reason_of
 
 from .failure import CommandError
 from .journals import opened_run, spending

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -12,7 +11,17 @@ from pathlib import Path
 from .. import codes
 from ..diagnostics import Code, Diagnostic
 from ..limits import MAX_FILE_DEPTH, MAX_NESTING, MAX_SOURCE_BYTES, allow_deep_recursion
-from ..source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Extent, Source, SourceProvider, Span, read_from_disk
+from ..source import (
+    LIBRARY_SUFFIXES,
+    PROGRAM_SUFFIXES,
+    Extent,
+    Source,
+    SourceProvider,
+    Span,
+    read_from_disk,
+    real_path,
+    reason_of,
+)
 from ..syntax import tree
 from ..syntax.parser import ParsedFile, parse
 from .bodies import BodyChecker
@@ -177,14 +186,6 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # unlike `Path.resolve`, this does not raise on a loop of links
-
-
-def reason_of(error: OSError) -> str:
-    return (error.strerror or str(error)).lower()
 
 
 @lru_cache(maxsize=256)

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, assert_never
 
-from ..check.workspace import collector_paused, reason_of
-from ..source import Source
+from ..check.workspace import collector_paused
+from ..source import Source, reason_of
 from . import events
 from .events import Usage
 from .steps import HOLDERS, Step, Stored, failure_in, label_of

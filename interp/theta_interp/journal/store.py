@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..values import Json
 from .writer import VERSION, JournalError, Writer
 
 KEPT_DAYS = 30
@@ -24,7 +23,7 @@ class Store:
         return cls(agent_dir / "theta-runs")
 
     def start(
-        self, theta: Path, arguments: Mapping[str, Json], cwd: Path, roots: Sequence[Path] = (), session: str = ""
+        self, theta: Path, arguments: Mapping[str, object], cwd: Path, roots: Sequence[Path] = (), session: str = ""
     ) -> Writer:
         writer = Writer(self._folder / f"{os.urandom(5).hex()}.jsonl", is_new=True)
         places = {"theta": str(theta), "cwd": str(cwd), "roots": [str(root) for root in roots]}

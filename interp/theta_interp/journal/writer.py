@@ -9,9 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..check.workspace import reason_of
 from ..host import InterruptionError
-from ..source import Source, Span
+from ..source import Source, Span, reason_of
 
 VERSION = 1
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode  # ASCII escapes keep lone surrogates

@@ -11,11 +11,11 @@ from pathlib import Path
 from ..budget import Ledger
 from ..check.model import Callee, Function, Module, Settings
 from ..check.types import NULL, UNKNOWN, VOID, ResultType, Type, shape_of
-from ..check.workspace import Workspace, reason_of
+from ..check.workspace import Workspace
 from ..host import Call
 from ..javascript import from_units
 from ..schema.validation import InvalidError
-from ..source import Span
+from ..source import Span, reason_of
 from ..values import Err, Ok, Result, Value
 from .boundary import Ending, contained, downgraded
 from .endings import reason_for

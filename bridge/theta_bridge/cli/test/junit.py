@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from xml.etree import ElementTree
 
-from theta_interp.check.workspace import reason_of
 from theta_interp.report import printable
+from theta_interp.source import reason_of
 
 from ..failure import CommandError
 from .judging import Verdict

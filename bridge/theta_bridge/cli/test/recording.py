@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 import anyio
 
-from theta_interp.check.workspace import reason_of
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.recordings.format import Recording
@@ -18,7 +17,7 @@ from theta_interp.journal.recordings.transcribe import transcribe
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import printable
-from theta_interp.source import short_path
+from theta_interp.source import reason_of, short_path
 
 from ..failure import CommandError
 from ..journals import opened_run

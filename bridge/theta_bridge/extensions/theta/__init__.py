@@ -2,42 +2,40 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import anyio
 
 from ...pi import Pi
 from ...pi.commands import Completion
 from .catalog import Catalog
-from .listing import add_listing_command
-from .runner import Runner
 
 
 async def setup(pi: Pi) -> None:
-    runner = Runner(pi)
-    catalog = Catalog(pi, runner)
-    add_listing_command(pi, catalog)
-    _add_resume_command(pi, runner)
-    if pi.session.mode == "print":
-        pi.commands.add("theta-job", partial(_run_job, pi, runner), "What the `theta` command asks of Pi")
-    catalog.start()
+    """Each command imports its code when it is first used."""
+    catalog = Catalog(pi)
 
+    async def thetas(_: str) -> None:
+        from .listing import list_thetas
 
-def _add_resume_command(pi: Pi, runner: Runner) -> None:
-    async def run(text: str) -> None:
+        await catalog.rescan()
+        await list_thetas(pi, catalog.discovery)
+
+    async def resume(text: str) -> None:
         from .resume import resume
 
-        await resume(pi, runner, text)
+        await resume(pi, catalog.runner(), text)
 
-    async def complete(text: str) -> list[Completion]:
+    async def unfinished(text: str) -> list[Completion]:
         from .resume import completions
 
-        return await anyio.to_thread.run_sync(completions, runner.journals.store, pi.session.cwd, text)
+        return await anyio.to_thread.run_sync(completions, catalog.journals.store, pi.session.cwd, text)
 
-    pi.commands.add("theta-resume", run, "[ID] [--redo] [ANSWER] — Continue a theta run that did not finish", complete)
+    async def job(text: str) -> None:
+        from .job import run_job
 
+        await run_job(pi, catalog.runner(), text)
 
-async def _run_job(pi: Pi, runner: Runner, text: str) -> None:
-    from .job import run_job
-
-    await run_job(pi, runner, text)
+    pi.commands.add("thetas", thetas, "List the thetas that were found, and why any were refused")
+    pi.commands.add("theta-resume", resume, "[ID] [--redo] [ANSWER] — Continue a run that did not finish", unfinished)
+    if pi.session.mode == "print":
+        pi.commands.add("theta-job", job, "What the `theta` command asks of Pi")
+    catalog.start()

@@ -1,30 +1,30 @@
-"""Keeps Pi's commands in step with the thetas on disk."""
+"""Keeps Pi's commands in step with the thetas on disk.
+
+Pi waits for this at its start. The parser, the checker and the runtime take longer to import than all the rest, so
+they are imported where they are first needed.
+"""
 
 from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
 from time import time
+from typing import TYPE_CHECKING
 
 import anyio
-
-from theta_interp.check.header import text_of
-from theta_interp.check.model import Environment
-from theta_interp.diagnostics import Reporter
-from theta_interp.report import printable
-from theta_interp.source import Source, read_from_disk
-from theta_interp.syntax.frontmatter import read_frontmatter
 
 from ...pi import Pi
 from ...pi.commands import Completion
 from . import notes
-from .arguments import completions
+from .card import Cards
 from .discovery import Discovery, discover
-from .environment import check, environment_of
+from .journals import Journals
 from .proofreading import Proofreader
-from .runner import Runner
-from .settings import read_settings, settings_files
+from .settings import Settings, read_settings, settings_files
 from .watching import Watcher
+
+if TYPE_CHECKING:
+    from .runner import Runner
 
 _RESERVED = ("theta-status", "theta-resume", "theta-job")
 _YIELDING = ("thetas", "loop", "monitors")  # pi-theta has no such commands, so a theta of that name wins
@@ -33,9 +33,11 @@ _LAST_LOOK_SECONDS = 0.5
 
 
 class Catalog:
-    def __init__(self, pi: Pi, runner: Runner) -> None:
+    def __init__(self, pi: Pi) -> None:
         self.discovery = Discovery()
-        self._pi, self._runner = pi, runner
+        self.journals = Journals(pi)
+        self._pi, self._cards, self._settings = pi, Cards(pi), Settings()
+        self._runner: Runner | None = None
         self._descriptions: dict[str, str] = {}  # of the commands that are registered
         self._proofreader = Proofreader(pi)
         self._proofreading = anyio.CancelScope()
@@ -51,8 +53,13 @@ class Catalog:
         else:
             pi.farewells.append(partial(self._proofreader.read, self.discovery.roots, _LAST_LOOK_SECONDS))
 
-    async def environment(self) -> Environment:
-        return environment_of(await self._pi.environment(), self.discovery.roots)
+    def runner(self) -> Runner:
+        """With the settings and folders as they are now."""
+        from .runner import Runner
+
+        self._runner = self._runner or Runner(self._pi, self.journals, self._cards)
+        self._runner.settings, self._runner.roots = self._settings, list(self.discovery.roots)
+        return self._runner
 
     async def rescan(self) -> None:
         self._scan({command["name"] for command in (await self._pi.environment())["commands"]})
@@ -60,11 +67,10 @@ class Catalog:
 
     def _scan(self, taken: set[str], delay: float = 0) -> None:
         pi, read_at = self._pi, time()
-        settings = self._runner.settings = read_settings(pi.session)
+        settings = self._settings = read_settings(pi.session)
         of_python = set(pi.commands) - self._descriptions.keys() - {*_YIELDING}
         self.discovery = discover(pi.session, settings, taken | {*_RESERVED} | of_python)
         self.discovery.problems[:0] = settings.problems
-        self._runner.roots = list(self.discovery.roots)
         self._register()
         self._proofreader.tell(self.discovery.problems)
         self._proofreader.unread = [found.path for found in self.discovery.commands.values()]
@@ -79,7 +85,11 @@ class Catalog:
             del self._descriptions[name]
             pi.commands.remove(name)
         for name, found in self.discovery.commands.items():
-            description = _describe(found.path) if pi.session.has_ui else ""
+            description = ""
+            if pi.session.has_ui:
+                from .descriptions import describe
+
+                description = describe(found.path)
             if self._descriptions.get(name) != description:
                 self._descriptions[name] = description
                 pi.commands.add(name, partial(self._run, name), description, partial(self._complete, name))
@@ -99,10 +109,14 @@ class Catalog:
         if found := self.discovery.commands.get(name):
             if not self._pi.session.has_ui and found.path in self._proofreader.unread:
                 self._proofreader.unread.remove(found.path)  # the run tells of its mistakes
-            await self._runner.run_command(found.path, text)
+            await self.runner().run_command(found.path, text)
 
     async def _complete(self, name: str, text: str) -> list[Completion]:
-        module, _ = check(self.discovery.commands[name].path, await self.environment())
+        from .arguments import completions
+        from .environment import check, environment_of
+
+        environment = environment_of(await self._pi.environment(), self.discovery.roots)
+        module, _ = check(self.discovery.commands[name].path, environment)
         return completions(module, text) if module else []
 
 
@@ -111,19 +125,3 @@ def _modified(path: Path) -> float:
         return path.stat().st_mtime
     except OSError:
         return 0
-
-
-def _describe(path: Path) -> str:
-    """Pi shows an extension's command with a description alone, so the hint goes in front of it."""
-    try:
-        source = Source(path, read_from_disk(path).decode(errors="replace"))
-    except OSError:
-        return ""
-    frontmatter, _ = read_frontmatter(source, Reporter(source))
-    entries = {entry.key.text: entry.value for entry in frontmatter.entries} if frontmatter else {}
-    hint = entries.get("argument-hint")
-    parts = [
-        hint and (text_of(hint) or source.span(hint).text),
-        "description" in entries and text_of(entries["description"]),
-    ]
-    return printable(" — ".join(part for part in parts if part))

@@ -13,10 +13,9 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from theta_interp import codes
-from theta_interp.check.workspace import real_path, reason_of
 from theta_interp.diagnostics import Code, Diagnostic
 from theta_interp.filenames import check_file_name
-from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, Span, read_from_disk
+from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, Span, read_from_disk, real_path, reason_of
 
 from ...pi.link import Session
 from .packages import installed_packages

@@ -9,9 +9,9 @@ from theta_interp import codes
 from theta_interp.check.builtins import PI_TOOLS, Signature, pi_tool, type_of_json_schema
 from theta_interp.check.lints import UNUSED_CODES
 from theta_interp.check.model import Environment, Module, diagnostics_of
-from theta_interp.check.workspace import Workspace, reason_of
+from theta_interp.check.workspace import Workspace
 from theta_interp.diagnostics import Diagnostic
-from theta_interp.source import Source, Span
+from theta_interp.source import Source, Span, reason_of
 
 from ...pi.link import Json
 

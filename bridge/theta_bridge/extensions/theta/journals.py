@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import anyio
 
 from theta_interp.budget import Ledger
-from theta_interp.check.model import Environment, Module
 from theta_interp.diagnostics import count
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, Writer
@@ -20,6 +19,7 @@ from ...pi.link import Json
 from . import notes
 
 if TYPE_CHECKING:
+    from theta_interp.check.model import Environment, Module
     from theta_interp.journal.reading import Summary
 
 _LOOK_AFTER_SECONDS = 1  # out of the way of Pi's start

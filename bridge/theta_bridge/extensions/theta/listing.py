@@ -10,32 +10,24 @@ from theta_interp.source import short_path
 from ...pi import Pi
 from ...pi.pictures import Line, styled
 from . import notes
-from .catalog import Catalog
-from .environment import check
+from .discovery import Discovery
+from .environment import check, environment_of
 
 
-def add_listing_command(pi: Pi, catalog: Catalog) -> None:
-    async def run(_: str) -> None:
-        await catalog.rescan()
-        discovery, environment = catalog.discovery, await catalog.environment()
-        width = max(map(len, discovery.commands), default=0)
-        rows: list[Line] = []
-        problems = list(discovery.problems)
-        for name, found in discovery.commands.items():
-            module, more = check(found.path, environment)
-            problems += more
-            place = styled(f"  {short_path(found.path, pi.session.cwd)} (from {found.origin})", "muted")
-            rows.append([styled(f"/{name:{width}}", "accent"), place, styled("" if module else "  refused", "error")])
-            await anyio.lowlevel.checkpoint()
-        heading = (
-            count(len(rows), "theta") if rows else "No thetas. Put one in .pi/theta/, or start Pi with --theta DIR."
-        )
-        if not pi.session.is_trusted:
-            rows.append(
-                [styled("This project is not trusted, so its own thetas and settings are not read.", "warning")]
-            )
-        distinct = {(each.span.describe(), each.message): each for each in problems}.values()
-        details = [line for problem in distinct for line in ([], *notes.diagnostic_lines(pi, problem))]
-        pi.ui.entry(notes.NOTE, [[styled(heading, "text", bold=True)], *rows, *details])
-
-    pi.commands.add("thetas", run, "List the thetas that were found, and why any were refused")
+async def list_thetas(pi: Pi, discovery: Discovery) -> None:
+    environment = environment_of(await pi.environment(), discovery.roots)
+    width = max(map(len, discovery.commands), default=0)
+    rows: list[Line] = []
+    problems = list(discovery.problems)
+    for name, found in discovery.commands.items():
+        module, more = check(found.path, environment)
+        problems += more
+        place = styled(f"  {short_path(found.path, pi.session.cwd)} (from {found.origin})", "muted")
+        rows.append([styled(f"/{name:{width}}", "accent"), place, styled("" if module else "  refused", "error")])
+        await anyio.lowlevel.checkpoint()
+    heading = count(len(rows), "theta") if rows else "No thetas. Put one in .pi/theta/, or start Pi with --theta DIR."
+    if not pi.session.is_trusted:
+        rows.append([styled("This project is not trusted, so its own thetas and settings are not read.", "warning")])
+    distinct = {(each.span.describe(), each.message): each for each in problems}.values()
+    details = [line for problem in distinct for line in ([], *notes.diagnostic_lines(pi, problem))]
+    pi.ui.entry(notes.NOTE, [[styled(heading, "text", bold=True)], *rows, *details])

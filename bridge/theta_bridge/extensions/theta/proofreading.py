@@ -12,7 +12,6 @@ from theta_interp.diagnostics import Diagnostic
 
 from ...pi import Pi
 from . import notes
-from .environment import check, environment_of
 
 
 class Proofreader:
@@ -25,6 +24,8 @@ class Proofreader:
     async def read(self, roots: Iterable[Path], seconds: float = float("inf")) -> None:
         if not self.unread:
             return
+        from .environment import check, environment_of
+
         deadline, has_ui = monotonic() + seconds, self._pi.session.has_ui
         environment = environment_of(await self._pi.environment(), roots)
         while self.unread and (started := monotonic()) < deadline:

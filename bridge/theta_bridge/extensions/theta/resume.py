@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from theta_interp.check.workspace import real_path
 from theta_interp.diagnostics import count
 from theta_interp.journal import resuming
 from theta_interp.journal.differences import DivergenceError
@@ -15,6 +14,7 @@ from theta_interp.journal.reading import Journal, Summary, read, summaries, summ
 from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, Writer
+from theta_interp.source import real_path
 
 from ...pi import Pi
 from ...pi.commands import Completion

@@ -43,16 +43,16 @@ class Program:
 
 
 class Runner:
-    def __init__(self, pi: Pi) -> None:
+    def __init__(self, pi: Pi, journals: Journals, cards: Cards) -> None:
         # The catalog keeps these two up to date.
         self.settings = Settings()
         self.roots: list[Path] = []
         # The `theta` command changes these two.
         self.resume_command = "/theta-resume"
         self.prepared_answers: list[Json] = []
-        self.journals = Journals(pi)
+        self.journals = journals
         self._pi = pi
-        self._cards = Cards(pi)
+        self._cards = cards
         self._floor = anyio.Lock()  # one prompt-mode theta at a time speaks in the user's conversation
         self._dialog = anyio.Lock()
         self._slots: dict[int, anyio.Semaphore] = {}  # by the setting's value, so that all runs share them

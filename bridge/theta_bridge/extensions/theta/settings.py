@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from theta_interp import codes
-from theta_interp.check.settings import SUB_KEYS
-from theta_interp.check.workspace import reason_of
+from theta_interp.budget import LIMITS
 from theta_interp.diagnostics import Code, Diagnostic
-from theta_interp.source import Source, Span
+from theta_interp.source import Source, Span, reason_of
 
 from ...pi.link import Session
 
@@ -35,7 +34,7 @@ _RULES: dict[str, _Rule] = {
     "maxRequests": _COUNT,
     "journal": _SWITCH,
     "budget": (
-        lambda value: isinstance(value, dict) and all(k in SUB_KEYS["budget"] and _is_amount(value[k]) for k in value),
+        lambda value: isinstance(value, dict) and all(k in LIMITS and _is_amount(value[k]) for k in value),
         'an object with numbers for any of "requests", "tokens", "cost" and "seconds"',
     ),
 }

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import anyio
 
-from theta_interp.check.workspace import reason_of
 from theta_interp.host import Fields
+from theta_interp.source import reason_of
 
 from ...pi import Pi
 from ...pi.conversations import Conversation

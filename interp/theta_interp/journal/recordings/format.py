@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...check.workspace import reason_of
 from ...diagnostics import listing
 from ...host import Effect, Fields
 from ...run import Ending
@@ -15,6 +14,7 @@ from ...run.panics import PanicError
 from ...run.text import display
 from ...run.turns import DEFAULT_MAX_ROUNDS
 from ...schema.wire import MisfitError, to_wire
+from ...source import reason_of
 from ...values import Ok
 from ..journaling import request_of
 from .yaml_text import Located, TextError, dump, load
