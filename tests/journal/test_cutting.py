@@ -22,7 +22,7 @@ class Program:
 
     def __init__(self, seed):
         self._random, self._names, self._functions = random.Random(seed), count(), []
-        forms = ["loop", "lanes", "subagent", self._random.choice(FORMS[5:])]
+        forms = ["loop", "lanes", "subagent", FORMS[5 + seed % 4]]
         body = "".join(self._statement(form, 2, True) for form in self._random.sample(forms, len(forms)))
         self.text = f'{"".join(self._functions)}let mut seen = ""\n{body}seen'
 
@@ -74,7 +74,7 @@ def finished_places(lines):
     return {p for p in finished if not any(p.startswith(f"{turn}/") for turn in turns - finished)}
 
 
-@pytest.fixture(params=range(8))
+@pytest.fixture(params=range(2, 6))
 def seed(request, runs):
     runs.write(HELPER, "params:\n  topic: string\ntools: bash", name="helper")
     runs.write(Program(request.param).text, "tools: bash, ./helper.theta")

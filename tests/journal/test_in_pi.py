@@ -177,6 +177,28 @@ def test_dialogs_failures_and_a_new_python_in_one_session(project):
     assert project.model.requests[-1].texts("user").count("name it") == project.model.prompts.count("name it") == 1
 
 
+def test_an_answer_reaches_a_theta_that_the_model_called_and_a_summary_stands_for_old_history(project):
+    header = "---\nmode: subagent\ntools: ask_human\n---\n"
+    project.write(project.agent_dir / "theta" / "gate.theta", header + 'ask_human({ question: "Deploy?" })?')
+    write(project, "@`one`?\n@`two`?\ncompact()?\n@`use the gate`?", header="tools: compact, ./gate.theta")
+    project.configure(compaction={"keepRecentTokens": 1})
+    project.model.on("^use the gate", lambda request: call("gate") if request.is_new_prompt else "passed")
+    pi = project.rpc()
+    pi.send("prompt", message="/job")
+    pi.answer_dialog("gate asks: Deploy?", cancelled=True)
+    pi.prompt(re.search(r"/theta-resume \w+", pi.wait_for_notification("waits for an answer"))[0] + " yes, now")
+    summary, *later = project.model.requests[-1].texts("user")
+    assert "summary" in summary and later == ["two", "use the gate"]
+    assert project.model.requests[-1].tool_results == ["yes, now"]
+
+
+def test_a_projects_own_theta_is_resumed_only_while_the_project_is_trusted(project):
+    project.write(".pi/settings.json", "{}")
+    project.write(".pi/theta/own.theta", '---\nmode: subagent\ntools: ask_human\n---\nask_human({ question: "q" })?')
+    assert project.print("/own", "--approve").returncode == 75
+    assert "the project is not trusted" in project.print("/theta-resume", "--no-approve").stderr
+
+
 def test_in_the_terminal_a_waiting_run_is_shown_and_answered(project):
     write(project, APPROVAL + 'bash({ command: "touch started; test -e go || sleep 60" })?\n"all done"')
     project.print("/job")

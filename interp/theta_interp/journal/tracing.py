@@ -61,7 +61,7 @@ def _row(step: Step, end: float | None, usage: Usage, journal: Journal, sources:
         "depth": step.place.count("/") + bool(step.place),
         "kind": step.kind,
         "title": _title(step),
-        "label": f"{step.label} s" if step.kind == "timeout" else step.label,
+        "label": f"{step.label.removesuffix('.0')} s" if step.kind == "timeout" else step.label,
         "state": state,
         "failure": None if is_cut_short else step.failure,
         "start": round(step.started, 4),
