@@ -116,6 +116,7 @@ def test_files_as_editors_save_them(theta, saved, form):
         ('exec({ command: "x" })?.code', "steps: [{tool: exec, value: {code: 2}}]\nresult: 2"),
         ('ask_human({ question: "x" })?', "steps: [{tool: ask_human, unfinished: true}]\nunfinished: true"),
         ("let start = now()\nsleep(3600000)\nnow() - start", "result: 3601000"),
+        ("@<boolean>`a`?", "steps: [{answer: TRUE}]\nresult: True"),
         ("[1][2]", "panic: out of bounds"),
     ],
 )

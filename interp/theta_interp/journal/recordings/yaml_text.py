@@ -11,7 +11,10 @@ import yaml
 from ...values import Json
 
 _MOST_DEPTH = 200
-_JSON_WORD = re.compile(r"(?:null|true|false|-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?)\Z")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?\Z")
+_WORDS = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {
+    spell(str(truth)): truth for truth in (True, False) for spell in (str.lower, str.title, str.upper)
+}
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")  # which libyaml refuses
 
 
@@ -65,8 +68,9 @@ def _key(event: yaml.NodeEvent, holder: dict[str, Json]) -> str:
 
 def _value(event: yaml.NodeEvent, depth: int) -> Json:
     if isinstance(event, yaml.ScalarEvent):
-        is_word = not event.style and (not event.value or _JSON_WORD.match(event.value))
-        return json.loads(event.value or "null") if is_word else event.value
+        if event.style:
+            return event.value
+        return json.loads(event.value) if _NUMBER.match(event.value) else _WORDS.get(event.value, event.value)
     if isinstance(event, yaml.AliasEvent):
         raise TextError("aliases are not supported; write the value out", _line(event.start_mark))
     if depth > _MOST_DEPTH:
@@ -90,7 +94,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def represent_text(self, text: str) -> yaml.Node:
-        style = '"' if re.search("[\x85\u2028\u2029]", text) or _JSON_WORD.match(text) else "|" if "\n" in text else ""
+        style = '"' if re.search("[\x85\u2028\u2029]", text) or _NUMBER.match(text) else "|" if "\n" in text else ""
         return self.represent_scalar("tag:yaml.org,2002:str", text, style or None)
 
     def represent_items(self, items: list[Json]) -> yaml.Node:
