@@ -14,6 +14,7 @@ from pathlib import Path
 from . import ROOT
 from .demo import TESTS, script_the_worker, tests_pass
 from .project import PI, Project
+from .terminal import TerminalPi
 
 RALPH = f"/ralph get the tests passing ({TESTS})"
 PATIENCE = 300  # seconds; making an environment on a busy machine is slow
@@ -92,6 +93,12 @@ class Newcomer(Project):
         assert "The tests pass. Made shipping free" in printed
         assert tests_pass(self.dir)
         return printed
+
+    def starting_terminal(self) -> TerminalPi:
+        """Unlike `terminal`, this does not wait for the extensions. It is wide, so that no message is wrapped."""
+        pi = TerminalPi(self.argv(), self.dir, self.env, 400, 40)
+        self.callback(pi.close)
+        return pi
 
     def has_theta(self) -> bool:
         return "--theta" in self.run("pi", "--help")

@@ -7,36 +7,12 @@ import psutil
 import pytest
 
 from harness.newcomer import BASE_PYTHON, PATIENCE, RALPH
-from harness.terminal import TerminalPi
 from harness.waiting import eventually
 
 
 @pytest.fixture(autouse=True)
 def installed(person, source):
     person.configure(packages=[str(source)])
-
-
-def open_terminal(person):
-    """Unlike `person.terminal`, this does not wait for the extensions."""
-    pi = TerminalPi(person.argv(), person.dir, person.env, 400, 40)
-    person.callback(pi.close)
-    return pi
-
-
-def wait_long_for(pi, words):
-    eventually(lambda: words in pi.screen(), pi.screen, PATIENCE)
-
-
-def test_two_pis_make_one_environment(person, source):
-    log = person.env["PIP_LOG"] = str(person.scratch / "pip.log")
-    pi = open_terminal(person)
-    pi.wait_for("Theta is setting up its Python environment in .*theta source/.venv. This happens once")
-    assert "Theta is setting up" in person.run_ralph(source)
-    wait_long_for(pi, "Theta's Python environment is ready.")
-    pi.type("/thet")
-    pi.wait_for(r"→ +theta")
-    with open(log) as lines:
-        assert sum("Successfully built pi-theta-py" in line for line in lines) == 1
 
 
 def test_no_network_and_then_a_start_that_is_broken_off(person, source):
@@ -71,7 +47,7 @@ def test_no_usable_python(person, source):
         (person.programs / program).symlink_to(shutil.which(program))
     person.env["PATH"] = str(person.programs)
 
-    pi = open_terminal(person)
+    pi = person.starting_terminal()
     pi.wait_for("Python cannot start .* Theta needs Python 3.11 or later")
     pi.enter("/ralph go")
     pi.wait_for("/ralph was not run")
@@ -101,5 +77,5 @@ def test_a_read_only_package_keeps_its_environment_in_the_cache(person, source):
     person.callback(person.run, "chmod", "-R", "u+w", source)
     without_privilege = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     assert f"environment in {person.home}/.cache/pi-theta-py/" in person.run_ralph(source, *without_privilege)
-    assert "setting up" not in person.run_ralph(source, *without_privilege)
+    assert person.run(*without_privilege, *person.argv("-p", "hello")) == "ok\n"
     assert not (source / ".venv").exists()

@@ -9,6 +9,9 @@ from zipfile import ZipFile
 
 import pytest
 
+from harness.newcomer import PATIENCE
+from harness.waiting import eventually
+
 SETTING_UP = "Theta is setting up its Python environment"
 
 
@@ -28,17 +31,25 @@ def add_dependency(person, source):
         module.write("import novelty\n")
 
 
-def test_a_folder_and_an_update_that_changes_the_dependencies(person, source):
+def test_a_folder_with_two_pis_at_once_and_an_update_that_changes_the_dependencies(person, source):
     for module in ("pip.py", "venv.py", "anyio.py"):
         person.write(module, "raise SystemExit('a module of the project was run')")
     person.run("pi", "install", source)
+    log = person.scratch / "pip.log"
+    person.env["PIP_LOG"] = str(log)
+    other = person.starting_terminal()
+    other.wait_for(f"{SETTING_UP} in .*theta source/.venv. This happens once")
     first = person.run_ralph(source)
     assert first.index(SETTING_UP) < first.index("environment is ready") < first.index("The tests pass")
-    assert SETTING_UP not in person.run_ralph(source)
+    eventually(lambda: "environment is ready" in other.screen(), other.screen, PATIENCE)
+    other.wait_until_ready()
+    other.type("/thet")
+    other.wait_for(r"→ +theta")
+    assert log.read_text().count("Successfully built pi-theta-py") == 1
 
     add_dependency(person, source)
     assert SETTING_UP in person.run("pi", "--help")  # which waits for Python before there is a session
-    assert "novelty is in use" in person.run_ralph(source)
+    assert person.run(*person.argv("-p", "hello")) == "novelty is in use\nok\n"
 
     assert "Pi now loads Theta" in person.run(source / ".venv/bin/theta", "install")
     assert len(json.loads((person.agent_dir / "settings.json").read_text())["packages"]) == 1
@@ -64,10 +75,11 @@ def test_a_git_url(person, source, git_url):
     clone = person.agent_dir / "git/127.0.0.1/someone/theta"
     assert SETTING_UP in person.run_ralph(clone)
 
-    add_dependency(person, source)
+    person.write(source / "news.txt", "New.")
     person.commit(source)
     person.run("pi", "update", "--extensions", PI_OFFLINE="")
-    assert "novelty is in use" in person.run_ralph(clone)
+    assert (clone / "news.txt").exists()
+    assert not (clone / ".venv").exists()  # Pi leaves a fresh clone, so the next start is a first one
 
     person.run("pi", "remove", git_url)
     assert not clone.exists()
