@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import process_time
 
 import anyio
 
@@ -69,11 +69,12 @@ class Weighing(Instant):
 
 
 async def seconds(work: Callable[[], Awaitable[object]]) -> float:
+    """The processor's time, the kernel's too. Nothing here waits, so on an idle machine the clock shows the same."""
     times = []
     for _ in range(ROUNDS):
-        started = perf_counter()
+        started = process_time()
         await work()
-        times.append(perf_counter() - started)
+        times.append(process_time() - started)
     return median(times)
 
 
@@ -94,6 +95,7 @@ async def measure(module: Module, folder: Path) -> None:
             await run(module, {}, resuming.ResumingHost(Instant(), writer, journal, plan, restore), folder)
 
     bare = await seconds(lambda: run(module, {}, Instant(), folder))
+    print(f"  with no journal     {bare:.2f} s")
     print(f"  added to an effect  {(await seconds(journaled) - bare) / EFFECTS * 1000:.3f} ms")
     print(f"  on disk, an effect  {paths[0].stat().st_size / EFFECTS:,.0f} bytes")
     print(f"  resume              {await seconds(resumed):.2f} s")
