@@ -1,4 +1,4 @@
-"""Has Pi do a job: run a theta, or resume a run. extensions/theta/job.py is the other end."""
+"""Has Pi do a job: run a theta, or resume a run. extensions/theta/running/job.py is the other end."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ import anyio
 
 from ...pi import Pi
 from ...pi.commands import Completion
-from .catalog import Catalog
+from .finding.catalog import Catalog
 
 
 async def setup(pi: Pi) -> None:
@@ -14,23 +14,23 @@ async def setup(pi: Pi) -> None:
     catalog = Catalog(pi)
 
     async def thetas(_: str) -> None:
-        from .listing import list_thetas
+        from .finding.listing import list_thetas
 
         await catalog.rescan()
         await list_thetas(pi, catalog.discovery)
 
     async def resume(text: str) -> None:
-        from .resume import resume
+        from .resuming.resume import resume
 
         await resume(pi, catalog.runner(), text)
 
     async def unfinished(text: str) -> list[Completion]:
-        from .resume import completions
+        from .resuming.resume import completions
 
         return await anyio.to_thread.run_sync(completions, catalog.journals.store, pi.session.cwd, text)
 
     async def job(text: str) -> None:
-        from .job import run_job
+        from .running.job import run_job
 
         await run_job(pi, catalog.runner(), text)
 

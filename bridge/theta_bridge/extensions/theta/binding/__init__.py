@@ -9,13 +9,13 @@ from theta_interp.diagnostics import Diagnostic
 from theta_interp.schema.validation import InvalidError
 from theta_interp.source import Source, Span
 
-from ...pi import Pi
-from ...pi.link import Json
-from . import notes
-from .arguments import BindingError, bind_pairs, split_pairs
+from ....pi import Pi
+from ....pi.link import Json
+from .. import notes
+from ..environment import find_model
 from .binder import bind_by_model
 from .echo import echo
-from .environment import find_model
+from .pairs import BindingError, bind_pairs, split_pairs
 
 
 async def bind(pi: Pi, module: Module, text: str, models: list[str], binder_model: str | None) -> Json:

@@ -7,11 +7,11 @@ import anyio
 from theta_interp.diagnostics import count
 from theta_interp.source import short_path
 
-from ...pi import Pi
-from ...pi.pictures import Line, styled
-from . import notes
+from ....pi import Pi
+from ....pi.pictures import Line, styled
+from .. import notes
+from ..environment import check, environment_of
 from .discovery import Discovery
-from .environment import check, environment_of
 
 
 async def list_thetas(pi: Pi, discovery: Discovery) -> None:

@@ -11,7 +11,7 @@ import anyio
 
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
 
-from ...pi import Pi
+from ....pi import Pi
 
 _ENDINGS = (*PROGRAM_SUFFIXES, *LIBRARY_SUFFIXES, "/settings.json")
 _SETTLING_SECONDS = 0.15  # for an editor to finish saving

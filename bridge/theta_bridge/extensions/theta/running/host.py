@@ -11,13 +11,13 @@ import anyio
 from theta_interp.diagnostics import Diagnostic
 from theta_interp.host import Call, Effect, Fields
 
-from ...pi import Pi, PiError
-from ...pi.conversations import Conversation
-from . import notes
+from ....pi import Pi, PiError
+from ....pi.conversations import Conversation
+from .. import notes
+from ..display.showing import Showing
+from ..display.status import Status
 from .asking import Asker
 from .shell import execute
-from .showing import Showing
-from .status import Status
 from .turns import MeteredTurn
 
 

@@ -16,13 +16,13 @@ from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, Writer
 from theta_interp.source import real_path
 
-from ...pi import Pi
-from ...pi.commands import Completion
-from . import notes
-from .asking import refusal
+from ....pi import Pi
+from ....pi.commands import Completion
+from .. import notes
+from ..display.status import one_line
+from ..running.asking import refusal
+from ..running.runner import Runner
 from .history import restore
-from .runner import Runner
-from .status import one_line
 
 _MOST_NAMED = 10
 _REDO = re.compile(r"(?<!\S)--redo(?!\S) ?")

@@ -11,10 +11,10 @@ from theta_interp.run.queries import json_in, or_as_json, refuses_force
 from theta_interp.schema.lowering import lower, slug
 from theta_interp.schema.validation import InvalidError, validate
 
-from ...pi import Pi
-from ...pi.conversations import Turn
-from ...pi.link import Json
-from .arguments import BindingError
+from ....pi import Pi
+from ....pi.conversations import Turn
+from ....pi.link import Json
+from .pairs import BindingError
 
 _CONTEXT_TURNS, _CONTEXT_CHARACTERS = 20, 32_000  # about 8,000 tokens
 _REFUSALS = {"needs_info": "argument binding needs more info", "ambiguous": "ambiguous arguments"}

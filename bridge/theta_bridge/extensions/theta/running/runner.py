@@ -16,20 +16,20 @@ from theta_interp.journal.journaling import JournalingHost
 from theta_interp.journal.writer import Writer
 from theta_interp.run import Ending, run
 
-from ...pi import Pi
-from ...pi.activities import Activity
-from ...pi.link import Json
-from . import notes
-from .arguments import BindingError
+from ....pi import Pi
+from ....pi.activities import Activity
+from ....pi.link import Json
+from .. import notes
+from ..binding import bind
+from ..binding.pairs import BindingError
+from ..display.card import Cards, spending
+from ..display.status import Status
+from ..display.telling import Verdict, print_output, tell, verdict_on
+from ..environment import check, environment_of
+from ..resuming.journals import Journals
+from ..settings import Settings
 from .asking import Asker
-from .binding import bind
-from .card import Cards, spending
-from .environment import check, environment_of
 from .host import PiHost
-from .journals import Journals
-from .settings import Settings
-from .status import Status
-from .telling import Verdict, print_output, tell, verdict_on
 
 
 @dataclass(frozen=True, slots=True)

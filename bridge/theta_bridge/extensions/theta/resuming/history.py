@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from theta_interp.host import Call
 from theta_interp.journal.steps import Step
 
-from ...pi import Pi
-from ...pi.link import Json
-from .host import PiHost
+from ....pi import Pi
+from ....pi.link import Json
+from ..running.host import PiHost
 
 
 async def restore(pi: Pi, host: PiHost, call: Call, steps: Sequence[Step]) -> None:

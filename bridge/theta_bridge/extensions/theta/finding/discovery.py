@@ -17,10 +17,10 @@ from theta_interp.diagnostics import Code, Diagnostic
 from theta_interp.filenames import check_file_name
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, Span, read_from_disk, real_path, reason_of
 
-from ...pi.link import Session
+from ....pi.link import Session
+from ..settings import Settings, absolute
 from .packages import installed_packages
 from .patterns import PathList
-from .settings import Settings, absolute
 
 ORIGINS = ("the command line", "settings", "the project", "a package", "the agent folder")  # the first wins
 _FLAG, _SETTINGS, _PROJECT, _PACKAGE, _GLOBAL = ORIGINS

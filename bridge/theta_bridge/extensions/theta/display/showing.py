@@ -6,9 +6,9 @@ from time import monotonic
 
 from theta_interp.host import Effect, Fields
 
-from ...pi import Pi
-from ...pi.pictures import lines_of
-from .notes import PRINTED
+from ....pi import Pi
+from ....pi.pictures import lines_of
+from ..notes import PRINTED
 from .status import Status, one_line, plain
 
 _MOST_PRINTED_BYTES = 65_536

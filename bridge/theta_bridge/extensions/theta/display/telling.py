@@ -13,11 +13,11 @@ from theta_interp.run.endings import describe_failure, is_cancellation
 from theta_interp.run.text import display
 from theta_interp.values import Err, Ok
 
-from ...pi import Pi
-from ...pi.pictures import lines_of, styled
-from . import notes
+from ....pi import Pi
+from ....pi.pictures import lines_of, styled
+from .. import notes
+from ..running.host import PiHost
 from .card import spending
-from .host import PiHost
 from .status import plain
 
 WAITING_STATUS = 75  # EX_TEMPFAIL

@@ -10,8 +10,8 @@ import anyio
 
 from theta_interp.diagnostics import Diagnostic
 
-from ...pi import Pi
-from . import notes
+from ....pi import Pi
+from .. import notes
 
 
 class Proofreader:
@@ -24,7 +24,7 @@ class Proofreader:
     async def read(self, roots: Iterable[Path], seconds: float = float("inf")) -> None:
         if not self.unread:
             return
-        from .environment import check, environment_of
+        from ..environment import check, environment_of
 
         deadline, has_ui = monotonic() + seconds, self._pi.session.has_ui
         environment = environment_of(await self._pi.environment(), roots)

@@ -9,11 +9,11 @@ import anyio
 
 from theta_interp.host import Effect, Fields
 
-from ...pi.conversations import Conversation, Observer, Turn
-from ...pi.link import Json
-from ...pi.tools import ToolResult
-from .environment import find_model
-from .status import Status
+from ....pi.conversations import Conversation, Observer, Turn
+from ....pi.link import Json
+from ....pi.tools import ToolResult
+from ..display.status import Status
+from ..environment import find_model
 
 
 class MeteredTurn:

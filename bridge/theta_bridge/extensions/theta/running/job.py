@@ -10,10 +10,10 @@ from theta_interp.journal.store import Store
 from theta_interp.run.parameters import parameters_type
 from theta_interp.schema.validation import InvalidError, validate
 
-from ...pi import Pi, PiError
-from ...pi.link import Json
-from .arguments import BindingError, bind_pairs
-from .resume import Request, continue_run
+from ....pi import Pi, PiError
+from ....pi.link import Json
+from ..binding.pairs import BindingError, bind_pairs
+from ..resuming.resume import Request, continue_run
 from .runner import Program, Runner
 
 _VERSION = 1

@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from ...pi import Pi
-from ...pi.commands import Completion
-from . import notes
-from .card import Cards
+from ....pi import Pi
+from ....pi.commands import Completion
+from .. import notes
+from ..display.card import Cards
+from ..resuming.journals import Journals
+from ..settings import Settings, read_settings, settings_files
 from .discovery import Discovery, discover
-from .journals import Journals
 from .proofreading import Proofreader
-from .settings import Settings, read_settings, settings_files
 from .watching import Watcher
 
 if TYPE_CHECKING:
-    from .runner import Runner
+    from ..running.runner import Runner
 
 _RESERVED = ("theta-status", "theta-resume", "theta-job")
 _YIELDING = ("thetas", "loop", "monitors")  # pi-theta has no such commands, so a theta of that name wins
@@ -55,7 +55,7 @@ class Catalog:
 
     def runner(self) -> Runner:
         """With the settings and folders as they are now."""
-        from .runner import Runner
+        from ..running.runner import Runner
 
         self._runner = self._runner or Runner(self._pi, self.journals, self._cards)
         self._runner.settings, self._runner.roots = self._settings, list(self.discovery.roots)
@@ -112,8 +112,8 @@ class Catalog:
             await self.runner().run_command(found.path, text)
 
     async def _complete(self, name: str, text: str) -> list[Completion]:
-        from .arguments import completions
-        from .environment import check, environment_of
+        from ..binding.pairs import completions
+        from ..environment import check, environment_of
 
         environment = environment_of(await self._pi.environment(), self.discovery.roots)
         module, _ = check(self.discovery.commands[name].path, environment)

@@ -13,10 +13,10 @@ from theta_interp.diagnostics import count
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, Writer
 
-from ...pi import Pi
-from ...pi.activities import Activity
-from ...pi.link import Json
-from . import notes
+from ....pi import Pi
+from ....pi.activities import Activity
+from ....pi.link import Json
+from .. import notes
 
 if TYPE_CHECKING:
     from theta_interp.check.model import Environment, Module

@@ -11,9 +11,9 @@ from theta_interp.budget import Ledger
 from theta_interp.diagnostics import count
 from theta_interp.host import Call, Fields
 
-from ...pi import Pi, PiError
-from ...pi.commands import Completion
-from ...pi.pictures import Line, Picture, styled
+from ....pi import Pi, PiError
+from ....pi.commands import Completion
+from ....pi.pictures import Line, Picture, styled
 from .status import Status
 
 _VIEWS = ("off", "min", "tree")

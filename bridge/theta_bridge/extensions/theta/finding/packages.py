@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...pi.link import Session
-from .settings import Settings
+from ....pi.link import Session
+from ..settings import Settings
 
 
 def installed_packages(session: Session, settings: Settings) -> Iterator[Path]:

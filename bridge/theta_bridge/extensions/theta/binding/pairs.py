@@ -14,7 +14,7 @@ from theta_interp.schema.validation import InvalidError, validate
 from theta_interp.schema.wire import parse_json
 from theta_interp.values import Json
 
-from ...pi.commands import Completion
+from ....pi.commands import Completion
 
 _NAME = re.compile(r"\s*(\w+)=")
 _QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')(?=\s|$)""", re.DOTALL)

@@ -10,8 +10,8 @@ import anyio
 from theta_interp.host import Fields
 from theta_interp.source import reason_of
 
-from ...pi import Pi
-from ...pi.conversations import Conversation
+from ....pi import Pi
+from ....pi.conversations import Conversation
 
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 

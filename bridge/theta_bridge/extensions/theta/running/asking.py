@@ -9,7 +9,7 @@ import anyio
 from theta_interp.diagnostics import listing
 from theta_interp.host import Effect, Fields, SuspensionError
 
-from ...pi import Pi
+from ....pi import Pi
 
 
 class Asker:

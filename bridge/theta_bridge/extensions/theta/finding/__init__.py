@@ -1,0 +1,1 @@
+"""Finds thetas, keeps them registered as commands, and reports their mistakes early."""

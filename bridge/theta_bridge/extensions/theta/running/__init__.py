@@ -1,0 +1,1 @@
+"""Runs a theta with Pi as its host."""
