@@ -13,6 +13,7 @@ MAX_ISSUES = 100  # listed for one invalid value
 MAX_PARALLEL = 64
 MAX_STRING_LENGTH = 2**27
 MAX_ARRAY_LENGTH = 2**24
+MAX_PATTERN_SECONDS = 10  # nothing else runs in that time
 
 # Nested coroutines use the C stack, and overflow the usual 8 MB somewhere past 20,000 calls.
 _PYTHON_FRAMES = 12_000

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 
 from lsprotocol import types as lsp
-from theta_interp.schema.lowering import answer_schema
 
 from theta_interp.check.header import HEADER_KEYS
 from theta_interp.check.model import Module
 from theta_interp.check.settings import SUB_KEYS
 from theta_interp.check.types import UNKNOWN, describe, parts_of
+from theta_interp.schema.lowering import answer_schema
 from theta_interp.source import Extent
 from theta_interp.syntax import tree
 

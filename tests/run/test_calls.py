@@ -234,3 +234,36 @@ def test_a_default_is_read_by_its_type():
 def test_a_system_prompt_keeps_a_name_that_no_parameter_has():
     done = run('subagent fn ask() with { system: "Costs ${price}" } { @`x` }\nask()')
     assert done.calls[1].system == "Costs ${price}"
+
+
+def test_each_argument_may_be_as_deep_as_the_limit():
+    function = "subagent fn size(rows: array<array<array<array<%s>>>>): integer { rows.length }\n"
+    assert shown(function % "integer" + "size([[[[1]]]])?") == "1"
+    assert "depth exceeds 5" in shown(function % "array<integer>" + "size([[[[[1]]]]])?")
+
+
+def test_infinity_passes_into_and_out_of_a_subagent():
+    assert shown("subagent fn same(n: number): number { n }\nsame(1 / 0)?") == "Infinity"
+
+
+def test_a_theta_and_its_callee_may_each_declare_an_enum():
+    level = "enum Level { Low, High }\n"
+    assert shown(level + 'invoke<Level>("./a.theta")? == Level.High', a_theta=level + "Level.High") == "true"
+
+
+def test_a_subagent_fn_cannot_call_a_tool_that_its_own_list_leaves_out():
+    source = """
+        ---
+        mode: prompt
+        tools: read, bash
+        ---
+        fn wipe() { bash({ command: "rm x" }) }
+        subagent fn look() with { tools: [read] } {
+          read({ path: "x" })?
+          wipe()
+        }
+        look()?
+    """
+    ran = run(source)
+    assert [effect.request["name"] for effect in ran.effects] == ["read"]
+    assert "it is not in the `tools` of `look`" in ran.shown

@@ -135,3 +135,34 @@ def test_a_timeout_ends_that_query_alone():
 
     source = "let slow = match @`slow` with { timeout: 0.01 } { Ok(t) => t, Err(e) => e.kind }\nslow + @`next`?"
     assert shown(source, never, "!") == "timeout!"
+
+
+@pytest.mark.parametrize(
+    ("type_", "prose", "expected"),
+    [
+        ("string", '"Quoted," she said. "Twice."', '"Quoted," she said. "Twice."'),
+        ("string", '"Quoted"', '"Quoted"'),
+        ("string", '{"value": "a", "unit": "m"}', '{"value": "a", "unit": "m"}'),
+        ("string", '{"value": "a"}', "a"),
+        ("{ value: integer } | null", '{"value": 1}', '{"value":1}'),
+    ],
+)
+def test_prose_is_unwrapped_only_when_it_is_the_envelope(type_, prose, expected):
+    assert shown(f"let given: {type_} = @`Go`?\ngiven", prose) == expected
+
+
+def test_a_field_an_arm_and_ok_ask_for_text_without_a_schema():
+    source = """
+        schema Note { text: string, stars: integer }
+        fn wrapped(): Result<string, QueryError> { Ok(@`a`?) }
+        let first = wrapped()?
+        let second: string = match 1 { _ => @`b`? }
+        Note { text: @`c`?, stars: @`d`? }
+    """
+    ran = run(source, "A", "B", "C", answer({"value": 4}))
+    assert [turn["answer"] is not None for turn in ran.turns] == [False, False, False, True]
+    assert ran.shown == '{"text":"C","stars":4}'
+
+
+def test_an_err_under_a_question_mark_in_a_template_is_a_panic():
+    assert "a Result cannot be turned into text" in shown('@`${"x".toInteger()?}`')

@@ -132,3 +132,28 @@ def test_names_that_mean_something_to_python_or_javascript():
         [v0.__proto__, v0.__class__, v0.keys, to_json(v0.keys())]
     """
     assert shown(source) == r'["a","cd","e","[\"__proto__\",\"constructor\",\"__class__\",\"keys\"]"]'
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ('"is " + word', "is low"),
+        ('let mut text = word\ntext += word\ntext += "!"\ntext', "lowlow!"),
+        ('word < "m"', "true"),
+        ('"below".includes(word)', "true"),
+        ('let words: array<string> = [word, "a"]\nwords.sorted().join(word)', "alowlow"),
+        ('word == "low"', "false"),
+    ],
+)
+def test_an_enum_value_is_its_wire_name_where_a_string_is_wanted(code, expected):
+    assert shown(f'enum Level {{ Low = "low" }}\nlet word: string = Level.Low\n{code}') == expected
+
+
+def test_an_empty_match_is_found_once():
+    assert shown(r'"a\nb".replaceMatches("(?m)^", "> ").replaceMatches("$", "!")') == "> a\n> b!"
+    assert shown('"ab".matchAll("$").length') == "1"
+
+
+def test_finding_all_matches_has_a_time_limit(monkeypatch):
+    monkeypatch.setattr("theta_interp.run.regex.MAX_PATTERN_SECONDS", -1)
+    assert "finding all matches took longer than the limit" in shown('"aa".matchAll("a")')

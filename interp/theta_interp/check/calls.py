@@ -102,7 +102,7 @@ def _infer_loosely(arguments: Sequence[tree.Expression], scope: Scope) -> list[T
 def _construct_result(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
     is_ok = node.callee.text == "Ok"
     sink = shape.ok if is_ok and expected and isinstance(shape := shape_of(expected), ResultType) else None
-    types = [stated(widen(expressions.infer(argument, scope, sink))) for argument in node.arguments]
+    types = [stated(widen(expressions.infer_part(argument, scope, sink))) for argument in node.arguments]
     _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
     if len(types) != 1:
         code = codes.FN_ARITY_TOO_MANY if types else codes.FN_ARITY_TOO_FEW

@@ -108,6 +108,25 @@ def unless_text(type_: Type) -> Type | None:
     return type_ if is_certain(type_) and not overlaps(STRING, type_) else None
 
 
+def infer_part(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
+    """A field, a `match` arm or what `Ok` holds. These are no sinks in pi-theta, so a query for text stays untyped."""
+    if expected and _is_query(node):
+        wanted = shape.ok if isinstance(shape := shape_of(expected), ResultType) else expected
+        expected = None if STRING in shapes(wanted) else expected
+    return infer(node, scope, expected)
+
+
+def _is_query(node: tree.Expression | None) -> bool:
+    match node:
+        case tree.Try(operand=inner) | tree.Group(inner=inner):
+            return _is_query(inner)
+        case tree.Block():
+            return _is_query(node.tail)
+        case tree.Ternary():
+            return _is_query(node.then) or _is_query(node.otherwise)
+    return isinstance(node, tree.Query)
+
+
 def resolve(name: tree.Name, scope: Scope) -> Symbol | None:
     """What a name means, or None once it is reported."""
     module, text = scope.module, name.text

@@ -54,7 +54,7 @@ def infer_match(node: tree.Match, scope: Scope, expected: Type | None) -> Type:
                 if len(scope.report.found) == reported and not _can_match(arm.pattern, subject):
                     _report_unreachable(arm.pattern, subject, scope)
             patterns_are_sound = patterns_are_sound and len(scope.report.found) == reported
-            types.append(expressions.infer(arm.value, scope, expected))
+            types.append(expressions.infer_part(arm.value, scope, expected))
     if patterns_are_sound and (missing := _uncovered([arm.pattern for arm in node.arms], subject)):
         place = tree.Node(node.start, node.subject.end)
         scope.report(codes.NON_EXHAUSTIVE_MATCH, place, missing=listing(missing[:8]))

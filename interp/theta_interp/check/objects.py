@@ -22,7 +22,7 @@ def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type
 
     for given in node.fields:
         field = field_of(schema, given.name, scope)
-        actual = expressions.infer(given.value, scope, field.type if field else None)
+        actual = expressions.infer_part(given.value, scope, field.type if field else None)
         if field:
             code = codes.OBJECT_FIELD_TYPE_MISMATCH
             if isinstance(given.value, tree.Call) and given.value.callee.text in ("Ok", "Err"):

@@ -50,11 +50,18 @@ def _fits(actual: Shape, expected: Shape, assumed: _Assumed) -> bool:
     if actual is UNKNOWN or expected is UNKNOWN or (actual is INTEGER and expected is NUMBER):
         return True
     if isinstance(actual, EnumType):
-        return expected is STRING
+        return expected is STRING or _is_same_enum(actual, expected)
     if isinstance(actual, ObjectType) and isinstance(expected, ObjectType) and (actual.name or expected.name):
         # Named schemas are told apart by name, and two files may each declare the same one.
         return actual.name == expected.name and actual.fields.keys() == expected.fields.keys()
     return _parts_agree(actual, expected, lambda a, b: fits(a, b, assumed))
+
+
+def _is_same_enum(left: Shape, right: Shape) -> bool:
+    """A theta and its callee may each declare it."""
+    if not (isinstance(left, EnumType) and isinstance(right, EnumType) and left.name == right.name):
+        return False
+    return {each.wire for each in left.variants.values()} == {each.wire for each in right.variants.values()}
 
 
 def overlaps(left: Type, right: Type, assumed: _Assumed | None = None) -> bool:
@@ -77,7 +84,7 @@ def _overlaps(left: Shape, right: Shape, assumed: _Assumed) -> bool:
     if left is right or (left in (INTEGER, NUMBER) and right in (INTEGER, NUMBER)):
         return True
     if isinstance(left, EnumType) or isinstance(right, EnumType):
-        return STRING in (left, right)
+        return STRING in (left, right) or _is_same_enum(left, right)
     if isinstance(left, ObjectType) and isinstance(right, ObjectType):
         return _required(left) <= right.fields.keys() and _required(right) <= left.fields.keys()
     if isinstance(left, ResultType) and isinstance(right, ResultType):

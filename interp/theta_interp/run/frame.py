@@ -19,7 +19,7 @@ from ..values import Result, Value
 from .errors import error
 from .pace import breathe
 from .panics import PanicError, misuse
-from .text import summary
+from .text import plain, summary
 
 if TYPE_CHECKING:
     from .compiler import Compiler
@@ -45,6 +45,7 @@ class Options:
 
     @classmethod
     def of(cls, given: dict[str, Value]) -> Options:
+        given = {key: plain(value) for key, value in given.items()}
         for key, value in given.items():
             if key == "timeout" and not (type(value) is float and value >= 0):
                 raise misuse(f"`timeout` must be a number of seconds, 0 or more, not {summary(value)}")

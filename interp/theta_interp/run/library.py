@@ -19,7 +19,7 @@ from ..values import Err, Ok, Result, Value, equal, kind_of
 from . import regex
 from .errors import invalid
 from .panics import PanicError, misuse
-from .text import check_length, joined, summary, to_json
+from .text import check_length, joined, plain, summary, to_json
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -81,6 +81,7 @@ def _to_fixed(number: float, digits: float = 0) -> str:
 
 
 def _join(items: list[Value], separator: str) -> str:
+    items = list(map(plain, items))
     for item in items:
         if type(item) is not str:
             raise misuse(f"`join` needs strings, and an element is {kind_of(item)}")
@@ -99,10 +100,10 @@ def _concat(items: list[Value], more: list[Value]) -> list[Value]:
 
 
 def _sorted(items: list[Value]) -> list[Value]:
-    kinds = set(map(type, items))
+    kinds = set(map(type, map(plain, items)))
     if not (kinds <= {str} or kinds <= {float}):
         raise misuse("`sorted` needs an array of numbers alone, or of strings alone")
-    return sorted(item for item in items if item == item) + [item for item in items if item != item]
+    return sorted((item for item in items if item == item), key=plain) + [item for item in items if item != item]
 
 
 def _identity(value: Value) -> Hashable:
@@ -194,36 +195,36 @@ def _admits(type_: Type, value: Value) -> bool:
     return type_ is UNKNOWN or type(value) is (str if type_ is STRING else list)
 
 
-def check_arguments(signature: Signature, arguments: Sequence[Value]) -> None:
-    parameters = signature.parameters or ()
+def checked(signature: Signature, arguments: Sequence[Value]) -> list[Value]:
+    """The arguments as the built-in takes them."""
+    parameters, taken = signature.parameters or (), []
     is_short = len(arguments) < len(parameters) and not parameters[len(arguments)].optional
     if is_short or (len(arguments) > len(parameters) and not signature.variadic):
         raise misuse(f"`{signature.name}` is given the wrong number of arguments", f"it is `{signature}`")
     for position, argument in enumerate(arguments):
         parameter = parameters[min(position, len(parameters) - 1)]
-        if not _admits(parameter.type, argument):
+        taken.append(plain(argument) if parameter.type is STRING else argument)
+        if not _admits(parameter.type, taken[-1]):
             given = summary(argument) if type(argument) is float else kind_of(argument)
             raise misuse(f"`{signature.name}` needs `{parameter.name}: {describe(parameter.type)}`, not {given}")
+    return taken
 
 
 def call_method(target: Value, name: str, *arguments: Value) -> Value:
     receiver = "object" if isinstance(target, dict) else _RECEIVERS.get(type(target), "")
     if receiver and name in _METHODS[receiver]:
-        check_arguments(METHODS[receiver][name], arguments)
-        return _METHODS[receiver][name](target, *arguments)
+        return _METHODS[receiver][name](target, *checked(METHODS[receiver][name], arguments))
     if receiver in ("", "number"):
         raise PanicError(codes.NON_OBJECT_RECEIVER, read=f".{name}()", kind=kind_of(target))
     raise misuse(f"{kind_of(target)} has no method `{name}`")
 
 
 def call_function(name: str, *arguments: Value) -> Value:
-    check_arguments(FUNCTIONS[name], arguments)
-    return _FUNCTIONS[name](*arguments)
+    return _FUNCTIONS[name](*checked(FUNCTIONS[name], arguments))
 
 
 def parse_json(type_: Type, span: Span, text: Value) -> Result:
-    check_arguments(FUNCTIONS["parse_json"], [text])
-    raw = from_units(text)
+    raw = from_units(*checked(FUNCTIONS["parse_json"], [text]))
     try:
         return Ok(validate(wire.parse_json(raw.removeprefix("\ufeff")), type_))
     except InvalidError as problem:

@@ -11,7 +11,7 @@ from .. import codes, javascript
 from ..source import Span
 from ..values import Err, Value, kind_of
 from .panics import PanicError, misuse
-from .text import check_length, summary
+from .text import check_length, plain, summary
 
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "-": operator.sub,
@@ -27,6 +27,7 @@ def _wrong_operands(symbol: str, left: Value, right: Value) -> PanicError:
 
 
 def add(left: Value, right: Value) -> Value:
+    left, right = plain(left), plain(right)
     kind = type(left)
     if kind is not type(right) or (kind is not float and kind is not str):
         raise _wrong_operands("+", left, right)
@@ -37,7 +38,7 @@ def add(left: Value, right: Value) -> Value:
 
 def concatenate(*parts: Value) -> Value:
     """What is added to a string in `text + a + b`."""
-    return reduce(add, parts, "")
+    return parts[0] if len(parts) == 1 and type(parts[0]) is str else reduce(add, parts, "")
 
 
 def calculate(symbol: str, left: Value, right: Value) -> float:
@@ -47,6 +48,7 @@ def calculate(symbol: str, left: Value, right: Value) -> float:
 
 
 def compare(symbol: str, left: Value, right: Value) -> Value:
+    left, right = plain(left), plain(right)
     if type(left) is not type(right) or type(left) not in (float, str):
         raise _wrong_operands(symbol, left, right)
     return _ORDERING[symbol](left, right)

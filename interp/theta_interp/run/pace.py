@@ -1,17 +1,17 @@
 """Keeps computation from holding the event loop, so that an endless loop can be stopped and other work goes on.
 
-Compiled code takes `next(TICKS)` at each call and each turn of a loop, and looks at the clock when that is true.
+At each call and each turn of a loop, compiled code compares the clock with `NEXT_LOOK`, and calls here if it is later.
 """
 
 from __future__ import annotations
 
 from asyncio import AbstractEventLoop, get_running_loop
-from itertools import cycle
 from time import monotonic
 
 import anyio
 
-TICKS = cycle([False] * 63 + [True])
+NEXT_LOOK = [0.0]
+_LOOK_SECONDS = 0.001
 _SLICE_SECONDS = 0.01
 _HURRIED_SECONDS = 0.05  # more, because giving up throws work away
 _held_since: dict[AbstractEventLoop, float] = {}
@@ -22,11 +22,12 @@ class OverdueError(Exception):
 
 
 def _held_for() -> float:
-    loop = get_running_loop()
+    loop, now = get_running_loop(), monotonic()
+    NEXT_LOOK[0] = now + _LOOK_SECONDS
     if loop not in _held_since:
-        _held_since[loop] = monotonic()
+        _held_since[loop] = now
         loop.call_soon(_held_since.pop, loop)
-    return monotonic() - _held_since[loop]
+    return now - _held_since[loop]
 
 
 async def breathe() -> None:

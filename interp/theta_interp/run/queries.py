@@ -61,9 +61,17 @@ class Form:
 
     def read_prose(self, text: str) -> Ok | None:
         """Prose counts as the answer if it is JSON of the type, or if the type is plain text."""
-        with suppress(InvalidError, ValueError):
-            return Ok(validate(self._payload(json_in(text)), self.type))
-        return Ok(to_units(text)) if text.strip() and shapes(self.type) == (STRING,) else None
+        is_text, readings = shapes(self.type) == (STRING,), []
+        with suppress(ValueError):
+            given = json_in(text)
+            if is_enveloped(self.type) and isinstance(given, dict) and list(given) == ["value"]:
+                readings.append(given["value"])
+            if not is_text:  # a text keeps its quotes
+                readings.append(given)
+        for reading in readings:
+            with suppress(InvalidError):
+                return Ok(validate(reading, self.type))
+        return Ok(to_units(text)) if is_text and text.strip() else None
 
     def _payload(self, arguments: Json) -> Json:
         is_wrapped = is_enveloped(self.type) and isinstance(arguments, dict) and "value" in arguments

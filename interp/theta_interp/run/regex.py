@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from time import monotonic
 from typing import Any
 
 from ..javascript import from_units, to_units
+from ..limits import MAX_PATTERN_SECONDS
 from .panics import misuse
 from .text import check_length, joined
 
@@ -36,6 +39,16 @@ def _groups(found: Any) -> list[str | None]:
     return [group and to_units(group) for group in (found.group(0), *found.groups())]
 
 
+def _matches(whole: str, pattern: str) -> Iterator[Any]:
+    deadline, previous = monotonic() + MAX_PATTERN_SECONDS, None
+    for found in _compiled(pattern).finditer(whole):
+        if monotonic() > deadline:  # one search is linear, but each of many may look far ahead
+            raise misuse(f"finding all matches took longer than the limit of {MAX_PATTERN_SECONDS} s", "split the text")
+        if found.span() != previous:  # re2 gives an empty match twice if it had to skip text to find it
+            yield found
+        previous = found.span()
+
+
 def search(text: str, pattern: str) -> float:
     found = _compiled(pattern).search(whole := _whole(text))
     return float(len(to_units(whole[: found.start()]))) if found else -1.0
@@ -47,12 +60,12 @@ def first_match(text: str, pattern: str) -> list[str | None] | None:
 
 
 def all_matches(text: str, pattern: str) -> list[list[str | None]]:
-    return [_groups(found) for found in _compiled(pattern).finditer(_whole(text))]
+    return [_groups(found) for found in _matches(_whole(text), pattern)]
 
 
 def replace_matches(text: str, pattern: str, replacement: str) -> str:
     whole, parts, position, length = _whole(text), [], 0, 0
-    for found in _compiled(pattern).finditer(whole):
+    for found in _matches(whole, pattern):
         parts += [to_units(whole[position : found.start()]), _filled(replacement, _groups(found))]
         position = found.end()
         check_length(length := length + len(parts[-1]))

@@ -28,6 +28,11 @@ def joined(parts: list[str], separator: str = "") -> str:
     return separator.join(parts)
 
 
+def plain(value: Value) -> Value:
+    """An enum value may stand where a string is wanted, and is its wire name there."""
+    return to_units(value.wire) if type(value) is Variant else value
+
+
 def show(value: Value) -> str:
     """A value as `${…}` inserts it."""
     kind = type(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 from ..check.builtins import FUNCTIONS, Signature
@@ -18,15 +19,21 @@ from ..values import Ok, Result, Value
 from .calls import call_theta
 from .endings import reason_for
 from .errors import error, tool_failed
-from .frame import NO_OPTIONS, Frame
-from .library import check_arguments
+from .frame import NO_OPTIONS, Frame, Options
+from .library import checked
 from .parameters import bind_by_name, parameters_type
 from .text import display
 
 
-async def call_tool(frame: Frame, span: Span, tool: Tool, *arguments: Value) -> Result:
+async def call_tool(
+    frame: Frame, span: Span, name: str, arguments: Sequence[Value], options: Options = NO_OPTIONS
+) -> Result:
+    """The name is looked up now: a `subagent fn` may have fewer tools than its file, and a library has its caller's."""
+    tool = (frame.settings.tools or {}).get(name)
+    if tool is None:
+        return tool_failed(name, "unknown_tool", f"it is not in the `tools` of `{frame.call.name}`; add it there", span)
     if isinstance(tool.target, Callee):
-        return await call_theta(frame, span, tool.target, UNKNOWN, arguments, NO_OPTIONS)
+        return await call_theta(frame, span, tool.target, UNKNOWN, arguments, options)
     if tool.kind == "session" and frame.in_lane:
         return tool_failed(tool.name, "execution", "a `par for` lane has no conversation of its own", span)
     try:
@@ -41,9 +48,9 @@ async def call_tool(frame: Frame, span: Span, tool: Tool, *arguments: Value) -> 
     return Ok(from_wire(outcome["value"]))
 
 
-def _request(tool: Tool, signature: Signature, arguments: tuple[Value, ...]) -> Fields:
+def _request(tool: Tool, signature: Signature, arguments: Sequence[Value]) -> Fields:
     if tool.kind == "session":
-        check_arguments(signature, arguments)
+        checked(signature, arguments)
         return {p.name: to_wire(given) for p, given in zip(signature.parameters or (), arguments, strict=False)}
     fields: Fields = to_wire(arguments[0]) if arguments else {}
     if tool.kind == "pi":
@@ -59,7 +66,7 @@ async def now(frame: Frame, span: Span) -> Value:
 
 
 async def sleep(frame: Frame, span: Span, ms: Value) -> None:
-    check_arguments(FUNCTIONS["sleep"], [ms])
+    checked(FUNCTIONS["sleep"], [ms])
     await frame.perform("sleep", {"ms": 0 if math.isnan(ms) else to_wire(min(max(ms, 0.0), 2.0**52))}, span)
 
 
@@ -77,9 +84,9 @@ async def serve(frame: Frame, span: Span, tool: Tool, arguments: Fields) -> tupl
     try:
         if isinstance(tool.target, Callee) and tool.target.module:
             values = bind_by_name(tool.target.module, arguments, frame.run.compiler).values()
-            result = await call_tool(frame, span, tool, *values)
+            result = await call_tool(frame, span, tool.name, list(values))
         else:
-            result = await call_tool(frame, span, tool, from_wire(arguments))
+            result = await call_tool(frame, span, tool.name, [from_wire(arguments)])
     except InvalidError as problem:
         return f"Invalid arguments: {problem}", True
     return (display(result.value), False) if isinstance(result, Ok) else (reason_for(result), True)

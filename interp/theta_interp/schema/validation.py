@@ -31,9 +31,9 @@ class InvalidError(Exception):
         super().__init__("; ".join(f"{issue.path} {issue.message}".lstrip() for issue in self.issues))
 
 
-def validate(given: Json, type_: Type) -> Value:
+def validate(given: Json, type_: Type, depth: int = 1) -> Value:
     """The value that the JSON stands for. Raises `InvalidError`."""
-    check_depth(given)
+    check_depth(given, depth)
     try:
         return from_wire(given, type_)
     except MisfitError:
@@ -43,8 +43,8 @@ def validate(given: Json, type_: Type) -> Value:
         raise InvalidError(islice(_issues(errors), MAX_ISSUES)) from None
 
 
-def check_depth(given: Json) -> None:
-    if (path := _too_deep(given, 1)) is not None:
+def check_depth(given: Json, depth: int = 1) -> None:
+    if (path := _too_deep(given, depth)) is not None:
         raise InvalidError([Issue(_pointer(path), "maxDepth", f"JSON document depth exceeds {MAX_JSON_DEPTH}")])
 
 

@@ -30,17 +30,20 @@ class MisfitError(Exception):
     """JSON that is not of the type, or a value that has no JSON."""
 
 
-def to_wire(value: Value) -> Json:
+def to_wire(value: Value, is_internal: bool = False) -> Json:
+    """Infinity and NaN become null, unless the JSON only passes from one part of the run to another."""
     kind = type(value)
     if kind is str:
         return from_units(value)
     if kind is float:
-        return None if not math.isfinite(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
+        if value.is_integer() and abs(value) < 2**53:
+            return int(value)
+        return value if is_internal or math.isfinite(value) else None
     if kind is list:
-        return [to_wire(item) for item in value]
+        return [to_wire(item, is_internal) for item in value]
     if isinstance(value, dict):
         wires = value.wires if isinstance(value, Renamed) else {}
-        return {wires.get(name, name): to_wire(item) for name, item in value.items()}
+        return {wires.get(name, name): to_wire(item, is_internal) for name, item in value.items()}
     if kind is Variant:
         return value.wire
     if value is None or kind is bool:

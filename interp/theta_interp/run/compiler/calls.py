@@ -7,7 +7,6 @@ from functools import partial
 
 from ...check.builtins import Signature
 from ...check.model import Callee, Function, Tool
-from ...check.types import UNKNOWN
 from ...syntax import tree
 from ...values import Err, Ok
 from .. import calls, library, queries, tools
@@ -30,14 +29,8 @@ def call(node: tree.Call, writer: Writer) -> ast.expr:
         case Callee():
             wanted = writer.constant(module.schemas.get(node))
             return writer.effect(node, calls.call_theta, writer.constant(target), wanted, listed, options)
-        case Tool(target=Callee() as callee):
-            known = [writer.constant(callee), writer.constant(UNKNOWN)]
-            return writer.effect(node, calls.call_theta, *known, listed, options)
-        case Tool() if module.is_library:  # the name is that of one of the caller's tools
-            tool = py.item(py.attribute(py.attribute(py.name(py.FRAME), "settings"), "tools"), target.name)
-            return writer.effect(node, tools.call_tool, tool, *arguments)
         case Tool():
-            return writer.effect(node, tools.call_tool, writer.constant(target), *arguments)
+            return writer.effect(node, tools.call_tool, py.Const(target.name), listed, options)
         case Function() if target.node.subagent:
             known = [writer.constant(target), py.name(writer.compiler.function(target, can_pause=True))]
             return writer.effect(node, calls.call_subagent, *known, listed, options)

@@ -14,6 +14,7 @@ from ...javascript import to_units
 from ...syntax import tree
 from ...values import Ok, as_result, class_of
 from .. import lanes, library, operations
+from ..text import show
 from . import calls, operators, statements
 from . import python as py
 from .writer import Writer
@@ -99,6 +100,8 @@ def _try(node: tree.Try, writer: Writer) -> ast.expr:
     writer.emit(py.assign(local, writer.call(as_result, operand) if is_call else operand))
     failed = py.compare(writer.call(type, py.name(local)), ast.IsNot(), writer.constant(Ok))
     passed_up = writer.at(node, writer.call(operations.failure, py.name(local), writer.span(node.operand)))
+    if writer.interpolation:  # there is nowhere to pass it to, and it is no text
+        passed_up = writer.at(node, writer.call(show, passed_up))
     writer.emit(py.when(failed, [ast.Return(passed_up)]))
     return py.attribute(py.name(local), "value")
 

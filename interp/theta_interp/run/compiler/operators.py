@@ -70,7 +70,7 @@ def _calculation(node: tree.Binary, left: ast.expr, right: ast.expr, writer: Wri
     symbol = node.operator
     are_numbers = is_number(node.left, writer) and is_number(node.right, writer)
     if symbol in _ORDERING:
-        if are_numbers or (is_string(node.left, writer) and is_string(node.right, writer)):
+        if are_numbers:
             return py.compare(left, _ORDERING[symbol](), right)
         return writer.call(operations.compare, py.Const(symbol), left, right)
     is_positive = isinstance(right, ast.Constant) and isinstance(right.value, float) and right.value > 0

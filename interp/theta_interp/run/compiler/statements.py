@@ -48,8 +48,9 @@ def store(local: str, node: tree.Expression, writer: Writer) -> None:
             )
         case tree.Binary(operator="+") if suffixes := _suffixes(local, node, writer):
             start, *rest = expressions.values(suffixes, writer)
-            suffix = rest[0] if len(rest) == 1 else writer.call(operations.concatenate, *rest)
-            writer.emit(writer.at(node, py.assign(local, ast.BinOp(start, ast.Add(), suffix))))
+            suffix = writer.kept(writer.at(node, writer.call(operations.concatenate, *rest)))
+            writer.emit(writer.at(node, py.assign(local, writer.call(operations.concatenate, start))))
+            writer.emit(py.assign(local, ast.BinOp(py.name(local), ast.Add(), suffix)))
             writer.emit(writer.at(node, ast.Expr(writer.call(check_length, writer.call(len, py.name(local))))))
         case _:
             writer.emit(py.assign(local, expressions.value(node, writer)))

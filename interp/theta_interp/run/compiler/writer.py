@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
 from ...check.model import Module, Variable
@@ -66,7 +67,8 @@ class Writer:
 
     def tick(self) -> None:
         pause = ast.Await(self.call(pace.breathe)) if self.can_pause else self.call(pace.hurry)
-        self.emit(py.when(self.call(next, self.constant(pace.TICKS)), [ast.Expr(pause)]))
+        is_due = py.compare(self.call(monotonic), ast.Gt(), py.item(self.constant(pace.NEXT_LOOK), 0))
+        self.emit(py.when(is_due, [ast.Expr(pause)]))
 
     def declare(self, binder: tree.Binder | None) -> str:
         variable = self.module.referents.get(binder.name) if binder else None

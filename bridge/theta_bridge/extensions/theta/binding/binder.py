@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 
 from theta_interp.check.model import Module
 from theta_interp.check.types import describe
-from theta_interp.run.parameters import parameters_type
+from theta_interp.run.parameters import parameters_type, validate_arguments
 from theta_interp.run.queries import json_in, or_as_json, refuses_force
 from theta_interp.schema.lowering import lower, slug
-from theta_interp.schema.validation import InvalidError, validate
+from theta_interp.schema.validation import InvalidError
 
 from ....pi import Pi
 from ....pi.conversations import Turn
@@ -109,7 +109,7 @@ def _read(outcome: Json, module: Module) -> Json | None:
     if kind != "ok" or not isinstance(arguments, dict):
         return None
     try:
-        validate(arguments, parameters_type(module.header.params))
+        validate_arguments(arguments, module.header.params)
     except InvalidError as problem:
         raise BindingError(f"argument binding produced invalid args — {problem}") from None
     return arguments

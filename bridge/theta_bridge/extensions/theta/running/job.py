@@ -7,8 +7,8 @@ from pathlib import Path
 
 from theta_interp.diagnostics import listing
 from theta_interp.journal.store import Store
-from theta_interp.run.parameters import parameters_type
-from theta_interp.schema.validation import InvalidError, validate
+from theta_interp.run.parameters import validate_arguments
+from theta_interp.schema.validation import InvalidError
 
 from ....pi import Pi, PiError
 from ....pi.link import Json
@@ -37,7 +37,7 @@ async def run_job(pi: Pi, runner: Runner, text: str) -> None:
         parameters, words = program.module.header.params, job.get("words", [])
         if "arguments" in job:
             try:
-                validate(job["arguments"], parameters_type(parameters))
+                validate_arguments(job["arguments"], parameters)
             except InvalidError as problem:
                 raise BindingError(f"the test's arguments do not fit: {problem}") from None
             return dict(job["arguments"])
