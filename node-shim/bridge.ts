@@ -8,9 +8,8 @@ import {
   getShellConfig,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { isKeyRelease, matchesKey } from "@earendil-works/pi-tui";
 import { Conversation } from "./conversation.ts";
-import { patch, promptHasFocus } from "./internals.ts";
+import { watchInterruptions } from "./interruptions.ts";
 import { methodsOf } from "./methods.ts";
 import { Python } from "./python.ts";
 import { messageOf, type Peer } from "./rpc.ts";
@@ -26,7 +25,7 @@ export class Bridge {
   private python?: Python;
   private ready?: Promise<Peer>;
   private running = new Set<AbortController>();
-  private undo: (() => void)[] = [];
+  private undo: (() => void)[];
   private hasStopped = false;
 
   constructor(
@@ -35,23 +34,7 @@ export class Bridge {
     readonly host: AgentSession,
   ) {
     this.user = new Conversation(host);
-    this.undo.push(
-      patch(host, "abort", (original) => () => {
-        if (!this.user.isAborting) this.cancelCommands();
-        return original.call(host);
-      }),
-    );
-    // Between turns Pi is idle and ignores Esc. Only a widget's factory is given the terminal.
-    if (context.mode !== "tui") return;
-    context.ui.setWidget("python", (tui) => {
-      const stopListening = context.ui.onTerminalInput((key) => {
-        const isEscape = matchesKey(key, "escape") && !isKeyRelease(key) && promptHasFocus(tui);
-        return isEscape && this.cancelCommands() && host.isIdle ? { consume: true } : undefined;
-      });
-      this.undo.push(stopListening);
-      return { render: () => [], invalidate() {} };
-    });
-    context.ui.setWidget("python", undefined);
+    this.undo = [this.user.release, ...watchInterruptions(this)];
   }
 
   /** Starts the session in Python, for the first time or because Python has died. */
@@ -126,7 +109,8 @@ export class Bridge {
     else console.error(text);
   }
 
-  private cancelCommands() {
+  /** Tells whether there were any. */
+  cancelCommands() {
     for (const run of this.running) run.abort();
     return this.running.size > 0;
   }

@@ -13,7 +13,7 @@ import {
   type ToolDefinition,
   wrapRegisteredTool,
 } from "@earendil-works/pi-coding-agent";
-import { extensionsOf } from "./internals.ts";
+import { extensionsOf, standInReply } from "./internals.ts";
 
 /** The events whose handlers bind a private conversation as they bind the user's. */
 const SHARED_EVENTS = [
@@ -23,7 +23,12 @@ const SHARED_EVENTS = [
   "before_provider_headers",
   "after_provider_response",
 ];
-const NO_MESSAGE = { role: "assistant", content: [] } as unknown as AssistantMessage;
+const NO_MESSAGE = {
+  role: "assistant",
+  content: [],
+  stopReason: "aborted",
+  timestamp: 0,
+} as unknown as AssistantMessage;
 let calls = 0;
 
 export class Conversation {
@@ -33,11 +38,20 @@ export class Conversation {
   turns = 0;
   /** Set while we are the ones who abort, so that it is not taken for the user's doing. */
   isAborting = false;
+  /** Set from the start of a turn's prompt to its reply. */
+  isAsking = false;
+  /** The latest that was asked for. It settles when that is over. */
+  compaction?: Promise<unknown>;
+  /** The session's own model and level, while a turn has others. */
+  usual?: Pick<AgentSession, "model" | "thinkingLevel">;
+  /** Gives the session back as it was. */
+  readonly release;
   private hooks;
 
   constructor(readonly session: AgentSession) {
     const { beforeToolCall, afterToolCall } = session.agent;
     this.hooks = { beforeToolCall, afterToolCall };
+    this.release = standInReply(session, NO_MESSAGE);
   }
 
   /** Does something that makes Pi abort the run that is under way. */
@@ -80,7 +94,8 @@ export class Conversation {
   }
 }
 
-export async function openPrivate(host: AgentSession, cwd: string, systemPrompt: string) {
+export async function openPrivate({ session: host, usual }: Conversation, cwd: string, systemPrompt: string) {
+  const { model, thinkingLevel } = usual ?? host;
   // Loading the extensions afresh would lose their state, and the ones given with -e.
   const extensions = extensionsOf(host).map((extension): Extension => {
     const handlers = SHARED_EVENTS.map((event) => {
@@ -106,8 +121,8 @@ export async function openPrivate(host: AgentSession, cwd: string, systemPrompt:
     cwd,
     resourceLoader,
     noTools: "builtin",
-    model: host.model,
-    thinkingLevel: host.thinkingLevel,
+    model,
+    thinkingLevel,
     modelRuntime: host.modelRuntime,
     settingsManager: host.settingsManager,
     sessionManager: log ? SessionManager.create(cwd, join(log.dir, log.name)) : SessionManager.inMemory(cwd),

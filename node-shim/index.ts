@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { type ExtensionAPI, getAgentDir, parseArgs, ProjectTrustStore } from "@earendil-works/pi-coding-agent";
 import { Bridge, PROTOCOL } from "./bridge.ts";
 import { hostSession } from "./internals.ts";
+import { restoreUsualTools } from "./loadout.ts";
 import { Python, ROOT } from "./python.ts";
 import { messageOf } from "./rpc.ts";
 import { keepPlaces } from "./transcript.ts";
-import { restoreUsualTools } from "./turn.ts";
 
 type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
 
@@ -57,6 +57,9 @@ export default async function (pi: ExtensionAPI) {
     }
     redrawCards();
   });
-  pi.on("session_tree", () => bridge && restoreUsualTools(bridge.host));
+  pi.on("session_tree", () => {
+    bridge?.cancelCommands(); // their conversation is gone
+    if (bridge) restoreUsualTools(bridge.host);
+  });
   pi.on("session_shutdown", () => bridge?.stop());
 }

@@ -1,6 +1,7 @@
 // All that leans on parts of Pi that its extension API does not promise. `hostSession` probes them at start.
 
 import type { AgentTool } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import {
   AgentSession,
   type Extension,
@@ -18,6 +19,8 @@ interface Hidden {
   _isEmittingAgentSettled: boolean;
   _deferredSettledActions: (() => Promise<void>)[];
   _extensionRunner: { extensions: Extension[] };
+  _findLastAssistantMessage(): AssistantMessage | undefined;
+  agent: { steeringQueue: { drain(): unknown[] } };
 }
 const hidden = (session: AgentSession) => session as unknown as Hidden;
 
@@ -48,7 +51,7 @@ export function hostSession(pi: ExtensionAPI): AgentSession {
   const parts = found && hidden(found);
   const fits = parts?._toolRegistry instanceof Map && parts._baseToolDefinitions instanceof Map;
   const settles = fits && "_isEmittingAgentSettled" in parts && Array.isArray(parts._deferredSettledActions);
-  if (found?.agent.finishTurn && settles && parts._extensionRunner.extensions) return found;
+  if (found?.agent.finishTurn && settles && parts._extensionRunner.extensions && steeringOf(found)) return found;
   throw new Error(`This package is made for Pi ${TESTED_VERSION} and cannot run in Pi ${VERSION}. Update both.`);
 }
 
@@ -62,6 +65,12 @@ export const isSettling = (session: AgentSession) => hidden(session)._isEmitting
 
 /** What Pi does next, in order, when those handlers have run. Print mode waits for it. */
 export const linedUp = (session: AgentSession) => hidden(session)._deferredSettledActions;
+
+export const steeringOf = (session: AgentSession) => hidden(session).agent.steeringQueue;
+
+/** Pi lets a tool call other tools only if a reply asked for it. Gives the function that takes the stand-in away. */
+export const standInReply = (session: AgentSession, reply: AssistantMessage) =>
+  patch(hidden(session), "_findLastAssistantMessage", (original) => () => original.call(session) ?? reply);
 
 /** Makes tools known to a session for a while, which the API cannot, and gives the function that takes them back. */
 export function lendTools(session: AgentSession, tools: AgentTool[]) {
@@ -78,10 +87,10 @@ export function removeCommand(session: AgentSession, name: string, handler: unkn
   for (const { commands } of extensionsOf(session)) if (commands.get(name)?.handler === handler) commands.delete(name);
 }
 
-/** Whether a key would go to the plain prompt, and not to a dialog, a menu or a list of completions. */
-export function promptHasFocus(tui: TUI) {
+/** The prompt's editor, unless a dialog or a menu has the keyboard. */
+export function focusedPrompt(tui: TUI): { onEscape: () => void; getText?(): string } | undefined {
   const focused = (tui as any).getFocusedComponent?.();
-  return Boolean(focused?.onEscape) && !focused.isShowingAutocomplete?.();
+  return focused?.onEscape && focused;
 }
 
 /** Print mode sends `process.stdout.write` to stderr. This writes to the real one. */

@@ -152,7 +152,7 @@ function conversations(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Meth
   return {
     "conversation.open": ({ conversation, cwd, system }) =>
       open
-        .set(conversation, openPrivate(host, cwd, system))
+        .set(conversation, openPrivate(bridge.user, cwd, system))
         .get(conversation)!
         .then(() => {}),
     "conversation.close": ({ conversation }) => close(conversation),
@@ -169,11 +169,10 @@ function conversations(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Meth
     }),
     "conversation.usage": on(({ session }) => session.getContextUsage()),
     "conversation.name": on(({ session }, { name }) => (session.setSessionName(name), session.sessionName)),
-    "conversation.compact": on(async (conversation, { instructions }, signal) => {
-      const { session } = conversation;
+    "conversation.compact": on(async ({ session }, { instructions }, signal) => {
       await session.waitForIdle();
       signal.addEventListener("abort", () => session.abortCompaction());
-      return conversation.interrupt(() => session.compact(instructions || undefined));
+      return session.compact(instructions || undefined);
     }),
     // Print mode ends by printing the last reply, or by failing if that was an error. This takes it over.
     "conversation.takeReply": () => {
@@ -192,6 +191,14 @@ function conversations(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Meth
       return definition && conversation.callTool(definition, args, signal);
     }),
     "tool.permit": on((conversation, { name, args }) => conversation.permitTool(name, args)),
+    "tool.isOwn": ({ name }) => host.getAllTools().find((tool) => tool.name === name)?.sourceInfo.source === "builtin",
+    "conversation.variables": on(({ session: { sessionId, sessionFile, model, thinkingLevel } }) => ({
+      PI_SESSION_ID: sessionId,
+      PI_SESSION_FILE: sessionFile ?? null,
+      PI_PROVIDER: model?.provider ?? null,
+      PI_MODEL: model?.id ?? null,
+      PI_REASONING_LEVEL: thinkingLevel,
+    })),
     "tool.builtin": ({ name, args, cwd }, signal) => {
       const context = Object.defineProperty(host.extensionRunner.createToolContext(name, signal), "cwd", {
         value: cwd,

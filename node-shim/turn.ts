@@ -5,14 +5,13 @@ import type { AgentMessage, AgentTool, ThinkingLevel } from "@earendil-works/pi-
 import {
   type AssistantMessage,
   contentText,
-  getCurrentTools,
   isContextOverflow,
   isRetryableAssistantError,
   type Message,
 } from "@earendil-works/pi-ai";
-import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { Conversation } from "./conversation.ts";
-import { isSettling, lendTools, patch } from "./internals.ts";
+import { isSettling, patch, steeringOf } from "./internals.ts";
+import { offerTools, switchModel } from "./loadout.ts";
 import { messageOf, type Peer } from "./rpc.ts";
 
 interface Declaration {
@@ -40,9 +39,7 @@ export interface TurnRequest {
   wantsMessages: boolean;
 }
 
-const LOADOUT_ENTRY = "python-tool-loadout";
 const answerTools = new Map<string, AgentTool>(); // Pi compiles a validator once for each schema object
-const lastLoadouts = new WeakMap<AgentSession, string>();
 
 function answerTool(declaration: Declaration): AgentTool {
   const key = JSON.stringify(declaration);
@@ -68,47 +65,6 @@ function withSchemas(messages: Message[], schemas: Map<string, any>) {
   });
 }
 
-/** Pi takes a reopened session's tools from its transcript, where a turn's narrow set may be the last word. */
-export function restoreUsualTools(session: AgentSession) {
-  lastLoadouts.delete(session);
-  const entry = session.sessionManager
-    .getBranch()
-    .findLast((e) => e.type === "custom" && e.customType === LOADOUT_ENTRY);
-  if (entry?.type !== "custom") return;
-  const { usual, offered } = entry.data as Record<string, string[]>;
-  const current = getCurrentTools(session.messages as any).map(({ name }) => name);
-  if (current.sort().join() === offered.toSorted().join()) session.setActiveToolsByName(usual);
-}
-
-export function offerTools(session: AgentSession, offered: string[], lent: AgentTool[]) {
-  const usual = session.getActiveToolNames();
-  const loadout = { version: 1, usual, offered };
-  if (lastLoadouts.get(session) !== JSON.stringify(loadout))
-    session.sessionManager.appendCustomEntry(LOADOUT_ENTRY, loadout);
-  lastLoadouts.set(session, JSON.stringify(loadout));
-  const takeBack = lendTools(session, lent);
-  session.setActiveToolsByName(offered);
-  return () => {
-    takeBack();
-    session.setActiveToolsByName([]); // so that the order is restored too
-    session.setActiveToolsByName(usual);
-  };
-}
-
-async function switchModel(session: AgentSession, request: TurnRequest) {
-  const { model: usual, thinkingLevel } = session;
-  const [, provider, id] = request.model?.match(/^([^/]*)\/(.*)$/) ?? [];
-  const wanted = request.model ? session.modelRuntime.getModel(provider, id) : usual;
-  if (!wanted) throw new Error(request.model ? `Pi has no model ${request.model}` : "No model is selected");
-  const differs = wanted.provider !== usual?.provider || wanted.id !== usual.id;
-  if (differs) await session.setModel(wanted);
-  if (differs || request.thinking) session.setThinkingLevel(request.thinking ?? thinkingLevel);
-  return async () => {
-    if (differs && usual) await session.setModel(usual);
-    if (differs || request.thinking) session.setThinkingLevel(thinkingLevel);
-  };
-}
-
 export async function runTurn(conversation: Conversation, request: TurnRequest, python: Peer, signal: AbortSignal) {
   const { session } = conversation;
   const aborted = new Promise((resolve) => signal.addEventListener("abort", resolve));
@@ -116,6 +72,7 @@ export async function runTurn(conversation: Conversation, request: TurnRequest, 
   const turn = (async () => {
     await Promise.race([earlier, aborted]);
     for (;;) {
+      await Promise.race([conversation.compaction, aborted]);
       signal.throwIfAborted();
       if (!session.isIdle || isSettling(session))
         await Promise.race([session.isIdle ? sleep(5) : session.waitForIdle(), aborted]);
@@ -130,7 +87,7 @@ export async function runTurn(conversation: Conversation, request: TurnRequest, 
   return turn.finally(() => conversation.turns--);
 }
 
-/** Gives nothing when another prompt got in first. */
+/** Gives nothing when another prompt got in first, or a compaction broke the turn off. */
 async function attempt(conversation: Conversation, request: TurnRequest, python: Peer, signal: AbortSignal) {
   const { session } = conversation;
   const { agent } = session;
@@ -140,6 +97,7 @@ async function attempt(conversation: Conversation, request: TurnRequest, python:
   let reply: AssistantMessage | undefined;
   let isOurs = false; // from the start of our prompt to its reply; queued messages may follow in the same run
   let hasStarted = false;
+  const { compaction } = conversation;
 
   const renamed = Object.entries(request.tools).filter(([name, real]) => name !== real);
   const unhooked = renamed.map(([name, real]): AgentTool => {
@@ -164,14 +122,21 @@ async function attempt(conversation: Conversation, request: TurnRequest, python:
 
   const undo: (() => unknown)[] = [];
   const finish = async () => {
-    isOurs = false;
+    isOurs = conversation.isAsking = false;
     for (const step of undo.splice(0).reverse()) await step();
   };
   const abort = () => isOurs && void conversation.interrupt(() => session.abort());
   try {
-    undo.push(await switchModel(session, request));
+    undo.push(await switchModel(conversation, request.model, request.thinking));
     undo.push(
       offerTools(session, offered, [...served, ...unhooked]),
+      // The reply to a steering message must not pass for ours. After a reply that failed, Pi needs one to go on.
+      patch(
+        steeringOf(session),
+        "drain",
+        (original) => () =>
+          isOurs && session.messages.at(-1)?.role !== "assistant" ? [] : original.call(steeringOf(session)),
+      ),
       patch(agent, "beforeToolCall", (original) => async (call, signal) => {
         const { name } = call.toolCall;
         if (skipsHooks(name)) return;
@@ -235,7 +200,7 @@ async function attempt(conversation: Conversation, request: TurnRequest, python:
       expandPromptTemplates: false,
       source: "extension",
       preflightResult: (result) => {
-        isOurs = hasStarted = result === "started";
+        isOurs = hasStarted = conversation.isAsking = result === "started";
         if (signal.aborted) abort();
       },
     });
@@ -245,6 +210,7 @@ async function attempt(conversation: Conversation, request: TurnRequest, python:
   } finally {
     await finish();
   }
+  if (!outcome.ending && conversation.compaction !== compaction) return;
   const overflowed = reply && reply.stopReason === "error" && isContextOverflow(reply);
   return {
     ...outcome,

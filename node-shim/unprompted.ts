@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { Conversation } from "./conversation.ts";
 import { builtinTool, isSettling, linedUp, patch } from "./internals.ts";
-import { offerTools } from "./turn.ts";
+import { offerTools } from "./loadout.ts";
 
 export async function untilIdle({ session }: Conversation, signal: AbortSignal) {
   const aborted = new Promise((resolve) => signal.addEventListener("abort", resolve));

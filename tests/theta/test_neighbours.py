@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from harness.model import Reply, answer, slowly
+from harness.model import Reply, answer, call, slowly
 from harness.waiting import eventually
 
 
@@ -121,3 +121,143 @@ def test_subagents_count_in_the_totals_and_keep_logs_beside_the_session(project,
     assert len(list((project.home / "sessions").glob("*/*.jsonl"))) == 2
     settle(pi, "and now?")
     assert project.model.requests[-1].texts("user") == ["here", "and now?"]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_steering_message_waits_for_the_query(project, theta, fails):
+    gate = threading.Event()
+    last = Reply("no", status=400) if fails else "for the theta"
+    project.model.on("ours", held(gate, call("ls", path=".")), last)
+    project.model.on("theirs", "for the person")
+    theta("main", "match @`ours` { Ok(text) => text, Err(e) => e.kind }", tools="ls")
+    pi = project.rpc()
+    pi.send("prompt", message="/main")
+    eventually(lambda: project.model.requests)
+    pi.ask("steer", message="theirs")
+    gate.set()
+    assert pi.wait_for_notification("finished").endswith("\ntransport" if fails else "\nfor the theta")
+    assert [request.prompt for request in project.model.requests] == ["ours", "ours", "theirs"]
+
+
+def test_a_query_that_the_persons_compaction_breaks_off_is_asked_again(project, theta):
+    project.configure(compaction={"keepRecentTokens": 1})
+    project.model.on("^ours", slowly(60, "late"), "in time")
+    theta("main", "@`first`?\n@`ours`")
+    pi = project.rpc()
+    pi.send("prompt", message="/main")
+    eventually(lambda: "ours" in project.model.prompts)
+    assert pi.ask("compact")["summary"]
+    assert pi.wait_for_notification("theta /main").endswith("\nin time")
+
+
+def test_what_is_changed_during_a_query_stays_and_leaves_the_query_alone(project, theta, extension):
+    extension("""
+        pi.registerCommand("plan", { handler: async () => {
+            pi.setActiveTools(pi.getActiveTools().filter((name) => name === "read"));
+            pi.registerTool({ name: "late", description: "", parameters: { type: "object" }, execute() {} });
+        } });
+    """)
+    gate = threading.Event()
+    project.model.on("ours", held(gate, call("ls", path=".")), answer(1))
+    theta("main", "@<integer>`ours`", tools="ls", model="scripted/second", thinking="high")
+    theta("apart", "@`apart`", "subagent")
+    pi = project.rpc()
+    pi.send("prompt", message="/main")
+    eventually(lambda: project.model.requests)
+    pi.prompt("/plan")
+    pi.prompt("/apart")
+    pi.ask("set_thinking_level", level="low")
+    pi.ask("set_model", provider="scripted", modelId="first")
+    gate.set()
+    assert pi.wait_for_notification("/main finished").endswith("\n1")
+    settle(pi, "plain")
+    first, apart, second, plain = project.model.requests
+    assert list(second.tools) == list(first.tools)
+    assert apart.body["model"] == "first"
+    assert list(plain.tools) == ["read", "late"]
+
+
+def test_an_extension_that_sets_the_tools_before_each_prompt_does_not_widen_a_query(project, theta, extension):
+    extension('pi.on("before_agent_start", () => pi.setActiveTools(["read", "bash"]))')
+    theta("main", "@`ours`", tools="ls")
+    project.print("/main")
+    assert list(project.model.requests[0].tools) == ["ls"]
+
+
+def test_a_run_waits_for_the_tools_of_an_mcp_server(project, theta, extension):
+    extension("""
+        const execute = async () => ({ content: [{ type: "text", text: "connected" }] });
+        const tool = { name: "mcp__slow__ping", description: "", parameters: { type: "object" }, execute };
+        pi.on("session_start", () => void setTimeout(() => pi.registerTool(tool), 1500));
+    """)
+    theta("main", "mcp__slow__ping({})", tools="mcp__slow__ping")
+    assert project.print("/main").stdout == "connected\n"
+
+
+def test_a_tool_that_code_calls_can_call_other_tools(project, theta, extension):
+    extension("""
+        const execute = async (_id, _args, _signal, _update, context) =>
+            (await context.executeTool("read", { path: "x" })).result;
+        pi.registerTool({ name: "outer", description: "", parameters: { type: "object" }, execute });
+    """)
+    project.write("x", "inner")
+    theta("main", "outer({})", tools="outer")
+    assert project.print("/main").stdout == "inner\n"
+
+
+def test_exec_does_not_bypass_a_replaced_or_missing_bash(project, theta, extension):
+    theta("main", 'exec({ command: "echo ran $PI_MODEL" })?.stdout', tools="exec")
+    assert "`exec` would bypass" in project.print("/main", "--tools", "read").stderr
+    extension('pi.registerTool({ name: "bash", description: "", parameters: { type: "object" }, execute() {} })')
+    assert "`exec` would bypass" in project.print("/main").stderr
+    project.configure(theta={"localExec": True})
+    assert project.print("/main").stdout == "ran first\n"
+
+
+def test_a_command_for_a_theta_that_was_not_loaded_never_reaches_the_model(project):
+    for folder in "ab":
+        project.write(f"{folder}/twin.theta", "---\nmode: prompt\n---\n1")
+    for prompt, folders, reason in [("/twin", "a:b", "twin.theta"), ("/twin x", "typo", "typo does not exist")]:
+        done = project.print(prompt, "--theta", folders)
+        assert done.returncode == 1
+        assert reason in done.stderr.partition("theta /twin did not run: ")[2]
+    project.write(".pi/theta/own.theta", "---\nmode: prompt\n---\n1")
+    assert "does not trust this project" in project.print("/own", "--no-approve").stderr
+    assert not project.model.requests
+
+
+def test_esc_stops_the_persons_own_work_first(project, theta):
+    project.model.on("chat", slowly(60, "late"))
+    theta("main", "sleep(60000)", "subagent")
+    pi = project.terminal()
+    pi.enter("/main")
+    pi.wait_for("Esc stops")
+    pi.enter("!echo sta''rted; sleep 60")
+    pi.wait_for("started")
+    pi.press("Escape")
+    pi.wait_for(r"\(cancelled\)")
+    pi.enter("chat")
+    eventually(lambda: project.model.requests)
+    pi.press("Escape")
+    assert "theta /main cancelled" not in pi.wait_for("aborted")
+    eventually(lambda: pi.press("Escape") or "theta /main cancelled" in pi.screen())
+
+
+def test_esc_gets_through_a_stream_of_dialogs(project, theta, extension):
+    extension('pi.on("tool_call", async (_, { ui }) => ({ block: !(await ui.confirm("Allow it?", "")) }))')
+    theta("main", 'while true { let _ = ls({ path: "." }) }', tools="ls")
+    pi = project.terminal()
+    pi.enter("/main")
+    pi.wait_for("Allow it?")
+    eventually(lambda: pi.press("Escape") or "theta /main cancelled" in pi.screen())
+
+
+def test_a_new_folder_under_a_glob_is_watched_and_a_built_in_command_comes_back(project):
+    project.configure(thetaPaths=[f"{project.dir}/flows/**/*.theta"])
+    (project.dir / "flows" / "old").mkdir(parents=True)
+    pi = project.rpc()
+    usual = pi.commands()["thetas"]
+    path = project.write("flows/old/new/thetas.theta", "---\nmode: prompt\ndescription: Mine\n---\n1")
+    eventually(lambda: pi.commands()["thetas"] == "Mine")
+    path.unlink()
+    eventually(lambda: pi.commands().get("thetas") == usual)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from .link import Json, Link
@@ -21,14 +22,14 @@ Complete = Callable[[str], Awaitable[Iterable[Completion]]]
 class Commands:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._names: set[str] = set()
+        self._added: dict[str, Callable[[], None]] = {}
 
     def __contains__(self, name: str) -> bool:
         """Whether Python serves the command."""
-        return name in self._names
+        return name in self._added
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._added)
 
     def add(self, name: str, run: Run, description: str = "", complete: Complete | None = None) -> None:
         """`run` gets the text after the name. Esc cancels it, and a `PiError` from it is shown as it is."""
@@ -41,11 +42,15 @@ class Commands:
             "run": link.serve(f"command/{name}", lambda given: run(given["text"])),
             "complete": complete and link.serve(f"complete/{name}", completions),
         }
-        self._names.add(name)
+        self._added[name] = partial(self.add, name, run, description, complete)
         link.notify("command.add", {"name": name, "description": description, **methods})
 
+    def restorer(self, name: str) -> Callable[[], None]:
+        """Gives the function that adds the command again, as it is now."""
+        return self._added[name]
+
     def remove(self, name: str) -> None:
-        self._names.discard(name)
+        self._added.pop(name, None)
         self._link.notify("command.remove", {"name": name})
 
     def refresh(self) -> None:

@@ -120,6 +120,10 @@ class Conversation:
         verdict: Json = await self._request("tool.permit", name=name, args=arguments)
         return verdict
 
+    async def variables(self) -> dict[str, str | None]:
+        """Those that Pi's `bash` sets for a command of this conversation."""
+        return dict(await self._request("conversation.variables"))
+
     async def messages(self) -> list[Json]:
         messages: list[Json] = await self._request("conversation.messages")
         return messages

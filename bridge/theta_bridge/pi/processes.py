@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import Popen
@@ -31,6 +31,7 @@ class Processes:
         stderr: Sink,
         *,
         stdin: bytes = b"",
+        variables: Mapping[str, str | None] | None = None,
         grace: float = 1,
         started: Callable[[int], object] | None = None,
     ) -> int:
@@ -41,6 +42,10 @@ class Processes:
         from tempfile import TemporaryFile
 
         argv = await self._in_shell(command) if isinstance(command, str) else command
+        # Pi keeps the programs that it has downloaded, such as rg, in its own folder.
+        path = os.pathsep.join([str(self._link.session.agent_dir / "bin"), *os.get_exec_path()])
+        wanted = {**os.environ, "PATH": path, **(variables or {})}
+        env = {name: text for name, text in wanted.items() if text is not None}
         with ExitStack() as readers:
             # The command is over when it exits, though a grandchild may still hold the pipes.
             with ExitStack() as writers, TemporaryFile() if stdin else open(os.devnull, "wb+") as given:
@@ -53,7 +58,7 @@ class Processes:
                 given.seek(0)
                 # Not anyio's, which yields before Pi could be told of the group.
                 process = Popen(
-                    argv, cwd=cwd, stdin=given, stdout=pipes[0][1], stderr=pipes[1][1], start_new_session=True
+                    argv, cwd=cwd, env=env, stdin=given, stdout=pipes[0][1], stderr=pipes[1][1], start_new_session=True
                 )
             self._track(process.pid)
             try:

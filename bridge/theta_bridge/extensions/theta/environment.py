@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from time import monotonic
 
 from theta_interp import codes
 from theta_interp.check.builtins import PI_TOOLS, Signature, pi_tool, type_of_json_schema
@@ -14,6 +15,8 @@ from theta_interp.diagnostics import Diagnostic
 from theta_interp.source import Source, Span, reason_of
 
 from ...pi.link import Json
+
+_MCP_DEADLINE = monotonic() + 10  # Pi connects to MCP servers in the background, and gives them as long itself
 
 
 def find_model(reference: str, models: Sequence[str]) -> str | None:
@@ -32,6 +35,11 @@ def _signature(tool: Json) -> Signature:
     if is_built_in:
         return PI_TOOLS[tool["name"]]
     return pi_tool(tool["name"], tool.get("description", ""), type_of_json_schema(tool.get("parameters")))
+
+
+def may_yet_connect(problem: Diagnostic) -> bool:
+    """Whether it is about a tool that an MCP server may be about to bring."""
+    return problem.code == codes.UNKNOWN_TOOL.name and "`mcp__" in problem.message and monotonic() < _MCP_DEADLINE
 
 
 def check(path: Path, environment: Environment) -> tuple[Module | None, list[Diagnostic]]:

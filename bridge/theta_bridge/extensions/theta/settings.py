@@ -33,6 +33,7 @@ _RULES: dict[str, _Rule] = {
     "progress": (lambda value: value in ("off", "counts", "names"), '"off", "counts" or "names"'),
     "maxRequests": _COUNT,
     "journal": _SWITCH,
+    "localExec": _SWITCH,
     "budget": (
         lambda value: isinstance(value, dict) and all(k in LIMITS and _is_amount(value[k]) for k in value),
         'an object with numbers for any of "requests", "tokens", "cost" and "seconds"',
@@ -44,6 +45,7 @@ _DEFAULTS = {
     "scanPackagesTimeoutMs": 2000,
     "progress": "names",
     "journal": True,
+    "localExec": False,
 }
 
 

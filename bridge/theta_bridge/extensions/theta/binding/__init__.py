@@ -20,10 +20,10 @@ from .pairs import BindingError, bind_pairs, split_pairs
 
 async def bind(pi: Pi, module: Module, text: str, models: list[str], binder_model: str | None) -> Json:
     """Raises `BindingError`."""
-    header = module.header
+    header, name = module.header, module.path.stem
     if not header.params:
         if text:
-            notes.note(pi, f"theta /{module.path.stem}: ignoring extra arguments — this theta takes no parameters")
+            notes.note(pi, f"theta /{name}: ignoring extra arguments — this theta takes no parameters")
         return {}
     if takes_raw_text(header):
         return {header.params[0].name: text}
@@ -37,7 +37,11 @@ async def bind(pi: Pi, module: Module, text: str, models: list[str], binder_mode
         if wanted and not model:
             notes.report(pi, Diagnostic.of(codes.BINDER_MODEL_UNRESOLVED, Span(Source(module.path)), value=wanted))
             raise BindingError("free text needs a binder model; `name=value` pairs do not")
-        arguments = await bind_by_model(pi, module, text, model)
+        pi.ui.status(key := f"theta-binder-{name}", f"θ /{name} reads its arguments · Esc stops")
+        try:
+            arguments = await bind_by_model(pi, module, text, model)
+        finally:
+            pi.ui.status(key, None)
     try:
         line = echo(module, arguments)
     except InvalidError as problem:

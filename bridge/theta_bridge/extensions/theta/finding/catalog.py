@@ -6,6 +6,7 @@ they are imported where they are first needed.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from time import time
@@ -21,12 +22,19 @@ from ..resuming.journals import Journals
 from ..settings import Settings, read_settings, settings_files
 from .discovery import Discovery, discover
 from .proofreading import Proofreader
+from .strays import Strays
 from .watching import Watcher
 
 if TYPE_CHECKING:
     from ..running.runner import Runner
 
 _RESERVED = ("theta-status", "theta-resume", "theta-job")
+# The terminal takes these before any extension sees them.
+_OF_THE_TERMINAL = (
+    *("bug", "changelog", "clone", "compact", "copy", "export", "fork", "hotkeys", "import", "login", "logout"),
+    *("model", "name", "new", "quit", "reload", "resume", "scoped-models", "session", "settings", "share"),
+    *("thinking", "tree", "trust"),
+)
 _YIELDING = ("thetas", "loop", "monitors")  # pi-theta has no such commands, so a theta of that name wins
 _HEAD_START_SECONDS = 0.3  # for a command given at the start, before other files are checked
 _LAST_LOOK_SECONDS = 0.5
@@ -39,9 +47,10 @@ class Catalog:
         self._pi, self._cards, self._settings = pi, Cards(pi), Settings()
         self._runner: Runner | None = None
         self._descriptions: dict[str, str] = {}  # of the commands that are registered
+        self._displaced: dict[str, Callable[[], None]] = {}  # puts back a command that has yielded
         self._proofreader = Proofreader(pi)
         self._proofreading = anyio.CancelScope()
-        self._watcher = Watcher(pi)
+        self._watcher, self._strays = Watcher(pi), Strays(pi)
 
     def start(self) -> None:
         pi = self._pi
@@ -69,9 +78,11 @@ class Catalog:
         pi, read_at = self._pi, time()
         settings = self._settings = read_settings(pi.session)
         of_python = set(pi.commands) - self._descriptions.keys() - {*_YIELDING}
-        self.discovery = discover(pi.session, settings, taken | {*_RESERVED} | of_python)
+        reserved = {*_RESERVED, *(_OF_THE_TERMINAL if pi.session.mode == "tui" else ())}
+        self.discovery = discover(pi.session, settings, taken | reserved | of_python)
         self.discovery.problems[:0] = settings.problems
         self._register()
+        self._strays.expect(self.discovery.problems)
         self._proofreader.tell(self.discovery.problems)
         self._proofreader.unread = [found.path for found in self.discovery.commands.values()]
         if pi.session.has_ui:
@@ -84,12 +95,16 @@ class Catalog:
         for name in self._descriptions.keys() - self.discovery.commands.keys():
             del self._descriptions[name]
             pi.commands.remove(name)
+            if name in self._displaced:
+                self._displaced.pop(name)()
         for name, found in self.discovery.commands.items():
             description = ""
             if pi.session.has_ui:
                 from .descriptions import describe
 
                 description = describe(found.path)
+            if name in pi.commands and name not in self._descriptions:
+                self._displaced[name] = pi.commands.restorer(name)
             if self._descriptions.get(name) != description:
                 self._descriptions[name] = description
                 pi.commands.add(name, partial(self._run, name), description, partial(self._complete, name))
@@ -98,6 +113,7 @@ class Catalog:
         """Only checking the files shows which other folders they depend on."""
         proofreader = self._proofreader
         places = self.discovery.places | {file.parent for file in settings_files(self._pi.session)}
+        self._watcher.searched = self.discovery.searched
         with scope:
             await self._watcher.aim(places | proofreader.folders, read_at)
             await anyio.sleep(delay)

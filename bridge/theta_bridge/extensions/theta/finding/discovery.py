@@ -37,6 +37,7 @@ class Discovery:
     commands: dict[str, Found] = field(default_factory=dict)
     roots: dict[Path, None] = field(default_factory=dict)  # the folders that thetas may call into
     places: set[Path] = field(default_factory=set)  # the folders, present or not, where a change would matter
+    searched: set[Path] = field(default_factory=set)  # those of them where a new folder would matter too
     problems: list[Diagnostic] = field(default_factory=list)
 
 
@@ -56,6 +57,7 @@ def discover(session: Session, settings: Settings, taken: Collection[str]) -> Di
         search.usual(session.agent_dir / name, _GLOBAL)
     for name, candidates in sorted(search.candidates.items()):
         search.decide(name, candidates, name in taken)
+    search.result.places |= search.result.searched
     return search.result
 
 
@@ -91,7 +93,8 @@ class _Search:
                 self._report(codes.INVALID_EXTENSION if is_file else codes.WRONG_TYPE_SOURCE, path, origin=origin)
 
     def listed(self, paths: PathList, origin: str) -> None:
-        self.result.places.update(paths.searched())
+        if origin == _SETTINGS:  # a package's globs may reach all of its dependencies, which are too many to watch
+            self.result.searched.update(paths.searched())
         for path, is_written_out in paths.included():
             if origin == _PACKAGE and not path.is_relative_to(paths.base):
                 entry = os.path.relpath(path, paths.base)

@@ -28,17 +28,17 @@ class PathList:
             if entry.startswith("+") or not is_glob(entry) or path.exists():
                 yield path, True
             else:
-                from wcmatch import glob
-
-                matches = glob.glob(self._pattern(entry), flags=glob.GLOBSTAR | glob.BRACE, root_dir=self.base)
-                yield from ((absolute(match, self.base), False) for match in sorted(matches))
+                yield from ((match, False) for match in self._matches(entry))
 
     def searched(self) -> Iterator[Path]:
-        """For each glob, the folder in which its search starts."""
+        """The folders that the globs look into."""
         for entry in self.entries:
             if is_glob(entry) and not entry.startswith(("!", "+", "-")):
                 parts = entry.split("/")
-                yield absolute("/".join(parts[: next(n for n, part in enumerate(parts) if is_glob(part))]), self.base)
+                first = next(n for n, part in enumerate(parts) if is_glob(part))
+                yield absolute("/".join(parts[:first]), self.base)
+                for end in range(first + 1, len(parts)):
+                    yield from self._matches("/".join(parts[:end]) + "/")
 
     def allows(self, file: Path) -> bool:
         """An entry that names a folder holds for the files in it."""
@@ -54,6 +54,12 @@ class PathList:
             form for path in (file, file.parent) for form in (os.path.relpath(path, self.base), path.name, str(path))
         ]
         return not glob.globfilter(forms, exclusions, flags=glob.GLOBSTAR | glob.BRACE)
+
+    def _matches(self, entry: str) -> list[Path]:
+        from wcmatch import glob
+
+        matches = glob.glob(self._pattern(entry), flags=glob.GLOBSTAR | glob.BRACE, root_dir=self.base)
+        return [absolute(match, self.base) for match in sorted(matches)]
 
     @staticmethod
     def _pattern(entry: str) -> str:

@@ -24,13 +24,14 @@ class Proofreader:
     async def read(self, roots: Iterable[Path], seconds: float = float("inf")) -> None:
         if not self.unread:
             return
-        from ..environment import check, environment_of
+        from ..environment import check, environment_of, may_yet_connect
 
         deadline, has_ui = monotonic() + seconds, self._pi.session.has_ui
         environment = environment_of(await self._pi.environment(), roots)
         while self.unread and (started := monotonic()) < deadline:
             path = self.unread.pop()
             module, problems = check(path, environment)
+            problems = [problem for problem in problems if not may_yet_connect(problem)]
             self.tell(problems if has_ui or module is None else [], path)
             reached = [each.path for each in module.reachable(invokes=True)] if module else []
             self.folders.update(each.parent for each in (*reached, *(p.span.source.path for p in problems)))

@@ -20,6 +20,7 @@ _CLOCK_SLACK_SECONDS = 0.02  # file times come from a coarser clock
 
 class Watcher:
     def __init__(self, pi: Pi) -> None:
+        self.searched: set[Path] = set()  # the folders that globs look into
         self._pi = pi
         self._folders: set[Path] = set()
         self._on_the_way: set[str] = set()
@@ -45,7 +46,8 @@ class Watcher:
                     self._has_changed.set()
 
     def _notice(self, path: Path) -> None:
-        if self._matters(path) or path.name == path.parent.name:  # the second is the folder's own removal
+        is_own_removal = path.name == path.parent.name
+        if self._matters(path) or is_own_removal or (path.parent in self.searched and os.path.isdir(path)):
             self._has_changed.set()
 
     def _matters(self, path: Path) -> bool:

@@ -16,6 +16,7 @@ from ....pi.conversations import Conversation
 from .. import notes
 from ..display.showing import Showing
 from ..display.status import Status
+from ..settings import Settings
 from .asking import Asker
 from .shell import execute
 from .turns import MeteredTurn
@@ -23,13 +24,14 @@ from .turns import MeteredTurn
 
 class PiHost:
     def __init__(
-        self, pi: Pi, models: Sequence[str], slots: anyio.Semaphore | None, asker: Asker, wants_progress: bool
+        self, pi: Pi, models: Sequence[str], slots: anyio.Semaphore | None, asker: Asker, settings: Settings
     ) -> None:
         self.status = Status()
         self.has_spoken = False  # in the user's conversation
         self.wants_messages = False  # whether a turn's outcome brings the messages that it added
         self._pi, self._models, self._slots, self._asker = pi, models, slots, asker
-        self._showing = Showing(pi, self.status, wants_progress)
+        self._showing = Showing(pi, self.status, settings.values["progress"] != "off")
+        self._allows_exec = settings.values["localExec"]
         self._private: dict[Call, Conversation] = {}
         self._warned: set[str] = set()
 
@@ -57,7 +59,7 @@ class PiHost:
             case "tool":
                 return await _call_tool(self.conversation(call), request["name"], request["arguments"])
             case "exec":
-                return await execute(self._pi, self.conversation(call), call.cwd, request)
+                return await execute(self._pi, self.conversation(call), call.cwd, request, self._allows_exec)
             case "ask_human":
                 return await self._asker.ask(effect)
             case "theta_print":

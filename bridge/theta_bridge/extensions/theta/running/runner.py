@@ -25,7 +25,7 @@ from ..binding.pairs import BindingError
 from ..display.card import Cards, spending
 from ..display.status import Status
 from ..display.telling import Verdict, print_output, tell, verdict_on
-from ..environment import check, environment_of
+from ..environment import check, environment_of, may_yet_connect
 from ..resuming.journals import Journals
 from ..settings import Settings
 from .asking import Asker
@@ -90,11 +90,15 @@ class Runner:
 
     async def load(self, path: Path, more_roots: Sequence[Path] = ()) -> Program | None:
         """None once the reason has been told."""
-        state = await self._pi.environment()
-        environment = environment_of(state, dict.fromkeys([*self.roots, *more_roots]))
-        module, problems = check(path, environment)
-        if module:
-            return Program(path.stem, module, environment, state["models"])
+        while True:
+            state = await self._pi.environment()
+            environment = environment_of(state, dict.fromkeys([*self.roots, *more_roots]))
+            module, problems = check(path, environment)
+            if module:
+                return Program(path.stem, module, environment, state["models"])
+            if not all(map(may_yet_connect, problems)):
+                break
+            await anyio.sleep(0.1)
         for problem in problems:
             notes.report(self._pi, problem)
         notes.fail(self._pi, f"theta /{path.stem} did not run")
@@ -105,11 +109,10 @@ class Runner:
         return await bind(self._pi, program.module, text.strip(" \t\n\v\f\r"), program.models, binder_model)
 
     def new_host(self, program: Program) -> PiHost:
-        values = self.settings.values
-        most = int(values.get("maxRequests", 0))
+        most = int(self.settings.values.get("maxRequests", 0))
         slots = self._slots.setdefault(most, anyio.Semaphore(most)) if most else None
         asker = Asker(self._pi, self._dialog, self.prepared_answers)
-        return PiHost(self._pi, program.models, slots, asker, wants_progress=values["progress"] != "off")
+        return PiHost(self._pi, program.models, slots, asker, self.settings)
 
     async def carry_out(
         self,
