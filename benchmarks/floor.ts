@@ -1,6 +1,6 @@
-// The least that an extension can do for the same queries. What this takes is Pi's own time.
+// The least that an extension can do for the same queries and tool calls. What this takes is Pi's own time.
 
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { createReadTool, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
 export default function (pi: ExtensionAPI) {
   let settle = () => {};
@@ -19,7 +19,8 @@ export default function (pi: ExtensionAPI) {
       pi.setActiveTools([]);
       await ask("start");
       pi.setActiveTools(prompt === "number" ? ["__theta_respond_floor"] : []);
-      for (let n = 0; n < +times; n++) await ask(prompt);
+      const read = createReadTool(process.cwd()); // called with no validation and no hooks
+      for (let n = 0; n < +times; n++) await (prompt === "read" ? read.execute("", { path: "x" }) : ask(prompt));
       await ask(`result ${times}`);
     },
   });

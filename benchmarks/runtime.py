@@ -40,6 +40,7 @@ def repeat(times: int, step: str, **more: object) -> Workload:
 
 
 FAN_OUT = "for outcome in par for _ in range(0, 64) { worker() } {\n  n += outcome?\n}"
+READ = 'n += read({ path: "x" })?.length'
 FIB = "fn fib(k: integer): integer { k < 2 ? k : fib(k - 1) + fib(k - 2) }\nn = fib(24)"
 WORKLOADS = {
     **{f"start-{files}": Workload("", 0, files) for files in (0, 1, 200, 2000)},
@@ -47,7 +48,8 @@ WORKLOADS = {
     "typed-50": repeat(50, "n += @<integer>`number`?", floor="number 50"),
     **{f"subagents-{n}": repeat(n, "n += worker()?", tools=["./worker.theta"]) for n in (20, 64, 640)},
     "fan-out-64": Workload(FAN_OUT, 64, delay=1, tools=["./worker.theta"]),
-    **{f"tool-calls-{n}": repeat(n, 'n += read({ path: "x" })?.length', tools=["read"]) for n in (1000, 10000)},
+    **{f"tool-calls-{n}": repeat(n, READ, floor=f"read {n}", tools=["read"]) for n in (1000, 10000)},
+    "nothing": Workload("n = 0", 0, floor="word 0"),
     "fib-24": Workload(FIB, 46368),
     "loop-1m": repeat(1_000_000, "n += n % 2 == 0 ? 1 : 3 - 2"),
 }
@@ -56,6 +58,7 @@ WORKLOADS = {
 def prepare(project: Project, work: Workload) -> None:
     project.model.on("^number", slowly(work.delay, answer(1)))
     project.write("x", "x")
+    del project.env["THETA_PYTHON"]  # so that Python starts as it does after `pi install`
     head = f"---\nmode: prompt\ntools: [{', '.join(work.tools)}]\n---\n"
     files = {"main": f"{head}let mut n = 0\n@`start`?\n{work.body}\n@`result ${{n}}`?\n"}
     files |= {f"other-{n}": f"{BYSTANDER}{n}\n" for n in range(1, work.files)}
