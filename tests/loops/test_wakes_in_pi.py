@@ -177,9 +177,9 @@ def test_a_read_only_wake(project):
     assert agent.wake("audit").split("\n")[2].startswith("READ-ONLY MODE")
     agent.settle()
     last = project.model.requests[-1]
-    assert set(last.tools) == {"read", "grep", "find", "ls", "LoopList", "MonitorList", "LoopUpdate", "write"}
+    assert set(last.tools) == {"read", "grep", "find", "ls", "LoopList", "MonitorList", "LoopUpdate"}
     write, bash, other, read, own = last.tool_results[-5:]
-    assert "not available" in write and "not found" in bash and "read-only" in other
+    assert "not found" in write and "not found" in bash and "read-only" in other
     assert (read, own) == ("hello", "Dynamic loop #2 completed and deleted")
     assert not (project.dir / "made.txt").exists()
 

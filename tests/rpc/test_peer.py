@@ -92,4 +92,5 @@ def survives(seed, folder):
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_no_line_stops_the_peer(tmp_path):
-    assert [seed for seed in range(40) if not survives(seed, tmp_path)] == []
+    infinite_id = 1042
+    assert [seed for seed in (*range(40), infinite_id) if not survives(seed, tmp_path)] == []

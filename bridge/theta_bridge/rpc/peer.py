@@ -103,10 +103,10 @@ class Peer:
             elif method == _CANCEL:
                 if scope := self._serving.get(message["params"]["id"]):
                     scope.cancel()
-            elif request_id is not None:
+            elif isinstance(request_id, int | str):  # a float might be infinite, and so could not be sent back
                 self._serving[request_id] = scope = anyio.CancelScope()
                 tasks.start_soon(self._serve, request_id, method, message.get("params"), scope)
-            elif handler := self.methods.get(method):
+            elif request_id is None and (handler := self.methods.get(method)):
                 handler(message.get("params"))
         except Exception:
             _log.exception("a message from Pi was dropped")
