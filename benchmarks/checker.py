@@ -1,6 +1,6 @@
 """Times the parser and the checker on generated programs of 1,000 to 50,000 lines.
 
-Run `python benchmarks/checker.py`. It fails below 10,000 lines a second, or if ten times the lines take more than
+Run `scripts/benchmark checker`. It fails below 10,000 lines a second, or if ten times the lines take more than
 twelve times as long.
 """
 

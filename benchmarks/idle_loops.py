@@ -1,6 +1,6 @@
 """Measures, in real Pi, what 25 waiting loops cost Python, and what a monitor that prints a gigabyte costs.
 
-Run `python benchmarks/idle_loops.py`. It fails if the loops use more than 10 ms of CPU a minute, if all of Python
+Run `scripts/benchmark idle_loops`. It fails if the loops use more than 10 ms of CPU a minute, if all of Python
 uses more than a thousandth of a core, or if a flood adds more than 20 MB to Python or to Pi.
 """
 
@@ -13,8 +13,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from harness.model import call
 from harness.project import Project

@@ -1,6 +1,6 @@
 """Types into a 2,000-line file, a key at a time, and times the language server's answers at the client.
 
-Run `python benchmarks/language_server.py`. It fails if a 95th percentile is over its target.
+Run `scripts/benchmark language_server`. It fails if a 95th percentile is over its target.
 """
 
 from __future__ import annotations
