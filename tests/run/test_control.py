@@ -45,6 +45,17 @@ def test_growing_in_place_never_shows():
     assert shown(source) == '[[1],[[1,2]],8,"aab","a"]'
 
 
+def test_a_chain_of_additions_sees_the_array_as_it_was():
+    source = """
+        let mut xs = [1]
+        let before = xs
+        xs = xs.append(2).concat(xs).append(xs.length)
+        xs = xs.append(3).append(xs.length)
+        [before, xs]
+    """
+    assert shown(source) == "[[1],[1,2,1,1,3,4]]"
+
+
 def test_a_hundred_thousand_items_are_built_one_at_a_time():
     source = """
         let mut xs: array<integer> = []
@@ -52,12 +63,12 @@ def test_a_hundred_thousand_items_are_built_one_at_a_time():
         let mut s = ""
         for n in range(0, 100000) {
           xs = xs.append(n)
-          ys = match n % 2 { 0 => ys.concat([n]), _ => ys }
+          ys = match n % 2 { 0 => ys.concat([n]).append(n), _ => ys }
           s += "0123456789"
         }
         [xs.length, ys.length, s.length]
     """
-    assert shown(source) == "[100000,50000,1000000]"
+    assert shown(source) == "[100000,100000,1000000]"
 
 
 def test_jumps_leave_match_arms():

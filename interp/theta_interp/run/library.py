@@ -18,7 +18,7 @@ from ..source import Span
 from ..values import Err, Ok, Result, Value, equal, kind_of
 from . import regex
 from .errors import invalid
-from .panics import PanicError, misuse
+from .panics import KEEP_LESS, PanicError, misuse
 from .text import check_length, joined, plain, summary, to_json
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 def _check_count(count: float) -> None:
     if count > MAX_ARRAY_LENGTH:
-        raise misuse(f"an array would be longer than the limit of {MAX_ARRAY_LENGTH:,} elements")
+        raise misuse(f"an array would be longer than the limit of {MAX_ARRAY_LENGTH:,} elements", KEEP_LESS)
 
 
 def _slice(whole: Value, start: float, end: float | None = None) -> Value:

@@ -10,6 +10,7 @@ from ..diagnostics import Code
 from ..source import Span
 
 SITES = "__sites__"  # the global of compiled code that lists them. A "line number" there is an index into it.
+KEEP_LESS = "check that it does not grow without end, or work on a part at a time"
 
 
 class Site(NamedTuple):
@@ -40,7 +41,7 @@ def as_panic(error: Exception) -> PanicError:
     elif isinstance(error, RecursionError):
         panic = misuse("calls or values are nested too deeply", "check that the recursion ends, or use a loop")
     elif isinstance(error, MemoryError):
-        panic = misuse("out of memory")
+        panic = misuse("out of memory", KEEP_LESS)
     elif isinstance(error, TypeError) and SITES in frames[0][0].f_globals:  # from one of Python's own operators
         panic = misuse("an operand is not of the kind that this operator needs")
     else:

@@ -12,7 +12,7 @@ from ..check.types import Variant
 from ..javascript import from_units, number_to_string, to_units, without_exponent
 from ..limits import MAX_STRING_LENGTH
 from ..values import Err, Ok, Renamed, Value
-from .panics import PanicError, misuse
+from .panics import KEEP_LESS, PanicError, misuse
 
 _LONE_SURROGATE = re.compile("[\ud800-\udbff](?![\udc00-\udfff])|(?<![\ud800-\udbff])[\udc00-\udfff]")
 _SUMMARY_LENGTH = 80
@@ -20,7 +20,7 @@ _SUMMARY_LENGTH = 80
 
 def check_length(length: float) -> None:
     if length > MAX_STRING_LENGTH:
-        raise misuse(f"a string would be longer than the limit of {MAX_STRING_LENGTH:,} characters")
+        raise misuse(f"a string would be longer than the limit of {MAX_STRING_LENGTH:,} characters", KEEP_LESS)
 
 
 def joined(parts: list[str], separator: str = "") -> str:

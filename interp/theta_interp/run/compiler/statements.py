@@ -39,13 +39,8 @@ def store(local: str, node: tree.Expression, writer: Writer) -> None:
             with writer.block() as otherwise:
                 store(local, node.otherwise, writer)
             writer.emit(py.when(test, then, otherwise))
-        case tree.MethodCall(name=tree.Name(text="append" | "concat"), arguments=[added]) if _is(
-            local, node.target, writer
-        ):
-            items, more = expressions.values([node.target, added], writer)
-            writer.emit(
-                py.assign(local, writer.at(node, writer.call(library.grow, items, py.Const(node.name.text), more)))
-            )
+        case tree.MethodCall() if calls := _additions(local, node, writer):
+            _grow(local, calls, writer)
         case tree.Binary(operator="+") if suffixes := _suffixes(local, node, writer):
             start, *rest = expressions.values(suffixes, writer)
             suffix = writer.kept(writer.at(node, writer.call(operations.concatenate, *rest)))
@@ -59,6 +54,24 @@ def store(local: str, node: tree.Expression, writer: Writer) -> None:
 def _is(local: str, node: tree.Expression, writer: Writer) -> bool:
     variable = writer.module.referents.get(node) if isinstance(node, tree.Name) else None
     return isinstance(variable, Variable) and writer.compiler.local_for(variable) == local
+
+
+def _additions(local: str, node: tree.Expression, writer: Writer) -> list[tree.MethodCall] | None:
+    """The calls of `xs.append(a).concat(b)`, if they start from the variable itself."""
+    calls = []
+    while isinstance(node, tree.MethodCall) and node.name.text in ("append", "concat") and len(node.arguments) == 1:
+        calls.append(node)
+        node = node.target
+    return calls[::-1] if _is(local, node, writer) else None
+
+
+def _grow(local: str, calls: list[tree.MethodCall], writer: Writer) -> None:
+    items, *added = expressions.values([calls[0].target, *(call.arguments[0] for call in calls)], writer)
+    if len(added) > 1:  # each must see the array as it was
+        added = [writer.copied(more) for more in added]
+    for call, more in zip(calls, added, strict=True):
+        writer.emit(py.assign(local, writer.at(call, writer.call(library.grow, items, py.Const(call.name.text), more))))
+        items = py.name(local)
 
 
 def _suffixes(local: str, node: tree.Expression, writer: Writer) -> list[tree.Expression] | None:

@@ -93,8 +93,10 @@ class Writer:
 
     def kept(self, value: ast.expr) -> ast.expr:
         """An expression that can be used twice."""
-        if isinstance(value, ast.Constant | ast.Name):
-            return value
+        return value if isinstance(value, ast.Constant | ast.Name) else self.copied(value)
+
+    def copied(self, value: ast.expr) -> ast.expr:
+        """The value as it is now, whatever is assigned later."""
         self.emit(py.assign(local := self.temporary(), value))
         return py.name(local)
 
@@ -110,8 +112,7 @@ class Writer:
                 with self.block() as ahead:
                     for position in range(0 if changed else settled, len(values)):
                         if isinstance(earlier := values[position], ast.Name) and earlier.id in changed:
-                            self.emit(py.assign(copy := self.temporary(), earlier))
-                            earlier = py.name(copy)
+                            earlier = self.copied(earlier)
                         values[position] = self.kept(earlier)
                 self.body[mark:mark] = ahead
                 settled = len(values)
