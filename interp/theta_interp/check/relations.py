@@ -34,7 +34,7 @@ def fits(actual: Type, expected: Type, assumed: _Assumed | None = None) -> bool:
 
     As in pi-theta, a literal type counts as its base here, and an enum as a string. `overlaps` is exact about them.
     """
-    if actual is expected:
+    if actual is expected or (isinstance(actual, LiteralType) and actual.base is expected):
         return True
     assumed = set() if assumed is None else assumed
     if _met_before(actual, expected, assumed):

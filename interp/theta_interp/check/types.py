@@ -119,6 +119,8 @@ def one_of(*words: str) -> Type:
 
 def shapes(type_: Type) -> tuple[Shape, ...]:
     """The kinds of value that a type allows, with aliases and nested unions unfolded."""
+    if isinstance(type_, Inferred):
+        type_ = type_.type
     if not isinstance(type_, (UnionType, AliasType, Inferred)):
         return (type_,)
     found: dict[Type, None] = {}
@@ -169,6 +171,8 @@ def as_certain_as(source: Type, type_: Type) -> Type:
 
 def union(types: Iterable[Type]) -> Type:
     given = list(types)
+    if len(given) == 1:
+        return given[0]
     members: dict[Type, None] = {}
     for type_ in map(stated, given):
         members.update(dict.fromkeys(type_.members if isinstance(type_, UnionType) else (type_,)))
