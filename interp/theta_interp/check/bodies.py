@@ -29,6 +29,7 @@ from .types import (
     quoted,
     shape_of,
     shapes,
+    unwrapped,
 )
 
 if TYPE_CHECKING:
@@ -173,7 +174,7 @@ def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Sc
     elif declared is VOID:
         payload = inferred(NULL)
     else:
-        payload = declared_shape.ok if isinstance(declared_shape, ResultType) else declared
+        payload = unwrapped(declared)
         code = codes.INVOKE_RETURN_TYPE_MISMATCH if subagent else codes.RETURN_TYPE_MISMATCH
         for node, type_ in exits:
             if isinstance(node, tree.Expression) and node is not function.node.body:

@@ -30,6 +30,7 @@ from .types import (
     quoted,
     shape_of,
     stated,
+    unwrapped,
 )
 
 _FN_CODES = (codes.FN_ARITY_TOO_FEW, codes.FN_ARITY_TOO_MANY, codes.FN_ARG_TYPE_MISMATCH)
@@ -187,7 +188,7 @@ def _invoke(node: tree.Call, scope: Scope) -> Type:
     if node.type is None:
         return inferred(result_of(NULL))
     wanted = resolve_type(node.type, module)
-    wanted = module.schemas[node] = shape.ok if isinstance(shape := shape_of(wanted), ResultType) else wanted
+    wanted = module.schemas[node] = unwrapped(wanted)
     if not overlaps(gives, wanted):
         code = codes.INVOKE_RETURN_TYPE_MISMATCH
         scope.mistake(

@@ -36,6 +36,7 @@ from .types import (
     shapes,
     stated,
     union,
+    unwrapped,
 )
 
 _FAMILIAR_NAMES = {
@@ -110,9 +111,8 @@ def unless_text(type_: Type) -> Type | None:
 
 def infer_part(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
     """A field, a `match` arm or what `Ok` holds. These are no sinks in pi-theta, so a query for text stays untyped."""
-    if expected and _is_query(node):
-        wanted = shape.ok if isinstance(shape := shape_of(expected), ResultType) else expected
-        expected = None if STRING in shapes(wanted) else expected
+    if expected and _is_query(node) and STRING in shapes(unwrapped(expected)):
+        expected = None
     return infer(node, scope, expected)
 
 

@@ -34,6 +34,7 @@ from .types import (
     shape_of,
     shapes,
     union,
+    unwrapped,
 )
 
 
@@ -65,8 +66,7 @@ def infer_match(node: tree.Match, scope: Scope, expected: Type | None) -> Type:
 
 def _suits(type_: Type, sink: Type) -> bool:
     """Under `?`, or as a function's value, the sink is for what an `Ok` holds."""
-    wanted = shape.ok if isinstance(shape := shape_of(sink), ResultType) else sink
-    return not (is_certain(type_) and is_certain(sink)) or fits(type_, sink) or fits(type_, wanted)
+    return not (is_certain(type_) and is_certain(sink)) or fits(type_, sink) or fits(type_, unwrapped(sink))
 
 
 def _arms_agree(node: tree.Match, types: list[Type], scope: Scope) -> bool:

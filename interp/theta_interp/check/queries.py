@@ -9,7 +9,7 @@ from .annotations import resolve_type
 from .error_types import result_of
 from .relations import fits
 from .scope import Scope, offer_try
-from .types import STRING, UNKNOWN, VOID, ResultType, Type, inferred, quoted, shape_of, stated
+from .types import STRING, UNKNOWN, VOID, ResultType, Type, inferred, quoted, shape_of, stated, unwrapped
 
 
 def infer_query(node: tree.Query, scope: Scope, expected: Type | None) -> Type:
@@ -21,12 +21,10 @@ def infer_query(node: tree.Query, scope: Scope, expected: Type | None) -> Type:
     _check_template(node, scope)
     calls.check_options(node.options, scope, allow_cwd=False)
 
-    sink = shape.ok if expected and isinstance(shape := shape_of(expected), ResultType) else expected
+    sink = unwrapped(expected) if expected else None
     schema = None if sink in (UNKNOWN, VOID, None) else stated(sink)
     if node.type:
-        written = resolve_type(node.type, scope.module)
-        if isinstance(shape := shape_of(written), ResultType):
-            written = shape.ok
+        written = unwrapped(resolve_type(node.type, scope.module))
         if schema and not fits(written, schema):
             scope.report(codes.EXPLICIT_SCHEMA_MISMATCH, node.type, actual=quoted(written), expected=quoted(schema))
             scope.module.schemas[node] = written

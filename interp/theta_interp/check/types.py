@@ -119,8 +119,7 @@ def one_of(*words: str) -> Type:
 
 def shapes(type_: Type) -> tuple[Shape, ...]:
     """The kinds of value that a type allows, with aliases and nested unions unfolded."""
-    if isinstance(type_, Inferred):
-        type_ = type_.type
+    type_ = stated(type_)
     if not isinstance(type_, (UnionType, AliasType, Inferred)):
         return (type_,)
     found: dict[Type, None] = {}
@@ -142,6 +141,11 @@ def shape_of(type_: Type) -> Shape | None:
     """The only shape of a type, or None for a union."""
     found = shapes(type_)
     return found[0] if len(found) == 1 else None
+
+
+def unwrapped(type_: Type) -> Type:
+    """What `Ok` holds if the type is a Result, and otherwise the type itself."""
+    return shape.ok if isinstance(shape := shape_of(type_), ResultType) else type_
 
 
 def is_enum(type_: Type) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..budget import Ledger
 from ..check.model import Callee, Function, Module, Settings
-from ..check.types import NULL, UNKNOWN, VOID, ResultType, Type, shape_of
+from ..check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from ..check.workspace import Workspace
 from ..host import Call
 from ..javascript import from_units
@@ -94,7 +94,7 @@ async def call_subagent(
     except InvalidError as problem:
         return call_failed(function.name, "validation", f"invalid arguments: {problem}", span)
     declared = function.declared or UNKNOWN
-    wanted = shape.ok if isinstance(shape := shape_of(declared), ResultType) else NULL if declared is VOID else declared
+    wanted = NULL if declared is VOID else unwrapped(declared)
     settings = replace(frame.settings, **own)
     callable_ = _Callable(
         function.name, function.name, lambda f: body(f, *arguments), settings, frame.params, wanted, {}
