@@ -19,10 +19,9 @@ from .writer import Writer
 def match(node: tree.Match, writer: Writer, deliver: Callable[[tree.Expression], None]) -> None:
     """`deliver` compiles an arm's value into the place where it is wanted."""
     given = expressions.value(node.subject, writer)
-    subject = writer.kept(writer.call(as_result, given) if wraps_subject(node, writer.module) else given)
-    if isinstance(subject, ast.Constant):  # Python warns of `1[0]`
-        writer.emit(py.assign(local := writer.temporary(), subject))
-        subject = py.name(local)
+    subject = writer.call(as_result, given) if wraps_subject(node, writer.module) else given
+    if not isinstance(subject, ast.Name):  # a constant too, as Python warns of `1[0]`
+        subject = writer.copied(subject)
     cases = []
     for arm in node.arms:
         with writer.block() as body:
