@@ -48,7 +48,10 @@ def discover(session: Session, settings: Settings, taken: Collection[str]) -> Di
         for written in filter(None, str(session.flags.get(flag) or "").split(os.pathsep)):
             search.named(absolute(written, session.cwd), _FLAG)
     for file, entries in settings.paths.values():
-        search.listed(PathList(entries, file.parent), _SETTINGS)
+        search.listed(paths := PathList(entries, file.parent), _SETTINGS)
+        # For the watcher, which needs a UI. A package's globs are left out: they may reach all of its dependencies.
+        if session.has_ui:
+            search.result.searched.update(paths.searched())
     for name in _USUAL_FOLDERS if session.is_trusted else ():
         search.usual(session.cwd / ".pi" / name, _PROJECT)
     if settings.values["scanPackages"]:
@@ -93,8 +96,6 @@ class _Search:
                 self._report(codes.INVALID_EXTENSION if is_file else codes.WRONG_TYPE_SOURCE, path, origin=origin)
 
     def listed(self, paths: PathList, origin: str) -> None:
-        if origin == _SETTINGS:  # a package's globs may reach all of its dependencies, which are too many to watch
-            self.result.searched.update(paths.searched())
         for path, is_written_out in paths.included():
             if origin == _PACKAGE and not path.is_relative_to(paths.base):
                 entry = os.path.relpath(path, paths.base)
