@@ -14,6 +14,13 @@ def settle(pi, message):
     eventually(lambda: sum(record["type"] == "agent_settled" for record in pi.records) > ended)
 
 
+def in_the_first_query(project):
+    pi = project.rpc()
+    pi.send("prompt", message="/main")
+    eventually(lambda: project.model.requests)
+    return pi
+
+
 def held(gate, text):
     return lambda _: gate.wait(30) and text
 
@@ -68,9 +75,7 @@ def test_a_query_never_takes_the_reply_to_another_message(project, theta):
     project.model.on("ours", held(gate, "for the theta"))
     project.model.on("theirs", "for the person")
     theta("main", "[@`ours`?, @`ours again`?]", tools="ls")
-    pi = project.rpc()
-    pi.send("prompt", message="/main")
-    eventually(lambda: project.model.requests)
+    pi = in_the_first_query(project)
     pi.ask("follow_up", message="theirs")
     gate.set()
     assert pi.wait_for_notification("finished").endswith('\n["for the theta","for the theta"]')
@@ -130,9 +135,7 @@ def test_a_steering_message_waits_for_the_query(project, theta, fails):
     project.model.on("ours", held(gate, call("ls", path=".")), last)
     project.model.on("theirs", "for the person")
     theta("main", "match @`ours` { Ok(text) => text, Err(e) => e.kind }", tools="ls")
-    pi = project.rpc()
-    pi.send("prompt", message="/main")
-    eventually(lambda: project.model.requests)
+    pi = in_the_first_query(project)
     pi.ask("steer", message="theirs")
     gate.set()
     assert pi.wait_for_notification("finished").endswith("\ntransport" if fails else "\nfor the theta")
@@ -161,9 +164,7 @@ def test_what_is_changed_during_a_query_stays_and_leaves_the_query_alone(project
     project.model.on("ours", held(gate, call("ls", path=".")), answer(1))
     theta("main", "@<integer>`ours`", tools="ls", model="scripted/second", thinking="high")
     theta("apart", "@`apart`", "subagent")
-    pi = project.rpc()
-    pi.send("prompt", message="/main")
-    eventually(lambda: project.model.requests)
+    pi = in_the_first_query(project)
     pi.prompt("/plan")
     pi.prompt("/apart")
     pi.ask("set_thinking_level", level="low")
