@@ -1,65 +1,52 @@
-// The Pi extension. It starts Python and forwards; what to register and what to do is Python's to say.
+// What Pi loads. Pi exits if an extension throws while it loads, so this file imports nothing that a Pi may lack:
+// it checks Pi's version, loads extension.ts, and turns any failure into a message.
 
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { type ExtensionAPI, getAgentDir, parseArgs, ProjectTrustStore } from "@earendil-works/pi-coding-agent";
-import { Bridge, PROTOCOL } from "./bridge.ts";
-import { hostSession } from "./internals.ts";
-import { restoreUsualTools } from "./loadout.ts";
-import { Python, ROOT } from "./python.ts";
-import { messageOf } from "./rpc.ts";
-import { keepPlaces } from "./transcript.ts";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
-type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
+export type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
 
-// Python starts while Pi is still loading. Pi may load an extension twice for one session, so the process is shared.
-const shared = globalThis as { sparePython?: Python; pythonRoot?: string };
+const OLDEST_PI = "1.0.3";
+
+const shared = globalThis as { thetaEntry?: string };
 
 export default async function (pi: ExtensionAPI) {
-  if ((shared.pythonRoot ??= ROOT) !== ROOT) return; // of two copies, one given with -e and one installed, the first runs
-  const python = (shared.sparePython ??= new Python());
-
-  // Pi needs its flags before there is a session. It waits for Python only if the manifest's are not enough.
-  const flags: Flags = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).pythonFlags;
-  const { help, unknownFlags, projectTrustOverride } = parseArgs(process.argv.slice(2));
-  if (help || [...unknownFlags.keys()].some((name) => !(name in flags))) {
-    const [cwd, agentDir] = [process.cwd(), getAgentDir()];
-    const mayBeTrusted = projectTrustOverride ?? new ProjectTrustStore(agentDir).get(cwd) ?? true; // Pi may yet ask
-    const asked = python.peer.request("flags", { protocol: PROTOCOL, cwd, agentDir, mayBeTrusted });
-    Object.assign(flags, {
-      ...(await python.whileHeld(asked).catch((error) => console.error(error.message))),
-      ...flags,
-    });
+  shared.thetaEntry ??= import.meta.url;
+  if (shared.thetaEntry !== import.meta.url) return; // of two copies, one given with -e and one installed, the first runs
+  try {
+    const flags = registerOwnFlags(pi); // first, because Pi also exits at a flag that nobody has registered
+    await checkVersionOfPi();
+    const { load } = await import("./extension.ts");
+    await load(pi, flags, (error, context) => reportFailure(pi, error, context));
+  } catch (error) {
+    pi.on("session_start", (_, context) => reportFailure(pi, error, context));
   }
-  for (const [name, flag] of Object.entries(flags)) pi.registerFlag(name, flag);
+}
 
-  const redrawCards = keepPlaces(pi);
-  let bridge: Bridge | undefined;
-  pi.on("session_start", async ({ reason }, context) => {
-    const spare = shared.sparePython;
-    shared.sparePython = undefined;
-    try {
-      await bridge?.stop();
-      bridge = new Bridge(pi, context, hostSession(pi));
-      await bridge.start(reason, spare);
-      restoreUsualTools(bridge.host);
-    } catch (error) {
-      const complain = (text: string) => (context.hasUI ? context.ui.notify(text, "error") : console.error(text));
-      complain(messageOf(error));
-      // Pi gives a command that it does not know to the model, as a plain prompt.
-      pi.on("input", ({ text }) => {
-        const name = text.match(/^\/([\w.-]+)(\s|$)/)?.[1];
-        if (!name || pi.getCommands().some((command) => command.name === name)) return;
-        complain(`/${name} was not run, because Theta did not start. Mend that, then use /reload or start Pi again.`);
-        if (!context.hasUI) process.exitCode = 1;
-        return { action: "handled" };
-      });
-    }
-    redrawCards();
+function registerOwnFlags(pi: ExtensionAPI): Flags {
+  const manifest = readFileSync(new URL("../package.json", import.meta.url), "utf8");
+  const flags: Flags = JSON.parse(manifest).pythonFlags;
+  for (const [name, flag] of Object.entries(flags)) pi.registerFlag(name, flag);
+  return flags;
+}
+
+async function checkVersionOfPi() {
+  const { VERSION } = await import("@earendil-works/pi-coding-agent");
+  if (VERSION.localeCompare(OLDEST_PI, "en", { numeric: true }) < 0) {
+    throw new Error(`Theta needs Pi ${OLDEST_PI} or later, and this is Pi ${VERSION}. Run \`pi update\`.`);
+  }
+}
+
+/** Says why Theta did not start, and refuses its commands, which Pi would give to the model as plain prompts. */
+function reportFailure(pi: ExtensionAPI, error: unknown, context: ExtensionContext) {
+  const complain = (text: string) => (context.hasUI ? context.ui.notify(text, "error") : console.error(text));
+  const reason = error instanceof Error ? error.message : String(error);
+  complain(`Theta did not start. ${reason}`);
+  pi.on("input", ({ text }) => {
+    const name = text.match(/^\/([\w.-]+)(\s|$)/)?.[1];
+    if (!name || pi.getCommands().some((command) => command.name === name)) return;
+    complain(`/${name} was not run, because Theta did not start. Mend that, then use /reload or start Pi again.`);
+    if (!context.hasUI) process.exitCode = 1;
+    return { action: "handled" };
   });
-  pi.on("session_tree", () => {
-    bridge?.cancelCommands(); // their conversation is gone
-    if (bridge) restoreUsualTools(bridge.host);
-  });
-  pi.on("session_shutdown", () => bridge?.stop());
 }

@@ -93,7 +93,9 @@ export class Python {
   }
 
   private handles() {
-    return [this.child, ...([this.child.stdin, this.child.stdout, this.child.stderr] as Socket[])];
+    const pipes = [this.child.stdin, this.child.stdout, this.child.stderr] as Partial<Socket>[];
+    // Under Bun, which runs Pi's single binary, not every pipe is a socket.
+    return [this.child, ...pipes.filter((pipe): pipe is Socket => Boolean(pipe.ref && pipe.unref))];
   }
 
   private end(reason: string) {

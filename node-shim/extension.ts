@@ -1,0 +1,62 @@
+// The Pi extension. It starts Python and forwards; what to register and what to do is Python's to say.
+
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  getAgentDir,
+  parseArgs,
+  ProjectTrustStore,
+} from "@earendil-works/pi-coding-agent";
+import { Bridge, PROTOCOL } from "./bridge.ts";
+import type { Flags } from "./index.ts";
+import { hostSession } from "./internals.ts";
+import { restoreUsualTools } from "./loadout.ts";
+import { Python } from "./python.ts";
+import { keepPlaces } from "./transcript.ts";
+
+// Python starts while Pi is still loading. Pi may load an extension twice for one session, so the process is shared.
+const shared = globalThis as { sparePython?: Python };
+
+/** `onFailure` is told when Theta cannot start in a session. */
+export async function load(
+  pi: ExtensionAPI,
+  ownFlags: Flags,
+  onFailure: (error: unknown, context: ExtensionContext) => void,
+) {
+  const python = (shared.sparePython ??= new Python());
+  await registerFlagsOfExtensions(pi, python, ownFlags);
+
+  const redrawCards = keepPlaces(pi);
+  let bridge: Bridge | undefined;
+  pi.on("session_start", async ({ reason }, context) => {
+    const spare = shared.sparePython;
+    shared.sparePython = undefined;
+    try {
+      await bridge?.stop();
+      bridge = new Bridge(pi, context, hostSession(pi));
+      await bridge.start(reason, spare);
+      restoreUsualTools(bridge.host);
+    } catch (error) {
+      onFailure(error, context);
+    }
+    redrawCards();
+  });
+  pi.on("session_tree", () => {
+    bridge?.cancelCommands(); // their conversation is gone
+    if (bridge) restoreUsualTools(bridge.host);
+  });
+  pi.on("session_shutdown", () => bridge?.stop());
+}
+
+/** Pi needs its flags before there is a session. It waits for Python only if the package's own are not enough. */
+async function registerFlagsOfExtensions(pi: ExtensionAPI, python: Python, ownFlags: Flags) {
+  const { help, unknownFlags, projectTrustOverride } = parseArgs(process.argv.slice(2));
+  if (!help && [...unknownFlags.keys()].every((name) => name in ownFlags)) return;
+  const [cwd, agentDir] = [process.cwd(), getAgentDir()];
+  const mayBeTrusted = projectTrustOverride ?? new ProjectTrustStore(agentDir).get(cwd) ?? true; // Pi may yet ask
+  const asked = python.peer.request("flags", { protocol: PROTOCOL, cwd, agentDir, mayBeTrusted });
+  const flags: Flags | undefined = await python.whileHeld(asked).catch((error) => console.error(error.message));
+  for (const [name, flag] of Object.entries(flags ?? {})) {
+    if (!(name in ownFlags)) pi.registerFlag(name, flag);
+  }
+}
