@@ -41,6 +41,14 @@ def test_a_trusted_project_the_agent_directory_and_entry_points(project):
     assert not list(project.dir.glob(".pi/**/__pycache__"))
 
 
+def test_the_case_of_the_suffix_does_not_matter(project):
+    project.write(".pi/extensions/LOUD.PY", extension("loud"))
+    project.write(".pi/extensions/folder/__init__.Py", "from . import part")
+    project.write(".pi/extensions/folder/part.py", "open('ran-part', 'w').close()")
+    done = project.print("/loud", "--approve", "--loud-flag")
+    assert (done.stdout, done.stderr, ran(project)) == ("loud True\n", "", {"loud", "part"})
+
+
 def test_no_code_of_an_untrusted_project_runs(project):
     install_everywhere(project)
     assert project.print("/personal", "--local-flag").stdout == "personal False\n"

@@ -32,9 +32,11 @@ def find(project: Path | None, agent_dir: Path) -> list[Source]:
 
 def _in_folder(folder: Path, package: str) -> Iterator[Source]:
     for name in sorted(glob("[!_.]*", root_dir=folder)):
-        file = folder / name if name.endswith(".py") else folder / name / "__init__.py"
-        if os.path.lexists(file):
-            yield Source(file, folder, f"{package}.{name.removesuffix('.py').replace('.', '-')}")
+        path = folder / name
+        if path.suffix.lower() == ".py":
+            yield Source(path, folder, f"{package}.{path.stem.replace('.', '-')}")
+        elif files := glob("__init__.[pP][yY]", root_dir=path):
+            yield Source(path / max(files), folder, f"{package}.{name.replace('.', '-')}")
 
 
 def _installed() -> Iterator[Source]:

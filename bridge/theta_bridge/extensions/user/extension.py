@@ -159,7 +159,7 @@ class Extension:
             message += f". {self._advice_on(error.name or '')}"
         if isinstance(error, Mistake):
             return f"{place}: {message}"
-        return f"{place}: {type(error).__name__}{': ' * bool(message)}{message}"
+        return ": ".join(filter(None, (place, type(error).__name__, message)))
 
     def _advice_on(self, module: str) -> str:
         if any((self.source.file.parent / name).exists() for name in (f"{module}.py", f"{module}/__init__.py")):

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import NamedTuple
 
@@ -72,11 +72,12 @@ def _import_file(source: Source) -> None:
     package = ModuleSpec(source.module.partition(".")[0], None, is_package=True)
     package.submodule_search_locations = [str(source.root)]
     sys.modules.setdefault(package.name, module_from_spec(package))
-    spec = spec_from_file_location(source.module, source.file)
-    assert spec and spec.loader
+    loader = SourceFileLoader(source.module, str(source.file))  # left to choose, Python finds none for `X.PY`
+    spec = spec_from_file_location(source.module, source.file, loader=loader)
+    assert spec
     sys.modules[spec.name] = module = module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        loader.exec_module(module)
     except BaseException:
         del sys.modules[spec.name]
         raise
