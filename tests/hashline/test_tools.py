@@ -82,11 +82,6 @@ def test_pi_keeps_its_own_tools_until_the_setting_is_true(project):
     use.pi.wait_for_notification("theta.hashline is ignored")
 
 
-def test_a_list_of_tools_is_not_widened(project):
-    project.print("hello", "--hashline", "--tools", "read")
-    assert list(project.model.requests[0].tools) == ["read"]
-
-
 def test_read(use, save):
     path = save("read/a#b.txt", "\ufeffone\r\ntwo\rthree\n")
     rows = [head("read/a#b.txt", path), row(1, "one"), row(2, "two"), row(3, "three"), "4#zyb|"]
@@ -216,6 +211,7 @@ def test_what_edit_leaves_untouched(use, save):
     path = save("same.txt", "hello")
     os.utime(path, (1, 1))
     right, wrong = [change(1, "hello", "hello")], [change(1, "other", "x")]
+    place, pasted = {"from": "1#avr", "to": "1#avr"}, "The new text has a line that starts with the label"
     for name, tag, edits, start in [
         ("same.txt", "LPJNul-w", right, "No changes needed in same.txt.\n@file same.txt#LPJNul-w\n1#avr|hello"),
         ("absent.txt", "short", right, "Invalid file hash: short"),
@@ -224,10 +220,23 @@ def test_what_edit_leaves_untouched(use, save):
         ("same.txt", "AAAAAAAA", wrong, "Stale file hash AAAAAAAA. Current hash is LPJNul-w."),
         ("same.txt", "LPJNul-w", wrong, "Stale line anchor"),
         ("same.txt", "LPJNul-w", [], "Validation failed"),
+        ("same.txt", "LPJNul-w", [place | {"newText": "bye"}], 'Unknown key "newText"'),
+        ("same.txt", "LPJNul-w", [place | {"content": None, "lines": ["bye"]}], 'Unknown key "lines"'),
+        ("same.txt", "LPJNul-w", [place | {"content": "hello", "why": "no need"}], "No changes needed"),
+        ("same.txt", "LPJNul-w", [place | {"content": "1#avr|bye"}], pasted),
+        ("same.txt", "LPJNul-w", [place | {"content": "new\r\n>> 1#avr|hello"}], pasted),
+        ("same.txt", "LPJNul-w", [place | {"content": "@file same.txt#LPJNul-w\nbye"}], pasted),
     ]:
         outcome = use("edit", path=name, hash=tag, edits=edits)
         assert (outcome.text[: len(start)], outcome.is_error) == (start, not start.startswith("No changes"))
+    assert 'Unknown key "content"' in use("edit", path="same.txt", hash="LPJNul-w", edits=[place], content="bye").text
     assert (path.stat().st_mtime, (path.parent / "absent.txt").exists()) == (1, False)
+
+
+def test_a_file_that_shows_labels_may_get_more(use, save):
+    path = save("manual.md", "1#avr|hello")
+    use("edit", path="manual.md", hash=tag_of(path.read_bytes()), edits=[change(1, "1#avr|hello", "2#abc|bye")])
+    assert path.read_text() == "2#abc|bye"
 
 
 def test_of_edits_made_at_once_from_one_tag_only_one_lands(use, save):

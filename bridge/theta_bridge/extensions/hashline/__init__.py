@@ -9,6 +9,9 @@ async def setup(pi: Pi) -> None:
     if setting is not None and not isinstance(setting, bool):
         pi.ui.notify("The setting theta.hashline is ignored. Make it true or false, with no quotes.", "warning")
     if setting is True or pi.session.flags.get("hashline"):
-        from .declarations import add_tools
+        from .takeover import take_over
 
-        await add_tools(pi)
+        if pi.session.reason == "restart":
+            await take_over(pi)
+        else:  # Pi sends this after `session_start`, where other extensions may register their tools
+            pi.events.on("resources_discover", lambda _event, _cwd: take_over(pi))

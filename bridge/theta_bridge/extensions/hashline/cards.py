@@ -75,7 +75,7 @@ def _listing(card: Card, result: ToolResult, most: int, shows_paths: bool) -> Pi
     gutter = max((len(row.number) for row in shown if isinstance(row, _Row)), default=0)
     lines = [_numbered(row, gutter) if isinstance(row, _Row) else row for row in shown]
     if hidden := len(rows) - len(shown):
-        lines.append([styled(f"… {hidden} more line{'s' * (hidden > 1)} · ctrl+o expand", "muted")])
+        lines.append([styled(f"… {hidden} more line{'s' if hidden > 1 else ''} · ctrl+o expand", "muted")])
     for notice in result.text[len(body) :].split("\n"):  # wrapped here, because a collapsed card cuts its lines
         lines += ([styled(part, "muted")] for part in wrap(notice, max(card.width, 1)))
     return {"lines": lines, "wrap": card.is_expanded}

@@ -20,6 +20,23 @@ def _object(*required: str, fields: Json) -> Json:
     return {"type": "object", "properties": fields, "required": required}
 
 
+DESCRIPTIONS = {
+    "read": (
+        "Read a text file or an image. A writable text file starts with `@file PATH#TAG`, and each line is "
+        "`5#abc|text`, where 5#abc is its anchor. `edit` takes the tag and the anchors. "
+        "Output stops at 2000 lines or 50KB; go on with `offset`."
+    ),
+    "grep": (
+        "Search the contents of files, leaving out what .gitignore names. Each writable file starts with "
+        "`@file PATH#TAG`; a match is `>> 5#abc|text`, and context has no `>>`. `edit` takes the tag and the anchors "
+        "with no read in between. Output stops at `limit` matches or 50KB, and a line at 500 characters."
+    ),
+    "edit": (
+        "Replace or delete ranges of whole lines in an existing file, by the tag and anchors that read, grep or the "
+        "last edit gave. To insert, replace a line with itself and the new lines. If the file has changed since, "
+        "nothing is written. The result has the new tag, and the anchors around each change."
+    ),
+}
 _PATH = _field("string", "The file's path, relative or absolute")
 _READ = {
     "path": _PATH,
@@ -55,12 +72,10 @@ _EDIT = {
 }
 
 
-async def add_tools(pi: Pi) -> None:
+def add_read(pi: Pi) -> None:
     pi.tools.add(
         "read",
-        "Read a text file or an image. A writable text file starts with `@file PATH#TAG`, and each line is "
-        "`5#abc|text`, where 5#abc is its anchor. `edit` takes the tag and the anchors. "
-        "Output stops at 2000 lines or 50KB; go on with `offset`.",
+        DESCRIPTIONS["read"],
         _object("path", fields=_READ),
         partial(read, pi),
         draw=cards.draw_read,
@@ -68,22 +83,24 @@ async def add_tools(pi: Pi) -> None:
         promptSnippet="Read a file, with a tag and line anchors for edit",
         promptGuidelines=["Look at files with read or grep, not with the shell: edit needs their tags and anchors."],
     )
+
+
+def add_grep(pi: Pi) -> None:
     pi.tools.add(
         "grep",
-        "Search the contents of files, leaving out what .gitignore names. Each writable file starts with "
-        "`@file PATH#TAG`; a match is `>> 5#abc|text`, and context has no `>>`. `edit` takes the tag and the anchors "
-        "with no read in between. Output stops at `limit` matches or 50KB, and a line at 500 characters.",
+        DESCRIPTIONS["grep"],
         _object("pattern", fields=_GREP),
         partial(grep, pi),
         draw=cards.draw_grep,
         is_model_only=True,
         promptSnippet="Search file contents, with tags and line anchors for edit",
     )
+
+
+def add_edit(pi: Pi) -> None:
     pi.tools.add(
         "edit",
-        "Replace or delete ranges of whole lines in an existing file, by the tag and anchors that read, grep or the "
-        "last edit gave. To insert, replace a line with itself and the new lines. If the file has changed since, "
-        "nothing is written. The result has the new tag, and the anchors around each change.",
+        DESCRIPTIONS["edit"],
         _object("path", "hash", "edits", fields=_EDIT),
         partial(edit, pi),
         draw=cards.draw_edit,
@@ -93,7 +110,3 @@ async def add_tools(pi: Pi) -> None:
             "Put all changes to one file in one edit call: each edit gives the file a new tag, and voids the old one.",
         ],
     )
-    # Pi leaves `grep` off by default, and a tool that takes its place stays off with it.
-    active = await pi.ask("pi", "getActiveTools")
-    if "read" in active and "grep" not in active and pi.session.reason != "restart":
-        await pi.ask("pi", "setActiveTools", [*active, "grep"])

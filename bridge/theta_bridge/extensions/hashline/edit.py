@@ -23,14 +23,15 @@ _CONTEXT_LINES = 3
 
 
 async def edit(pi: Pi, call: ToolCall) -> ToolResult:
+    ranges.refuse_misplaced_text(call.arguments)
     tag = ranges.parse_tag(call.arguments["hash"])
     path = files.resolve(call.arguments["path"], call.cwd)
     name = files.name_of(path, call.cwd)
 
     def prepare() -> tuple[Snapshot, list[Range], Snapshot]:
         data = _read_to_edit(path)
-        if (current := tag_of(data)) != tag:
-            raise PiError(f"Stale file hash {tag}. Current hash is {current}. {READ_AGAIN}")
+        if tag_of(data) != tag:
+            raise PiError(f"Stale file hash {tag}. Current hash is {tag_of(data)}. {READ_AGAIN}")
         before = files.decode(data, name)
         checked = ranges.check(call.arguments["edits"], before)
         return before, checked, ranges.apply(checked, before)
@@ -39,7 +40,7 @@ async def edit(pi: Pi, call: ToolCall) -> ToolResult:
         before, checked, after = await to_thread.run_sync(prepare, abandon_on_cancel=True)
         # All that can fail comes before the write, so that an error always means an untouched file.
         details = await _diff(pi, name, before, after)
-        count = f"{len(checked)} range{'s' * (len(checked) > 1)}"
+        count = "1 range" if len(checked) == 1 else f"{len(checked)} ranges"
         summary = f"No changes needed in {name}." if after is before else f"Edited {name} ({count})."
         page = await to_thread.run_sync(Page.of, _report(summary, name, after, checked), abandon_on_cancel=True)
         if after is not before:

@@ -15,6 +15,8 @@ from .rows import SHORTENED, shorten
 READ_AGAIN = "Read the file again, and retry with its new tag and anchors."
 _TAG = re.compile(r"[A-Za-z0-9_-]{8}")
 _ANCHOR = re.compile(r"[\s>+-]*0*([1-9][0-9]{0,14})\s*[#:]\s*([A-Za-z]{3})\s*(?:\|.*)?")
+_ROW_START = re.compile(rb"\s*(?:>>\s*)?([0-9]+#[a-z]{3}\||@file .+#[A-Za-z0-9_-]{8}\s*$)")
+_EDIT_KEYS = ("from", "to", "content")
 
 
 class Range(NamedTuple):
@@ -41,6 +43,7 @@ def check(edits: Iterable[Json], file: Snapshot) -> list[Range]:
                 "Merge them into one."
             )
     for each in ranges:
+        _refuse_pasted_labels(each, file)
         _refuse_shortened_copies(each, file)
     return ranges
 
@@ -59,14 +62,29 @@ def apply(ranges: list[Range], file: Snapshot) -> Snapshot:
             lines[-1:] = [without_ending(lines[-1]) if lines else b""]
     if list(map(without_ending, lines)) == list(map(without_ending, file.lines)):
         return file
-    edited = Snapshot.of(BOM * file.data.startswith(BOM) + b"".join(lines))
+    bom = BOM if file.data.startswith(BOM) else b""
+    edited = Snapshot.of(bom + b"".join(lines))
     if edited.lines != lines:  # a CR has met the LF of an empty line, or the new first line starts like a BOM
         raise PiError("Could not preserve the file line endings safely. Take the line before into the range too.")
     return edited
 
 
+def refuse_misplaced_text(arguments: Json) -> None:
+    """An edit with no content deletes its lines. That is not what a call means which has other keys in its place."""
+    for edit in arguments["edits"]:
+        unknown = [key for key in edit if key not in _EDIT_KEYS]
+        if "content" not in edit:
+            unknown += [key for key in arguments if key not in ("path", "hash", "edits")]
+        if unknown and not edit.get("content"):
+            raise PiError(
+                f'Unknown key "{unknown[0]}" for the edit from {edit["from"]}. Nothing was written. '
+                'An edit has only "from", "to" and "content": put the new lines in its "content", or "" to delete.'
+            )
+
+
 def _range(edit: Json, file: Snapshot) -> Range:
-    (first, first_label), (last, last_label) = _parse_anchor(edit["from"]), _parse_anchor(edit["to"])
+    first, first_label = _parse_anchor(edit["from"])
+    last, last_label = _parse_anchor(edit["to"])
     if not first <= last <= len(file.lines):
         fault = "from comes after to" if first > last else f"the file ends at line {len(file.lines)}"
         raise PiError(f"Invalid edit range {edit['from']} to {edit['to']}: {fault}.")
@@ -86,12 +104,23 @@ def _parse_anchor(given: str) -> tuple[int, str]:
     return int(found[1]), f"{found[1]}#{found[2].lower()}"
 
 
+def _refuse_pasted_labels(replaced: Range, file: Snapshot) -> None:
+    """A file that has such lines already, as a page about these tools does, may get more."""
+    pasted = next(filter(None, map(_ROW_START.match, replaced.lines)), None)
+    if pasted and not any(map(_ROW_START.match, file.lines)):
+        raise PiError(
+            f'The new text has a line that starts with the label "{pasted[1].decode()}". Nothing was written. '
+            "Labels are not part of the file: give the lines without them."
+        )
+
+
 def _refuse_shortened_copies(replaced: Range, file: Snapshot) -> None:
     """A model that has seen only the start of a long line, and writes that back, would lose the rest of it."""
     if not any(line.endswith(SHORTENED.encode()) for line in replaced.lines):
         return
     for number in range(replaced.first, replaced.last + 1):
-        if shorten(text := file.text(number)) != text and not text.endswith(SHORTENED):
+        text = file.text(number)
+        if shorten(text) != text and not text.endswith(SHORTENED):
             raise PiError(
                 f'The new text ends a line with "{SHORTENED}", and would lose the rest of line {number}. '
                 "Read that line whole, or leave it out of the range."
