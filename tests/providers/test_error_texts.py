@@ -2,7 +2,19 @@
 
 import pytest
 
-from theta_interp.run.turns import _token_counts, http_status
+
+@pytest.fixture
+def classify(shim):
+    def classify(text, diagnostics=(), **observed):
+        reply = {"role": "assistant", "stopReason": "error", "errorMessage": text, "diagnostics": diagnostics}
+        return shim("classify", reply, observed)
+
+    return classify
+
+
+def counts(failure):
+    assert failure["kind"] == "overflow"
+    return failure["tokensUsed"], failure["tokensLimit"]
 
 
 @pytest.mark.parametrize(
@@ -21,8 +33,8 @@ from theta_interp.run.turns import _token_counts, http_status
         ("Google stream ended without a finish reason after receiving 500 chunks", None),
     ],
 )
-def test_the_status(text, status):
-    assert http_status(text) == status
+def test_the_status(classify, text, status):
+    assert classify(text)["status"] == status
 
 
 @pytest.mark.parametrize(
@@ -36,8 +48,8 @@ def test_the_status(text, status):
         "github-copilot API error (400): prompt token count of 9000 exceeds the limit of 8192",
     ],
 )
-def test_the_token_counts(text):
-    assert _token_counts(text) == (9000, 8192)
+def test_the_token_counts(classify, text):
+    assert counts(classify(text)) == (9000, 8192)
 
 
 @pytest.mark.parametrize(
@@ -48,5 +60,59 @@ def test_the_token_counts(text):
         "413 Request exceeds the maximum size",
     ],
 )
-def test_counts_that_are_not_given_are_not_guessed(text):
-    assert _token_counts(text) == (None, None)
+def test_counts_that_are_not_given_are_not_guessed(classify, text):
+    assert counts(classify(text)) == (None, None)
+
+
+GOOGLE_QUOTA = (
+    r'{"error":{"message":"{\"code\": 429, \"message\": \"Check your plan and billing details.\", '
+    r'\"quotaId\": \"GenerateRequests%sPerProject\", \"retryDelay\": \"34s\"}"}}'
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "wait"),
+    [
+        ("429: Rate limit reached. Please try again in 1m2.5s. Need 20 more?", "rate_limit", 62.5),
+        ("429: Limit on tokens per minute. Try again in 250ms, or see settings/billing", "rate_limit", 0.25),
+        ("429: Please retry after 20 seconds.", "rate_limit", 20),
+        ("Server requested 120s retry delay (max: 60s). Too many requests", "rate_limit", 120),
+        ("Throttling error: Too many tokens, please wait before trying again.", "rate_limit", None),
+        ("You have hit your ChatGPT usage limit.", "rate_limit", None),
+        (GOOGLE_QUOTA % "PerMinute", "rate_limit", 34),
+        (GOOGLE_QUOTA % "PerDay", "usage_limit", 34),
+        ("You have hit your ChatGPT usage limit (plus plan). Try again in ~12 min.", "usage_limit", 720),
+        ("Codex error: The usage limit has been reached", "usage_limit", None),
+        ('429: {"code":"insufficient_quota"}', "usage_limit", None),
+        ("429 Monthly Google AI Ultra allowance reached (resets in 2d 3h).", "usage_limit", 183600),
+        ("400 Your credit balance is too low. Go to Plans & Billing.", "usage_limit", None),
+        ("402: Insufficient credits", "usage_limit", None),
+        ("503: The billing service is down. Try again in 2 hours", "outage", 7200),
+        ('{"type":"error","error":{"type":"overloaded_error"}}', "outage", None),
+        ("Connection error.: connect ECONNREFUSED 127.0.0.1:443", "outage", None),
+        ("400: gemma:2b does not support tools", "tools_unsupported", None),
+        ("404: No endpoints found that support tool use.", "tools_unsupported", None),
+        ("Validation error: This model doesn't support tool use in streaming mode.", "tools_unsupported", None),
+        ("400: `tool calling` is not supported with this model", "tools_unsupported", None),
+        ("500: tools param requires --jinja flag", "tools_unsupported", None),
+        ("Validation error: This model doesn't support the toolConfig.toolChoice.any", "forced_tool_refused", None),
+        ("400: deepseek-reasoner does not support this tool_choice", "forced_tool_refused", None),
+        ("500: Invalid tool_choice: required", "forced_tool_refused", None),
+        ("422: Not that way", "forced_tool_refused", None),
+        ("401: Bad key. Try again in 3 different ways", "other", None),
+        ("403: The request timed out of favour", "other", None),
+        ("Provider stopped with: content_filtered", "other", None),
+    ],
+)
+def test_the_kind_and_the_wait(classify, text, kind, wait):
+    failure = classify(text)
+    assert (failure["kind"], failure["retryAfterSeconds"]) == (kind, wait)
+    assert failure["retryable"] == (kind in ("rate_limit", "outage"))
+
+
+def test_what_is_known_beside_the_text(classify):
+    noted = [{"type": "bedrock_response_failure", "details": {"status": 403}}]
+    assert classify("AccessDeniedException: No.", noted)["status"] == 403
+    assert classify("No.", status=503)["kind"] == "outage"
+    assert classify("terminated", status=200)["status"] is None
+    assert classify("400: No.", isForced=False)["kind"] == "other"
