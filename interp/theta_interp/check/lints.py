@@ -18,7 +18,7 @@ _DOCUMENTED = tree.Function | tree.Schema | tree.Enum | tree.FieldDeclaration | 
 
 def check_doc_comments(module: Module) -> None:
     docs = module.parsed.docs
-    if not docs or module.parsed.diagnostics:
+    if not docs or has_errors(module.parsed.diagnostics):
         return
     statements = module.parsed.body.statements
     documented = {statement.start for statement in statements if isinstance(statement, _DOCUMENTED)}

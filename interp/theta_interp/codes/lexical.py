@@ -1,6 +1,6 @@
 """Bytes, characters and literals."""
 
-from .registry import error
+from .registry import error, warning
 
 INVALID_ENCODING = error(
     "load/invalid-encoding", "the file is not UTF-8: byte {offset} cannot be read", "save the file as UTF-8"
@@ -46,9 +46,9 @@ INTEGER_LITERAL_OUT_OF_RANGE = error(
 NUMBER_LITERAL_NOT_FINITE = error(
     "parse/number-literal-not-finite", "this number is too large", "the largest number is about 1.8e308"
 )
-ILLEGAL_TEMPLATE_ESCAPE = error(
+ILLEGAL_TEMPLATE_ESCAPE = warning(
     "parse/illegal-template-escape",
-    "`{escape}` is not an escape that templates have",
+    "`{escape}` is not an escape that templates have, so its backslash is dropped",
     "write `\\\\` for a backslash; the others are \\` \\$ \\n \\t and \\r",
 )
 UNTERMINATED_TEMPLATE = error(

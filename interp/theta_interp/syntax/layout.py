@@ -14,9 +14,9 @@ from .tokens import (
 )
 
 _OPERATORS = {"PLUS", "MINUS", "PRODUCT", "ORDER", "EQUALITY", "AND", "OR", "_THEN", "_COLON", "_BAR"}
-_CONTINUES_AFTER = _OPERATORS | {"_EQUAL", "UPDATE", "_ARROW"}
+_CONTINUES_AFTER = _OPERATORS | {"_EQUAL", "UPDATE", "_ARROW", "_DOT"}
 _NEVER_ENDS_A_LINE = {"LBRACE", "OBJECT", "_COMMA", "ELSE", "PAR", "SUBAGENT"}
-_CONTINUES_BEFORE = _OPERATORS | {"RBRACE", "ELSE", "_COMMA", "_FN_WITH"}
+_CONTINUES_BEFORE = _OPERATORS | {"RBRACE", "ELSE", "_COMMA", "_FN_WITH", "_DOT"}
 _ENDS_TERNARIES = STATEMENT_KEYWORDS - {"FOR"} | {"_COMMA", "_EQUAL", "UPDATE", "_ARROW"}
 _CONTEXTUAL = {"par", "subagent", "with", "from", "by", "max"}
 _EDGE = Token("EDGE", "", 0, 0)
@@ -142,7 +142,8 @@ def _starts_next_field(tokens: list[Token], at: int, level: _Level) -> bool:
 def _names_a_field(tokens: list[Token], at: int, level: _Level) -> bool:
     before = tokens[at - 1].type
     if before == "_DOT":
-        return not tokens[at].newline
+        is_called = tokens[at + 1].type == "LPAR" and tokens[at + 1].start == tokens[at].end
+        return not tokens[at].newline or (is_called and tokens[at].type == "MATCH")
     starts_item = before in ("OBJECT", "_COMMA", "LPAR") or (level.opener == "OBJECT" and tokens[at].newline)
     return starts_item and not level.questions and _is_field_name(tokens, at)
 

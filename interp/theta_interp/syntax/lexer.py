@@ -205,7 +205,7 @@ class Lexer:
             if escape[0] not in _TEMPLATE_ESCAPES:
                 place = Node(start + escape.start(), start + escape.end())
                 self._report(codes.ILLEGAL_TEMPLATE_ESCAPE, place, escape=escape[0].rstrip())
-            return _TEMPLATE_ESCAPES.get(escape[0], escape[0])
+            return _TEMPLATE_ESCAPES.get(escape[0], escape[0][1])
 
         found = _TEMPLATE_TEXT.match(self._text, self._position)
         assert found

@@ -292,8 +292,6 @@ class _Mistake:
             feature, advice = "tuples or comma operator", "use an array `[a, b]`, or one statement a line"
         elif token.type == "IF" and "AT" in self.expected:
             feature, advice = "`if` as a value", "write `condition ? a : b`"
-        elif token.type == "_DOT" and token.newline:
-            feature, advice = "lines that start with `.`", "keep the `.` on the line of the value before it"
         elif token.type == "_DOT" and self.after.type == "NUMBER" and "AT" in self.expected:
             feature, advice = "numbers that start with `.`", f"write `0.{self.after.text[:40]}`"
         elif token.type == "PLUS" and before.type == "_EQUAL":
