@@ -28,6 +28,9 @@ export async function load(
 
   const redrawCards = keepPlaces(pi);
   let bridge: Bridge | undefined;
+  // Before Pi 1.8, only the session manager has this, which puts the subagents' cost in Pi's totals.
+  pi.appendUsage ??= ({ kind, provider, model, usage }) =>
+    void bridge?.host.sessionManager.appendUsage(kind, provider, model, usage);
   pi.on("session_start", async ({ reason }, context) => {
     const spare = shared.sparePython;
     shared.sparePython = undefined;

@@ -6,7 +6,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 
 export type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
 
-const OLDEST_PI = "1.0.3";
+const OLDEST_PI = "1.6.0"; // an older one loses the thetas at /new and /fork
 
 const shared = globalThis as { thetaEntry?: string };
 
