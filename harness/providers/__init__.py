@@ -7,14 +7,35 @@ and `wire`, which is the body as it came.
 from __future__ import annotations
 
 import json
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
-from ..model import Model, Reply, Request
-from . import anthropic, chat, google, responses
+from ..model import Json, Model, Reply, Request
+from . import anthropic, bedrock, chat, codex, google, kimi, mistral, responses
 from .common import RefusedError
 
-_APIS = {"anthropic": anthropic, "chat": chat, "responses": responses, "google": google}
+_APIS = {
+    "anthropic": anthropic,
+    "bedrock": bedrock,
+    "chat": chat,
+    "codex": codex,
+    "google": google,
+    "kimi": kimi,
+    "mistral": mistral,
+    "responses": responses,
+}
+# For a Pi that talks to the stand-in for Bedrock: it speaks no HTTP/2, and AWS's SDK must look for no real account.
+BEDROCK_ENV = {
+    "AWS_ACCESS_KEY_ID": "none",
+    "AWS_SECRET_ACCESS_KEY": "none",
+    "AWS_BEDROCK_FORCE_HTTP1": "1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_MAX_ATTEMPTS": "1",
+}
+# Pi compresses its requests to Codex. Node has zstd, which Python lacks before 3.14.
+_UNZSTD = "process.stdin.pipe(zlib.createZstdDecompress()).pipe(process.stdout)"
 
 
 class Providers(ThreadingHTTPServer):
@@ -37,7 +58,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         api = _APIS[self.path.split("/")[1]]
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self._body()
+        if api is bedrock:
+            body["model"] = unquote(self.path.split("/")[-2])
         try:
             request = Request(api.read(body) | {"wire": body})
         except RefusedError as refusal:
@@ -46,15 +69,28 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             reply = self.server.model.reply_to(request)
         if reply.status == 200:
-            events = api.events(reply, request.body["is_thinking"])
-            frames = [f"event: {e.get('type')}\n" * ("type" in e) + f"data: {json.dumps(e)}\n\n" for e in events]
-            kind, text = "text/event-stream", "".join(frames[:-1] if reply.is_cut else frames)
+            kind = "application/vnd.amazon.eventstream" if api is bedrock else "text/event-stream"
+            frame = bedrock.frame if api is bedrock else _server_sent
+            frames = [frame(event) for event in api.events(reply, request.body["is_thinking"])]
+            content = b"".join(frames[:-1] if reply.is_cut else frames)
         else:
-            kind, text = "application/json", json.dumps(api.error(reply.status, reply.text))
+            kind, content = "application/json", json.dumps(api.error(reply.status, reply.text)).encode()
         self.send_response(reply.status)
         self.send_header("Content-Type", kind)
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(content)
+
+    def _body(self) -> Json:
+        data = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.headers["Content-Encoding"] == "zstd":
+            data = subprocess.run(["node", "-e", _UNZSTD], input=data, capture_output=True, check=True).stdout
+        body: Json = json.loads(data)
+        return body
 
     def log_message(self, format: str, *args: object) -> None:
         pass
+
+
+def _server_sent(event: Json) -> bytes:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()

@@ -35,7 +35,7 @@ def subschemas(schema: Json) -> Iterator[Json]:
 
 
 def tool(name: str, description: str, schema: Json) -> Json:
-    """A tool in the Chat API's shape, if it keeps the rules that all four APIs have."""
+    """A tool in the Chat API's shape, if it keeps the rules that all the APIs have."""
     need(re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII), f"invalid tool name {name}")
     need(Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(schema), f"{name}: not JSON Schema")
     need(schema.get("type") == "object", f"{name}: the schema must be of type object")
