@@ -15,9 +15,8 @@ async def take_over(pi: Pi) -> None:
     active = await pi.ask("pi", "getActiveTools")
     foreign = [name for name, tool in tools.items() if _is_foreign(tool)]
     free = [name for name in _ADD if name in tools and name not in foreign]
-    if "read" in foreign or "edit" in foreign:  # anchors are of use only if both know them
-        free = []
-    elif "read" not in free and "grep" not in free:  # nothing would give `edit` an anchor
+    has_anchors = "read" in free or "grep" in free
+    if "read" in foreign or "edit" in foreign or not has_anchors:  # `read` and `edit` work only as a pair
         free = []
     for name in free:
         _ADD[name](pi)
