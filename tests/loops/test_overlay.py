@@ -6,6 +6,7 @@ import re
 from harness.model import Reply
 from harness.waiting import eventually
 from loops.driver import is_alive, pid_in, plant, state_file, stored_loop
+from theta_bridge.extensions.loops.frame import fit
 
 YEARLY = {"type": "cron", "schedule": "0 0 1 1 *"}
 
@@ -91,3 +92,11 @@ def test_the_users_bindings_win(project):
     pi.wait_for("▶ ● #2")
     pi.press("x")
     pi.wait_until_gone("LOOPS")
+
+
+def test_text_is_cut_by_columns_and_between_whole_characters():
+    family = "👨\u200d👩\u200d👧"
+    assert fit(family * 2, 4) == family * 2
+    assert fit(family * 3, 5) == family * 2 + "…"
+    assert fit("e\u0301" * 4, 3) == "e\u0301e\u0301…"
+    assert [fit("雪雪雪", width) for width in (0, 1, 4, 6)] == ["", "…", "雪…", "雪雪雪"]

@@ -83,3 +83,24 @@ def test_a_corrupt_file_is_shown_and_left_alone(project):
     assert path.read_text() == '{"loops": ['
     path.unlink()
     assert "created" in agent.call("LoopCreate", trigger="5m", prompt="p")
+
+
+def test_of_two_pis_with_one_session_only_one_runs_the_loops(project):
+    def wakes_of(agent):
+        ended = (record["message"] for record in agent.pi.records if record["type"] == "message_end")
+        return [message["content"] for message in ended if message.get("customType") == "pi-loop-monitor"]
+
+    first = Driver(project)
+    first.pi.prompt("/loop event deploy:done celebrate")
+    first.pi.prompt("/loop 1s tick")
+    second = Driver(project)
+    second.pi.wait_for_notification("open in another Pi")
+    assert "open in another Pi" in second.call("LoopCreate", trigger="5m", prompt="p")
+    assert "started" in second.call("MonitorCreate", command="true")
+    before = len(wakes_of(first))
+    eventually(lambda: len(wakes_of(first)) >= before + 2)
+    assert (wakes_of(second), list(first.stored)) == ([], ["1", "2"])
+
+    first.pi.process.kill()
+    eventually(lambda: any("Loop #2 fired" in wake for wake in wakes_of(second)))
+    assert "Loop #1 retired" in wakes_of(second)[0]

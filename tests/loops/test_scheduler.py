@@ -140,7 +140,7 @@ async def test_a_quick_loop_does_not_starve_another(world):
 async def test_a_hybrid_holds_one_fire_until_the_debounce_ends(world):
     start, loop = world.time, await world.loops.create(Trigger("45m", "ping"), "p")
     for news in ("first", "second", "third"):
-        world.loops.hear(loop.id, Cause(news))
+        world.loops.note_event(loop.id, Cause(news))
         await world.live(5 * SECOND)
     await world.live(MINUTE)
     assert "third" in world.loops.next_wake.content

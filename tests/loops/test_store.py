@@ -118,6 +118,26 @@ async def test_processes_take_turns_and_readers_follow(path):
     assert not await reader.refresh()
 
 
+async def test_a_lock_is_held_by_its_process_and_not_by_its_file(path):
+    for suffix in (".lock", ".owner"):  # left by a crash, with the id of a process that lives
+        path.with_name(path.name + suffix).write_text("1")
+    assert (await bump(path)).next_id == 2
+    first, second = Store(path, pytest.fail), Store(path, pytest.fail)
+    assert (first.claim(), second.claim()) == (True, False)
+    first.close()
+    assert (second.claim(), first.claim()) == (True, False)
+    second.close()
+    assert list(path.parent.iterdir()) == [path]
+
+
+async def test_no_update_is_lost_while_other_writers_die_holding_the_lock(path):
+    path.write_text('{"nextId": 1, "loops": []}')
+    survivors = [subprocess.Popen([sys.executable, "-c", COUNTER, path, "150", "9999"]) for _ in range(3)]
+    doomed = [subprocess.Popen([sys.executable, "-c", COUNTER, path, "1", "0"]) for _ in range(3)]
+    assert [writer.wait() for writer in survivors + doomed] == [0, 0, 0, 9, 9, 9]
+    assert (await bump(path)).next_id == 452
+
+
 def test_only_abandoned_files_are_removed(tmp_path):
     for name, expiry, age in [("old", -1, 15), ("recent", -1, 13), ("lasting", 1, 15), ("own", -1, 15)]:
         for suffix in ("", ".prev"):

@@ -8,6 +8,7 @@ from loops.driver import Driver, Gate, now, plant, stored_loop
 
 
 def test_the_tools(project):
+    project.configure(defaultTools=["+LoopList"])
     agent = Driver(project)
     assert agent.call("LoopList").startswith("No loops configured.")
     made = agent.result("LoopCreate", trigger="45m", prompt="look at the queue")

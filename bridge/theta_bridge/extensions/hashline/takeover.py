@@ -44,5 +44,5 @@ def _is_foreign(tool: Json) -> bool:
 def _has_default_tools(pi: Pi, active: list[str]) -> bool:
     """Whether `grep` is off only because that is Pi's default."""
     chosen = pi.session.settings.get("defaultTools")
-    only_adds = chosen is None or all(name.startswith("+") for name in chosen)
-    return only_adds and _DEFAULT_TOOLS.issubset(active)
+    is_narrowed = isinstance(chosen, list) and not all(str(name).startswith("+") for name in chosen)
+    return not is_narrowed and _DEFAULT_TOOLS.issubset(active)

@@ -1,7 +1,7 @@
 """Loops that wake the agent, and commands that it leaves running in the background.
 
-`scheduler` holds the rules of loops, over `store`; `monitors` runs commands; `courier` and `sources` carry wakes to Pi
-and events from it; `service` joins them. The tools, `/loop` and `/monitors` stand on the service. Only the
+`scheduler` holds the rules of loops, over `store`; `monitors` runs commands; `dispatcher` and `sources` carry wakes
+to Pi and events from it; `service` joins them. The tools, `/loop` and `/monitors` stand on the service. Only the
 declarations are imported before one of those is used, or a session has a state file.
 """
 
@@ -17,7 +17,7 @@ import anyio
 
 from ...pi import Pi
 from . import cards
-from .declarations import TOOLS
+from .declarations import STARTERS, TOOLS, default_tools
 
 if TYPE_CHECKING:
     from .service import Service
@@ -62,12 +62,20 @@ async def setup(pi: Pi) -> None:
         return service
 
     async def handle(module: str, function: str, given: object) -> Any:
-        return await getattr(import_module(f"{__name__}.{module}"), function)(await opened(), given)
+        run = getattr(import_module(f"{__name__}.{module}"), function)
+        service = await opened()
+        await service.take_over()
+        result = await run(service, given)
+        await service.offer_tools()
+        return result
 
     for name, (module, description) in _COMMANDS.items():
         pi.commands.add(name, partial(handle, module, "run"), description)
+    chosen = default_tools(pi)
     for name, (description, parameters) in TOOLS.items():
-        pi.tools.add(name, description, parameters, partial(handle, *_HANDLERS[name]), draw=partial(cards.draw, name))
+        run = partial(handle, *_HANDLERS[name])
+        is_active = name in STARTERS or name in chosen or f"+{name}" in chosen
+        pi.tools.add(name, description, parameters, run, draw=partial(cards.draw, name), defaultActive=is_active)
     if os.path.exists(path):
         await opened()
     if os.path.exists(path.parent):

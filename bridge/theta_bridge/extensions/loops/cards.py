@@ -7,7 +7,7 @@ from ...pi.tools import Card, ToolResult
 from .words import cut
 
 _MARKS = {"success": ("✓", "success"), "warning": ("!", "warning"), "error": ("✕", "error"), "info": ("•", "muted")}
-_TELLING_ARGUMENTS = ("id", "monitorId", "action", "status", "trigger", "prompt", "command")
+_SHOWN_ARGUMENTS = ("id", "monitorId", "action", "status", "trigger", "prompt", "command")
 
 
 def result(kind: str, action: str, tone: str, lines: list[str], summary: str = "") -> ToolResult:
@@ -19,8 +19,8 @@ def result(kind: str, action: str, tone: str, lines: list[str], summary: str = "
 
 def draw(tool: str, card: Card) -> Picture:
     if not card.result:
-        told = " · ".join(cut(str(card.arguments[name])) for name in _TELLING_ARGUMENTS if name in card.arguments)
-        return {"lines": [[styled(tool, "toolTitle", bold=True), " ", styled(told, "muted")]]}
+        shown = " · ".join(cut(str(card.arguments[name])) for name in _SHOWN_ARGUMENTS if name in card.arguments)
+        return {"lines": [[styled(tool, "toolTitle", bold=True), " ", styled(shown, "muted")]]}
     match card.result.details:
         case {"tone": str(tone), "summary": str(summary), "expanded": list(expanded)} if tone in _MARKS:
             mark, color = _MARKS[tone]

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+from ...pi import Pi
 from ...pi.link import Json
+
+
+def default_tools(pi: Pi) -> list[object]:
+    """Pi applies this setting before our tools exist, so we apply it to them."""
+    entries = pi.session.settings.get("defaultTools")
+    return entries if isinstance(entries, list) else []
 
 
 def _field(kind: str, description: str, **more: object) -> Json:
@@ -13,27 +20,33 @@ def _tool(description: str, required: str = "", /, **fields: Json) -> tuple[str,
     return description, {"type": "object", "properties": fields, "required": required.split()}
 
 
-TOOLS = {
+# Every request pays for these two, so each word counts. Their results and refusals teach the rest.
+STARTERS = {
     "LoopCreate": _tool(
-        "Store a prompt that wakes you on a schedule, on an event, on both (hybrid), or whenever you are idle until "
-        "a goal is met. Use it to wait or to repeat; never use a shell sleep loop. Prefer an event to polling, and "
-        "give polling a maxFires. To wait for a command, use MonitorCreate with onDone. At most 25 loops.",
+        'Wake yourself later with a prompt. trigger: "45m", cron, an event name, or "idle" (with that triggerType) '
+        'to go on until a goal is met. expiresIn: "7d".',
         "trigger prompt",
-        trigger=_field(
-            "string",
-            'An interval ("45m"), five cron fields in local time, an event ("monitor:done", "tool_execution_end"), '
-            '"cron:5m event:build:done", or "idle"',
-        ),
-        prompt=_field("string", "What to do at each wake. A theta's /command is run without waking you."),
-        triggerType=_field(
-            "string", "Inferred from trigger, except for idle", enum=["cron", "event", "hybrid", "idle"]
-        ),
-        recurring=_field("boolean", "Default: false for an event loop, otherwise true"),
-        debounceMs=_field("number", "Hybrid: least time between fires caused by events. Default 30000"),
-        readOnly=_field("boolean", "Allow only tools that read during each wake"),
-        maxFires=_field("integer", "Delete the loop after this many fires", minimum=1),
-        expiresIn=_field("string", 'Lifetime, such as "12h" or "30d". Default "7d"'),
+        trigger={"type": "string"},
+        prompt={"type": "string"},
+        triggerType={"type": "string", "enum": ["cron", "event", "hybrid", "idle"]},
+        recurring={"type": "boolean"},
+        debounceMs={"type": "number"},
+        readOnly={"type": "boolean"},
+        maxFires={"type": "integer", "minimum": 1},
+        expiresIn={"type": "string"},
     ),
+    "MonitorCreate": _tool(
+        "Run a shell command in the background; don't poll. onDone: a prompt to wake you at its end. "
+        "timeout: ms of silence, 0 for none.",
+        "command",
+        command={"type": "string"},
+        description={"type": "string"},
+        timeout={"type": "number", "minimum": 0},
+        onDone={"type": "string"},
+    ),
+}
+# The model gets these once there is a loop or a monitor.
+MANAGERS = {
     "LoopList": _tool("List the loops, with their triggers, next fires and expiry."),
     "LoopUpdate": _tool(
         "Record the progress of a dynamic (idle) loop and say what comes next. Call it exactly once in each wake.",
@@ -53,15 +66,6 @@ TOOLS = {
         id=_field("string", "The loop's id"),
         action=_field("string", "Default: delete", enum=["delete", "pause"]),
     ),
-    "MonitorCreate": _tool(
-        "Run a shell command in the background and return at once. Give onDone to be woken when it ends, then carry "
-        "on or end your turn; do not sleep or poll. At most 25 run at a time.",
-        "command",
-        command=_field("string", "Run by sh -c"),
-        description=_field("string", "A short label"),
-        timeout=_field("number", "Stop it after this many ms without output. Default 300000; 0 for never", minimum=0),
-        onDone=_field("string", "A prompt that wakes you when it succeeds, fails or times out"),
-    ),
     "MonitorList": _tool("List the monitors, with their status, progress and last lines of output."),
     "MonitorUpdate": _tool(
         "Set a running monitor's progress. Give at least one of current, total and message.",
@@ -77,4 +81,5 @@ TOOLS = {
         monitorId=_field("string", "The monitor's id"),
     ),
 }
-TOOLS["MonitorUpdate"][1]["additionalProperties"] = False
+MANAGERS["MonitorUpdate"][1]["additionalProperties"] = False
+TOOLS = STARTERS | MANAGERS

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-import unicodedata
+
+import wcwidth
 
 from ...pi.pictures import Line, Styled, styled
 
@@ -17,25 +18,10 @@ def visible(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", _SPACE.sub(" ", text).strip(" "))
 
 
-def _columns(character: str) -> int:
-    if character == "\ufe0f":  # makes the symbol before it a wide emoji
-        return 1
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
-
-
-def width_of(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_columns, text))
-
-
 def fit(text: str, width: int) -> str:
-    if width_of(text[: 4 * width + 1]) <= width and len(text) <= 4 * width:
-        return text
-    text = text[: max(width - 1, 0)]
-    while width_of(text) >= width > 0:
-        text = text[:-1]
-    return text + "…" * (width > 0)
+    if width <= 0:
+        return ""
+    return text if wcwidth.width(text) <= width else wcwidth.clip(text, 0, width - 1).rstrip() + "…"
 
 
 def framed(lines: list[list[Styled]], width: int) -> list[Line]:
@@ -46,7 +32,7 @@ def framed(lines: list[list[Styled]], width: int) -> list[Line]:
         line: Line = [styled("│ ", "border")]
         for span in spans:
             text = fit(span["text"], room)
-            room -= width_of(text)
+            room -= wcwidth.width(text)
             line.append({**span, "text": text})
         picture.append([*line, " " * room, styled(" │", "border")])
     return [*picture, [styled(f"╰{rule}╯", "border")]]

@@ -57,11 +57,11 @@ async def _create(service: Service, trigger: Trigger, prompt: str, expires_in: s
         ui.notify(f"The loop ({trigger.brief}) needs a prompt, as in /loop 5m check the build.", "warning")
         return
     loop = await service.scheduler.create(trigger, prompt, lifetime=service.lifetime(expires_in))
-    await service.sources.made(loop)
+    await service.sources.start_listening(loop)
     lines = [f"Loop #{loop.id} created: {cut(prompt)}", f"({trigger.brief}), expires at {iso(loop.expires_at)}"]
     ui.notify("\n".join([" ".join(lines), *service.remarks(loop)]))
     if not service.pi.session.has_ui:
-        await service.courier.deliver_all()
+        await service.dispatcher.deliver_all()
 
 
 async def _menu(service: Service, expires_in: str | None) -> None:
@@ -75,7 +75,8 @@ async def _menu(service: Service, expires_in: str | None) -> None:
     if choice in questions:
         kind, title, example = questions[choice]
         prompt = (await ui.input("Prompt: what should the agent do at each wake?") or "").strip()
-        if prompt and (answer := await ui.input(f"{title}, such as {example}", example)):
+        answer = prompt and await ui.input(f"{title}, such as {example}", example)
+        if answer:
             await _create(service, parse_trigger(answer, kind), prompt, expires_in)
     elif choice == "View loops":
         await _view(service)
@@ -85,13 +86,17 @@ async def _menu(service: Service, expires_in: str | None) -> None:
 
 async def _view(service: Service) -> None:
     ui, scheduler = service.pi.ui, service.scheduler
-    if not (choices := {line_of(loop, scheduler): loop for loop in scheduler.loops.values()}):
+    choices = {line_of(loop, scheduler): loop for loop in scheduler.loops.values()}
+    if not choices:
         ui.notify("No loops configured. Try /loop 5m check the build.")
         return
-    if not (loop := choices.get(await ui.select("Pick a loop", list(choices)) or "")):
+    picked = await ui.select("Pick a loop", list(choices))
+    if picked not in choices:
         return
+    loop = choices[picked]
     toggle = {"Resume": scheduler.resume} if loop.pause else {"Pause": scheduler.pause}
     actions = toggle | {"Delete": scheduler.delete}
-    if (action := await ui.select(f"Loop #{loop.id}: {cut(loop.prompt)}", list(actions))) in actions:
+    action = await ui.select(f"Loop #{loop.id}: {cut(loop.prompt)}", list(actions))
+    if action in actions:
         await actions[action](loop.id)
         ui.notify(f"Loop #{loop.id} {action.lower()}d")

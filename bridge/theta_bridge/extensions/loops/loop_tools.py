@@ -36,12 +36,12 @@ async def create(service: Service, call: ToolCall) -> ToolResult:
         raise PiError(str(error)) from None
     except (TriggerError, Refusal) as error:
         return _result("create", "error", [str(error)])
-    await service.sources.made(loop, call.id)
+    await service.sources.start_listening(loop, call.id)
     lines = [
         f"Loop #{loop.id} created: {cut(loop.prompt)}",
         f"Trigger: {trigger.full}",
         f"Recurring: {str(loop.recurring).lower()}",
-        *["Wake: as soon as you are idle. End each wake with LoopUpdate."] * bool(loop.dynamic),
+        *(["Wake: as soon as you are idle. End each wake with LoopUpdate."] if loop.dynamic else []),
         *service.remarks(loop),
         f"ID: {loop.id} (expires at {iso(loop.expires_at)}; LoopDelete ends it sooner)",
     ]
@@ -62,11 +62,13 @@ def line_of(loop: Loop, scheduler: Scheduler) -> str:
     if loop.pause:
         return f"- {line} [pause:{loop.pause.kind}]"
     now, due = scheduler.now(), scheduler.next_fire(loop)
-    return f"* {line}{f' next: {roughly(due - now)}' if due else ''} age: {roughly(now - loop.created_at)}"
+    if due:
+        line += f" next: {roughly(due - now)}"
+    return f"* {line} age: {roughly(now - loop.created_at)}"
 
 
 async def update(service: Service, call: ToolCall) -> ToolResult:
-    given, wake = call.arguments, service.courier.running
+    given, wake = call.arguments, service.dispatcher.running
     loop_id, status = given["id"], given["status"]
     texts = (given.get(name) for name in ("state", "metrics", "doneCriteria", "prompt", "nextInterval"))
     try:

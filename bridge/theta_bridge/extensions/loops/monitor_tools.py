@@ -15,7 +15,7 @@ from .service import Service
 from .store import StoreError
 from .times import MINUTE, SECOND, roughly
 from .triggers import ON_DONE, ON_TIMEOUT, Trigger
-from .words import count, cut, figure
+from .words import count, cut, figure, joined
 
 _DEFAULT_TIMEOUT = 5 * MINUTE
 _SHOWN_LINES, _SHOWN_LENGTH = 5, 100
@@ -50,7 +50,7 @@ async def _add_companion(service: Service, monitor: Monitor, on_done: str) -> li
     """The scheduler takes requests in order, so this is stored before even the quickest command's end is told."""
     if on_done:
         source, prompt, told = ON_DONE, on_done, "Completion wake loop #{}: wakes you when the command ends"
-    elif monitor.timeout:
+    elif monitor.timeout and not service.scheduler.is_on_standby:
         source, told = ON_TIMEOUT, "Timeout alert loop #{}: wakes you only if the command goes silent"
         prompt = (
             f"Monitor #{monitor.id} ({monitor.label}) timed out after {roughly(monitor.timeout)} without output. "
@@ -77,7 +77,7 @@ def _lines_of(monitor: Monitor) -> list[str]:
         head += f" exit={monitor.exit_code}"
     if monitor.status == "stopped":
         head += f" reason={monitor.stop_reason}"
-    head = " · ".join(filter(None, (head, str(monitor.output.progress), monitor.pace, monitor.error)))
+    head = joined(head, str(monitor.output.progress), monitor.pace, monitor.error)
     return [head, *(f"  | {line[:_SHOWN_LENGTH]}" for line in monitor.output.last(_SHOWN_LINES))]
 
 

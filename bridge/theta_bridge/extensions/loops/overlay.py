@@ -6,11 +6,12 @@ import math
 from collections.abc import Sequence
 
 import anyio
+import wcwidth
 
 from ...pi import PiError
 from ...pi.activities import Activity
 from ...pi.pictures import Picture, Styled, styled
-from .frame import MARGIN, fit, framed, visible, width_of
+from .frame import MARGIN, fit, framed, visible
 from .monitors import Monitor
 from .records import Loop
 from .rows import Row, loop_row, monitor_row, theta_row
@@ -180,7 +181,7 @@ def _heading(text: str) -> Styled:
 
 def _line(row: Row, is_selected: bool, width: int) -> list[Styled]:
     facts = f" · {visible(row.facts)}"
-    label = fit(visible(row.label[:1000]), max(width - 4 - width_of(facts), 16))
+    label = fit(visible(row.label[:1000]), max(width - 4 - wcwidth.width(facts), 16))
     return [
         styled("▶ " if is_selected else "  ", "accent"),
         styled(f"{row.mark} ", row.color),

@@ -81,6 +81,7 @@ class Scheduler:
         clock: Callable[[], int] = times.now,
     ) -> None:
         self.now = clock
+        self.is_on_standby = False  # another Pi runs the loops; this one may only list, pause and delete them
         self.watchers: list[Callable[[], object]] = []
         self._store, self._emit, self._warn = store, emit, warn
         self._alarms: dict[str, _Alarm] = {}
@@ -95,6 +96,10 @@ class Scheduler:
     def active(self) -> list[Loop]:
         return [loop for loop in self.loops.values() if not loop.pause]
 
+    @property
+    def _armed(self) -> list[Loop]:
+        return [] if self.is_on_standby else self.active
+
     # What people and models ask for
 
     async def create(
@@ -107,6 +112,7 @@ class Scheduler:
         max_fires: int | None = None,
         lifetime: int = LIFETIME,
     ) -> Loop:
+        self._refuse_on_standby()
         if (parse_duration(trigger.schedule) or 0) >= lifetime:
             raise ScheduleError(trigger.schedule, f"the loop would expire first; stay below {times.exactly(lifetime)}")
         if trigger.schedule:
@@ -129,23 +135,28 @@ class Scheduler:
 
     async def pause(self, loop_id: str) -> None:
         async with self._changing() as change:
-            if not (loop := change.find(loop_id)).pause:
+            loop = change.find(loop_id)
+            if not loop.pause:
                 change.pause(loop)
 
     async def resume(self, loop_id: str) -> None:
+        self._refuse_on_standby()
         async with self._changing() as change:
-            if (loop := change.find(loop_id)).pause:
+            loop = change.find(loop_id)
+            if loop.pause:
                 self._unpause(change, loop)
                 if loop.dynamic:
                     self._fire(change, loop)
 
     async def update(self, loop_id: str, update: Update) -> Loop:
         """Gives the loop as it was before."""
+        self._refuse_on_standby()
         await self.refresh()
         seen = self.loops.get(loop_id)
         async with self._changing() as change:
             loop = change.find(loop_id)
-            if not (dynamic := loop.dynamic):
+            dynamic = loop.dynamic
+            if not dynamic:
                 raise Refusal(f"Loop #{loop_id} is not a dynamic loop")
             if not seen or _revision(seen) != _revision(loop):
                 raise Refusal(f"Loop #{loop_id} changed during this call. See LoopList, and try again.")
@@ -168,6 +179,10 @@ class Scheduler:
             change.then += [lambda: self._waiting.pop(loop_id, None), lambda: self._alarms.pop(loop_id, None)]
         return seen
 
+    def _refuse_on_standby(self) -> None:
+        if self.is_on_standby:
+            raise Refusal("This session is open in another Pi, which runs its loops. Do this there, or close that one.")
+
     def _unpause(self, change: _Change, loop: Loop) -> None:
         if loop.expires_at <= change.now:
             raise Refusal(f"Loop #{loop.id} expired at {iso(loop.expires_at)}. Create a new one.")
@@ -182,13 +197,13 @@ class Scheduler:
 
     # What makes loops fire
 
-    def hear(self, loop_id: str, cause: Cause) -> None:
+    def note_event(self, loop_id: str, cause: Cause) -> None:
         """Notes an event for the next `step`, so that a burst is saved once."""
         if alarm := self._alarms.get(loop_id):
             if self.loops[loop_id].trigger.schedule and alarm.heard:
                 del alarm.heard[0 if self.now() < alarm.quiet_until else 1 :]  # one fire is held, with the newest
             alarm.heard.append(cause)
-            self._tell_watchers()
+            self._notify_watchers()
 
     def next_fire(self, loop: Loop) -> int | None:
         if not (alarm := self._alarms.get(loop.id)):
@@ -198,24 +213,24 @@ class Scheduler:
     def next_moment(self) -> float | None:
         """When `step` next has something to do."""
         moments: list[float | None] = []
-        for loop in self.active:
+        for loop in self._armed:
             alarm = self._alarms[loop.id]
             moments += [self.next_fire(loop), alarm.quiet_until if alarm.heard else None, _deadline(loop)]
         return min((moment for moment in moments if moment is not None), default=None)
 
     @property
     def wants_turn(self) -> bool:
-        return bool(self.next_wake) or any(map(_waits_for_idle, self.active))
+        return bool(self.next_wake) or any(map(_waits_for_idle, self._armed))
 
     async def step(self, *, is_idle: bool = False) -> None:
         """Does what is due. However long ago that was, as after a laptop's sleep, a schedule fires once."""
         await self.refresh()
         moment = self.next_moment()
-        if (moment is None or moment > self.now()) and not (is_idle and any(map(_waits_for_idle, self.active))):
+        if (moment is None or moment > self.now()) and not (is_idle and any(map(_waits_for_idle, self._armed))):
             return
         async with self._changing() as change:
-            for loop in [loop for loop in change.state.loops.values() if not loop.pause]:
-                self._step_loop(change, loop, is_idle)
+            for loop in self._armed:
+                self._step_loop(change, change.find(loop.id), is_idle)
 
     def _step_loop(self, change: _Change, loop: Loop, is_idle: bool) -> None:
         alarm, due, now = self._alarms[loop.id], self.next_fire(loop), change.now
@@ -237,7 +252,7 @@ class Scheduler:
                 break
         change.then.append(lambda: self._alarms.update({loop.id: alarm}))
 
-    def _fire(self, change: _Change, loop: Loop, cause: Cause = wakes.NO_NEWS) -> bool:
+    def _fire(self, change: _Change, loop: Loop, cause: Cause = wakes.NO_CAUSE) -> bool:
         """Tells whether that was the loop's last fire."""
         loop.fire_count += 1
         loop.updated_at = change.now
@@ -265,6 +280,8 @@ class Scheduler:
 
     async def end_companion(self, monitor_id: str, outcome: Json) -> None:
         """Fires or drops the loop that waits for a monitor."""
+        if self.is_on_standby:  # the other Pi's monitors have the same ids
+            return
         wakes_up = {ON_DONE: outcome["stopReason"] != "manual", ON_TIMEOUT: outcome["stopReason"] == "timeout"}
         async with self._changing() as change:
             for loop in list(change.state.loops.values()):
@@ -279,7 +296,7 @@ class Scheduler:
     async def recover(self, *, is_same_pi: bool) -> None:
         """While Pi is the same, as after /reload, whoever emits an event loop's events is still there."""
         await self.refresh()
-        if not self.loops:
+        if self.is_on_standby or not self.loops:
             return
         async with self._changing() as change:
             for loop in list(change.state.loops.values()):
@@ -312,6 +329,8 @@ class Scheduler:
 
     @property
     def next_wake(self) -> Wake | None:
+        if self.is_on_standby:
+            return None
         unsent = [wake for wake in self._store.state.last_wakes if wake not in self._sent]
         waiting = [*self._waiting.values(), *unsent]
         return min(waiting, key=lambda wake: (wake.queued_at, int(wake.loop_id)), default=None)
@@ -338,7 +357,7 @@ class Scheduler:
             delay = _REMINDER_DELAYS[alarm.silent_runs]
             alarm.at, alarm.silent_runs = self.now() + delay, alarm.silent_runs + 1
             self._warn(f"Dynamic loop #{loop.id} got no LoopUpdate in its run. It wakes again in {roughly(delay)}.")
-            self._tell_watchers()
+            self._notify_watchers()
             return
         reason = "its run was interrupted" if was_aborted else f"{alarm.silent_runs + 1} runs ended without LoopUpdate"
         async with self._changing() as change:
@@ -350,38 +369,40 @@ class Scheduler:
 
     async def refresh(self) -> None:
         if await self._store.refresh():
-            self._follow_state()
-            self._tell_watchers()
+            self._sync_alarms()
+            self._notify_watchers()
 
     @asynccontextmanager
     async def _changing(self) -> AsyncIterator[_Change]:
         async with self._store.changing() as state:
-            self._follow_state()
-            yield (change := _Change(state, self.now()))
+            self._sync_alarms()
+            change = _Change(state, self.now())
+            yield change
         for effect in change.then:
             effect()
-        self._follow_state()
-        self._tell_watchers()
+        self._sync_alarms()
+        self._notify_watchers()
 
-    def _follow_state(self) -> None:
+    def _sync_alarms(self) -> None:
         """Arms each active loop. Whatever waits for a loop that is paused or gone is dropped."""
         self._alarms = {
-            loop.id: self._alarms.get(loop.id) or _Alarm(self._scheduled(loop, self.now())) for loop in self.active
+            loop.id: self._alarms.get(loop.id) or _Alarm(self._scheduled(loop, self.now())) for loop in self._armed
         }
         self._waiting = {loop_id: wake for loop_id, wake in self._waiting.items() if loop_id in self._alarms}
 
     def _scheduled(self, loop: Loop, now: int, *, has_fired: bool = False) -> int | None:
-        if not (schedule := loop.trigger.schedule):
+        schedule = loop.trigger.schedule
+        if not schedule:
             return None
         try:
             delay = jitter(schedule, loop.id, loop.recurring)
             # The delay may be longer than the gap between two times, and must swallow none.
-            return next_time(schedule, now - delay * has_fired, loop.created_at) + delay
+            return next_time(schedule, now - delay if has_fired else now, loop.created_at) + delay
         except ScheduleError as error:
             self._warn(f"Loop #{loop.id} will not fire on its schedule. {error}")
             return None
 
-    def _tell_watchers(self) -> None:
+    def _notify_watchers(self) -> None:
         for watcher in self.watchers.copy():
             watcher()
 

@@ -15,7 +15,7 @@ from .records import Loop, Wake
 from .scheduler import Scheduler
 from .triggers import LIFECYCLE
 
-_NOT_NEWS = ("type", "systemPrompt", "systemPromptOptions", "context")
+_OMITTED_KEYS = ("type", "systemPrompt", "systemPromptOptions", "context")
 SETTLED = "agent_settled"  # always watched, so that its loops fire before the next wake is chosen
 
 
@@ -30,15 +30,15 @@ class _Listener(NamedTuple):
 
 class Sources:
     def __init__(self, pi: Pi, scheduler: Scheduler, running: Callable[[], Wake | None]) -> None:
-        self._making_calls: dict[str, str] = {}  # by loop, the tool call that made it
+        self._creating_calls: dict[str, str] = {}  # by loop, the tool call that made it
         self._pi, self._scheduler, self._running = pi, scheduler, running
         self._listeners: dict[str, _Listener] = {}
         scheduler.watchers.append(self._follow_loops)
 
-    async def made(self, loop: Loop, call_id: str = "") -> None:
+    async def start_listening(self, loop: Loop, call_id: str = "") -> None:
         """Returns when the new loop is listening. The end of the call that made it is not what it waits for."""
         if loop.trigger.source:
-            self._making_calls[loop.id] = call_id
+            self._creating_calls[loop.id] = call_id
             await self._listeners[loop.trigger.source].is_ready.wait()
 
     def _follow_loops(self) -> None:
@@ -62,7 +62,7 @@ class Sources:
         """The run of a loop that listens to Pi makes such events too. Hearing those, it would never end."""
         wake = self._running()
         if not (wake and _source_of(wake.details) in LIFECYCLE):
-            self._hear(source, {key: value for key, value in event.items() if key not in _NOT_NEWS})
+            self._hear(source, {key: value for key, value in event.items() if key not in _OMITTED_KEYS})
 
     def _hear(self, source: str, payload: Any) -> None:
         facts = payload if isinstance(payload, dict) else {}
@@ -70,9 +70,9 @@ class Sources:
             return
         for loop in self._scheduler.active:
             trigger = loop.trigger
-            is_own_making = "toolCallId" in facts and facts["toolCallId"] == self._making_calls.get(loop.id)
-            if trigger.source == source and not (trigger.is_companion or is_own_making) and trigger.accepts(payload):
-                self._scheduler.hear(loop.id, wakes.heard(source, payload))
+            is_own_creation = "toolCallId" in facts and facts["toolCallId"] == self._creating_calls.get(loop.id)
+            if trigger.source == source and not (trigger.is_companion or is_own_creation) and trigger.accepts(payload):
+                self._scheduler.note_event(loop.id, wakes.heard(source, payload))
 
 
 def _source_of(details: Json) -> str | None:

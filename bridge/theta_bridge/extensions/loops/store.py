@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from copy import deepcopy
 from glob import escape
 from pathlib import Path
@@ -20,7 +20,6 @@ from .records import NewerFormatError, State
 from .times import DAY, SECOND, now
 
 _LOCK_TRIES, _LOCK_PAUSE_SECONDS = 100, 0.05
-_UNSIGNED_LOCK_SECONDS = 2  # its maker died before writing its pid
 _ABANDONED_AFTER = 14 * DAY
 
 
@@ -35,6 +34,17 @@ class Store:
         self._warn = warn
         self._seen: object = None
         self._turn = anyio.Lock()
+        self._claim = ExitStack()
+
+    def claim(self) -> bool:
+        """Tries to become the one process that runs these loops, until `close`."""
+        with self._explained(), suppress(BlockingIOError):
+            self._claim.enter_context(_flock(self._beside("owner")))
+            return True
+        return False
+
+    def close(self) -> None:
+        self._claim.close()
 
     async def refresh(self) -> bool:
         """Takes in what another process has written, and tells whether there was any."""
@@ -74,9 +84,11 @@ class Store:
         text, state = None, State()
         if stamp:
             try:
-                state = _parse(text := self.path.read_bytes())
+                text = self.path.read_bytes()
+                state = _parse(text)
             except (ValueError, RecursionError) as damage:
-                state = _parse(text := self._restore(damage))
+                text = self._restore(damage)
+                state = _parse(text)
                 stamp = self._stamp()
         state.next_id = max(state.next_id, self.state.next_id)
         self.state, self._seen = state, stamp
@@ -84,14 +96,15 @@ class Store:
 
     def _restore(self, damage: Exception) -> bytes:
         try:
-            _parse(text := self._beside("prev").read_bytes())
+            text = self._beside("prev").read_bytes()
+            _parse(text)
         except (OSError, ValueError, RecursionError):
             raise StoreError(
                 f"The loop file {self.path} is corrupt ({damage}), and there is no good .prev to restore. "
                 "It was left as it is. Mend it or delete it."
             ) from None
-        # A copy, so that no moment is without a file.
-        _write(kept := self._beside(f"corrupt-{now()}-{os.getpid()}"), self.path.read_bytes())
+        kept = self._beside(f"corrupt-{now()}-{os.getpid()}")
+        _write(kept, self.path.read_bytes())  # a copy, so that no moment is without a file
         _write(self.path, text)
         self._warn(f"The loop file was corrupt ({damage}). Its previous state is restored; the bad one is {kept}.")
         return text
@@ -119,22 +132,16 @@ class Store:
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:
         lock = self._beside("lock")
-        lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for _ in range(_LOCK_TRIES):
-            with suppress(FileExistsError), open(lock, "x", opener=_private) as file:
-                file.write(str(os.getpid()))
-                break
-            with suppress(FileNotFoundError):
-                if _is_stale(lock):
-                    lock.unlink()
-                else:
+        with ExitStack() as held:
+            for _ in range(_LOCK_TRIES):
+                try:
+                    held.enter_context(_flock(lock))
+                    break
+                except BlockingIOError:
                     await anyio.sleep(_LOCK_PAUSE_SECONDS)
-        else:
-            raise StoreError(f"Another process holds the lock {lock}. Try again, or delete it if no other Pi runs.")
-        try:
+            else:
+                raise StoreError(f"Another process holds the lock {lock}. Try again, or close the other Pi.")
             yield
-        finally:
-            lock.unlink(missing_ok=True)
 
 
 def _parse(text: bytes) -> State:
@@ -145,15 +152,20 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _is_stale(lock: Path) -> bool:
-    try:
-        pid = int(lock.read_bytes())
-        os.kill(pid, 0)
-    except (ValueError, OverflowError):
-        return time.time() - lock.stat().st_mtime > _UNSIGNED_LOCK_SECONDS
-    except (ProcessLookupError, PermissionError) as error:
-        return isinstance(error, ProcessLookupError)
-    return pid == os.getpid()
+@contextmanager
+def _flock(path: Path) -> Iterator[None]:
+    """Raises `BlockingIOError` if the lock is taken. The system frees it when its holder dies."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    while True:
+        with open(path, "ab", opener=_private) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(file.fileno()).st_nlink == 0:  # its last holder removed it after we had opened it
+                continue
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+            return
 
 
 def _write(path: Path, text: bytes) -> None:

@@ -12,7 +12,12 @@ def cut(text: str, length: int = 60) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def joined(*parts: object) -> str:
+    """Those that are not empty, with dots between them."""
+    return " · ".join(str(part) for part in parts if part)
 
 
 def figure(number: float) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from functools import partial
 
@@ -11,7 +11,7 @@ import anyio
 
 from ...pi import Pi
 from ...pi.link import Json
-from .bell import Bell
+from .changes import ChangeSignal
 from .records import Wake
 from .scheduler import Scheduler
 from .wakes import SENDER, allowed_tools
@@ -29,15 +29,21 @@ def command_in(prompt: str) -> tuple[str, str] | None:
     return (found[1], found[2] or "") if found else None
 
 
-class Courier:
-    def __init__(self, pi: Pi, scheduler: Scheduler, reported: Callable[[], AbstractContextManager[object]]) -> None:
+class Dispatcher:
+    def __init__(
+        self,
+        pi: Pi,
+        scheduler: Scheduler,
+        reported: Callable[[], AbstractContextManager[object]],
+        offer_tools: Callable[[], Awaitable[None]],
+    ) -> None:
         self.running: Wake | None = None
-        self._pi, self._scheduler, self._reported = pi, scheduler, reported
-        self._bell, self._turn = Bell(), anyio.Lock()
+        self._pi, self._scheduler, self._reported, self._offer_tools = pi, scheduler, reported, offer_tools
+        self._changed, self._turn = ChangeSignal(), anyio.Lock()
         self._is_command_running = False
         self._held_until = 0.0
-        scheduler.watchers.append(self._bell.ring)
-        pi.activities.watchers.append(self._bell.ring)
+        scheduler.watchers.append(self._changed.set)
+        pi.activities.watchers.append(self._changed.set)
 
     def runs_as_command(self, prompt: str) -> bool:
         command = command_in(prompt)
@@ -52,7 +58,7 @@ class Courier:
             self._give_way()
         while True:
             await self.deliver_all()
-            await self._bell.wait()
+            await self._changed.wait()
 
     async def deliver_all(self) -> None:
         while self.running or self._scheduler.wants_turn:
@@ -66,7 +72,7 @@ class Courier:
                     await self._end_run()
                 if self.running or await self._start_run() or await self._run_command():
                     continue
-            await self._bell.wait(_RETRY_SECONDS)
+            await self._changed.wait(_RETRY_SECONDS)
 
     async def agent_settled(self, event: Json) -> None:
         """Pi waits for this, so the next run follows with no gap, and `pi -p` stays for it."""
@@ -98,7 +104,10 @@ class Courier:
             if self.running:
                 return True
             await self._scheduler.step(is_idle=True)
-            if not (wake := self._next_wake()) or self.runs_as_command(wake.prompt):
+            if self._next_wake():
+                await self._offer_tools()
+            wake = self._next_wake()
+            if not wake or self.runs_as_command(wake.prompt):
                 return False
             message = {"customType": SENDER, "content": wake.content, "display": False, "details": wake.details}
             self.running = wake  # Pi's first events of the run come before its answer
@@ -119,7 +128,8 @@ class Courier:
 
     async def _run_command(self) -> bool:
         wake = self._next_wake()
-        if not (wake and self.runs_as_command(wake.prompt) and (command := command_in(wake.prompt))):
+        command = command_in(wake.prompt) if wake else None
+        if not (wake and command and self.runs_as_command(wake.prompt)):
             return False
         allowed = allowed_tools(wake)
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import anyio
 
 
-class Bell:
+class ChangeSignal:
     def __init__(self) -> None:
-        self._rung = anyio.Event()
+        self._event = anyio.Event()
 
-    def ring(self) -> None:
-        self._rung.set()
+    def set(self) -> None:
+        self._event.set()
 
     async def wait(self, seconds: float | None = None) -> None:
-        """Returns at once if it has rung since the last wait."""
+        """Returns at once if it was set since the last wait."""
         with anyio.move_on_after(seconds):
-            await self._rung.wait()
-        self._rung = anyio.Event()
+            await self._event.wait()
+        self._event = anyio.Event()
