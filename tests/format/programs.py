@@ -118,7 +118,8 @@ class Programs:
             lambda: f"{self.pick('', 'Point ')}{fields()}",
             lambda: f"{self.name()} (~{self.several(inner)}~){self.pick('', ' ?.a')}",
             lambda: f"invoke<~{self.type(1)}~>(~{self.several(inner)}~) with {fields()}",
-            lambda: f"{self.operand(depth - 1)} . join (~{self.several(inner)}~) [~{inner()}~] . length",
+            lambda: f"{self.operand(depth - 1)}~. join (~{self.several(inner)}~) [~{inner()}~] .~length",
+            lambda: f"f(~{inner()}~) ?~. trim ( ) . split (~{inner()}~)~. join (~{inner()}~)",
             lambda: f"@{self.pick('', 'Point', lambda: f'<~{self.type(1)}~>')}`{template()}`",
         )
 

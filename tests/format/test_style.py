@@ -1,5 +1,6 @@
 """The style, by example."""
 
+import re
 from pathlib import Path
 from textwrap import dedent
 
@@ -46,6 +47,15 @@ def test_indentation_is_restored():
         ("schema U = A\n  | B", "schema U = A | B\n"),
         ("[a // one\n, b // two\n]", "[\n  a, // one\n  b, // two\n]\n"),
         ("a && // why\nb", "a // why\n  && b\n"),
+        ("a+b+\nc+d\n\n+e", "a + b\n  + c + d\n  + e\n"),
+        ("if a&&b\n&&c {}", "if a && b\n    && c {}\n"),
+        ("a.f().g()\n.h().\nb", "a.f().g()\n  .h()\n  .b\n"),
+        ("f()?\n.g({\na:1})", "f()?\n  .g({\n    a: 1,\n  })\n"),
+        ("a. // why\nf()", "a // why\n  .f()\n"),
+        ("1\n.f()", "1\n  .f()\n"),
+        ("for a in b\n.f() {}", "for a in b\n    .f() {}\n"),
+        ("f(a,b,\nc,d,\n)", "f(a, b,\n  c, d)\n"),
+        ("f(\na,b,\nc)", "f(a, b, c)\n"),
         ("let a = // why\n1", "let a = // why\n  1\n"),
         ("if a {} // why\nelse {}", "if a {} // why\nelse {}\n"),
         ("Ok(// why\na)", "Ok( // why\n  a,\n)\n"),
@@ -66,6 +76,18 @@ def test_small_cases(written, expected):
 def test_a_line_holds_100_columns(letter, fitting):
     assert fmt(f'f("{letter * fitting}")').count("\n") == 1
     assert fmt(f'f("{letter * (fitting + 1)}")').count("\n") == 3
+
+
+def test_a_long_sum_fills_its_lines_and_a_long_condition_does_not():
+    name = "x" * 40
+    assert fmt("+".join([name] * 4)) == f"{name} + {name}\n  + {name} + {name}\n"
+    assert fmt("&&".join([name] * 3)) == f"{name}\n  && {name}\n  && {name}\n"
+
+
+def test_a_long_chain_breaks_before_a_dot_where_pi_theta_allows_it():
+    link = f'.replace("{"x" * 25}", "")'
+    assert fmt(f"if a {{ b{link * 4} }}") == f"if a {{\n  b{link * 2}\n    {link * 2}\n}}\n"
+    assert not re.search(r"\n *\.", fmt(f"b{link * 4}"))
 
 
 def test_a_template_starts_where_its_call_does():
@@ -98,6 +120,7 @@ DEEP = {
     "ternary in the middle": "a?" * LINKS + "b" + " :c" * LINKS,
     "not": "! " * LINKS + "a",
     "methods": "a" + ".f( )" * LINKS,
+    "methods in a block": "if a {b" + ".f( )" * (LINKS - 2) + "}",
     "hugged calls": "f(a,[" * LEVELS + "b" + "])" * LEVELS,
     "objects": "P{a:" * MAX_NESTING + "1" + "}" * MAX_NESTING,
     "blocks": "if a{" * MAX_NESTING + "}" * MAX_NESTING,

@@ -28,6 +28,7 @@ from .document import (
 )
 
 _Item = TypeVar("_Item", bound=tree.Node)
+_DEPTH_CHANGES = {"LPAR": 1, "LSQB": 1, "LBRACE": 1, "OBJECT": 1, "RPAR": -1, "RSQB": -1, "RBRACE": -1}
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 
 
@@ -43,6 +44,8 @@ class Cursor:
         self._tokens.append(Token("$END", "", len(self.text), len(self.text)))
         self._comments = deque(parsed.comments)
         self._end = parsed.body_start  # of the last token or comment taken
+        self._token_end = parsed.body_start
+        self.depth = 0  # of the brackets that are open
 
     @property
     def next(self) -> Token:
@@ -51,6 +54,16 @@ class Cursor:
     @property
     def at_comment(self) -> bool:
         return bool(self._comments) and self._comments[0].start < self.next.start
+
+    @property
+    def starts_line(self) -> bool:
+        """Whether the author ended a line just before the next token."""
+        return self.text.find("\n", self._token_end, self.next.start) >= 0
+
+    @property
+    def has_break_beside_next(self) -> bool:
+        """Whether the author ended a line just before the next token, or just after it."""
+        return self.text.find("\n", self._token_end, self._tokens[1].start) >= 0
 
     def end_of_interpolation(self) -> int:
         """Where the `${…}` that starts at the next token ends."""
@@ -65,7 +78,10 @@ class Cursor:
         """The next token's text. Comments before it wait, and so move behind it."""
         if not self.at_comment:
             self._end = self.next.end
-        return self._tokens.popleft().text
+        token = self._tokens.popleft()
+        self._token_end = token.end
+        self.depth += _DEPTH_CHANGES.get(token.type, 0)
+        return token.text
 
     def take_verbatim(self, end: int) -> str:
         """The source from the next token up to `end`, comments and all."""
@@ -110,17 +126,21 @@ class Cursor:
         last_comma: bool = True,
         hug: bool = False,
         fill: bool = False,
+        keeps_rows: bool = False,
     ) -> Document:
         """A list in brackets: on one line, or with one item a line. The caller makes it a group.
 
         `edge` stands just inside the brackets. With `hug`, the last item starts on the opening line and breaks
-        inside itself. With `fill`, as many items go on a line as fit.
+        inside itself. With `fill`, as many items go on a line as fit. With `keeps_rows`, a list that the author
+        began on the opening line and went on with below keeps those breaks.
         """
         opener = self.token()
         laid_out: list[Document] = []
         parts: list[Document | str] = []
+        starts_row: list[bool] = []
         is_plain = True  # no comment or blank line stands between the items
         for item in items:
+            starts_row.append(self.starts_line)
             line = LINE if laid_out else edge
             gap = self._gap(line, after_item=bool(laid_out))
             is_plain = is_plain and gap is line
@@ -136,6 +156,11 @@ class Cursor:
         closer = self.token()
         if not items:
             return Concat(opener, closer)
+        if keeps_rows and is_plain and any(starts_row) and not starts_row[0]:
+            rows: list[Document | str] = []
+            for item_layout, is_first in zip(laid_out[1:], starts_row[1:], strict=True):
+                rows += (",", Group(HARD_LINE if is_first else LINE, item_layout))
+            return Concat(opener, laid_out[0], Indent(*rows), closer)
         spread = Concat(opener, Indent(*parts), Line(edge.flat, comma), closer)
         *others, last = laid_out
         if not (hug and is_plain) or any(other.width == inf for other in others):

@@ -7,7 +7,7 @@ from math import inf
 from typing import assert_never
 
 from ..syntax import tree
-from .document import EMPTY, HARD_LINE, Concat, Document, Flat, Group, Hang, Indent, Text
+from .document import EMPTY, HARD_LINE, LINE, SOFT_LINE, Concat, Document, Flat, Group, Hang, Indent, Line, Text
 from .shapes import Shapes
 
 _LEVELS = ("||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
@@ -73,6 +73,8 @@ class Expressions(Shapes, ABC):
         """An expression before a `{`. Its continuation lines are indented twice, to stand apart from the body."""
         if isinstance(node, tree.Binary) and not self.at_comment:
             return self._operator_chain(node, in_header=True)
+        if isinstance(node, _Postfix) and not self.at_comment:
+            return self._postfix_chain(node, in_header=True)
         return self.expression(node)
 
     def loop_head(self, node: tree.For | tree.ParFor) -> Document:
@@ -88,7 +90,7 @@ class Expressions(Shapes, ABC):
         return Group(self.bracketed(node.items, self.expression, fill=fill))
 
     def _arguments(self, nodes: list[tree.Expression]) -> Document:
-        return Group(self.bracketed(nodes, self.expression, hug=self._hugs(nodes)))
+        return Group(self.bracketed(nodes, self.expression, hug=self._hugs(nodes), keeps_rows=True))
 
     def _hugs(self, arguments: list[tree.Expression]) -> bool:
         """Whether the last argument has brackets of its own to break inside, and no look-alike before it."""
@@ -120,28 +122,42 @@ class Expressions(Shapes, ABC):
             return Group(opener, Indent(self.line(), self.expression(node.tail)), self.line(), self.token())
         return self.block(node)
 
-    def _postfix_chain(self, node: tree.Expression) -> Document:
-        """A line cannot start or end with a `.`, so a chain breaks only inside its brackets."""
+    def _postfix_chain(self, node: tree.Expression, in_header: bool = False) -> Document:
+        """Breaks before a dot: where the author did, and between two calls that do not fit on one line."""
         links: list[_Postfix] = []
         while isinstance(node, _Postfix):
             links.append(node)
             node = node.operand if isinstance(node, tree.Try) else node.target
-        parts = [self.expression(node)]
-        if _is_number(node) and isinstance(links[-1], tree.Member | tree.MethodCall):
-            parts.append(Text(" "))  # a `.` that touches a number is read as part of it
+        segments: list[list[Document | str]] = [[self.expression(node)]]  # all but the first start with a line
+        follows_call = isinstance(node, tree.Call)
         for link in reversed(links):
             if isinstance(link, tree.Index):
-                parts.append(self._enclosed(link.key))
+                segments[-1].append(self._enclosed(link.key))
                 continue
-            parts.append(self.token())
-            if not isinstance(link, tree.Try):
-                parts.append(self.token())
+            if isinstance(link, tree.Try):
+                segments[-1].append(self.token())
+                continue
+            is_call = isinstance(link, tree.MethodCall)
+            is_broken = self.has_break_beside_next
+            dot = self.take()
+            if is_broken:
+                segments.append([self.line(HARD_LINE)])
+            elif is_call and follows_call and self.depth:  # outside brackets, pi-theta would end the statement there
+                segments.append([SOFT_LINE])
+            elif link is links[-1] and _is_number(node):
+                dot = " ."  # a `.` that touches a number is read as part of it
+            segments[-1] += (dot, self.token())
             if isinstance(link, tree.MethodCall):
-                parts.append(self._arguments(link.arguments))
-        return Concat(*parts)
+                segments[-1].append(self._arguments(link.arguments))
+            follows_call = follows_call or is_call
+        rest = Indent(*(Group(*segment) for segment in segments[1:]))
+        return Concat(*segments[0], Indent(rest) if in_header else rest)
 
     def _operator_chain(self, node: tree.Binary, in_header: bool = False) -> Document:
-        """Operators of one precedence break together, each at the start of a line."""
+        """Breaks before an operator: where the author did, and where the next operand does not fit.
+
+        A condition that the author left on one line breaks at all of its operators, or at none.
+        """
         level = _PRECEDENCE[node.operator]
         operands: list[tree.Expression] = []
         first: tree.Expression = node
@@ -149,7 +165,13 @@ class Expressions(Shapes, ABC):
             operands.append(first.right)
             first = first.left
         head = self.header(first) if in_header else self.expression(first)
-        rest = Indent(*[self._continuation(operand) for operand in reversed(operands)])
+        breaks_together = node.operator in ("&&", "||")
+        segments: list[Document] = []
+        for operand in reversed(operands):
+            is_broken = self.has_break_beside_next
+            breaks_together = breaks_together and not is_broken
+            segments.append(self._continuation(operand, HARD_LINE if is_broken else LINE))
+        rest = Indent(*segments) if breaks_together else Indent(*map(Group, segments))
         return Group(head, Indent(rest) if in_header else rest)
 
     def _ternary_chain(self, node: tree.Ternary) -> Document:
@@ -163,9 +185,9 @@ class Expressions(Shapes, ABC):
             cases += (line, Group(f"{colon} ", self.expression(node.condition), Indent(self._continuation(node.then))))
         return Group(Group(first) if cases else first, Indent(*cases, self._continuation(node.otherwise)))
 
-    def _continuation(self, operand: tree.Expression) -> Document:
+    def _continuation(self, operand: tree.Expression, line: Line = LINE) -> Document:
         operator = self.take()
-        return Concat(self.line(), f"{operator} ", self.expression(operand))
+        return Concat(self.line(line), f"{operator} ", self.expression(operand))
 
     def _template(self, node: tree.Query) -> Document:
         """The text is never touched, not even re-indented: its dedent depends on the values put into it."""

@@ -56,7 +56,8 @@ class Statements(Expressions):
         node: tree.If | tree.Block | None = first
         while isinstance(node, tree.If):
             parts += (self.token(), " ", self.header(node.condition), " ", self.block(node.then))
-            if node := node.otherwise:
+            node = node.otherwise
+            if node:
                 parts += (self.line() if self.at_comment else " ", self.token(), " ")
         return Concat(*parts, self.block(node) if node else EMPTY)
 
