@@ -6,8 +6,13 @@ Any Python may be asked to run this file, so it uses only the standard library, 
 import os
 import sys
 
+TYPE_CHECKING = False  # `typing` is slow to import, and this runs at each start
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 ROOT = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 OLDEST = (3, 11)
+DEV = "[dev]"  # the extra with the tools for working on the package
 FATAL = "fatal: "  # the shim shows a line that starts so as the reason why Python ended
 
 
@@ -57,8 +62,9 @@ def has_python(venv: str) -> bool:
     return os.path.exists(python_of(venv)) and os.path.exists(os.path.join(venv, "pyvenv.cfg"))
 
 
-def is_fresh(venv: str) -> bool:
-    return made_from(venv) == recipe() and has_python(venv)
+def is_fresh(venv: str, extras: str = "") -> bool:
+    """An environment with the tools for development also serves where none are needed."""
+    return made_from(venv) in (recipe() + extras.encode(), recipe() + DEV.encode()) and has_python(venv)
 
 
 def say(line: str) -> None:
@@ -73,17 +79,35 @@ def fail(reason: str) -> None:
     sys.exit(1)
 
 
-def base_python() -> str:
-    from shutil import which
+def newer_pythons() -> "list[str]":
+    """Each `python3.N` on the PATH that is new enough, the newest first."""
+    from glob import escape, glob
 
-    names = ["python3.%d" % minor for minor in range(14, OLDEST[1] - 1, -1)]  # noqa: UP031
-    found = sys.executable if sys.version_info >= OLDEST else next(filter(None, map(which, names)), "")
+    found = []
+    for folder in os.get_exec_path():
+        for path in glob(os.path.join(escape(folder), "python3.*")):
+            minor = path.rsplit(".", 1)[1]
+            if minor.isdigit() and int(minor) >= OLDEST[1] and os.access(path, os.X_OK):
+                found.append((int(minor), path))
+    return [path for _, path in sorted(found, key=lambda pair: -pair[0])]
+
+
+def runs(python: str) -> bool:
+    """pyenv has a shim for each of its versions, and only those that are selected run."""
+    from subprocess import DEVNULL, call
+
+    return call([python, "--version"], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) == 0
+
+
+def base_python() -> str:
+    found = sys.executable if sys.version_info >= OLDEST else next(filter(runs, newer_pythons()), "")
     if not found:
         fail("Theta needs Python 3.11 or later, and python3 is %d.%d. Install a newer one." % sys.version_info[:2])  # noqa: UP031
     return found
 
 
-def run(python: str, arguments: "list[str]", venv: str, lock: int, advice: str) -> None:
+def run(python: str, arguments: "list[str]", venv: str, lock: int, advise: "Callable[[str], str]") -> None:
+    """If the module fails, `advise` is given its output, and says what to do."""
     import subprocess
 
     # -I keeps the project's modules and PYTHONPATH out. The child shares the lock, since it may outlive us.
@@ -96,9 +120,32 @@ def run(python: str, arguments: "list[str]", venv: str, lock: int, advice: str) 
         os.makedirs(venv, exist_ok=True)
         with open(log, "wb") as file:
             file.write(done.stdout)
-        lines = done.stdout.decode(errors="replace").strip().splitlines() or ["no output"]
-        cause = next((line for line in reversed(lines) if line.strip().startswith("ERROR")), lines[0])
-        fail("Theta could not set up its Python environment (" + cause.strip() + "). " + advice + " See " + log)
+        output = done.stdout.decode(errors="replace").strip() or "no output"
+        lines = [line.strip() for line in output.splitlines()]
+        cause = next((line for line in reversed(lines) if line.lower().startswith("error")), lines[0])
+        fail("Theta could not set up its Python environment (" + cause + "). " + advise(output) + " See " + log)
+
+
+def advice_after_pip(output: str, venv: str) -> str:
+    """pip has one status for every failure, so only its output tells them apart."""
+    import re
+
+    network = "It needs to reach PyPI this once. Check the network, and start Pi again."
+    other_python = "delete " + venv + " and start Pi with another Python as python3."
+    missing = re.search(r"No matching distribution found for ([\w.-]+)", output)
+    if missing:
+        # hatchling is asked for first, and its one wheel fits every Python.
+        if missing.group(1) == "hatchling" or "Retrying (" in output:
+            return network
+        return missing.group(1) + " has no wheel for this Python and system in pip's index. Add one, or " + other_python
+    # A build that fails early is not named, but its archive is the last that pip took.
+    unbuilt: list[str] = re.findall(r"Failed building wheel for ([\w.-]+)", output)
+    if not unbuilt and "subprocess-exited-with-error" in output:
+        unbuilt = re.findall(r"([\w.-]+)-\d[\w.]*\.tar\.gz", output)
+    if unbuilt:
+        problem = unbuilt[-1] + " has no wheel for this Python and system, and building it from source failed. "
+        return problem + "Install the compiler and headers that it needs, or " + other_python
+    return network if re.search("Retrying|Connection|timed out", output) else "Mend that, and start Pi again."
 
 
 def make_environment(venv: str, extras: str) -> None:
@@ -110,23 +157,24 @@ def make_environment(venv: str, extras: str) -> None:
     with open(venv + ".lock", "w") as file:
         lock = file.fileno()
         fcntl.flock(lock, fcntl.LOCK_EX)  # another Pi may be at it
-        if extras or not is_fresh(venv):
+        if not is_fresh(venv, extras):
             if made_from(venv) == b"" or not (has_python(venv) and os.path.exists(os.path.join(venv, "bin", "pip"))):
-                run(python, ["venv", "--clear", venv], venv, lock, "On Debian and Ubuntu, install python3-venv.")
+                advice = "On Debian and Ubuntu, install python3-venv."
+                run(python, ["venv", "--clear", venv], venv, lock, lambda _: advice)
                 stamp(venv, b"")
-            install = ["pip", "install", "--disable-pip-version-check", "--no-user", "--retries", "1", "--editable"]
-            advice = "It needs to reach PyPI this once. Check the network, and start Pi again."
-            run(python_of(venv), [*install, ROOT + extras], venv, lock, advice)
-            stamp(venv, recipe())
+            install = ["pip", "install", "--disable-pip-version-check", "--no-user", "--retries", "1"]
+            install += ["--prefer-binary", "--editable", ROOT + extras]
+            run(python_of(venv), install, venv, lock, lambda output: advice_after_pip(output, venv))
+            stamp(venv, recipe() + extras.encode())
     say("Theta's Python environment is ready.")
 
 
 def main() -> None:
     """With `--only`, or `--only-dev` for the test tools too, it makes the environment and starts nothing."""
-    venv, extras = environment_folder(), "[dev]" if "--only-dev" in sys.argv else ""
-    was_fresh = is_fresh(venv)
+    venv, extras = environment_folder(), DEV if "--only-dev" in sys.argv else ""
+    was_fresh = is_fresh(venv, extras)
     try:
-        if extras or not was_fresh:
+        if not was_fresh:
             make_environment(venv, extras)
     except OSError as error:
         fail("Theta could not set up " + venv + " (" + str(error) + "). Make it writable, or set THETA_PYTHON.")

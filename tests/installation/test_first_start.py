@@ -1,7 +1,9 @@
 """Making the environment: what the person sees, and what can go wrong."""
 
 import os
+import runpy
 import shutil
+import sys
 
 import psutil
 import pytest
@@ -41,6 +43,23 @@ def test_no_network_and_then_a_start_that_is_broken_off(person, source):
     person.run_ralph(source)
 
 
+def test_a_dependency_with_no_wheel_is_not_blamed_on_the_network(person, source):
+    advise = runpy.run_path(source / "bridge/bootstrap.py")["advice_after_pip"]
+    archives = person.scratch / "archives"
+    person.env["PIP_FIND_LINKS"] = archives.as_uri()
+
+    def advice():
+        return advise(person.run(sys.executable, "-m", "pip", "wheel", "needs-c", status=1), ".venv")
+
+    assert advice().startswith("needs-c has no wheel for this Python and system in pip's index.")
+
+    system = 'requires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    person.write("needs_c-1/pyproject.toml", f"[build-system]\n{system}")
+    person.write("needs_c-1/backend.py", "raise SystemExit('c++: not found')")
+    shutil.make_archive(archives / "needs_c-1", "gztar", person.dir, "needs_c-1")
+    assert advice().startswith("needs_c has no wheel for this Python and system, and building it from source failed.")
+
+
 def test_no_usable_python(person, source):
     (person.programs / "python3").unlink()
     for program in ("node", "tmux"):
@@ -66,6 +85,12 @@ def test_no_usable_python(person, source):
     pi.enter("/reload")
     pi.wait_for("python3 is 3.9. Install a newer one")
     assert not (source / ".venv").exists()
+
+    # The newest one that runs is asked to make the environment.
+    for name, status in [("python3.15", 0), ("python3.30", 0), ("python3.31", 127), ("python3.32-config", 0)]:
+        script = f'#!/bin/sh\n[ "$1" = --version ] && exit {status}\necho "{name} was asked"\nexit 1'
+        person.write(person.programs / name, script).chmod(0o755)
+    assert "(python3.30 was asked)" in person.run(*person.argv("-p", "hello"))
 
     printed = person.run(*person.argv("-p", "hello"), THETA_PYTHON=str(BASE_PYTHON.with_name("absent")))
     assert "THETA_PYTHON must name a Python" in printed
