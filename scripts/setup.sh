@@ -1,18 +1,27 @@
 # Sourced by the other scripts. Makes what they need inside this folder, and puts it on the PATH.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+TOOLS=$ROOT/.tools
+PATH=$TOOLS/bin:$PATH
 
-# provide PROGRAM PACKAGE [TEST]: takes PROGRAM from conda-forge into .tools/, unless the one at hand passes TEST.
-provide() {
-  local prefix="$ROOT/.tools/$1" conda
-  [ -d "$prefix/bin" ] && PATH="$ROOT/.tools/bin:$PATH"
-  command -v "$1" >/dev/null && "${3:-true}" && return
+has() {
+  command -v "$1" >/dev/null
+}
+
+# link PROGRAM...: puts programs that lie under .tools/ on the PATH.
+link() {
+  mkdir -p "$TOOLS/bin"
+  for program in "$@"; do ln -sf "../$program" "$TOOLS/bin/"; done
+  hash -r
+}
+
+# from_conda PROGRAM PACKAGE...: installs the packages from conda-forge into .tools/PROGRAM.
+from_conda() {
+  local conda
   conda=$(command -v micromamba || command -v mamba || command -v conda) || return
-  echo "Installing $2 from conda-forge into .tools/" >&2
-  "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$2" >&2 || return
-  mkdir -p "$ROOT/.tools/bin"
-  for program in "$1" $([ "$1" = node ] && echo npm npx); do ln -sf "../$1/bin/$program" "$ROOT/.tools/bin/"; done
-  PATH="$ROOT/.tools/bin:$PATH"
+  echo "Installing ${*:2} from conda-forge into .tools/" >&2
+  "$conda" create --quiet --yes --prefix "$TOOLS/$1" --override-channels --channel conda-forge "${@:2}" >&2 || return
+  link "$1/bin/$1"
 }
 
 require() {
@@ -20,14 +29,27 @@ require() {
   exit 1
 }
 
-is_recent_node() {
-  node -e 'const [major, minor] = process.versions.node.split("."); process.exit(+!(major * 1000 + +minor >= 22019))'
+has_recent_node() {
+  has node && has npm &&
+    node -e 'const [major, minor] = process.versions.node.split("."); process.exit(+!(major * 1000 + +minor >= 22019))'
 }
 
-provide node 'nodejs=22' is_recent_node || require "Pi needs Node.js 22.19 or later."
+install_node() {
+  if from_conda node nodejs=22; then
+    link node/bin/npm node/bin/npx
+  elif has npm; then
+    echo "Installing node@22 from npm into .tools/" >&2
+    npm install --prefix "$TOOLS/npm-node" --no-audit --no-fund --loglevel=error node@22 >&2 || return
+    link npm-node/node_modules/.bin/node
+  fi
+  has_recent_node
+}
+
+has python3 || { echo "Theta needs Python 3.11 or later, as python3." >&2 && exit 1; }
+has_recent_node || install_node || require "Pi needs Node.js 22.19 or later, with npm."
 if ! cmp -s "$ROOT/package-lock.json" "$ROOT/node_modules/.installed"; then
   echo "Installing Pi into node_modules/" >&2
   (cd "$ROOT" && npm ci --no-audit --no-fund --loglevel=error >&2 && cp package-lock.json node_modules/.installed)
 fi
-python3 "$ROOT/bridge/bootstrap.py" "${SETUP_PYTHON:---only}"
+python3 "$ROOT/bridge/bootstrap.py" --only-dev
 export PATH="$ROOT/.venv/bin:$ROOT/node_modules/.bin:$PATH"

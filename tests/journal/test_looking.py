@@ -1,18 +1,15 @@
 """`theta runs` and `theta trace`."""
 
 import json
-import os
 import re
-import shutil
-import subprocess
 from html import escape
 
 import pytest
 
+from harness.browser import find_browser
 from journal.world import World
 from theta_interp.journal.writer import Writer
 
-PATH = os.environ["PATH"]
 EVIL = "</script><img src=x onerror=\"document.title='owned'\"><!--<script>\x1b]0;owned\x07 $data"
 
 
@@ -68,13 +65,11 @@ def test_a_run_that_is_under_way_can_be_traced(theta, runs, run_id):
 
 
 def test_the_page_in_a_browser(theta, run_id, tmp_path):
+    browser = find_browser()
+    if not browser:
+        pytest.skip("there is neither chromium nor geckodriver on the PATH")
     assert theta("trace", "--html", "run.html").status == 0
-    chromium = shutil.which("chromium", path=PATH)
-    assert chromium, "this test needs chromium on the PATH"
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += f" disable-sync dump-dom user-data-dir={tmp_path}/profile" + " no-sandbox" * (os.geteuid() == 0)
-    command = [chromium, *(f"--{flag}" for flag in flags.split()), f"{(tmp_path / 'run.html').as_uri()}#1/1/1/1"]
-    dom = subprocess.run(command, env=os.environ | {"PATH": PATH}, capture_output=True, text=True, timeout=120).stdout
+    dom = browser.render(f"{(tmp_path / 'run.html').as_uri()}#1/1/1/1", tmp_path)
     drawn = dom[: dom.index('<script type="application/json"')]
     assert f"<title>/main · run {run_id}</title>" in drawn and "<img" not in drawn
     assert f"<h3>Prompt</h3><pre>look at b</pre><h3>Reply</h3><pre>{escape(EVIL, quote=False)}</pre>" in drawn

@@ -1,6 +1,7 @@
 """When the model or a process fails, the person is told, Pi stays usable, and no process is left."""
 
 import json
+import shlex
 import signal
 
 import psutil
@@ -117,5 +118,6 @@ def test_pi_outlives_python(project, busy, number, words):
 
 def test_a_theta_can_start_another_pi(project, theta):
     theta("inner", '"from " + @`hello`?', "subagent")
-    theta("outer", f'bash({{ command: "{PI} --no-session -p /inner" }})', tools="bash")
+    command = shlex.join([PI, "--no-session", "-p", "/inner"])
+    theta("outer", f"bash({{ command: {json.dumps(command, ensure_ascii=False)} }})", tools="bash")
     assert project.print("/outer").stdout == "from ok\n"
