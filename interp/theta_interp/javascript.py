@@ -9,6 +9,8 @@ import math
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from .pace import check
+
 WHITE_SPACE = (
     "\t\n\v\f\r \xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000\ufeff"
@@ -18,6 +20,7 @@ _EXACT = Context(prec=200, rounding=ROUND_HALF_UP)
 
 
 def _surrogate_pair(found: re.Match[str]) -> str:
+    check()
     high, low = divmod(ord(found[0]) - 0x10000, 0x400)
     return chr(0xD800 + high) + chr(0xDC00 + low)
 

@@ -8,12 +8,17 @@ MAX_TREE_DEPTH = 1000  # the same with chains counted too: `a + b + …`, `else 
 MAX_FILE_DEPTH = 200  # files reached through one another by `import`, `invoke` and `tools:`
 
 MAX_CALL_DEPTH = 32
-MAX_JSON_DEPTH = 5
+MAX_JSON_DEPTH = 64
 MAX_ISSUES = 100  # listed for one invalid value
 MAX_PARALLEL = 64
 MAX_STRING_LENGTH = 2**27
 MAX_ARRAY_LENGTH = 2**24
-MAX_PATTERN_SECONDS = 10  # nothing else runs in that time
+MAX_PATTERN_SECONDS = 10
+MAX_LANE_DEPTH = 100  # `par for` inside `par for`, as recursion makes
+MAX_LANES = 5000  # under way in one run; past that, a `par for` takes its items one at a time
+MAX_NESTED_DEFERS = 6  # blocks with a `defer`, one inside another, in one function
+DEFAULT_MEMORY_MB = 1024
+CLEANUP_SECONDS = 10  # for `defer`, once the run is stopped
 
 # Nested coroutines use the C stack, and overflow the usual 8 MB somewhere past 20,000 calls.
 _PYTHON_FRAMES = 12_000

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, ClassVar
 
 from .check.types import ObjectType, Variant
+from .containers import ARRAYS, Map, Prefix
+from .javascript import from_units
+from .pace import check, paced
 from .source import Span
 
-# None, bool, float, str (see javascript.py), list, dict (in its schema's order), an enum's Variant, Ok or Err.
+# None, bool, float, str (see javascript.py), an array or a Map (see containers.py), an object (a dict in its
+# schema's order), an enum's Variant, Ok or Err.
 Value = Any
 Json = Any
 
@@ -31,21 +36,31 @@ class Err:
 Result = Ok | Err
 
 
-class Renamed(dict[str, Value]):
-    """An object with fields that have other names on the wire. Each such schema has a subclass."""
+class Shaped(dict[str, Value]):
+    """An object whose JSON differs from its fields. Each such schema has a subclass."""
 
     __slots__ = ()
-    wires: ClassVar[dict[str, str]]
-
-
-_renamed: dict[tuple[tuple[str, str], ...], type[Renamed]] = {}
+    wires: ClassVar[dict[str, str]]  # the fields that have other names there
+    optional: ClassVar[frozenset[str]]  # those that are left out when they are null
 
 
 def class_of(schema: ObjectType) -> type[dict[str, Value]]:
     wires = tuple((field.name, field.wire) for field in schema.fields.values() if field.wire != field.name)
-    if wires and wires not in _renamed:
-        _renamed[wires] = type("Renamed", (Renamed,), {"wires": dict(wires), "__slots__": ()})
-    return _renamed[wires] if wires else dict
+    optional = frozenset(field.name for field in schema.fields.values() if field.null_if_absent)
+    return _shaped(wires, optional) if wires or optional else dict
+
+
+@cache
+def _shaped(wires: tuple[tuple[str, str], ...], optional: frozenset[str]) -> type[Shaped]:
+    return type("Shaped", (Shaped,), {"wires": dict(wires), "optional": optional, "__slots__": ()})
+
+
+def wire_fields(value: dict[str, Value] | Map) -> dict[str, Value]:
+    """An object or a map by the names that its JSON has."""
+    if isinstance(value, Shaped):
+        kept = ((name, item) for name, item in value.items() if item is not None or name not in value.optional)
+        return {value.wires.get(name, name): item for name, item in kept}
+    return {from_units(key): item for key, item in value.entries().items()} if isinstance(value, Map) else value
 
 
 def as_result(value: Value) -> Result:
@@ -61,9 +76,12 @@ def equal(left: Value, right: Value) -> bool:
         return bool(left == right)
     if kind is float:
         return type(right) is float and (left == right or (left != left and right != right))
-    if kind is list:
-        return type(right) is list and len(left) == len(right) and all(map(equal, left, right))
+    if kind in ARRAYS:
+        return type(right) in ARRAYS and len(left) == len(right) and all(map(equal, paced(left), right))
+    if kind is Map:
+        return type(right) is Map and equal(left.entries(), right.entries())
     if isinstance(left, dict):
+        check()
         return isinstance(right, dict) and left.keys() == right.keys() and all(equal(left[k], right[k]) for k in left)
     return kind in (Ok, Err) and type(right) is kind and equal(left.value, right.value)
 
@@ -74,6 +92,8 @@ _KINDS = {
     float: "a number",
     str: "a string",
     list: "an array",
+    Prefix: "an array",
+    Map: "a map",
     Variant: "an enum value",
     Ok: "a Result",
     Err: "a Result",

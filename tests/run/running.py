@@ -10,7 +10,7 @@ import anyio
 from theta_interp.check.workspace import Workspace
 from theta_interp.report import render
 from theta_interp.run import run as run_module
-from theta_interp.run.endings import describe_failure
+from theta_interp.run.explaining import describe_failure
 from theta_interp.run.text import display
 from theta_interp.values import Ok
 

@@ -237,9 +237,11 @@ def test_a_system_prompt_keeps_a_name_that_no_parameter_has():
 
 
 def test_each_argument_may_be_as_deep_as_the_limit():
-    function = "subagent fn size(rows: array<array<array<array<%s>>>>): integer { rows.length }\n"
-    assert shown(function % "integer" + "size([[[[1]]]])?") == "1"
-    assert "depth exceeds 5" in shown(function % "array<integer>" + "size([[[[[1]]]]])?")
+    def nested(depth):
+        return f"subagent fn size(rows: json): integer {{ 1 }}\nsize({'[' * depth}1{']' * depth})?"
+
+    assert shown(nested(63)) == "1"
+    assert "depth exceeds 64" in shown(nested(64))
 
 
 def test_infinity_passes_into_and_out_of_a_subagent():

@@ -183,7 +183,7 @@ def test_endless_work_can_be_cancelled(source):
 @pytest.mark.parametrize("effect", ["", "let _ = @`x`\n"])
 def test_endless_recursion_is_a_panic(effect):
     lines = shown(f"fn again(): integer {{\n{effect}again() + 1\n}}\nagain()").split("\n")
-    assert lines[0] == "theta /main aborted: internal error: calls or values are nested too deeply"
+    assert lines[0] == "theta /main aborted: calls or values are nested too deeply"
     assert len(lines) < 8
 
 

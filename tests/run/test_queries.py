@@ -1,3 +1,5 @@
+import json
+
 import anyio
 import pytest
 
@@ -86,10 +88,43 @@ def test_with_no_rounds_the_first_turn_is_forced():
 
 def test_too_deep_an_answer_is_invalid():
     source = "schema Tree { kids: array<Tree> }\nmatch @<Tree>`grow` { Ok(_) => null, Err(e) => e.validation_errors }"
-    issues = run(source, answer({"kids": [{"kids": [{"kids": []}]}]})).ending.value
+    tree = {"kids": []}
+    for _ in range(32):
+        tree = {"kids": [tree]}
+    issues = run(source, answer(tree)).ending.value
     assert issues == [
-        {"path": "/kids/0/kids/0/kids", "message": "JSON document depth exceeds 5", "schema_keyword": "maxDepth"}
+        {"path": "/kids/0" * 32, "message": "JSON document depth exceeds 64", "schema_keyword": "maxDepth"}
     ]
+
+
+BOOK = "schema Book { title: string, pages: integer, read: boolean, tags: array<array<string>> }\n@<Book>`Which?`?"
+MOSS = '{"title":"[1]","pages":212,"read":false,"tags":[["a"]]}'
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"Here it is [as asked]: {MOSS} Enjoy.",
+        f"Sure.\n```JSON\n{MOSS}\n```\nThat is {{the}} book.",
+        f"<think>Or {MOSS.replace('212', '1')}? No.</think>\n{MOSS}",
+        f"Or {MOSS.replace('212', '1')}? No.\n</think>\n\n{MOSS}",
+        f"{MOSS} and again {MOSS}",
+        answer({"title": "[1]", "pages": "212", "read": "false", "tags": '["[\\"a\\"]"]'}),
+        {**answer({"title": 1}), "more_answers": [json.loads(MOSS)]},
+    ],
+)
+def test_a_right_answer_counts_whatever_its_wrapping(reply):
+    host = run(BOOK, reply)
+    assert (host.shown, len(host.turns)) == (MOSS, 1)
+
+
+@pytest.mark.parametrize("reply", [f"{MOSS} or {MOSS.replace('212', '1')}", f'{{"books": [{MOSS}, ', f"<think>{MOSS}"])
+def test_two_candidates_or_a_part_of_one_are_no_answer(reply):
+    assert "model failed schema" in shown(BOOK, reply)
+
+
+def test_a_text_answer_loses_the_thoughts_before_it():
+    assert shown("@<string>`Name it.`?", "<think>Hm.</think>\n\nMoss") == "Moss"
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,14 @@ from ..syntax.tokens import RESERVED
 from .error_types import ERROR_TYPES
 from .model import Module, Unresolved
 from .types import (
+    NULL,
     PRIMITIVES,
+    STRING,
     UNKNOWN,
     VOID,
     ArrayType,
     Field,
+    MapType,
     NamedType,
     ObjectType,
     ResultType,
@@ -63,18 +66,26 @@ def find_type(name: tree.Name, module: Module, kind: str = "type") -> Type:
 
 
 _FAMILIAR_NAMES = {"int": "integer", "float": "number", "str": "string", "bool": "boolean", "list": "array"}
+_FAMILIAR_NAMES |= {"any": "json", "unknown": "json"}
 
 
 def _named(node: tree.NamedType, module: Module, in_schema: bool) -> Type:
     name = node.name.text
     arguments = [resolve_type(argument, module, in_schema and name != "Result") for argument in node.arguments or ()]
-    if name in ("array", "Result"):
+    if name in ("array", "map", "Result"):
         wanted = 1 if name == "array" else 2
         if len(arguments) != wanted:
             expected = count(wanted, "type argument")
             module.report(codes.GENERIC_ARITY_MISMATCH, node, name=name, expected=expected, actual=len(arguments))
         elif name == "array":
             return ArrayType(arguments[0])
+        elif name == "map":
+            if arguments[0] is not STRING:
+                advice = "write `map<string, …>`; an enum value may stand for a string"
+                module.report(
+                    codes.UNSUPPORTED_FEATURE, node, feature="maps with other keys than strings", advice=advice
+                )
+            return MapType(arguments[1])
         elif in_schema:
             module.report(codes.RESULT_IN_SCHEMA_POSITION, node)
         else:
@@ -83,7 +94,7 @@ def _named(node: tree.NamedType, module: Module, in_schema: bool) -> Type:
         module.report(codes.VOID_IN_NON_RETURN_POSITION, node)
     elif node.arguments is not None:
         found = module.report(codes.UNRESOLVED_NAMED_TYPE, node.name, kind="generic type", name=name)
-        found.hint = "only `array` and `Result` take type arguments"
+        found.hint = "only `array`, `map` and `Result` take type arguments"
     elif name in RESERVED and name not in PRIMITIVES:
         module.report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, node, name=name)
     else:
@@ -100,13 +111,13 @@ def resolve_fields(node: tree.ObjectType, schema: ObjectType, module: Module, in
         name = declaration.name.text
         type_ = resolve_type(declaration.type, module, in_schema)
         field = Field(name, type_, name, module.source.span(declaration.name), doc_of(declaration, module))
+        if declaration.optional:
+            field.type = union([type_, NULL])
+            field.optional = field.null_if_absent = True
         module.referents[declaration.name] = field
         if schema.name:
             refuse_negative(declaration.type, codes.SCHEMA_TYPE_NOT_EXPRESSION, module)
-        if schema.name and name in RESERVED:
-            found = report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, declaration.name, name=name)
-            found.hint = f'write `{name.lower()}_ as "{name}"` to keep the name in JSON'
-        elif name[0].isupper():
+        if name[0].isupper() and name not in RESERVED:
             found = report(codes.BINDING_CASE_MISMATCH, declaration.name, kind="field", name=name)
             found.hint = f'write `{name[0].lower()}{name[1:]} as "{name}"` in a named schema to keep it in JSON'
         if declaration.wire:

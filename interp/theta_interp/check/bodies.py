@@ -12,7 +12,7 @@ from . import expressions, statements
 from .error_types import result_of
 from .lints import check_doc_comments, check_unused
 from .model import Function, Module, Tool, Variable
-from .relations import dominant, join, widen
+from .relations import dominant, fits, join, overlaps, widen
 from .scope import Scope
 from .settings import SESSION_KEYS, SettingsReader
 from .tools import read_tools
@@ -23,12 +23,14 @@ from .types import (
     ResultType,
     Type,
     bounded,
+    describe,
     inferred,
     is_certain,
     named_types_in,
     quoted,
     shape_of,
     shapes,
+    union,
     unwrapped,
 )
 
@@ -111,6 +113,8 @@ class BodyChecker:
         scope.locals[0].update(self._settings(function))
         scope.locals[1].update((parameter.name, parameter) for parameter in function.parameters)
         self._waiting += 1
+        if function.declared not in (None, VOID) and not fits(NULL, unwrapped(function.declared or UNKNOWN)):
+            statements.take_last_if_as_value(function.node.body, scope)
         exits = _exits(function.node.body, scope, None if function.declared is VOID else function.declared)
         self._waiting -= 1
         _conclude(function, exits, scope)
@@ -129,7 +133,20 @@ class BodyChecker:
                 function.settings.tools = read_tools(entry, self._module, self._workspace)
             else:
                 reader.read(entry, function.settings)
+                self._check_not_a_name(entry, function)
         return function.settings.tools or {}
+
+    def _check_not_a_name(self, entry: tree.Entry, function: Function) -> None:
+        written = self._module.source.span(entry.value).text
+        lets = (each.binder.name.text for each in self._module.parsed.body.statements if isinstance(each, tree.Let))
+        params = [param.name for param in self._module.header.params]
+        if written not in (*lets, *params, *(parameter.name for parameter in function.parameters)):
+            return
+        key = entry.key.text
+        advice = f"give it at the call: `{function.name}(…) with {{ {key}: {written} }}`"
+        found = self._module.report(codes.NAME_AS_SETTING, entry.value, name=written, advice=advice)
+        if key == "system" and written in params:
+            found.fix("Insert the parameter", entry.value.start, entry.value.end, f'"${{{written}}}"')
 
 
 def _exits(body: tree.Block, scope: Scope, expected: Type | None) -> list[tuple[tree.Node, Type]]:
@@ -137,11 +154,14 @@ def _exits(body: tree.Block, scope: Scope, expected: Type | None) -> list[tuple[
     tail = statements.check_block(body, scope, expected)
     exits: list[tuple[tree.Node, Type]] = list(scope.returns)
     last = body.statements[-1] if body.statements else None
-    if body.tail:
-        exits.append((body.tail, tail))
+    if expected is not None or not (scope.function and scope.function.declared is VOID):
+        statements.report_dropped_if(body, scope)
+    if value := scope.module.tail(body):
+        if not tree.leaves(value):
+            exits.append((value, tail))
     elif isinstance(last, tree.Broken):
         exits.append((last, UNKNOWN))
-    elif not statements.always_returns(last):
+    elif not tree.leaves(last):
         exits.append((body, inferred(NULL) if exits else NULL))
     return exits
 
@@ -182,16 +202,31 @@ def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Sc
                 found = scope.require(node, actual if subagent else inferred(actual), payload, code, name=function.name)
                 if found and function.node.returns:
                     found.see(scope.module.source.span(function.node.returns))
+                if isinstance(shape, ResultType) and isinstance(declared_shape, ResultType):
+                    _check_error_type(node, shape.error, declared_shape.error, function)
+                elif not subagent:
+                    scope.guard(node, type_, union([payload, ResultType(UNKNOWN, UNKNOWN)]))
     if declared is None:
         function.wraps = scope.has_try or gives_result
     else:
-        function.wraps = isinstance(declared_shape, ResultType) or (scope.has_try and declared is not VOID)
+        function.wraps = isinstance(declared_shape, ResultType) or scope.has_try
     if subagent or function.wraps:
         function.gives = (
             declared if declared and isinstance(declared_shape, ResultType) else inferred(result_of(payload))
         )
     else:
         function.gives = UNKNOWN if gives_result and declared is not VOID else payload
+
+
+def _check_error_type(node: tree.Node, actual: Type, declared: Type, function: Function) -> None:
+    if not overlaps(actual, declared) and function.node.returns:
+        details = {"expected": quoted(declared), "actual": quoted(actual), "written": describe(declared)}
+        found = function.module.report(
+            codes.ERROR_TYPE_MISMATCH, node, name=function.name, own=describe(actual), **details
+        )
+        if isinstance(function.node.returns, tree.NamedType) and function.node.returns.arguments:
+            end = function.node.returns.arguments[-1].end
+            found.fix("Add it to the declared error", end, end, f" | {describe(actual)}")
 
 
 def _report_broken_subagents(module: Module) -> None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .error_types import result_of
+from .error_types import ERROR_TYPES, result_of
 from .types import (
     BOOLEAN,
     INTEGER,
@@ -18,8 +18,10 @@ from .types import (
     ArrayType,
     EnumType,
     Field,
+    MapType,
     ObjectType,
     Primitive,
+    ResultType,
     Shape,
     Type,
     base_of,
@@ -29,6 +31,11 @@ from .types import (
 )
 
 ELEMENT = Primitive("T")  # stands for the type of a receiver's elements or fields, or for a type argument
+GIVEN = Primitive("U")  # stands for the type that a lambda gives, or that an array's elements hold
+TEST, TRANSFORM, KEY = (Primitive(f"(x: T, i?) => {gives}") for gives in ("boolean", "U", "key"))
+LIST, FOLD = Primitive("(x: T, i?) => array<U>"), Primitive("(sum: U, x: T, i?) => U")
+LAMBDAS = (TEST, TRANSFORM, KEY, LIST, FOLD)
+_MAP = MapType(ELEMENT)
 _STRINGS = ArrayType(STRING)
 _SAME = ArrayType(ELEMENT)
 _GROUPS = ArrayType(union([STRING, NULL]))
@@ -112,6 +119,37 @@ METHODS = {
         _takes("sorted", _SAME, "The numbers or strings in rising order."),
         _takes("reversed", _SAME, "The elements, last first."),
         _takes("unique", _SAME, "The first of each set of equal elements."),
+        _takes("map", ArrayType(GIVEN), "What `each` gives for each element.", each=TRANSFORM),
+        _takes("filter", _SAME, "The elements that pass the test.", test=TEST),
+        _takes("flatMap", ArrayType(GIVEN), "The arrays that `each` gives, joined into one.", each=LIST),
+        _takes("some", BOOLEAN, "Whether any element passes the test.", test=TEST),
+        _takes("every", BOOLEAN, "Whether all elements pass the test.", test=TEST),
+        _takes("find", union([ELEMENT, NULL]), "The first element that passes the test, or null.", test=TEST),
+        _takes("findIndex", INTEGER, "The index of the first element that passes the test, or -1.", test=TEST),
+        _takes("reduce", GIVEN, "Folds the elements into one value, from `first`.", step=FOLD, first=GIVEN),
+        _takes("sortedBy", _SAME, "In a stable order, by a number, a string, an enum or an array of those.", key=KEY),
+        _takes("uniqueBy", _SAME, "The first element of each key.", key=KEY),
+        _takes("groupBy", MapType(_SAME), "The elements by their key, which is a string or an enum.", key=KEY),
+        _takes("flat", ArrayType(GIVEN), "The elements of these arrays, in one array."),
+        _takes("sum", ELEMENT, "The sum of the numbers."),
+        _takes("oks", ArrayType(GIVEN), "The values of the Results that are `Ok`."),
+        _takes("errs", ArrayType(GIVEN), "The errors of the Results that are `Err`."),
+    ),
+    "map": _table(
+        Signature("length", None, INTEGER, "The number of keys."),
+        _takes("get", union([ELEMENT, NULL]), "The value of `key`, or null.", key=STRING),
+        _takes("has", BOOLEAN, "Whether `key` is there.", key=STRING),
+        _takes("set", _MAP, "A new map, in which `key` has `value`.", key=STRING, value=UNKNOWN),
+        _takes("remove", _MAP, "A new map, without `key`.", key=STRING),
+        _takes("keys", _STRINGS, "The keys, in the order in which they were added."),
+        _takes("values", _SAME, "The values, in the order of their keys."),
+        _takes("entries", ArrayType(ObjectType.of("", key=STRING, value=ELEMENT)), "Each key with its value."),
+    ),
+    "boolean": _table(_takes("toString", STRING, '`"true"` or `"false"`.')),
+    "enum": _table(_takes("toString", STRING, "The variant's wire name.")),
+    "Result": _table(
+        _takes("isOk", BOOLEAN, "Whether it is `Ok`."),
+        _takes("isErr", BOOLEAN, "Whether it is `Err`."),
     ),
     "object": _table(
         _takes("keys", _STRINGS, "The names of the fields, in the schema's order."),
@@ -120,17 +158,31 @@ METHODS = {
     ),
 }
 
+METHODS["QueryError"] = METHODS["object"] | _table(_takes("describe", STRING, "One line, with the innermost cause."))
+
 FUNCTIONS = _table(
     _takes(
         "range", ArrayType(INTEGER), "The integers from `start` up to, not with, `end`.", start=INTEGER, end=INTEGER
     ),
     Signature("min", _fields({"a": NUMBER, "b": NUMBER}), ELEMENT, "The smallest of the numbers.", variadic=True),
     Signature("max", _fields({"a": NUMBER, "b": NUMBER}), ELEMENT, "The largest of the numbers.", variadic=True),
-    _takes("to_json", STRING, "The value as compact JSON, with wire names.", value=UNKNOWN),
+    _takes(
+        "to_json",
+        STRING,
+        "The value as JSON, with wire names; compact unless `indent` is given.",
+        value=UNKNOWN,
+        indent_=INTEGER,
+    ),
     _takes("parse_json", result_of(ELEMENT), "Reads and validates JSON: `parse_json<T>(text)`.", text=STRING),
+    _takes(
+        "from_json", result_of(ELEMENT), "Reads another program's JSON, and drops fields that `T` lacks.", text=STRING
+    ),
     _takes("now", INTEGER, "Milliseconds since 1970."),
     _takes("sleep", NULL, "Waits for `ms` milliseconds.", ms=NUMBER),
 )
+
+JSON_READERS = ("parse_json", "from_json")
+EFFECTS = ("now", "sleep")
 
 # These act on the conversation, take positional arguments, and win over a Pi tool of the same name.
 SESSION_TOOLS = _table(
@@ -161,7 +213,9 @@ THETA_TOOLS = _table(
         "exec",
         result_of(ObjectType.of("", code=INTEGER, stdout=STRING, stderr=STRING)),
         "Runs a command: a string in the shell, an array without one. Gives its status and exact output.",
-        argument=_argument(command=union([STRING, _STRINGS]), stdin_=STRING, timeout_=NUMBER),
+        argument=_argument(
+            command=union([STRING, _STRINGS]), stdin_=STRING, timeout_=NUMBER, cwd_=STRING, env_=MapType(STRING)
+        ),
     ),
     _takes(
         "ask_human",
@@ -199,10 +253,11 @@ PI_TOOLS = _table(
     pi_tool("ls", "Lists a folder.", _argument(path_=STRING, limit_=NUMBER)),
 )  # fmt: skip
 
-# The keys of `with { … }` after a call. A query takes all but `cwd`.
+# The keys of `with { … }` after a call. A query takes all but `cwd` and `system`.
 CALL_OPTIONS = _table(
     Signature("cwd", None, STRING, "The folder to work in, from the caller's own."),
     Signature("model", None, STRING, "The model, as `provider/model`."),
+    Signature("system", None, STRING, "The subagent's system prompt."),
     Signature("thinking", None, STRING, "The thinking level."),
     Signature("timeout", None, NUMBER, "Seconds after which this work alone is cancelled."),
 )
@@ -211,13 +266,15 @@ THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 def methods_of(shape: Shape) -> dict[str, Signature]:
     base = base_of(shape)
-    if base is STRING or isinstance(base, EnumType):
-        return METHODS["string"] if base is STRING else {}
-    if base is NUMBER or base is INTEGER:
-        return METHODS["number"]
-    if isinstance(base, ArrayType):
-        return METHODS["array"]
-    return METHODS["object"] if isinstance(base, ObjectType) else {}
+    if isinstance(base, Primitive):
+        return METHODS.get("number" if base is INTEGER else base.name, {})
+    if isinstance(base, ObjectType):
+        return METHODS["QueryError" if ERROR_TYPES.get(base.name) is base and "kind" in base.fields else "object"]
+    return METHODS[{ArrayType: "array", MapType: "map", EnumType: "enum", ResultType: "Result"}[type(base)]]
+
+
+def takes_lambda(signature: Signature) -> bool:
+    return any(parameter.type in LAMBDAS for parameter in signature.parameters or ())
 
 
 def type_of_json_schema(schema: Any, depth: int = 0) -> Type:

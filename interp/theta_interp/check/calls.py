@@ -10,11 +10,12 @@ from ..diagnostics import Code, count, listing
 from ..syntax import tree
 from . import expressions, members
 from .annotations import resolve_type
-from .builtins import CALL_OPTIONS, FUNCTIONS, THINKING_LEVELS, Signature
+from .builtins import CALL_OPTIONS, EFFECTS, FUNCTIONS, JSON_READERS, THINKING_LEVELS, Signature
 from .error_types import QUERY_ERROR, result_of
 from .model import Callee, Function, Module, Tool, Unresolved, Variable
 from .relations import join, overlaps, widen
 from .scope import Scope, offer_try
+from .tools import library_tool
 from .types import (
     NULL,
     UNKNOWN,
@@ -50,10 +51,8 @@ def wraps_subject(node: tree.Match, module: Module) -> bool:
 
 
 def infer_call(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
-    in_literal, scope.in_literal = scope.in_literal, False
-    type_ = _infer(node, scope, expected)
-    scope.in_literal = in_literal
-    return type_
+    with scope.within(in_literal=False):
+        return _infer(node, scope, expected)
 
 
 def _infer(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
@@ -61,14 +60,16 @@ def _infer(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
     symbol = scope.find(name)
     if name == "invoke":
         return _invoke(node, scope)
-    if node.type and (symbol or name != "parse_json"):
+    if node.type and (symbol or name not in JSON_READERS):
         scope.report(codes.UNSUPPORTED_FEATURE, node.type, feature="generic functions", advice="remove the `<…>`")
     if name in ("Ok", "Err"):
         return _construct_result(node, scope, expected)
     if isinstance(symbol, Variable) and isinstance(module.names.get(name), Function):
         symbol = module.names[name]  # a variable cannot be called, so it does not hide a function
     if name in FUNCTIONS and (symbol is None or (isinstance(symbol, Variable) and name not in module.names)):
-        return _built_in(node, FUNCTIONS[name], scope)
+        return _built_in(node, FUNCTIONS[name], scope, expected)
+    if symbol is None and module.is_library:
+        symbol = library_tool(node, module, scope.workspace)
     if symbol is None:
         expressions.resolve(node.callee, scope)
     else:
@@ -94,10 +95,8 @@ def _infer(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
 
 def _infer_loosely(arguments: Sequence[tree.Expression], scope: Scope) -> list[Type]:
     """For arguments whose parameters are not known, or that are a tool's: a bare object may be right."""
-    scope.in_literal = True
-    types = [expressions.infer(argument, scope) for argument in arguments]
-    scope.in_literal = False
-    return types
+    with scope.within(in_literal=True):
+        return [expressions.infer(scope.module.meanings.get(argument, argument), scope) for argument in arguments]
 
 
 def _construct_result(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
@@ -112,7 +111,9 @@ def _construct_result(node: tree.Call, scope: Scope, expected: Type | None) -> T
     return inferred(ResultType(types[0], QUERY_ERROR) if is_ok else ResultType(UNKNOWN, types[0]))
 
 
-def _built_in(node: tree.Call, signature: Signature, scope: Scope) -> Type:
+def _built_in(node: tree.Call, signature: Signature, scope: Scope, expected: Type | None) -> Type:
+    if signature.name in EFFECTS:
+        scope.note_effect()
     scope.module.referents[node.callee] = signature
     _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
     is_json = signature.name == "to_json"
@@ -121,14 +122,17 @@ def _built_in(node: tree.Call, signature: Signature, scope: Scope) -> Type:
         return UNKNOWN
     if is_json and isinstance(shape_of(types[0]), ResultType):
         offer_try(scope.report(codes.INTERPOLATED_RESULT, node.arguments[0]), node.arguments[0], types[0])
-    if signature.name != "parse_json":
+    if signature.name not in JSON_READERS:
         return members.substitute(signature.returns, join(types))
-    if node.type is None:
-        details = {"expected": "a type, as in `parse_json<Report>(text)`", "actual": "none", "signature": signature}
-        scope.report(codes.STDLIB_ARITY_MISMATCH, node.callee, name=signature.name, **details)
+    wanted = (
+        resolve_type(node.type, scope.module, in_schema=True) if node.type else stated(unwrapped(expected or UNKNOWN))
+    )
+    if not node.type and wanted in (UNKNOWN, VOID):
+        details = {"expected": f"a type, as in `{signature.name}<Report>(text)`", "actual": "none"}
+        scope.report(codes.STDLIB_ARITY_MISMATCH, node.callee, name=signature.name, signature=signature, **details)
         return UNKNOWN
-    scope.module.schemas[node] = resolve_type(node.type, scope.module, in_schema=True)
-    return result_of(scope.module.schemas[node])
+    scope.module.schemas[node] = wanted
+    return result_of(wanted)
 
 
 def _function(node: tree.Call, function: Function, scope: Scope) -> Type:
@@ -173,10 +177,18 @@ def _check_arguments(
                 argument, actual, parameter.type, wrong_type, name=name, parameter=parameter.name
             ):
                 mismatch.see(parameter.span)
+            if problems is _FN_CODES and not _is_subagent(node, scope):  # the others validate their own
+                scope.guard(argument, actual, parameter.type)
+
+
+def _is_subagent(node: tree.Call, scope: Scope) -> bool:
+    function = scope.module.referents.get(node.callee)
+    return isinstance(function, Function) and function.node.subagent
 
 
 def _invoke(node: tree.Call, scope: Scope) -> Type:
     module = scope.module
+    scope.note_effect()
     path = node.arguments[0] if node.arguments else None
     if not (isinstance(path, tree.Literal) and isinstance(path.value, str)):
         advice = 'write the path out, as in `invoke("./worker.theta")`'
@@ -216,8 +228,8 @@ def _theta(
     parameters = [_by_fields(parameter) for parameter in header.params]
     _check_arguments(node, arguments, name, parameters, problems, scope)
     for option in node.options.fields if node.options and header.mode == "prompt" else ():
-        if option.name.text == "cwd":
-            scope.report(codes.WITH_CLAUSE_PROMPT_MODE_CALLEE, option, name=name)
+        if option.name.text in ("cwd", "system"):
+            scope.report(codes.WITH_CLAUSE_PROMPT_MODE_CALLEE, option, name=name, key=option.name.text)
     return callee.module.gives
 
 
@@ -228,6 +240,9 @@ def _by_fields(parameter: Variable) -> Variable:
 
 
 def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
+    scope.note_effect()
+    if scope.function and scope.module.is_library and tool.kind != "theta":
+        scope.function.tools_called[tool.name] = None
     if isinstance(tool.target, Callee):
         return inferred(result_of(stated(_theta(node, node.arguments, tool.name, tool.target, _TOOL_CODES, scope))))
     _refuse_options(
@@ -240,8 +255,12 @@ def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
             scope.report(codes.SESSION_TOOL_IN_ISOLATED_BODY, node.callee, name=tool.name)
         return inferred(tool.target.returns)
 
-    _infer_loosely(node.arguments, scope)
     argument = node.arguments[0] if node.arguments else tree.Object(node.start, node.end, None, [])
+    if isinstance(argument, tree.Block) and len(argument.statements) == 1 and isinstance(argument.tail, tree.Name):
+        name = argument.tail  # `{ path }` is a block to the parser
+        field = tree.Field(name.start, name.end, tree.Name(name.start, name.end, name.text), name)
+        scope.module.meanings[argument] = argument = tree.Object(argument.start, argument.end, None, [field])
+    _infer_loosely(node.arguments, scope)
     if len(node.arguments) > 1:
         scope.report(codes.TOOL_ARG_ARITY, node, name=tool.name, actual=count(len(node.arguments), "argument"))
     elif isinstance(argument, tree.Object) and argument.schema is None:
@@ -264,6 +283,8 @@ def _check_tool_fields(argument: tree.Node, given: list[tree.Field], tool: Tool,
     if schema is None:
         return
     names = {field.name.text for field in given}
+    if isinstance(argument, tree.Object) and argument.spreads:
+        names.update(schema.fields)
     for field in given:
         name, actual = field.name.text, scope.module.types.get(field.value, UNKNOWN)
         if name not in schema.fields:
@@ -296,9 +317,11 @@ def _refuse_options(node: tree.Call, code: Code, scope: Scope) -> None:
             expressions.infer(option.value, scope)
 
 
-def check_options(options: tree.Object | None, scope: Scope, allow_cwd: bool = True) -> None:
+def check_options(options: tree.Object | None, scope: Scope, is_call: bool = True) -> None:
     """Checks the `with { … }` after a call or a query."""
-    known = [key for key in CALL_OPTIONS if allow_cwd or key != "cwd"]
+    known = [key for key in CALL_OPTIONS if is_call or key not in ("cwd", "system")]
+    for spread in options.spreads if options else ():
+        scope.report(codes.UNSUPPORTED_FEATURE, spread, feature="`...` in options", advice="name each option")
     for option in options.fields if options else ():
         key, value = option.name.text, option.value
         actual = expressions.infer(value, scope)

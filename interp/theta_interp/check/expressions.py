@@ -9,7 +9,7 @@ from .. import codes
 from ..limits import MAX_TREE_DEPTH
 from ..syntax import tree
 from ..syntax.tokens import RESERVED
-from . import calls, matching, members, objects, operators, queries, statements
+from . import calls, lambdas, matching, members, narrowing, objects, operators, queries, statements
 from .builtins import FUNCTIONS, PI_TOOLS, SESSION_TOOLS, THETA_TOOLS
 from .error_types import ERROR_TYPES, result_of
 from .model import Function, Symbol, Tool, Unresolved, Variable
@@ -21,7 +21,6 @@ from .types import (
     NUMBER,
     STRING,
     UNKNOWN,
-    VOID,
     ArrayType,
     ObjectType,
     ResultType,
@@ -44,8 +43,10 @@ _FAMILIAR_NAMES = {
     "False": "write `false`",
     **dict.fromkeys(("None", "nil", "undefined"), "write `null`"),
     **dict.fromkeys(("print", "console"), "add `theta_print` to `tools:`, and call `theta_print({ text: … })`"),
-    "JSON": "write `to_json(value)` or `parse_json<Type>(text)`",
+    "JSON": "write `to_json(value)` or `from_json<Type>(text)`",
     "len": "write `value.length`",
+    "Math": "write `min(a, b)`, `max(a, b)`, `n.floor()` or `n.abs()`",
+    "Object": "write `value.keys()`, `.values()` or `.entries()`",
 }
 
 
@@ -67,19 +68,20 @@ def infer(node: tree.Expression, scope: Scope, expected: Type | None = None) -> 
 def _infer(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
     match node:
         case tree.Name():
-            return _value(node, scope)
+            return narrowing.narrowed(node, _value(node, scope), scope)
         case tree.Literal():
+            queries.check_quoted(node, scope)
             return NUMBER if isinstance(node.value, float) and not node.whole else literal(node.value)
         case tree.Member():
-            return members.infer_member(node, scope)
+            return narrowing.narrowed(node, members.infer_member(node, scope), scope)
         case tree.Binary():
-            return operators.infer_binary(node, scope)
+            return operators.infer_binary(node, scope, expected)
         case tree.Call():
             return calls.infer_call(node, scope, expected)
         case tree.Try():
             return _try(node, scope, expected)
         case tree.MethodCall():
-            return members.infer_method_call(node, scope)
+            return members.infer_method_call(node, scope, expected)
         case tree.Query():
             return queries.infer_query(node, scope, expected)
         case tree.Object():
@@ -100,13 +102,21 @@ def _infer(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
             return _block(node, scope, expected)
         case tree.ParFor():
             return _par_for(node, scope)
+        case tree.Template():
+            return queries.infer_template(node, scope)
+        case tree.IfValue():
+            return statements.infer_if(node.branches, scope, expected)
+        case tree.Lambda():
+            return lambdas.report_misplaced(node, scope)
+        case tree.Spread():
+            return _spread(node, scope, expected)
         case _:
             assert_never(node)
 
 
 def unless_text(type_: Type) -> Type | None:
     """An assignment is no sink in pi-theta. We make it one only where a query's plain text could not be right."""
-    return type_ if is_certain(type_) and not overlaps(STRING, type_) else None
+    return type_ if is_certain(type_) and type_ is not NULL and not overlaps(STRING, type_) else None
 
 
 def infer_part(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
@@ -114,6 +124,17 @@ def infer_part(node: tree.Expression, scope: Scope, expected: Type | None) -> Ty
     if expected and _is_query(node) and STRING in shapes(unwrapped(expected)):
         expected = None
     return infer(node, scope, expected)
+
+
+def infer_built(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
+    """For a place that is no sink: only an object, a map or an array that is written there takes its type."""
+    is_empty_braces = isinstance(node, tree.Block) and not node.statements
+    holds_objects = isinstance(node, tree.Array) and all(_is_bare(item) for item in node.items)
+    return infer(node, scope, expected if is_empty_braces or holds_objects or _is_bare(node) else None)
+
+
+def _is_bare(node: tree.Expression) -> bool:
+    return isinstance(node, tree.Object) and node.schema is None
 
 
 def _is_query(node: tree.Expression | None) -> bool:
@@ -140,8 +161,9 @@ def resolve(name: tree.Name, scope: Scope) -> Symbol | None:
         return None
     found = scope.report(codes.UNKNOWN_IDENTIFIER, name, name=text)
     if text in chain(scope.workspace.environment.tools or PI_TOOLS, THETA_TOOLS, SESSION_TOOLS):
-        where = "a library has no tools; call it from the theta" if module.is_library else f"add `{text}` to `tools:`"
-        found.hint = where
+        found.hint = (
+            f"a tool can only be called, as in `{text}({{ … }})`" if module.is_library else f"add `{text}` to `tools:`"
+        )
     elif (
         scope.function
         and not found.brief
@@ -177,15 +199,15 @@ def _try(node: tree.Try, scope: Scope, expected: Type | None) -> Type:
     is_result = expected is not None and isinstance(shape_of(expected), ResultType)
     actual = infer(node.operand, scope, None if is_result else expected)
     mark = tree.Node(node.end - 1, node.end)
-    if not scope.lane and not scope.in_template:
-        _check_can_fail(mark, scope)
+    if not (scope.lane or scope.in_template or scope.in_defer):
+        scope.has_try = True
     results = [shape for shape in shapes(actual) if isinstance(shape, ResultType)]
     if results or UNKNOWN in shapes(actual):
         return inferred(union(result.ok for result in results))
     if calls.is_function_call(node.operand, scope.module):  # there, the value counts as `Ok`
         return inferred(actual)
     if scope.module.source.text.startswith(".", node.end) and NULL in shapes(actual):
-        advice = "write `x == null ? null : x.field`"
+        advice = "write `x == null ? null : x.field`, or `(x ?? fallback).field`"
         scope.mistake(codes.UNSUPPORTED_FEATURE, mark, is_certain(actual), feature="`?.`", advice=advice)
     else:
         found = scope.mistake(codes.QUESTION_ON_NON_RESULT, node, is_certain(actual), actual=quoted(widen(actual)))
@@ -193,18 +215,13 @@ def _try(node: tree.Try, scope: Scope, expected: Type | None) -> Type:
     return inferred(actual)
 
 
-def _check_can_fail(mark: tree.Node, scope: Scope) -> None:
-    function, first = scope.function, not scope.has_try
-    scope.has_try = True
-    if not (first and function and function.declared and function.node.returns) or function.node.subagent:
-        return
-    if not any(shape is UNKNOWN or isinstance(shape, ResultType) for shape in shapes(function.declared)):
-        returns, expected = scope.module.source.span(function.node.returns), quoted(function.declared)
-        payload = "null" if function.declared is VOID else returns.text
-        found = scope.report(
-            codes.QUESTION_OUTSIDE_RESULT_FN, mark, name=function.name, expected=expected, payload=payload
-        )
-        found.see(returns).fix("Return a Result", returns.start, returns.end, f"Result<{payload}, QueryError>")
+def _spread(node: tree.Spread, scope: Scope, element: Type | None) -> Type:
+    """In an array, `...` has the type of the elements that it adds."""
+    actual = infer_built(node.value, scope, ArrayType(element or UNKNOWN))
+    scope.require(
+        node.value, actual, ArrayType(UNKNOWN), codes.STDLIB_ARG_TYPE_MISMATCH, name="...", signature="[...array]"
+    )
+    return members.element_of(actual)
 
 
 def _array(node: tree.Array, scope: Scope, expected: Type | None) -> Type:
@@ -212,9 +229,15 @@ def _array(node: tree.Array, scope: Scope, expected: Type | None) -> Type:
     if expected and len(sinks) == 1 and sinks[0].element is not UNKNOWN:
         element = as_certain_as(expected, sinks[0].element)
         for item in node.items:
-            scope.require(item, infer(item, scope, element), element, codes.ARRAY_ELEMENT_TYPE_MISMATCH)
+            actual = infer(item, scope, element)
+            scope.require(item, actual, element, codes.ARRAY_ELEMENT_TYPE_MISMATCH)
+            scope.guard(item, actual, element)
         return sinks[0]
     types = [infer(item, scope) for item in node.items]
+    # What is spread from an empty array says nothing of the elements.
+    types = [
+        t for item, t in zip(node.items, types, strict=True) if t is not UNKNOWN or not isinstance(item, tree.Spread)
+    ] or types
     element = join(types)
     has_schema = any(isinstance(shape, ObjectType) and shape.name for shape in shapes(element))
     if has_schema and is_certain(element) and not (sinks or scope.in_literal) and dominant(map(widen, types)) is None:
@@ -225,7 +248,10 @@ def _array(node: tree.Array, scope: Scope, expected: Type | None) -> Type:
 
 def _ternary(node: tree.Ternary, scope: Scope, expected: Type | None) -> Type:
     operators.check_condition(node.condition, scope)
-    branches = [infer(node.then, scope, expected), infer(node.otherwise, scope, expected)]
+    branches = []
+    for branch, holds in ((node.then, True), (node.otherwise, False)):
+        with scope.within(non_null=narrowing.non_null_if(node.condition, holds, scope)):
+            branches.append(infer(branch, scope, expected))
     result = join(branches)
     # pi-theta takes the first of two schemas for the type, and so accepts what the union would not.
     two_schemas = shape_of(result) is None and all(isinstance(shape_of(branch), ObjectType) for branch in branches)
@@ -234,11 +260,10 @@ def _ternary(node: tree.Ternary, scope: Scope, expected: Type | None) -> Type:
 
 def _block(node: tree.Block, scope: Scope, expected: Type | None) -> Type:
     if not node.statements:
-        return objects.infer_object(tree.Object(node.start, node.end, None, []), scope, expected)
-    in_literal, scope.in_literal = scope.in_literal, False
-    type_ = statements.check_block(node, scope, expected)
-    scope.in_literal = in_literal
-    if node.tail:
+        scope.module.meanings[node] = empty = tree.Object(node.start, node.end, None, [])
+        return infer(empty, scope, expected)
+    type_ = statements.infer_branch(node, scope, expected)
+    if scope.module.tail(node):
         return type_
     if not isinstance(node.statements[-1], tree.Broken):
         scope.report(codes.BLOCK_EXPR_MISSING_TAIL, node)
@@ -249,11 +274,11 @@ def _par_for(node: tree.ParFor, scope: Scope) -> Type:
     element = statements.element_type(node.items, scope)
     if node.limit:
         scope.require(node.limit, infer(node.limit, scope), INTEGER, codes.NON_INTEGER_MAX, narrows=True)
-    outside = scope.lane, scope.loops, scope.in_template, scope.in_literal
-    scope.lane, scope.loops, scope.in_template, scope.in_literal = scope.lane + 1, 0, False, False
-    with scope.nested():
+    scope.note_effect()
+    state = {"loops": 0, "defers": 0, "enclosure": "", "in_template": False, "in_literal": False, "in_condition": False}
+    with scope.nested(), scope.within(lane=scope.lane + 1, **state):
         statements.bind_loop_variables(node, element, scope)
         tail = statements.check_block(node.body, scope)
-    scope.lane, scope.loops, scope.in_template, scope.in_literal = outside
+    statements.report_dropped_if(node.body, scope)
     payload = shape.ok if isinstance(shape := shape_of(tail), ResultType) else stated(widen(tail))
     return inferred(ArrayType(result_of(payload)))

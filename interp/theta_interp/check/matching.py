@@ -8,9 +8,10 @@ from typing import assert_never
 from .. import codes
 from ..diagnostics import listing
 from ..syntax import tree
-from . import calls, expressions
+from . import calls, expressions, narrowing, operators, statements
 from .annotations import find_type
 from .error_types import ADDED_VARIANTS, result_of
+from .model import Variable
 from .objects import field_of, is_own_alias
 from .relations import dominant, fits, join, overlaps, widen
 from .scope import Scope
@@ -22,6 +23,7 @@ from .types import (
     ArrayType,
     EnumType,
     LiteralType,
+    MapType,
     ObjectType,
     ResultType,
     Shape,
@@ -35,33 +37,51 @@ from .types import (
     shapes,
     union,
     unwrapped,
+    without_null,
 )
 
 
-def infer_match(node: tree.Match, scope: Scope, expected: Type | None) -> Type:
+def infer_match(node: tree.Match, scope: Scope, expected: Type | None, is_used: bool = True) -> Type:
     if scope.in_template:
         advice = "match first, and insert the result's variable"
         scope.report(codes.UNSUPPORTED_FEATURE, node, feature="`match` inside `${…}`", advice=advice)
     subject = expressions.infer(node.subject, scope)
     if calls.wraps_subject(node, scope.module) and not isinstance(shape_of(subject), ResultType):
         subject = result_of(UNKNOWN if any(isinstance(s, ResultType) for s in shapes(subject)) else subject)
-    types, options = [], set(shapes(subject))
+    types: dict[tree.Expression, Type] = {}  # of the arms that have a value
+    options, rest = set(shapes(subject)), subject
     patterns_are_sound = True
     for arm in node.arms:
         with scope.nested():
             reported = len(scope.report.found)
             if not (isinstance(arm.pattern, tree.Literal) and literal(arm.pattern.value) in options):
-                _bind(arm.pattern, subject, scope)
+                _bind(arm.pattern, rest if isinstance(arm.pattern, tree.Binder) else subject, scope)
                 if len(scope.report.found) == reported and not _can_match(arm.pattern, subject):
                     _report_unreachable(arm.pattern, subject, scope)
             patterns_are_sound = patterns_are_sound and len(scope.report.found) == reported
-            types.append(expressions.infer_part(arm.value, scope, expected))
-    if patterns_are_sound and (missing := _uncovered([arm.pattern for arm in node.arms], subject)):
+            if arm.guard:
+                operators.check_condition(arm.guard, scope)
+            elif isinstance(arm.pattern, tree.Literal) and arm.pattern.value is None:
+                rest = without_null(subject)
+            with scope.within(non_null=narrowing.non_null_if(arm.guard, True, scope) if arm.guard else scope.non_null):
+                type_ = _infer_arm(arm.value, scope, expected)
+            if not tree.leaves(arm.value):
+                types[arm.value] = type_
+    unguarded = [arm.pattern for arm in node.arms if not arm.guard]
+    if patterns_are_sound and (missing := _uncovered(unguarded, subject)):
         place = tree.Node(node.start, node.subject.end)
         scope.report(codes.NON_EXHAUSTIVE_MATCH, place, missing=listing(missing[:8]))
         scope.module.missing_arms[node] = missing
-    fits_sink = expected is not None and all(_suits(type_, expected) for type_ in types)
-    return join(types) if fits_sink or _arms_agree(node, types, scope) else UNKNOWN
+    fits_sink = expected is not None and all(_suits(type_, expected) for type_ in types.values())
+    return join(types.values()) if fits_sink or not is_used or _arms_agree(types, scope) else UNKNOWN
+
+
+def _infer_arm(value: tree.Expression, scope: Scope, expected: Type | None) -> Type:
+    if not isinstance(value, tree.Block) or value.tail:
+        return expressions.infer_part(value, scope, expected)
+    if not value.statements and expected and isinstance(shape_of(unwrapped(expected)), MapType):
+        return expressions.infer(value, scope, expected)
+    return statements.infer_branch(value, scope, expected)
 
 
 def _suits(type_: Type, sink: Type) -> bool:
@@ -69,8 +89,9 @@ def _suits(type_: Type, sink: Type) -> bool:
     return not (is_certain(type_) and is_certain(sink)) or fits(type_, sink) or fits(type_, unwrapped(sink))
 
 
-def _arms_agree(node: tree.Match, types: list[Type], scope: Scope) -> bool:
-    certain = [(arm.value, widen(type_)) for arm, type_ in zip(node.arms, types, strict=True) if is_certain(type_)]
+def _arms_agree(types: dict[tree.Expression, Type], scope: Scope) -> bool:
+    """An arm may always give null."""
+    certain = [(value, widen(type_)) for value, type_ in types.items() if is_certain(type_) and type_ is not NULL]
     if not certain or dominant(type_ for _, type_ in certain):
         return True
     first, expected = certain[0]
@@ -103,6 +124,20 @@ def _bind(pattern: tree.Pattern, subject: Type, scope: Scope) -> None:
                 _bind(item, union(shape.element for shape in options if isinstance(shape, ArrayType)), scope)
         case tree.ObjectPattern():
             _bind_fields(pattern, subject, scope)
+        case tree.VariantPattern():
+            expressions.infer(tree.Member(pattern.start, pattern.end, pattern.enum, pattern.name), scope)
+            if isinstance(scope.find(pattern.enum.text), Variable):
+                scope.report(codes.CAPITALISED_PATTERN_HEAD, pattern, name=scope.module.source.span(pattern).text)
+        case tree.OrPattern():
+            for choice in pattern.choices:
+                _bind(choice, subject, scope)
+            if named := [
+                each for each in tree.walk(pattern) if isinstance(each, tree.Binder) and each.name.text != "_"
+            ]:
+                advice = "write `_` here, or one arm for each pattern"
+                scope.report(
+                    codes.UNSUPPORTED_FEATURE, named[0], feature="variables in patterns with `|`", advice=advice
+                )
         case _:
             assert_never(pattern)
 
@@ -155,6 +190,10 @@ def _can_match_shape(pattern: tree.Pattern, shape: Shape) -> bool:
     match pattern, shape:
         case tree.Literal(), _:
             return not isinstance(shape, EnumType) and overlaps(literal(pattern.value), shape)
+        case tree.OrPattern(), _:
+            return any(_can_match_shape(choice, shape) for choice in pattern.choices)
+        case tree.VariantPattern(), EnumType():
+            return pattern.name.text in shape.variants
         case tree.ResultPattern(), ResultType():
             return _can_match(pattern.inner, _side(pattern, shape))
         case tree.ArrayPattern(), ArrayType():
@@ -171,7 +210,7 @@ def _report_unreachable(pattern: tree.Pattern, subject: Type, scope: Scope) -> N
     a Result."""
     options = shapes(subject)
     if any(isinstance(shape, EnumType) for shape in options):
-        advice = "an enum's value equals no string; compare it with `==`"
+        advice = "an enum's value equals no string; match its variant, as in `Size.Small`"
     elif isinstance(pattern, tree.ResultPattern) and not any(isinstance(shape, ResultType) for shape in options):
         advice = "the value is not a Result"
     elif not isinstance(pattern, tree.ResultPattern) and isinstance(shape_of(subject), ResultType):
@@ -193,6 +232,7 @@ def patterns_for(subject: Type) -> list[str]:
 
 def _uncovered(patterns: Sequence[tree.Pattern], subject: Type) -> list[str]:
     """A pattern for each variant that no arm can match. Types with endless values are left alone."""
+    patterns = [each for p in patterns for each in (p.choices if isinstance(p, tree.OrPattern) else [p])]
     if any(isinstance(pattern, tree.Binder) for pattern in patterns) or isinstance(subject, LiteralType):
         return []
     options = [each for shape in shapes(subject) for each in _values_of(shape)]
@@ -203,6 +243,11 @@ def _uncovered(patterns: Sequence[tree.Pattern], subject: Type) -> list[str]:
             for head, side in (("Ok", shape.ok), ("Err", shape.error)):
                 inner = [p.inner for p in patterns if isinstance(p, tree.ResultPattern) and p.head.text == head]
                 missing += [f"{head}({each})" for each in (_uncovered(inner, side) if inner else ["_"])]
+        elif isinstance(shape, EnumType):
+            named = {pattern.name.text for pattern in patterns if isinstance(pattern, tree.VariantPattern)}
+            missing += [
+                f"{shape.name}.{name}" for name in shape.variants if name not in named and (named or not patterns)
+            ]
         elif len(options) == 1 or shape in ADDED_VARIANTS or any(_can_match_shape(p, shape) for p in patterns):
             continue
         elif isinstance(shape, ObjectType):

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from .. import codes
 from ..diagnostics import Code, count, listing
 from ..syntax import tree
-from . import expressions
-from .builtins import ELEMENT, METHODS, Signature, methods_of
+from . import expressions, lambdas
+from .builtins import ELEMENT, GIVEN, METHODS, Signature, methods_of, takes_lambda
 from .relations import join, overlaps, widen
 from .scope import Scope, offer_try
 from .types import (
+    JSON,
     NUMBER,
     STRING,
     UNKNOWN,
     ArrayType,
     EnumType,
+    MapType,
     ObjectType,
-    Primitive,
     ResultType,
     Shape,
     Type,
+    UnionType,
     as_certain_as,
     base_of,
     inferred,
     is_certain,
     is_enum,
+    parts_of,
     quoted,
     shapes,
     stated,
@@ -38,9 +42,20 @@ _INSTEAD = {
     "sort": "write `.sorted()`",
     "reverse": "write `.reversed()`",
     "replaceAll": "`.replace(…)` already replaces every occurrence",
-    **dict.fromkeys(("map", "filter", "reduce", "forEach", "find", "some", "every"), "write a `for` loop"),
+    "forEach": "write a `for` loop",
+    "sortBy": "write `.sortedBy(x => …)`",
+    "delete": "write `m = m.remove(key)`",
+    "substring": "write `.slice(start, end)`",
+    "isEmpty": "write `.length == 0`",
+    **dict.fromkeys(("unwrap", "unwrapOr", "unwrap_or"), "write `result?`, or `result ?? fallback`"),
     **dict.fromkeys(("len", "size", "count"), "write `.length`"),
     "contains": "write `.includes(…)`",
+}
+_ELEMENTS: dict[str, tuple[Type, str]] = {
+    "sorted": (union([NUMBER, STRING]), "numbers or strings"),
+    "sum": (NUMBER, "numbers"),
+    "flat": (ArrayType(UNKNOWN), "arrays"),
+    **dict.fromkeys(("oks", "errs"), (ResultType(UNKNOWN, UNKNOWN), "Results")),
 }
 
 
@@ -96,6 +111,10 @@ def _report_missing(node: tree.Member | tree.MethodCall, target: Type, scope: Sc
     )
     if name in methods:
         found.hint = f"write `.{name}`, without parentheses" if is_call else f"it is a method; write `.{name}(…)`"
+    elif not is_call and any(isinstance(shape, MapType) for shape in options):
+        found.hint = f'a map has keys and no fields; write `["{name}"]` or `.get("{name}")`'
+    elif JSON in options:
+        found.hint = "`json` is only passed along; read it with `from_json<Type>(to_json(value))?`"
     elif name in _INSTEAD:
         found.hint = _INSTEAD[name]
     else:
@@ -106,7 +125,7 @@ def _report_missing(node: tree.Member | tree.MethodCall, target: Type, scope: Sc
 def infer_index(node: tree.Index, scope: Scope) -> Type:
     target, key = expressions.infer(node.target, scope), expressions.infer(node.key, scope)
     options = shapes(target)
-    containers = [shape for shape in options if isinstance(shape, ArrayType | ObjectType)]
+    containers = [shape for shape in options if isinstance(shape, ArrayType | MapType | ObjectType)]
     if UNKNOWN in options:
         return UNKNOWN
     if not containers:
@@ -117,6 +136,8 @@ def infer_index(node: tree.Index, scope: Scope) -> Type:
     if all(isinstance(shape, ObjectType) for shape in containers):
         scope.require(node.key, key, as_certain_as(target, STRING), codes.NON_STRING_OBJECT_INDEX)
         return inferred(union(map(_element_of, containers)))
+    if all(isinstance(shape, MapType) for shape in containers):
+        scope.require(node.key, key, as_certain_as(target, STRING), codes.NON_STRING_OBJECT_INDEX)
     element = union(map(_element_of, containers))
     return as_certain_as(target, element) if len(options) == 1 else inferred(element)
 
@@ -124,50 +145,68 @@ def infer_index(node: tree.Index, scope: Scope) -> Type:
 def _element_of(shape: Shape) -> Type:
     if isinstance(shape, ObjectType):
         return join(field.type for field in shape.fields.values())
-    return shape.element if isinstance(shape, ArrayType) else base_of(shape)
+    return shape.element if isinstance(shape, ArrayType | MapType) else base_of(shape)
 
 
-def infer_method_call(node: tree.MethodCall, scope: Scope) -> Type:
+def element_of(type_: Type) -> Type:
+    return as_certain_as(type_, join(map(_element_of, shapes(type_))))
+
+
+def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None) -> Type:
     name = node.name.text
     target = expressions.infer(node.target, scope)
-    arguments = [expressions.infer(argument, scope) for argument in node.arguments]
     options = shapes(target)
-    receivers = [(s, found) for s in options if (found := methods_of(s).get(name)) and found.parameters is not None]
-    if UNKNOWN in options or len({signature for _, signature in receivers}) > 1:
-        results = {table[name].returns for table in METHODS.values() if name in table}
-        return inferred(substitute(results.pop(), UNKNOWN)) if len(results) == 1 else UNKNOWN
-    if not receivers:
+    if UNKNOWN in options and name in METHODS["array"] and takes_lambda(METHODS["array"][name]):
+        options = (ArrayType(UNKNOWN),)
+    found = [(shape, methods_of(shape).get(name)) for shape in options]
+    receivers = [(shape, signature) for shape, signature in found if signature and signature.parameters is not None]
+    if not receivers or UNKNOWN in options or len({signature for _, signature in receivers}) > 1:
+        lambdas.excuse(node.arguments, scope)
+        if receivers or UNKNOWN in options:
+            results = {table[name].returns for table in METHODS.values() if name in table}
+            return inferred(substitute(results.pop(), UNKNOWN)) if len(results) == 1 else UNKNOWN
         _report_missing(node, target, scope)
         return UNKNOWN
 
     signature = scope.module.referents[node.name] = receivers[0][1]
     target = target if len(receivers) == len(options) else inferred(target)
     element = join(_element_of(shape) for shape, _ in receivers)
+    if takes_lambda(signature):
+        return lambdas.infer_loop(node, signature, as_certain_as(target, element), scope, expected)
+    sink = {"append": element, "set": element, "concat": ArrayType(element)}.get(name)
+    arguments = [expressions.infer_built(argument, scope, sink) for argument in node.arguments]
     if not check_arguments(node, signature, arguments, scope, certain=is_certain(target)):
         return UNKNOWN
+    _check_receiver(node, signature, target, element, scope)
+    if name in ("append", "concat", "set"):
+        added = element_of(arguments[0]) if name == "concat" else arguments[-1]
+        element = inferred(added) if element is UNKNOWN else join([element, added])
+    result = substitute(signature.returns, stated(element), _inner(name, element))
+    is_generic = result is not signature.returns
+    is_guess = name == "values" and signature is METHODS["object"]["values"]
+    return inferred(result) if is_guess or (is_generic and not is_certain(element)) else as_certain_as(target, result)
+
+
+def _inner(name: str, element: Type) -> Type:
+    """What `flat`, `oks` and `errs` take out of each element."""
+    if name == "flat":
+        return stated(element_of(element))
+    results = [shape for shape in shapes(element) if isinstance(shape, ResultType)]
+    return stated(union(result.ok if name == "oks" else result.error for result in results))
+
+
+def _check_receiver(node: tree.MethodCall, signature: Signature, target: Type, element: Type, scope: Scope) -> None:
+    """Some methods ask more than their signature can say."""
+    name = signature.name
     if signature.parameters and signature.parameters[0].name == "pattern":
         _check_regex(node.arguments[0], scope)
     elif name == "join" and is_enum(element):
         scope.mistake(codes.NON_STRING_ARRAY_JOIN, node.target, is_certain(target), actual=quoted(target))
     elif name == "join":
         scope.require(node.target, target, ArrayType(STRING), codes.NON_STRING_ARRAY_JOIN)
-    elif name == "sorted" and not (overlaps(element, NUMBER) or overlaps(element, STRING)):
-        details = {"name": name, "expected": "numbers or strings", "actual": quoted(target), "signature": signature}
+    elif name in _ELEMENTS and not overlaps(element, _ELEMENTS[name][0]):
+        details = {"name": name, "expected": _ELEMENTS[name][1], "actual": quoted(target), "signature": signature}
         scope.mistake(codes.STDLIB_ARG_TYPE_MISMATCH, node.target, is_certain(target), **details)
-    elif name in ("append", "concat"):
-        added = (
-            arguments[0]
-            if name == "append"
-            else as_certain_as(arguments[0], join(map(_element_of, shapes(arguments[0]))))
-        )
-        element = inferred(added) if element is UNKNOWN else join([element, added])
-    result = substitute(signature.returns, stated(element))
-    is_generic = result is not signature.returns
-    return (
-        inferred(result)
-        if name == "values" or (is_generic and not is_certain(element))
-        else as_certain_as(target, result)
-    )
 
 
 def _check_regex(pattern: tree.Expression, scope: Scope) -> None:
@@ -183,16 +222,26 @@ def _check_regex(pattern: tree.Expression, scope: Scope) -> None:
         scope.report(codes.INVALID_REGEX, pattern, reason=error.args[0].decode(errors="replace")[:120])
 
 
-def substitute(type_: Type, element: Type) -> Type:
-    """A built-in's return type, with `element` for its `T`."""
+def substitute(type_: Type, element: Type, given: Type = UNKNOWN) -> Type:
+    """A built-in's return type, with `element` for its `T` and `given` for its `U`."""
+    if not _is_generic(type_):
+        return type_
     match type_:
-        case Primitive() if type_ is ELEMENT:
-            return element
-        case ArrayType(element=part) if part is ELEMENT:
-            return ArrayType(element)
-        case ResultType(ok=part) if part is ELEMENT:
+        case ArrayType() | MapType():
+            return type(type_)(substitute(type_.element, element, given))
+        case ResultType():
             return ResultType(element, type_.error)
-    return type_
+        case UnionType():
+            return union(substitute(member, element, given) for member in type_.members)
+        case ObjectType():
+            types = {name: substitute(field.type, element, given) for name, field in type_.fields.items()}
+            return ObjectType.of("", **types)
+    return element if type_ is ELEMENT else given
+
+
+@cache
+def _is_generic(returns: Type) -> bool:
+    return any(part in (ELEMENT, GIVEN) for part in parts_of(returns))
 
 
 def check_arguments(

@@ -55,6 +55,18 @@ class Function:
     gives: Type = UNKNOWN  # the type of a call
     wraps: bool = False  # whether a value that is not a Result is put in `Ok`
     calls: dict[Function, tree.Call] = field(default_factory=dict)
+    has_effects: bool = False  # in its own body
+    tools_called: dict[str, None] = field(default_factory=dict)  # by its own body, in a library
+
+    def reachable(self) -> list[Function]:
+        """This function, and all that it calls at any depth."""
+        found: dict[Function, None] = {self: None}
+        pending = [self]
+        while pending:
+            new = [callee for callee in pending.pop().calls if callee not in found]
+            found.update(dict.fromkeys(new))
+            pending += new
+        return list(found)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -117,6 +129,8 @@ class Environment:
     tools: Mapping[str, Signature] | None = None
     has_model: Callable[[str], bool] | None = None
     roots: Sequence[Path] | None = None  # the folders that other thetas may be called from
+    packages: Sequence[Path] | None = None  # the folders of the installed packages; else the usual places are searched
+    untrusted: Path | None = None  # a project whose thetas are kept out of `roots`
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,11 +162,17 @@ class Module:
 
         self.referents: dict[tree.Name, Referent] = {}  # what each name means, where it is declared too
         self.types: dict[tree.Expression, Type] = {}
-        self.schemas: dict[tree.Query | tree.Call, Type] = {}  # what a typed query, `invoke` or `parse_json` asks for
+        self.schemas: dict[tree.Query | tree.Call, Type] = {}  # what a typed query, `invoke` or reader of JSON asks for
+        self.guards: dict[tree.Expression, Type] = {}  # values of unknown type, and the type of where they go
+        self.meanings: dict[tree.Node, tree.Expression] = {}  # what a short form stands for
         self.missing_arms: dict[tree.Match, list[str]] = {}
         self.used: set[Referent] = set()
         self.cursor: tree.Node | None = None  # the node that an editor asks about
         self.at_cursor: Surroundings | None = None
+
+    def tail(self, block: tree.Block) -> tree.Expression | None:
+        """What gives the block its value. That is a last `if` too, where the checker has taken it as one."""
+        return block.tail or (self.meanings.get(block.statements[-1]) if block.statements else None)
 
     def tools(self) -> Iterator[Tool]:
         for settings in (self.header.settings, *(function.settings for function in self.functions)):

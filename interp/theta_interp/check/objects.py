@@ -1,4 +1,4 @@
-"""Checks the building of objects: constructors, and the bare objects of tool arguments and defaults."""
+"""Checks the building of objects and maps."""
 
 from __future__ import annotations
 
@@ -7,18 +7,43 @@ from ..diagnostics import listing
 from ..syntax import tree
 from . import expressions
 from .annotations import find_type
-from .relations import widen
-from .scope import Scope
-from .types import UNKNOWN, AliasType, Field, LiteralType, ObjectType, Type, inferred, shape_of, shapes, stated
+from .relations import join, overlaps, widen
+from .scope import Scope, offer_try
+from .types import (
+    UNKNOWN,
+    AliasType,
+    Field,
+    LiteralType,
+    MapType,
+    ObjectType,
+    Type,
+    inferred,
+    is_certain,
+    literal,
+    quoted,
+    shape_of,
+    shapes,
+    stated,
+    unwrapped,
+)
 
 
 def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type:
-    schema = _schema(node, scope, expected)
+    bases = [_base(spread, node, scope) for spread in node.spreads]
+    if wanted := _wanted_map(node, scope, expected):
+        return _map(node, wanted, scope)
+    schema = _schema(node, bases, scope, expected)
     if schema is None:
         types = {field.name.text: expressions.infer(field.value, scope) for field in node.fields}
-        if node.schema or not scope.in_literal:
+        if node.schema or None in bases:
             return UNKNOWN
-        return ObjectType("", {name: Field(name, stated(widen(type_)), name) for name, type_ in types.items()})
+        fields = {name: field for base in bases if base for name, field in base.fields.items()}
+        fields |= {name: Field(name, stated(widen(type_)), name) for name, type_ in types.items()}
+        for given in node.fields:
+            fields[given.name.text].span = scope.module.source.span(given.name)
+            scope.module.referents[given.name] = fields[given.name.text]
+        built = ObjectType("", fields, is_literal=True)
+        return built if scope.in_literal or all(map(is_certain, types.values())) else inferred(built)
 
     for given in node.fields:
         field = field_of(schema, given.name, scope)
@@ -29,8 +54,44 @@ def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type
                 actual = stated(actual)  # here, and only here, pi-theta knows a Result when it sees one
             if found := scope.require(given.value, actual, field.type, code, narrows=True, name=field.name):
                 found.see(field.span)
-    _check_complete(node, schema, scope)
-    return schema if node.schema else inferred(schema)
+            scope.guard(given.value, actual, field.type)
+    if None not in bases:
+        _check_complete(node, schema, [base for base in bases if base], scope)
+    return inferred(schema) if scope.in_literal and not node.schema else schema
+
+
+def _base(spread: tree.Spread, node: tree.Object, scope: Scope) -> ObjectType | None:
+    """The object that `...` copies, if its fields are known."""
+    if node.fields and spread.start > node.fields[0].start:
+        advice = "put it first; the fields after it replace its own"
+        scope.report(codes.UNSUPPORTED_FEATURE, spread, feature="`...` after a field", advice=advice)
+    type_ = expressions.infer(spread.value, scope)
+    if not any(shape is UNKNOWN or isinstance(shape, ObjectType) for shape in shapes(type_)):
+        details = {"name": "...", "expected": "an object", "actual": quoted(type_), "signature": ""}
+        found = scope.report(codes.STDLIB_ARG_TYPE_MISMATCH, spread.value, **details)
+        offer_try(found.reword(hint="`.set(key, value)` adds to a map"), spread.value, type_)
+    shape = shape_of(type_)
+    return shape if isinstance(shape, ObjectType) else None
+
+
+def _wanted_map(node: tree.Object, scope: Scope, expected: Type | None) -> MapType | None:
+    """Where nothing is expected, `{}` is a map: an object without fields would be of no use."""
+    if node.schema or node.spreads:
+        return None
+    options = shapes(unwrapped(expected or UNKNOWN))
+    maps = [shape for shape in options if isinstance(shape, MapType)]
+    if maps or any(isinstance(shape, ObjectType) for shape in options):
+        return next(iter(maps), None)
+    return None if node.fields or scope.in_literal else MapType(UNKNOWN)
+
+
+def _map(node: tree.Object, wanted: MapType, scope: Scope) -> Type:
+    types = []
+    for given in node.fields:
+        types.append(expressions.infer_part(given.value, scope, wanted.element))
+        scope.require(given.value, types[-1], wanted.element, codes.ARRAY_ELEMENT_TYPE_MISMATCH)
+        scope.guard(given.value, types[-1], wanted.element)
+    return MapType(stated(join(types))) if wanted.element is UNKNOWN else wanted
 
 
 def field_of(schema: ObjectType, name: tree.Name, scope: Scope, certain: bool = True) -> Field | None:
@@ -44,14 +105,15 @@ def field_of(schema: ObjectType, name: tree.Name, scope: Scope, certain: bool = 
     return field
 
 
-def _schema(node: tree.Object, scope: Scope, expected: Type | None) -> ObjectType | None:
+def _schema(
+    node: tree.Object, bases: list[ObjectType | None], scope: Scope, expected: Type | None
+) -> ObjectType | None:
     if node.schema is None:
-        if not scope.in_literal:
-            scope.report(codes.BARE_OBJECT_LITERAL, node)
-            return None
-        candidates = [shape for shape in shapes(expected or UNKNOWN) if isinstance(shape, ObjectType)]
+        candidates = [shape for shape in shapes(unwrapped(expected or UNKNOWN)) if isinstance(shape, ObjectType)]
         names = {field.name.text for field in node.fields}
-        matching = [candidate for candidate in candidates if candidate.fields.keys() == names]
+        if not candidates and len(bases) == 1 and bases[0] and bases[0].name and names <= bases[0].fields.keys():
+            return bases[0]
+        matching = [candidate for candidate in candidates if _could_be(node, candidate)]
         return matching[0] if matching else candidates[0] if len(candidates) == 1 else None
     named = find_type(node.schema, scope.module, "schema")
     if isinstance(shape := shape_of(named), ObjectType) and not is_own_alias(named, scope):
@@ -62,18 +124,36 @@ def _schema(node: tree.Object, scope: Scope, expected: Type | None) -> ObjectTyp
     return None
 
 
+def _could_be(node: tree.Object, schema: ObjectType) -> bool:
+    """The names of the fields, and the literals among their values, pick one schema of a union."""
+    names = {field.name.text for field in node.fields}
+    required = {field.name for field in schema.fields.values() if not field.optional}
+    if not required <= names <= schema.fields.keys():
+        return False
+    tags = [(given.value.value, given.name.text) for given in node.fields if isinstance(given.value, tree.Literal)]
+    return all(overlaps(literal(value), schema.fields[name].type) for value, name in tags)
+
+
 def is_own_alias(type_: Type, scope: Scope) -> bool:
     """An alias has no fields of its own, but pi-theta holds only those of the same file to that."""
     return isinstance(type_, AliasType) and type_.span is not None and type_.span.source is scope.module.source
 
 
-def _check_complete(node: tree.Object, schema: ObjectType, scope: Scope) -> None:
+def _check_complete(node: tree.Object, schema: ObjectType, bases: list[ObjectType], scope: Scope) -> None:
     given = {field.name.text for field in node.fields}
+    for spread, base in zip(node.spreads, bases, strict=True):
+        for name in (base.fields.keys() & schema.fields.keys()) - given:
+            scope.require(
+                spread, base.fields[name].type, schema.fields[name].type, codes.OBJECT_FIELD_TYPE_MISMATCH, name=name
+            )
+    given.update(*(base.fields for base in bases))
     missing = [
         field.name
         for field in schema.fields.values()
         # A default may leave out a field that can only have one value.
-        if field.name not in given and not (scope.in_literal and isinstance(shape_of(field.type), LiteralType))
+        if field.name not in given
+        and not field.optional
+        and not (scope.in_literal and isinstance(shape_of(field.type), LiteralType))
     ]
     misspelt = {
         fix.text for found in scope.report.found[-len(given) :] for fix in found.fixes if found.span.start > node.start

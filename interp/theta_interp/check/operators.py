@@ -5,24 +5,28 @@ from __future__ import annotations
 from .. import codes
 from ..diagnostics import Code
 from ..syntax import tree
-from . import expressions
-from .relations import fits, overlaps, widen
+from . import expressions, narrowing
+from .relations import fits, join, overlaps, widen
 from .scope import Scope, offer_try
 from .types import (
     BOOLEAN,
     INTEGER,
+    NULL,
     NUMBER,
     STRING,
     UNKNOWN,
     LiteralType,
     Primitive,
+    ResultType,
     Type,
+    as_certain_as,
     inferred,
     is_certain,
     is_enum,
     quoted,
     shapes,
     stated,
+    union,
 )
 
 _ORDERING = ("<", "<=", ">", ">=")
@@ -41,11 +45,25 @@ def infer_unary(node: tree.Unary, scope: Scope) -> Type:
     return _numeric_result([operand]) if _is_numeric("-", node.operand, operand, scope) else UNKNOWN
 
 
-def infer_binary(node: tree.Binary, scope: Scope) -> Type:
+def _fallback(node: tree.Binary, scope: Scope, expected: Type | None) -> Type:
+    left = expressions.infer_part(node.left, scope, expected)
+    kept = [shape.ok if isinstance(shape, ResultType) else shape for shape in shapes(left) if shape is not NULL]
+    value = as_certain_as(left, union(kept))
+    if expected is None:
+        right = expressions.infer_built(node.right, scope, value)
+    else:
+        right = expressions.infer_part(node.right, scope, expected)
+    return join([value, right]) if kept else right
+
+
+def infer_binary(node: tree.Binary, scope: Scope, expected: Type | None) -> Type:
     operator = node.operator
+    if operator == "??":
+        return _fallback(node, scope, expected)
     if operator in ("&&", "||"):
         check_condition(node.left, scope)
-        check_condition(node.right, scope)
+        with scope.within(non_null=narrowing.non_null_if(node.left, operator == "&&", scope)):
+            check_condition(node.right, scope)
         return BOOLEAN
     level = _ORDERING if operator in _ORDERING else _EQUALITY if operator in _EQUALITY else None
     left, right = infer_operand(node.left, scope), infer_operand(node.right, scope)

@@ -84,6 +84,6 @@ def _not_literal(node: tree.Expression) -> tree.Node | None:
             return None
         case tree.Array():
             return next(filter(None, map(_not_literal, node.items)), None)
-        case tree.Object():
+        case tree.Object(spreads=[]):
             return next(filter(None, (_not_literal(field.value) for field in node.fields)), None)
     return node

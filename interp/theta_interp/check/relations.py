@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from .types import (
     INTEGER,
+    JSON,
     NUMBER,
     STRING,
     UNKNOWN,
@@ -13,6 +14,7 @@ from .types import (
     ArrayType,
     EnumType,
     LiteralType,
+    MapType,
     ObjectType,
     ResultType,
     Shape,
@@ -49,9 +51,13 @@ def fits(actual: Type, expected: Type, assumed: _Assumed | None = None) -> bool:
 def _fits(actual: Shape, expected: Shape, assumed: _Assumed) -> bool:
     if actual is UNKNOWN or expected is UNKNOWN or (actual is INTEGER and expected is NUMBER):
         return True
+    if expected is JSON:
+        return not isinstance(actual, ResultType)
     if isinstance(actual, EnumType):
         return expected is STRING or _is_same_enum(actual, expected)
     if isinstance(actual, ObjectType) and isinstance(expected, ObjectType) and (actual.name or expected.name):
+        if actual.is_literal and all(each.wire == each.name for each in expected.fields.values()):
+            return _parts_agree(actual, expected, lambda a, b: fits(a, b, assumed))
         # Named schemas are told apart by name, and two files may each declare the same one.
         return actual.name == expected.name and actual.fields.keys() == expected.fields.keys()
     return _parts_agree(actual, expected, lambda a, b: fits(a, b, assumed))
@@ -77,6 +83,10 @@ def overlaps(left: Type, right: Type, assumed: _Assumed | None = None) -> bool:
 
 def _overlaps(left: Shape, right: Shape, assumed: _Assumed) -> bool:
     if left is UNKNOWN or right is UNKNOWN:
+        return True
+    if JSON in (left, right):
+        return not (isinstance(left, ResultType) or isinstance(right, ResultType))
+    if {type(left), type(right)} == {ObjectType, MapType}:  # the same JSON
         return True
     if isinstance(left, LiteralType) and isinstance(right, LiteralType):
         return False
@@ -106,8 +116,8 @@ def _met_before(left: Type, right: Type, assumed: _Assumed) -> bool:
 
 def _parts_agree(left: Shape, right: Shape, agree: Callable[[Type, Type], bool]) -> bool:
     match left, right:
-        case ArrayType(), ArrayType():
-            return agree(left.element, right.element)
+        case (ArrayType(one), ArrayType(other)) | (MapType(one), MapType(other)):
+            return agree(one, other)
         case ResultType(), ResultType():
             return agree(left.ok, right.ok) and agree(left.error, right.error)
         case ObjectType(), ObjectType():
@@ -134,7 +144,7 @@ def dominant(types: Iterable[Type]) -> Type | None:
 
 def _is_vague(type_: Type) -> bool:
     match stated(type_):
-        case ArrayType(element=part) | ResultType(ok=part):
+        case ArrayType(element=part) | MapType(element=part) | ResultType(ok=part):
             return _is_vague(part)
     return type_ is UNKNOWN
 

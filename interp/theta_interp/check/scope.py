@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from .. import codes
 from ..diagnostics import Code, Diagnostic
@@ -15,12 +15,15 @@ from .relations import fits, overlaps, widen
 from .types import (
     INTEGER,
     NUMBER,
+    UNKNOWN,
     ArrayType,
     LiteralType,
+    ObjectType,
     ResultType,
     Type,
     bounded,
     is_certain,
+    parts_of,
     quoted,
     shape_of,
     shapes,
@@ -40,10 +43,15 @@ class Scope:
         self.depth = 0  # of the tree
         self.lane = 0  # enclosing `par for` bodies
         self.loops = 0  # enclosing loops, within the innermost `par for`
-        self.in_template = False
-        self.in_literal = False  # in a tool's argument or a default, where objects need no schema's name
+        self.enclosure: Literal["a lambda", "a `defer`", ""] = ""  # which no jump may leave
+        self.defers = 0  # enclosing blocks that have one
+        self.in_defer = False
+        self.in_condition = False  # of a `while`
+        self.in_template = False  # of a query
+        self.in_literal = False  # in a tool's argument or a default, where an object may leave more out
         self.returns: list[tuple[tree.Expression, Type]] = []
         self.has_try = False
+        self.non_null: frozenset[tuple[object, ...]] = frozenset()  # see narrowing.py
 
     def find(self, name: str) -> Symbol | None:
         for names in reversed(self.locals):
@@ -64,6 +72,24 @@ class Scope:
         self.locals.append({})
         yield
         self.locals.pop()
+
+    @contextmanager
+    def within(self, **state: object) -> Iterator[None]:
+        """Sets some of the attributes for a while."""
+        outside = {name: getattr(self, name) for name in state}
+        vars(self).update(state)
+        yield
+        vars(self).update(outside)
+
+    def note_effect(self) -> None:
+        if self.function:
+            self.function.has_effects = True
+
+    def guard(self, node: tree.Expression, actual: Type, expected: Type) -> None:
+        """Has a value checked while running, if nothing is known of it and compiled code will trust its type."""
+        is_empty = isinstance(node, tree.Array) and not node.items
+        if UNKNOWN not in shapes(expected) and not is_empty and _has_unknown(actual):
+            self.module.guards[node] = expected
 
     def bind(self, binder: tree.Binder, kind: VariableKind, type_: Type) -> None:
         name = binder.name.text
@@ -114,6 +140,11 @@ class Scope:
         if not certain:
             found.severity = "warning"
         return found
+
+
+def _has_unknown(type_: Type) -> bool:
+    plain = [shape for shape in shapes(type_) if not (isinstance(shape, ObjectType) and shape.name)]
+    return any(UNKNOWN in parts_of(shape) for shape in plain)
 
 
 def _only_narrows(actual: Type, expected: Type) -> bool:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import assert_never
+
 from .. import codes
-from ..limits import MAX_TREE_DEPTH
+from ..limits import MAX_NESTED_DEFERS, MAX_TREE_DEPTH
 from ..syntax import tree
-from . import expressions, operators
+from . import expressions, matching, narrowing, operators
 from .annotations import resolve_type
+from .builtins import Signature, takes_lambda
 from .model import Unresolved, Variable
-from .relations import widen
+from .relations import join, widen
 from .scope import Scope
 from .types import (
     INTEGER,
     NULL,
+    NUMBER,
     UNKNOWN,
     VOID,
     ArrayType,
@@ -29,57 +34,123 @@ from .types import (
 def check_block(block: tree.Block, scope: Scope, expected: Type | None = None, tail_is_used: bool = True) -> Type:
     """Returns the type of the block's tail, which `expected` is meant for."""
     scope.locals.append({})
-    tail, previous = block.tail, None
+    tail, previous = scope.module.tail(block), None
+    defers, non_null = scope.defers, scope.non_null
+    scope.defers += any(isinstance(statement, tree.Defer) for statement in block.statements)
     type_: Type = NULL
     for statement in block.statements:
         if isinstance(previous, tree.Return):
             scope.report(codes.UNREACHABLE_CODE, statement)
         previous = statement
-        if not isinstance(statement, tree.Expression):
+        if tail and isinstance(statement, tree.If) and statement is block.statements[-1]:
+            type_ = expressions.infer(tail, scope, expected)
+        elif not isinstance(statement, tree.Expression):
             _check(statement, scope)
         elif statement is tail and (tail_is_used or isinstance(tree.ungroup(statement), tree.Query)):
             type_ = expressions.infer(statement, scope, expected)
         else:
             _discard(statement, scope)
     scope.locals.pop()
+    scope.defers, scope.non_null = defers, non_null & scope.non_null
     return type_
 
 
-def always_returns(statement: tree.Statement | None) -> bool:
-    while isinstance(statement, tree.If):
-        if not always_returns(statement.then):
-            return False
-        statement = statement.otherwise
-    if isinstance(statement, tree.Block):
-        return bool(statement.statements) and always_returns(statement.statements[-1])
-    return isinstance(statement, tree.Return)
+def take_last_if_as_value(block: tree.Block, scope: Scope) -> None:
+    last = block.statements[-1] if block.statements else None
+    if isinstance(last, tree.If) and _branches(last)[-1][0] is None and not tree.leaves(last):
+        scope.module.meanings[last] = tree.IfValue(last.start, last.end, last)
+
+
+def report_dropped_if(block: tree.Block, scope: Scope) -> None:
+    """For a checked body whose last `if` gives nothing, though it looks as if it did."""
+    last = block.statements[-1] if block.statements else None
+    if not isinstance(last, tree.If) or last in scope.module.meanings:
+        return
+    branches = _branches(last)
+    tails = [body.tail for _, body in branches if not tree.leaves(body)]
+    is_done_for_effect = any(
+        tail is None or isinstance(tail, tree.Try | tree.Query | tree.Call | tree.Match) for tail in tails
+    )
+    if branches[-1][0] is None and tails and not is_done_for_effect:
+        found = scope.report(codes.IF_VALUE_DROPPED, tree.Node(last.start, last.condition.end))
+        found.fix("Make it a value", last.start, last.end, f"({scope.module.source.span(last).text})")
+
+
+def _branches(node: tree.If) -> list[tuple[tree.Expression | None, tree.Block]]:
+    """Each condition with its block. That of `else` is None."""
+    found: list[tuple[tree.Expression | None, tree.Block]] = []
+    branch: tree.If | tree.Block | None = node
+    while isinstance(branch, tree.If):
+        found.append((branch.condition, branch.then))
+        branch = branch.otherwise
+    return [*found, (None, branch)] if branch else found
+
+
+def infer_branch(block: tree.Block, scope: Scope, expected: Type | None) -> Type:
+    """A block whose value is used. Without one, that is null."""
+    take_last_if_as_value(block, scope)
+    with scope.within(in_literal=False):
+        type_ = check_block(block, scope, expected)
+    is_broken = any(isinstance(statement, tree.Broken) for statement in block.statements[-1:])
+    return UNKNOWN if is_broken else type_ if scope.module.tail(block) else inferred(NULL)
+
+
+def infer_if(node: tree.If, scope: Scope, expected: Type | None) -> Type:
+    if _branches(node)[-1][0] is not None:
+        scope.report(codes.IF_VALUE_WITHOUT_ELSE, tree.Node(node.start, node.condition.end))
+    type_ = join(_if(node, scope, lambda body: infer_branch(body, scope, expected)))
+    return inferred(type_) if node in scope.module.meanings else type_  # pi-theta runs that, whatever its types
 
 
 def _discard(node: tree.Expression, scope: Scope) -> None:
+    if isinstance(node, tree.Match):
+        scope.module.types[node] = matching.infer_match(node, scope, None, is_used=False)
+        return
     type_ = expressions.infer(node, scope)
     if isinstance(tree.ungroup(node), tree.Query):
         report_discarded(node, scope)
     elif isinstance(node, tree.Call) and isinstance(shape_of(type_), ResultType):
         scope.report(codes.UNUSED_RESULT, node).fix("Add `?`", node.end, node.end, "?")
+    elif isinstance(node, tree.ParFor):
+        found = scope.report(codes.LANES_UNCHECKED, tree.Node(node.start, node.items.end))
+        checked = f"for result in {scope.module.source.span(node).text} {{ result? }}"
+        found.fix("Stop if a lane has failed", node.start, node.end, checked)
+    elif isinstance(node, tree.MethodCall):
+        _report_unused_value(node, scope)
+
+
+def _report_unused_value(node: tree.MethodCall, scope: Scope) -> None:
+    signature = scope.module.referents.get(node.name)
+    if isinstance(signature, Signature) and takes_lambda(signature) and signature.name not in ("filter", "sortedBy"):
+        return  # its lambda may have effects
+    target = node.target.text if isinstance(node.target, tree.Name) else "x"
+    if signature or scope.module.types.get(node.target) is UNKNOWN:
+        found = scope.report(codes.UNUSED_VALUE, node, name=node.name.text, target=target)
+        if isinstance(node.target, tree.Name):
+            found.fix(f"Assign it to `{target}`", node.start, node.start, f"{target} = ")
 
 
 def report_discarded(query: tree.Expression, scope: Scope) -> None:
     scope.report(codes.DISCARDED_QUERY_RESULT, query).fix("Add `?`", query.end, query.end, "?")
 
 
-def _check(node: tree.Statement, scope: Scope) -> None:
+def _check(node: tree.Command, scope: Scope) -> None:
     match node:
         case tree.Let():
             _let(node, scope)
         case tree.Assign():
             _assign(node, scope)
         case tree.If():
-            _if(node, scope)
+            _if(node, scope, lambda body: check_block(body, scope, tail_is_used=False))
         case tree.Return():
             _return(node, scope)
         case tree.While():
-            operators.check_condition(node.condition, scope)
-            _loop_body(node.body, scope)
+            with scope.within(in_condition=True):
+                operators.check_condition(node.condition, scope)
+            with scope.within(non_null=narrowing.non_null_if(node.condition, True, scope)):
+                _loop_body(node.body, scope)
+        case tree.Defer():
+            _defer(node, scope)
         case tree.For():
             element = element_type(node.items, scope)
             with scope.nested():
@@ -96,6 +167,10 @@ def _check(node: tree.Statement, scope: Scope) -> None:
         case tree.Broken():
             scope.module.used.update(symbol for name in node.mentions if (symbol := scope.find(name)))
             _excuse(node.declares, scope)
+        case tree.Schema() | tree.Enum():
+            pass  # declared with the file's own
+        case _:
+            assert_never(node)
 
 
 def _excuse(names: list[tree.Name], scope: Scope) -> None:
@@ -117,6 +192,7 @@ def _let(node: tree.Let, scope: Scope) -> None:
             found.see(scope.module.source.span(binder.type))
             if found.severity == "warning":  # the program will run, and the variable holds what it is given
                 declared = inferred(actual)
+        scope.guard(node.value, actual, declared)
     scope.bind(binder, "variable", declared or widen(actual))
 
 
@@ -147,6 +223,9 @@ def _assign(node: tree.Assign, scope: Scope) -> None:
     else:
         with scope.elements_as(code):
             actual = expressions.infer(node.value, scope, expressions.unless_text(variable.type))
+        if shape_of(variable.type) in (INTEGER, NUMBER):  # others may change their kind, as `let mut best = null` does
+            scope.guard(node.value, actual, variable.type)
+    narrowing.forget(variable, scope)
     if found := scope.require(node.value, actual, variable.type, code, narrows=True, name=variable.name):
         found.see(variable.span)
 
@@ -162,27 +241,43 @@ def _report_immutable(target: tree.Node, variable: Variable, scope: Scope) -> No
     found.see(variable.span)
 
 
-def _if(node: tree.If, scope: Scope) -> None:
-    branch: tree.If | tree.Block | None = node
-    depth = scope.depth
-    while isinstance(branch, tree.If):
+def _if(node: tree.If, scope: Scope, check_body: Callable[[tree.Block], Type]) -> list[Type]:
+    """Gives the types of the branches that come to their end."""
+    types, depth, before = [], scope.depth, scope.non_null
+    after: list[frozenset[narrowing.Path]] = []
+    for condition, body in _branches(node):
         scope.depth += 1
         if scope.depth >= MAX_TREE_DEPTH - 1:
-            scope.report(codes.NESTING_TOO_DEEP, branch.condition, limit=MAX_TREE_DEPTH)
-            branch = None
+            scope.report(codes.NESTING_TOO_DEEP, condition or body, limit=MAX_TREE_DEPTH)
             break
-        operators.check_condition(branch.condition, scope)
-        check_block(branch.then, scope, tail_is_used=False)
-        branch = branch.otherwise
-    if branch:
-        check_block(branch, scope, tail_is_used=False)
-    scope.depth = depth
+        otherwise = None
+        if condition:
+            operators.check_condition(condition, scope)
+            otherwise = narrowing.non_null_if(condition, False, scope)
+            scope.non_null = narrowing.non_null_if(condition, True, scope)
+        type_ = check_body(body)
+        if not tree.leaves(body):
+            types.append(type_)
+            after.append(scope.non_null)
+        scope.non_null = before if otherwise is None else otherwise
+    else:
+        after += [scope.non_null] if condition else []  # with no `else`, no branch may be taken
+    scope.depth, scope.non_null = depth, frozenset.intersection(*after) if after else before
+    return types
 
 
 def _loop_body(body: tree.Block, scope: Scope) -> None:
-    scope.loops += 1
-    check_block(body, scope, tail_is_used=False)
-    scope.loops -= 1
+    with scope.within(loops=scope.loops + 1, in_condition=False):
+        check_block(body, scope, tail_is_used=False)
+
+
+def _defer(node: tree.Defer, scope: Scope) -> None:
+    scope.note_effect()
+    if scope.defers > MAX_NESTED_DEFERS:
+        found = scope.report(codes.NESTING_TOO_DEEP, tree.Node(node.start, node.body.start), limit=MAX_NESTED_DEFERS)
+        found.hint = "move the inner block with its `defer` to a `fn`"
+    with scope.within(loops=0, enclosure="a `defer`", in_defer=True, in_condition=False):
+        check_block(node.body, scope, tail_is_used=False)
 
 
 def element_type(items: tree.Expression, scope: Scope) -> Type:
@@ -202,17 +297,29 @@ def bind_loop_variables(node: tree.For | tree.ParFor, element: Type, scope: Scop
 
 def _jump(node: tree.Jump, scope: Scope) -> None:
     if scope.loops:
-        return
-    if scope.lane:
+        if scope.in_condition:
+            scope.report(codes.JUMP_IN_CONDITION, node, keyword=node.keyword)
+    elif scope.enclosure:
+        _report_enclosed(node, node.keyword, scope)
+    elif scope.lane:
         scope.report(codes.PAR_BREAK_CONTINUE, node, keyword=node.keyword)
     else:
         scope.report(codes.BREAK_OUTSIDE_LOOP if node.keyword == "break" else codes.CONTINUE_OUTSIDE_LOOP, node)
 
 
+def _report_enclosed(node: tree.Node, keyword: str, scope: Scope) -> None:
+    advice = (
+        "use `if` around the rest" if scope.enclosure == "a `defer`" else "end it with its value, or use a `for` loop"
+    )
+    scope.report(codes.JUMP_OUT_OF_BODY, node, keyword=keyword, body=scope.enclosure, advice=advice)
+
+
 def _return(node: tree.Return, scope: Scope) -> None:
     declared = scope.function.declared if scope.function else None
     type_ = expressions.infer(node.value, scope, None if declared is VOID else declared) if node.value else NULL
-    if scope.lane:
+    if scope.enclosure:
+        _report_enclosed(node, "return", scope)
+    elif scope.lane:
         scope.report(codes.PAR_RETURN_IN_BODY, node)
     elif node.value:
         scope.returns.append((node.value, type_))

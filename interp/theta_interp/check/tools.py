@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .. import codes
 from ..syntax import tree
 from .builtins import PI_TOOLS, SESSION_TOOLS, THETA_TOOLS, pi_tool
-from .model import Module, Tool, Unresolved
+from .model import Function, Module, Tool, Unresolved
 from .settings import follow, place_in
 from .types import UNKNOWN
 
@@ -78,6 +78,34 @@ def _tool(entry: re.Match[str], scalar: tree.Scalar, module: Module, workspace: 
             found.fix(f"Call it `{usable}`", name_place.end, name_place.end, f" as {usable}")
     module.referents[tree.Name(name_place.start, name_place.end, alias or target)] = tool
     return tool
+
+
+def library_tool(call: tree.Call, module: Module, workspace: Workspace) -> Tool | None:
+    """A library calls the tools of the theta that reaches it. A call means one by its name, or by its form."""
+    name, known = call.callee.text, workspace.environment.tools or PI_TOOLS
+    takes_object = [isinstance(argument, tree.Object) and not argument.schema for argument in call.arguments] == [True]
+    if takes_object or name in known or name in THETA_TOOLS or name in SESSION_TOOLS:
+        return _named_tool(name, call.callee, module, workspace)
+    return None
+
+
+def check_library_tools(module: Module) -> None:
+    """Holds what a theta imports to the tools that it lists. Its libraries must have been checked."""
+    listed = {tool.name for tool in module.tools()}
+    for specifier in (specifier for statement in module.imports for specifier in statement.specifiers):
+        function = module.referents[specifier.local]
+        if not (isinstance(function, Function) and function in module.used):
+            continue
+        needed: dict[str, bool] = {}  # whether plain code calls it
+        for each in function.reachable():
+            own = each.settings.tools or {}
+            needed |= {name: needed.get(name, False) for name, tool in own.items() if tool.kind != "theta"}
+            needed |= {name: True for name in each.tools_called if name not in own}
+        for name in [name for name in needed if name not in listed]:
+            found = module.report(codes.LIBRARY_NEEDS_TOOL, specifier.local, name=function.name, tool=name)
+            found.see(function.span)
+            if not needed[name]:  # pi-theta loads that, and the call gives an Err
+                found.severity = "warning"
 
 
 def _named_tool(name: str, place: tree.Node, module: Module, workspace: Workspace) -> Tool:

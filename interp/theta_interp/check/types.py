@@ -18,8 +18,9 @@ class Primitive:
 
 STRING, NUMBER, INTEGER, BOOLEAN, NULL = map(Primitive, ("string", "number", "integer", "boolean", "null"))
 VOID = Primitive("void")
+JSON = Primitive("json")  # any value that has a JSON form, to be passed along unread
 UNKNOWN = Primitive("unknown")  # nothing is known, so nothing is reported
-PRIMITIVES = {primitive.name: primitive for primitive in (STRING, NUMBER, INTEGER, BOOLEAN)}
+PRIMITIVES = {primitive.name: primitive for primitive in (STRING, NUMBER, INTEGER, BOOLEAN, JSON)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,11 @@ class LiteralType:
 
 @dataclass(frozen=True, slots=True)
 class ArrayType:
+    element: Type
+
+
+@dataclass(frozen=True, slots=True)
+class MapType:
     element: Type
 
 
@@ -58,7 +64,8 @@ class Field:
     wire: str
     span: Span | None = None
     doc: str = ""
-    optional: bool = False  # only in the argument of a tool
+    optional: bool = False  # it may be left out
+    null_if_absent: bool = False  # declared with `?`; a tool's or a parameter's field stays absent
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -69,6 +76,7 @@ class ObjectType:
     fields: dict[str, Field] = field(default_factory=dict)
     span: Span | None = None
     doc: str = ""
+    is_literal: bool = False  # the type of a bare `{ … }`, which may stand for any schema with those fields
 
     @classmethod
     def of(cls, name: str, /, **types: Type) -> ObjectType:
@@ -101,7 +109,7 @@ class AliasType:
 
 
 NamedType = ObjectType | EnumType | AliasType
-Shape = Primitive | LiteralType | ArrayType | ResultType | ObjectType | EnumType
+Shape = Primitive | LiteralType | ArrayType | MapType | ResultType | ObjectType | EnumType
 Type = Shape | UnionType | AliasType | Inferred
 
 
@@ -146,6 +154,11 @@ def shape_of(type_: Type) -> Shape | None:
 def unwrapped(type_: Type) -> Type:
     """What `Ok` holds if the type is a Result, and otherwise the type itself."""
     return shape.ok if isinstance(shape := shape_of(type_), ResultType) else type_
+
+
+def without_null(type_: Type) -> Type:
+    others = [shape for shape in shapes(type_) if shape is not NULL]
+    return as_certain_as(type_, union(others)) if 0 < len(others) < len(shapes(type_)) else type_
 
 
 def is_enum(type_: Type) -> bool:
@@ -195,7 +208,10 @@ def bounded(type_: Type) -> Type:
                 pending.append(part)
             case UnionType(members=members):
                 pending += members
-            case ArrayType(element=part):
+            case ObjectType(is_literal=True, fields=fields):
+                pending += (each.type for each in fields.values())
+                room -= 1
+            case ArrayType(element=part) | MapType(element=part):
                 pending.append(part)
                 room -= 1
             case ResultType(ok=part, error=error):
@@ -215,6 +231,8 @@ def describe(type_: Type, room: int = 6) -> str:
             return json.dumps(int(value) if type_.base is INTEGER else value, ensure_ascii=False)
         case ArrayType():
             return f"array<{describe(type_.element, room - 1)}>"
+        case MapType():
+            return f"map<string, {describe(type_.element, room - 1)}>"
         case ResultType():
             return f"Result<{describe(type_.ok, room - 1)}, {describe(type_.error, room - 1)}>"
         case UnionType():
@@ -241,7 +259,7 @@ def parts_of(root: Type) -> list[Type]:
     while pending:
         parts: Iterable[Type] = ()
         match current := pending.pop():
-            case Inferred(type=part) | ArrayType(element=part) | AliasType(target=part):
+            case Inferred(type=part) | ArrayType(element=part) | MapType(element=part) | AliasType(target=part):
                 parts = (part,)
             case ResultType():
                 parts = (current.ok, current.error)

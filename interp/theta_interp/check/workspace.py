@@ -11,6 +11,7 @@ from pathlib import Path
 from .. import codes
 from ..diagnostics import Code, Diagnostic
 from ..limits import MAX_FILE_DEPTH, MAX_NESTING, MAX_SOURCE_BYTES, allow_deep_recursion
+from ..packages import find_package
 from ..source import (
     LIBRARY_SUFFIXES,
     PROGRAM_SUFFIXES,
@@ -27,6 +28,7 @@ from ..syntax.parser import ParsedFile, parse
 from .bodies import BodyChecker
 from .declarations import declare
 from .model import Callee, Environment, Function, Module, diagnostics_of
+from .tools import check_library_tools
 
 
 class Workspace:
@@ -83,7 +85,9 @@ class Workspace:
         if path is None:
             return None
         if not written.startswith(("./", "../")):
-            reason = "a library's path must start with `./` or `../`"
+            path = find_package(written, importer.path.parent, self.environment.packages)
+        if path is None:
+            reason = "it does not start with `./` or `../`, or with the name of an installed package"
             importer.report(codes.UNRESOLVABLE_THETALIB_PATH, literal, path=written, reason=reason)
             return None
         try:
@@ -103,7 +107,9 @@ class Workspace:
         if path is None:
             return callee
         if not self.is_inside_roots(path):
-            caller.report(codes.INVOKE_PATH_ESCAPE, place, path=written)
+            found = caller.report(codes.INVOKE_PATH_ESCAPE, place, path=written)
+            if self.is_untrusted(path):
+                found.reword(f"`{written}` belongs to a project that is not trusted", "use /trust, or `pi --approve`")
             return callee
         try:
             module = self._declared(path)
@@ -118,8 +124,9 @@ class Workspace:
         self._finish(module)
         callee.module = module
         # A cycle that the caller is part of has been reported to it already.
-        errors = (each for each in module.errors() if all(each is not own for own in caller.report.found))
-        if first := next(errors, None):
+        errors = [each for each in module.errors() if all(each is not own for own in caller.report.found)]
+        errors.sort(key=lambda each: each.code == codes.CALLEE_HAS_ERRORS.name)  # the cause, however far down it is
+        if first := next(iter(errors), None):
             found = caller.report(codes.CALLEE_HAS_ERRORS, place, path=written, reason="it has errors")
             found.see(first.span, first.message).severity = "error" if listed else "warning"
         return callee
@@ -127,6 +134,10 @@ class Workspace:
     def is_inside_roots(self, path: Path) -> bool:
         roots = self.environment.roots
         return roots is None or any(real_path(path).is_relative_to(real_path(root)) for root in roots)
+
+    def is_untrusted(self, path: Path) -> bool:
+        project = self.environment.untrusted
+        return project is not None and real_path(path).is_relative_to(real_path(project / ".pi"))
 
     def infer(self, function: Function) -> None:
         """Checks a function's body ahead of its turn, because a caller needs its type."""
@@ -174,6 +185,8 @@ class Workspace:
         del self._checking[self._checking.index(module) :]
         for library in module.imports.values():
             self._finish(library)
+        if not module.is_library:
+            check_library_tools(module)
 
 
 @contextmanager

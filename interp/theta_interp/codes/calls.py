@@ -74,7 +74,7 @@ WITH_CLAUSE_PI_TOOL = error(
 )
 WITH_CLAUSE_PROMPT_MODE_CALLEE = error(
     "parse/with-clause-prompt-mode-callee",
-    "`{name}` runs in its caller's conversation, so it cannot have its own `cwd`",
+    "`{name}` runs in its caller's conversation, so it cannot have its own `{key}`",
     "give it `mode: subagent`",
 )
 WITH_CLAUSE_IN_PROCESS_CALLEE = error(

@@ -52,11 +52,6 @@ UNREACHABLE_CODE = warning(
     "this can never run, because of the `return` before it",
     "remove it, or make the `return` conditional",
 )
-QUESTION_OUTSIDE_RESULT_FN = error(
-    "parse/question-outside-result-fn",
-    "`?` may give an `Err`, but `{name}` is declared to give {expected}",
-    "declare it `: Result<{payload}, QueryError>`, or use `match`",
-)
 QUESTION_ON_NON_RESULT = error(
     "parse/question-on-non-result", "`?` needs a Result, but this is {actual}", "remove the `?`"
 )
@@ -66,3 +61,23 @@ NON_EXHAUSTIVE_MATCH = warning(
     "add the arm, or a last arm `_ => …`; a value that no arm matches stops the run",
 )
 UNREACHABLE_ARM = warning("parse/unreachable-arm", "this pattern can never match {actual}", "{advice}")
+MISPLACED_LAMBDA = error("parse/misplaced-lambda", "{problem}", "{advice}")
+JUMP_OUT_OF_BODY = error("parse/jump-out-of-body", "`{keyword}` cannot leave {body}", "{advice}")
+JUMP_IN_CONDITION = warning(
+    "parse/jump-in-condition",
+    "this `{keyword}` belongs to the loop whose condition it is in",
+    "move it into the body of the loop that you mean",
+)
+IF_VALUE_DROPPED = warning(
+    "parse/if-value-dropped",
+    "the values of this `if` are dropped, and the result is `null`",
+    "declare the function's type, or put the `if` in parentheses",
+)
+IF_VALUE_WITHOUT_ELSE = error(
+    "parse/if-value-without-else", "this `if` is used as a value, but has no `else`", "add `else {{ null }}`"
+)
+LANES_UNCHECKED = warning(
+    "parse/lanes-unchecked",
+    "the lanes of this `par for` can fail, and nothing looks at their results",
+    "write `for result in par for … {{ … }} {{ result? }}`, or `let _ = …` to go on",
+)

@@ -131,3 +131,18 @@ SYSTEM_INTERP_BAD_FIELD = error(
 SYSTEM_INTERP_UNTERMINATED = error(
     "parse/system-interp-unterminated", "this `${{` is never closed", "add `}}`, or write `\\${{` for plain text"
 )
+TEXT_ABOVE_FRONTMATTER = warning(
+    "load/text-above-frontmatter",
+    "this stands above the frontmatter, and is ignored",
+    "move it below the second `---`; pi-theta needs the file to start with the first",
+)
+ODD_SPACE_IN_FRONTMATTER = warning(
+    "load/odd-space-in-frontmatter",
+    "this line has a no-break space, or the like, which is read as a plain one",
+    "replace it with a plain space",
+)
+NAME_AS_SETTING = warning(
+    "parse/name-as-setting",
+    "a setting is plain text, so this is the word `{name}` and not its value",
+    "{advice}",
+)

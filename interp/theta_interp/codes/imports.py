@@ -51,3 +51,6 @@ IMPORT_CYCLE = error(
 UNRESOLVABLE_THETALIB_PATH = error(
     "load/unresolvable-thetalib-path", "`{path}` cannot be read: {reason}", "paths start from the folder of this file"
 )
+LIBRARY_NEEDS_TOOL = error(
+    "load/library-needs-tool", "`{name}` needs the tool `{tool}`, which this theta lacks", "add `{tool}` to `tools:`"
+)

@@ -58,3 +58,8 @@ UNUSED_RESULT = warning(
     "this call can fail, and nothing looks at its result",
     "add `?` to stop on failure, or write `let _ = …` to go on",
 )
+UNUSED_VALUE = warning(
+    "parse/unused-value",
+    "`{name}` gives a new value and changes nothing, so this has no effect",
+    "assign the result, as in `{target} = {target}.{name}(…)`",
+)

@@ -26,3 +26,8 @@ QUERY_ANNOTATION_TYPE_NOT_EXPRESSION = error(
     "this is not a type",
     "types look like `string`, `array<Name>`, `A | null` or `{{ a: integer }}`",
 )
+INTERPOLATION_IN_STRING = warning(
+    "parse/interpolation-in-string",
+    "a quoted string inserts nothing, so `${{{name}}}` stays as it is written",
+    "write it in backticks to insert `{name}`",
+)

@@ -30,3 +30,7 @@ PAR_MAX_NON_POSITIVE = warning(
 PAR_MAX_NON_INTEGER = warning(
     "runtime/par-max-non-integer", "`max` is {value}, so the items run one at a time", "give a whole number"
 )
+LIMIT_EXCEEDED = error("runtime/limit-exceeded", "{reason}", "{advice}")
+DEFER_FAILED = warning(
+    "runtime/defer-failed", "this `defer` did not finish: {reason}", "do by hand what it left undone"
+)

@@ -21,15 +21,15 @@ ASSIGNMENT_AS_EXPRESSION = error(
 ASSIGNMENT_TO_MEMBER_OR_INDEX = error(
     "parse/assignment-to-member-or-index",
     "a field or an element cannot be changed in place",
-    "build a new value and assign it to the variable",
+    "assign a new value: `p = Point {{ ...p, x: 1 }}`, or `m = m.set(key, value)`",
 )
 INCREMENT_DECREMENT = error("parse/increment-decrement", "Theta has no `{operator}`", "write `{sign}= 1`")
 COMPARISON_CHAINING = error("parse/comparison-chaining", "comparisons cannot be chained", "write `a < b && b < c`")
 LET_WITHOUT_INITIALISER = error("parse/let-without-initialiser", "`{name}` is given no value", "write `let {name} = …`")
 STATEMENT_IN_ARM_BODY = error(
     "parse/statement-in-arm-body",
-    "a `match` arm needs a value, and this is a statement",
-    "put statements in `{{ … }}` and end with the arm's value",
+    "a `match` arm cannot start with this statement",
+    "put it in `{{ … }}`",
 )
 BLOCK_EXPR_MISSING_TAIL = error(
     "parse/block-expr-missing-tail",
@@ -40,16 +40,6 @@ DOC_COMMENT_MISPLACED = error(
     "parse/doc-comment-misplaced",
     "this `///` comment documents nothing",
     "write `//`, or move it above a schema, field, enum, variant or fn",
-)
-BARE_OBJECT_LITERAL = error(
-    "parse/bare-object-literal",
-    "this object does not name its schema",
-    "write `Name {{ … }}`; only a tool's argument goes without",
-)
-MATCH_GUARD_NOT_SUPPORTED = error(
-    "parse/match-guard-not-supported",
-    "a `match` arm cannot have an `if` guard",
-    "test the condition in the arm's value with `? :`",
 )
 REST_PATTERN_NOT_SUPPORTED = error(
     "parse/rest-pattern-not-supported",

@@ -15,7 +15,7 @@ NON_BOOLEAN_CONDITION = error(
 MIXED_PLUS_OPERANDS = error(
     "parse/mixed-plus-operands",
     "`+` cannot join {left} and {right}",
-    "it takes two numbers or two strings; `.toString()` turns a number into text",
+    "it takes two numbers or two strings; a template in backticks inserts any value",
 )
 NON_NUMERIC_ARITHMETIC_OPERANDS = error(
     "parse/non-numeric-arithmetic-operands",
@@ -29,7 +29,7 @@ NON_ORDERABLE_OPERANDS = error(
 )
 NON_INDEXABLE_RECEIVER = error(
     "parse/non-indexable-receiver",
-    "only arrays and objects can be indexed, but this is {actual}",
+    "only arrays, maps and objects can be indexed, but this is {actual}",
     "`.slice(i, i + 1)` takes a character from a string",
 )
 NON_STRING_OBJECT_INDEX = error(
@@ -60,7 +60,7 @@ MATCH_ARM_TYPE_MISMATCH = error(
 NON_STRING_ARRAY_JOIN = error(
     "parse/non-string-array-join",
     "`join` needs an array of strings, but this is {actual}",
-    "turn the elements into strings first",
+    "turn the elements into strings first, as with `.map(x => x.toString())`",
 )
 LET_RHS_TYPE_MISMATCH = error(
     "parse/let-rhs-type-mismatch",
@@ -80,7 +80,7 @@ RETURN_TYPE_MISMATCH = warning(
 GENERIC_ARITY_MISMATCH = error(
     "parse/generic-arity-mismatch",
     "`{name}` takes {expected}, but has {actual}",
-    "write `array<T>` or `Result<T, QueryError>`",
+    "write `array<T>`, `map<string, T>` or `Result<T, QueryError>`",
 )
 VOID_IN_NON_RETURN_POSITION = error(
     "parse/void-in-non-return-position", "`void` can only be a return type", "the type with no information is `null`"
@@ -104,3 +104,8 @@ INVALID_REGEX = error(
     "the syntax is RE2's, which has no look-around or back-references",
 )
 IMPOSSIBLE_COMPARISON = warning("parse/impossible-comparison", "{left} is never equal to {right}", "{advice}")
+ERROR_TYPE_MISMATCH = warning(
+    "parse/error-type-mismatch",
+    "`{name}` is declared to fail with {expected}, but this is {actual}",
+    "declare the error as `{written} | {own}`, so that callers do not read fields that it lacks",
+)

@@ -13,16 +13,14 @@ from ..check.model import Callee, Function, Module, Settings
 from ..check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from ..check.workspace import Workspace
 from ..host import Call
-from ..javascript import from_units
+from ..javascript import from_units, to_units
 from ..schema.validation import InvalidError
 from ..source import Span, reason_of
 from ..values import Err, Ok, Result, Value
-from .boundary import Ending, contained, downgraded
-from .endings import reason_for
-from .errors import call_failed, callee_failed
+from .explaining import describe, reason_for
+from .failures import Ending, PanicError, call_failed, callee_failed, contained, downgraded
 from .frame import Frame, Options
 from .operations import member
-from .panics import PanicError
 from .parameters import bind_in_order, conform, with_defaults
 from .text import joined, show
 
@@ -60,8 +58,10 @@ async def call_theta(
     if isinstance(module, Err):
         return module
     header = module.header
-    if options.cwd is not None and header.mode == "prompt":
-        return call_failed(callee.written, "validation", "a prompt-mode theta cannot be given a `cwd`", span)
+    if (options.cwd, options.system) != (None, None) and header.mode == "prompt":
+        return call_failed(
+            callee.written, "validation", "a prompt-mode theta cannot be given a `cwd` or a `system`", span
+        )
     try:
         params = with_defaults(module, bind_in_order(header.params, arguments), frame.run.compiler)
     except InvalidError as problem:
@@ -108,7 +108,9 @@ def _load(callee: Callee, frame: Frame, span: Span) -> Module | Err:
     if module is None or (module not in frame.run.sound and module.errors()):
         workspace = Workspace(frame.run.environment)
         if not workspace.is_inside_roots(callee.path):
-            return call_failed(callee.written, "load_failure", "it is outside the folders that hold thetas", span)
+            untrusted = "its project is not trusted; use /trust, or `pi --approve`"
+            reason = untrusted if workspace.is_untrusted(callee.path) else "it is outside the folders that hold thetas"
+            return call_failed(callee.written, "load_failure", reason, span)
         try:
             module = workspace.check(callee.path)
         except OSError as error:
@@ -139,13 +141,14 @@ class _Callable:
         settings = replace(
             settings, model=options.model or settings.model, thinking=options.thinking or settings.thinking
         )
+        settings.system = settings.system if options.system is None else [to_units(options.system)]
         system = system_prompt(settings, self.params) if is_subagent else None
 
         async def run(frame: Frame) -> Result:
             place = frame.next_place()
             call = Call(place, self.name, span, frame.call, cwd, system, Ledger(self.budget, frame.call.ledger))
             own = Frame(frame.run, call, self.params, settings, frame.next_depth(), f"{place}/")
-            own.in_lane = frame.in_lane and not is_subagent
+            own.in_lane, own.lane_depth = frame.in_lane and not is_subagent, frame.lane_depth
             if options.cwd and (problem := (await own.perform("folder", {"path": options.cwd}, span)).get("error")):
                 return call_failed(self.path, "internal_error", problem, span)
             return self._result(await enter(own, self.body), span)
@@ -156,7 +159,7 @@ class _Callable:
         if isinstance(ending, PanicError):
             return downgraded(ending, self.path, span)
         if isinstance(ending, Err):
-            return callee_failed(self.path, ending, span)
+            return callee_failed(self.path, ending, describe(ending.value), span)
         try:
             return Ok(None if self.wanted is None else conform(ending.value, self.wanted))
         except InvalidError as problem:

@@ -14,24 +14,26 @@ from ..diagnostics import listing
 from ..host import Call, Effect, EffectKind, Fields, Host
 from ..javascript import from_units
 from ..limits import MAX_CALL_DEPTH
+from ..pace import breathe
 from ..source import Span
 from ..values import Result, Value
-from .errors import error
-from .pace import breathe
-from .panics import PanicError, misuse
+from .failures import PanicError, error, misuse
 from .text import plain, summary
 
 if TYPE_CHECKING:
     from .compiler import Compiler
+    from .deferring import Cleanup
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Run:
     host: Host
     compiler: Compiler
     environment: Environment
+    cleanup: Cleanup
     in_order: bool = False  # whether the lanes of a `par for` run one after another, as tests need
     sound: set[Module] = field(default_factory=set)  # callees that are known to have no errors
+    lanes: int = 0  # under way
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ class Options:
     cwd: str | None = None
     model: str | None = None
     thinking: str | None = None
+    system: str | None = None
     timeout: float | None = None
 
     @classmethod
@@ -53,9 +56,7 @@ class Options:
                 raise misuse(f"`thinking` must be {listing(THINKING_LEVELS, 'or')}, not {summary(value)}")
             if key != "timeout" and type(value) is not str:
                 raise misuse(f"`{key}` must be a string, not {summary(value)}")
-        texts = (given.get(key) and from_units(given[key]) for key in ("cwd", "model", "thinking"))
-        cwd, model, thinking = texts
-        return cls(cwd, model, thinking, given.get("timeout"))
+        return cls(**{key: from_units(value) if type(value) is str else value for key, value in given.items()})
 
 
 NO_OPTIONS = Options()
@@ -71,6 +72,7 @@ class Frame:
     prefix: str  # of the places of its steps
     steps: Iterator[int] = field(default_factory=lambda: count(1))
     in_lane: bool = False
+    lane_depth: int = 0
     _deeper: Frame | None = None
 
     def next_place(self) -> str:
@@ -78,7 +80,9 @@ class Frame:
 
     def below(self, place: str) -> Frame:
         """The frame for work that is done on behalf of one step."""
-        return Frame(self.run, self.call, self.params, self.settings, self.depth, f"{place}/", in_lane=self.in_lane)
+        own = Frame(self.run, self.call, self.params, self.settings, self.depth, f"{place}/")
+        own.in_lane, own.lane_depth = self.in_lane, self.lane_depth
+        return own
 
     def deeper(self) -> Frame:
         """The frame for a `fn` of another file."""

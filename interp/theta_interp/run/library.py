@@ -5,29 +5,34 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Hashable, Sequence
-from sys import getrefcount
+from heapq import merge
+from itertools import chain, compress
 
 from .. import codes, javascript
 from ..check.builtins import FUNCTIONS, METHODS, Signature
-from ..check.types import INTEGER, NUMBER, STRING, UNKNOWN, Type, describe
+from ..check.types import INTEGER, NUMBER, STRING, UNKNOWN, Type, Variant, describe
+from ..containers import ARRAYS, Array, Map, Prefix, extended
 from ..javascript import WHITE_SPACE, from_units, to_units
 from ..limits import MAX_ARRAY_LENGTH
+from ..pace import check, paced
 from ..schema import wire
-from ..schema.validation import InvalidError, Issue, validate
+from ..schema.leniency import trimmed
+from ..schema.validation import InvalidError, Issue, check_depth, validate
 from ..source import Span
-from ..values import Err, Ok, Result, Value, equal, kind_of
-from . import regex
-from .errors import invalid
-from .panics import KEEP_LESS, PanicError, misuse
-from .text import check_length, joined, plain, summary, to_json
+from ..values import Err, Ok, Result, Value, as_result, equal, kind_of
+from . import explaining, regex
+from .failures import PanicError, invalid, misuse, past_limit
+from .operations import elements
+from .text import check_length, joined, plain, show, summary, to_json
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_SORTED_AT_ONCE = 200_000  # nothing can interrupt one of Python's sorts
 
 
 def _check_count(count: float) -> None:
     if count > MAX_ARRAY_LENGTH:
-        raise misuse(f"an array would be longer than the limit of {MAX_ARRAY_LENGTH:,} elements", KEEP_LESS)
+        raise past_limit(f"an array would be longer than the limit of {MAX_ARRAY_LENGTH:,} elements")
 
 
 def _slice(whole: Value, start: float, end: float | None = None) -> Value:
@@ -41,7 +46,8 @@ def _split(text: str, separator: str) -> list[str]:
 
 def _lines(text: str) -> list[str]:
     *ended, last = _split(text, "\n")
-    return [line.removesuffix("\r") for line in ended] + [last] * bool(last)
+    lines = [line.removesuffix("\r") for line in paced(ended)]
+    return [*lines, last] if last else lines
 
 
 def _replace(text: str, old: str, new: str) -> str:
@@ -80,55 +86,104 @@ def _to_fixed(number: float, digits: float = 0) -> str:
     return javascript.to_fixed(number, int(digits))
 
 
-def _join(items: list[Value], separator: str) -> str:
-    items = list(map(plain, items))
-    for item in items:
-        if type(item) is not str:
-            raise misuse(f"`join` needs strings, and an element is {kind_of(item)}")
-    return joined(items, separator)
+def _join(items: Array, separator: str) -> str:
+    texts = list(map(plain, paced(items)))
+    for text in paced(texts):
+        if type(text) is not str:
+            raise misuse(f"`join` needs strings, and an element is {kind_of(text)}")
+    return joined(texts, separator)
 
 
-def _index_of(items: list[Value], wanted: Value) -> float:
-    if type(wanted) is str:
+def _index_of(items: Array, wanted: Value) -> float:
+    if type(wanted) is str and type(items) is list:
         return float(items.index(wanted)) if wanted in items else -1.0
-    return float(next((at for at, item in enumerate(items) if equal(item, wanted)), -1))
+    return float(next((at for at, item in enumerate(paced(items)) if equal(item, wanted)), -1))
 
 
-def _concat(items: list[Value], more: list[Value]) -> list[Value]:
+def concat(items: Array, more: Array) -> Array:
     _check_count(len(items) + len(more))
-    return items + more
+    return extended(items, more)
 
 
-def _sorted(items: list[Value]) -> list[Value]:
-    kinds = set(map(type, map(plain, items)))
+def _sorted(items: Array) -> list[Value]:
+    keys = list(map(plain, paced(items)))
+    kinds = set(map(type, paced(keys)))
     if not (kinds <= {str} or kinds <= {float}):
         raise misuse("`sorted` needs an array of numbers alone, or of strings alone")
-    return sorted((item for item in items if item == item), key=plain) + [item for item in items if item != item]
+    return _sorted_by(items, keys)
+
+
+def _sorted_by(items: Array, keys: list[Value]) -> list[Value]:
+    key = list(map(_sort_key, paced(keys))).__getitem__
+    parts = (range(start, min(start + _SORTED_AT_ONCE, len(keys))) for start in range(0, len(keys), _SORTED_AT_ONCE))
+    try:
+        runs = [sorted(paced(part), key=key) for part in parts]
+        return [items[position] for position in paced(runs[0] if len(runs) == 1 else merge(*runs, key=key))]
+    except TypeError:
+        raise misuse("`sortedBy` needs keys that are all of one kind") from None
+
+
+def _sort_key(key: Value) -> Value:
+    if type(key) is str:
+        return key
+    if type(key) is float:
+        return key if key == key else math.inf
+    if type(key) is Variant:
+        return list(key.enum.variants).index(key.name)
+    if type(key) in ARRAYS:
+        return tuple(map(_sort_key, paced(key)))
+    raise misuse(f"`sortedBy` needs a number, a string, an enum value or an array of those, not {kind_of(key)}")
 
 
 def _identity(value: Value) -> Hashable:
     """Equal for values that are equal."""
     if isinstance(value, dict):
+        check()
         return frozenset((name, _identity(item)) for name, item in value.items())
-    if isinstance(value, list):
-        return list, *map(_identity, value)
-    return (
-        kind_of(value),
-        type(value) is Ok,
-        _identity(value.value) if isinstance(value, Ok | Err) else value if value == value else None,
-    )
+    if isinstance(value, ARRAYS):
+        return list, *map(_identity, paced(value))
+    if isinstance(value, Map | Ok | Err):
+        return type(value).__name__, _identity(value.entries() if isinstance(value, Map) else value.value)
+    return type(value).__name__, value if value == value else None
 
 
-def _unique(items: list[Value]) -> list[Value]:
+def _unique_by(items: Array, keys: Array) -> list[Value]:
     first: dict[Hashable, Value] = {}
-    for item in items:
-        first.setdefault(_identity(item), item)
+    for item, key in zip(paced(items), keys, strict=True):
+        first.setdefault(_identity(key), item)
     return list(first.values())
+
+
+def _group_by(items: Array, keys: list[Value]) -> Map:
+    groups: dict[str, list[Value]] = {}
+    for item, key in zip(paced(items), map(plain, keys), strict=True):
+        if type(key) is not str:
+            raise misuse(f"`groupBy` needs a string or an enum value as its key, not {kind_of(key)}")
+        groups.setdefault(key, []).append(item)
+    return Map(groups)
+
+
+def _flat(arrays: Array) -> list[Value]:
+    _check_count(sum(len(elements(each, "flat")) for each in paced(arrays)))
+    return list(paced(chain.from_iterable(arrays)))
+
+
+def _sum(items: Array) -> float:
+    total = 0.0
+    for item in paced(items):  # Python's `sum` rounds otherwise than `+`
+        if type(item) is not float:
+            raise misuse(f"`sum` needs numbers, and an element is {kind_of(item)}")
+        total += item
+    return total
+
+
+def _side(items: Array, side: type[Ok | Err]) -> list[Value]:
+    return [result.value for result in map(as_result, paced(items)) if type(result) is side]
 
 
 def _range(start: float, end: float) -> list[float]:
     _check_count(end - start)
-    return list(map(float, range(int(start), int(end))))
+    return list(map(float, paced(range(int(start), int(end)))))
 
 
 def _extreme(choose: Callable[[Sequence[float]], float]) -> Callable[..., float]:
@@ -172,13 +227,48 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
         "includes": lambda items, wanted: _index_of(items, wanted) >= 0,
         "indexOf": _index_of,
         "slice": _slice,
-        "concat": _concat,
-        "append": lambda items, item: _concat(items, [item]),
+        "concat": concat,
+        "append": lambda items, item: concat(items, [item]),
         "sorted": _sorted,
-        "reversed": lambda items: items[::-1],
-        "unique": _unique,
+        "reversed": lambda items: items[:][::-1],
+        "unique": lambda items: _unique_by(items, items),
+        "flat": _flat,
+        "sum": _sum,
+        "oks": lambda items: _side(items, Ok),
+        "errs": lambda items: _side(items, Err),
     },
-    "object": {"keys": list, "values": lambda fields: list(fields.values()), "has": dict.__contains__},
+    "map": {
+        "get": Map.get,
+        "has": Map.__contains__,
+        "set": Map.set,
+        "remove": Map.remove,
+        "keys": lambda entries: list(entries.entries()),
+        "values": lambda entries: list(entries.entries().values()),
+        "entries": lambda entries: [{"key": key, "value": value} for key, value in paced(entries.entries().items())],
+    },
+    "boolean": {"toString": show},
+    "enum": {"toString": show},
+    "Result": {"isOk": lambda result: type(result) is Ok, "isErr": lambda result: type(result) is Err},
+    "QueryError": {  # objects do not know their type
+        "keys": list,
+        "values": lambda fields: list(fields.values()),
+        "has": dict.__contains__,
+        "describe": lambda error: to_units(explaining.describe(error)),
+    },
+}
+# Compiled code runs a lambda as a loop. These get the array and what the lambda gave, up to where the loop stopped.
+AFTER_LAMBDA: dict[str, Callable[[Array, list[Value]], Value]] = {
+    "map": lambda _, given: given,
+    "filter": lambda items, given: list(compress(paced(items), given)),
+    "flatMap": lambda _, given: _flat(given),
+    "some": lambda _, given: given[-1:] == [True],
+    "every": lambda _, given: given[-1:] != [False],
+    "find": lambda items, given: items[len(given) - 1] if given[-1:] == [True] else None,
+    "findIndex": lambda _, given: len(given) - 1.0 if given[-1:] == [True] else -1.0,
+    "reduce": lambda _, given: given[0],
+    "sortedBy": _sorted_by,
+    "uniqueBy": _unique_by,
+    "groupBy": _group_by,
 }
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "range": _range,
@@ -186,13 +276,17 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "max": _extreme(max),
     "to_json": to_json,
 }
-_RECEIVERS = {str: "string", float: "number", list: "array"}
+_RECEIVERS = {str: "string", float: "number", bool: "boolean", list: "array", Prefix: "array", Map: "map"}
+_RECEIVERS |= {Variant: "enum", Ok: "Result", Err: "Result"}
+# These take no noticeable time whatever they are given, or change a buffer and so must not be done twice.
+QUICK = {"append", "concat", "set", "remove", "get", "has", "slice", "trim", "startsWith", "endsWith", "min", "max"}
+QUICK |= {*_METHODS["number"], *_METHODS["Result"]}
 
 
 def _admits(type_: Type, value: Value) -> bool:
     if type_ is INTEGER or type_ is NUMBER:
         return type(value) is float and (type_ is NUMBER or value.is_integer())
-    return type_ is UNKNOWN or type(value) is (str if type_ is STRING else list)
+    return type_ is UNKNOWN or isinstance(value, str if type_ is STRING else ARRAYS)
 
 
 def checked(signature: Signature, arguments: Sequence[Value]) -> list[Value]:
@@ -211,10 +305,10 @@ def checked(signature: Signature, arguments: Sequence[Value]) -> list[Value]:
 
 
 def call_method(target: Value, name: str, *arguments: Value) -> Value:
-    receiver = "object" if isinstance(target, dict) else _RECEIVERS.get(type(target), "")
+    receiver = "QueryError" if isinstance(target, dict) else _RECEIVERS.get(type(target), "")
     if receiver and name in _METHODS[receiver]:
         return _METHODS[receiver][name](target, *checked(METHODS[receiver][name], arguments))
-    if receiver in ("", "number"):
+    if receiver not in ("string", "array", "map", "QueryError"):
         raise PanicError(codes.NON_OBJECT_RECEIVER, read=f".{name}()", kind=kind_of(target))
     raise misuse(f"{kind_of(target)} has no method `{name}`")
 
@@ -223,34 +317,18 @@ def call_function(name: str, *arguments: Value) -> Value:
     return _FUNCTIONS[name](*checked(FUNCTIONS[name], arguments))
 
 
-def parse_json(type_: Type, span: Span, text: Value) -> Result:
-    raw = from_units(*checked(FUNCTIONS["parse_json"], [text]))
+def read_json(name: str, type_: Type, span: Span, text: Value) -> Result:
+    """`parse_json` and `from_json`."""
+    raw = from_units(*checked(FUNCTIONS[name], [text]))
     try:
-        return Ok(validate(wire.parse_json(raw.removeprefix("\ufeff")), type_))
+        given = wire.parse_json(raw.removeprefix("\ufeff"))
+        check_depth(given)
+        return Ok(validate(trimmed(given, type_) if name == "from_json" else given, type_))
     except InvalidError as problem:
-        return invalid(f"the JSON is not a valid `{describe(type_)}`: {problem}", span, problem.issues, raw)
+        message = f"the JSON is not a valid `{describe(type_)}`: {problem}"
+        is_too_strict = any(issue.schema_keyword in ("additionalProperties", "required") for issue in problem.issues)
+        if name == "parse_json" and is_too_strict:
+            message += " (`from_json` drops unknown fields, and takes missing ones for null)"
+        return invalid(message, span, problem.issues, raw)
     except ValueError as problem:
         return invalid(f"the text is not JSON: {problem}", span, [Issue("", "type", "must be JSON")], raw)
-
-
-def grow(items: Value, name: str, added: Value) -> Value:
-    """`xs = xs.append(x)` and `xs = xs.concat(ys)`. An array that `xs` alone refers to is changed in place."""
-    if getrefcount(items) > _SOLE_OWNER or type(items) is not list or (name == "concat" and type(added) is not list):
-        return call_method(items, name, added)
-    more = added if name == "concat" else (added,)
-    _check_count(len(items) + len(more))
-    items.extend(more)
-    return items
-
-
-def _references_of_a_sole_owner() -> int:
-    """The count depends on the version of Python, so it is taken from a call like that of `grow`."""
-
-    def probe(items: Value) -> int:
-        return getrefcount(items)
-
-    variable: list[Value] = []
-    return probe(variable)
-
-
-_SOLE_OWNER = _references_of_a_sole_owner()

@@ -8,9 +8,11 @@ from functools import reduce
 from typing import NoReturn
 
 from .. import codes, javascript
+from ..check.types import ObjectType
+from ..containers import ARRAYS, Array, Map, Prefix
 from ..source import Span
-from ..values import Err, Value, kind_of
-from .panics import PanicError, misuse
+from ..values import Err, Ok, Value, class_of, kind_of
+from .failures import PanicError, misuse
 from .text import check_length, plain, summary
 
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
@@ -28,6 +30,8 @@ def _wrong_operands(symbol: str, left: Value, right: Value) -> PanicError:
 
 def add(left: Value, right: Value) -> Value:
     left, right = plain(left), plain(right)
+    if {type(left), type(right)} == {str, float}:  # the checker refuses this where it knows; pi-theta runs the rest
+        left, right = (each if type(each) is str else javascript.number_to_string(each) for each in (left, right))
     kind = type(left)
     if kind is not type(right) or (kind is not float and kind is not str):
         raise _wrong_operands("+", left, right)
@@ -66,10 +70,31 @@ def truth(condition: Value) -> bool:
     return condition
 
 
-def elements(iterand: Value) -> list[Value]:
-    if type(iterand) is not list:
-        raise misuse(f"`for` needs an array, and this is {kind_of(iterand)}")
+def elements(iterand: Value, user: str = "for") -> Array:
+    if not isinstance(iterand, ARRAYS):
+        raise misuse(f"`{user}` needs an array, and this is {kind_of(iterand)}")
     return iterand
+
+
+def is_absent(value: Value) -> bool:
+    """Whether `??` takes its fallback."""
+    return value is None or type(value) is Err
+
+
+def present(value: Value) -> Value:
+    return value.value if type(value) is Ok else value
+
+
+def spread_fields(value: Value) -> dict[str, Value]:
+    if not isinstance(value, dict):
+        raise misuse(f"`...` needs an object here, and this is {kind_of(value)}")
+    return value
+
+
+def as_schema(fields: dict[str, Value], schema: ObjectType) -> Value:
+    """What `Schema { ...old }` keeps."""
+    kept = {name: fields.get(name) if field.optional else member(fields, name) for name, field in schema.fields.items()}
+    return class_of(schema)(kept)
 
 
 def failure(operand: Value, span: Span) -> Err:
@@ -83,13 +108,17 @@ def no_arm(subject: Value) -> NoReturn:
     raise PanicError(codes.MATCH_ERROR, value=summary(subject))
 
 
+def no_method(target: Value, name: str) -> NoReturn:
+    raise misuse(f"{kind_of(target)} has no method `{name}` that takes a lambda")
+
+
 def member(target: Value, name: str) -> Value:
     if isinstance(target, dict):
         if name in target:
             return target[name]
     elif target is None:
         raise PanicError(codes.NULL_MEMBER_ACCESS, name=name)
-    elif type(target) not in (str, list):
+    elif type(target) not in (str, list, Prefix, Map):
         raise PanicError(codes.NON_OBJECT_RECEIVER, read=f".{name}", kind=kind_of(target))
     elif name == "length":
         return float(len(target))
@@ -97,12 +126,16 @@ def member(target: Value, name: str) -> Value:
 
 
 def index(target: Value, key: Value) -> Value:
-    if type(target) is list:
+    if type(target) in ARRAYS:
         if type(key) is float and key.is_integer() and 0 <= key < len(target):
             return target[int(key)]
         raise PanicError(codes.INDEX_OUT_OF_BOUNDS, index=summary(key), length=len(target))
     if target is None:
         raise PanicError(codes.NULL_INDEX_ACCESS, index=summary(key))
+    if type(target) is Map:
+        if type(plain(key)) is str and plain(key) in target:
+            return target.get(plain(key))
+        raise PanicError(codes.MISSING_OBJECT_KEY, name=summary(key))
     if not isinstance(target, dict):
         raise PanicError(codes.NON_OBJECT_RECEIVER, read=f"[{summary(key)}]", kind=kind_of(target))
     if type(key) is str and key in target:

@@ -10,10 +10,12 @@ from typing import Any
 
 from ..javascript import from_units, to_units
 from ..limits import MAX_PATTERN_SECONDS
-from .panics import misuse
+from ..pace import check, expect_delay
+from .failures import misuse, past_limit
 from .text import check_length, joined
 
 _REFERENCE = re.compile(r"\$(\$|&|\d\d?)")
+_LONG = 50_000  # characters, in which one search may take a noticeable time
 
 
 @lru_cache(maxsize=256)
@@ -32,6 +34,8 @@ def _compiled(pattern: str) -> Any:
 
 
 def _whole(units: str) -> str:
+    if len(units) > _LONG:
+        expect_delay()
     return from_units(units, lone="replace")
 
 
@@ -42,8 +46,11 @@ def _groups(found: Any) -> list[str | None]:
 def _matches(whole: str, pattern: str) -> Iterator[Any]:
     deadline, previous = monotonic() + MAX_PATTERN_SECONDS, None
     for found in _compiled(pattern).finditer(whole):
+        check()
         if monotonic() > deadline:  # one search is linear, but each of many may look far ahead
-            raise misuse(f"finding all matches took longer than the limit of {MAX_PATTERN_SECONDS} s", "split the text")
+            raise past_limit(
+                f"finding all matches took longer than the limit of {MAX_PATTERN_SECONDS} s", "split the text"
+            )
         if found.span() != previous:  # re2 gives an empty match twice if it had to skip text to find it
             yield found
         previous = found.span()

@@ -9,10 +9,12 @@ from os.path import commonprefix
 
 from .. import codes
 from ..check.types import Variant
+from ..containers import ARRAYS, Map
 from ..javascript import from_units, number_to_string, to_units, without_exponent
 from ..limits import MAX_STRING_LENGTH
-from ..values import Err, Ok, Renamed, Value
-from .panics import KEEP_LESS, PanicError, misuse
+from ..pace import paced
+from ..values import Err, Ok, Value, wire_fields
+from .failures import PanicError, misuse, past_limit
 
 _LONE_SURROGATE = re.compile("[\ud800-\udbff](?![\udc00-\udfff])|(?<![\ud800-\udbff])[\udc00-\udfff]")
 _SUMMARY_LENGTH = 80
@@ -20,7 +22,7 @@ _SUMMARY_LENGTH = 80
 
 def check_length(length: float) -> None:
     if length > MAX_STRING_LENGTH:
-        raise misuse(f"a string would be longer than the limit of {MAX_STRING_LENGTH:,} characters", KEEP_LESS)
+        raise past_limit(f"a string would be longer than the limit of {MAX_STRING_LENGTH:,} characters")
 
 
 def joined(parts: list[str], separator: str = "") -> str:
@@ -43,8 +45,22 @@ def show(value: Value) -> str:
     return to_units(value.wire) if kind is Variant else to_json(value)
 
 
-def to_json(value: Value) -> str:
-    return _json(value, {})
+def to_json(value: Value, indent: float = 0) -> str:
+    if not 0 <= indent <= 10:
+        raise misuse(f"`to_json` indents by 0 to 10 spaces, not {summary(indent)}")
+    return _indented(value, " " * int(indent), "\n") if indent else _json(value, {})
+
+
+def _indented(value: Value, step: str, margin: str) -> str:
+    inner = margin + step
+    if type(value) in ARRAYS and len(value):
+        brackets, lines = "[]", [_indented(item, step, inner) for item in paced(value)]
+    elif isinstance(value, dict | Map) and wire_fields(value):
+        fields = paced(wire_fields(value).items())
+        brackets, lines = "{}", [f"{to_json(to_units(name))}: {_indented(item, step, inner)}" for name, item in fields]
+    else:
+        return to_json(value)
+    return f"{brackets[0]}{inner}{joined(lines, f',{inner}')}{margin}{brackets[1]}"
 
 
 def _json(value: Value, written: dict[int, str]) -> str:
@@ -60,12 +76,11 @@ def _json(value: Value, written: dict[int, str]) -> str:
     if kind is Ok or kind is Err:
         raise PanicError(codes.INTERPOLATED_RESULT)
     if id(value) not in written:
-        if kind is list:
-            written[id(value)] = f"[{joined([_json(item, written) for item in value], ',')}]"
+        if kind in ARRAYS:
+            written[id(value)] = f"[{joined([_json(item, written) for item in paced(value)], ',')}]"
         else:
-            wires = value.wires if isinstance(value, Renamed) else {}
-            names = (_json(to_units(wires.get(name, name)), written) for name in value)
-            fields = [f"{name}:{_json(item, written)}" for name, item in zip(names, value.values(), strict=True)]
+            named = paced(list(wire_fields(value).items()))
+            fields = [f"{_json(to_units(name), written)}:{_json(item, written)}" for name, item in named]
             written[id(value)] = f"{{{joined(fields, ',')}}}"
     return written[id(value)]
 
@@ -79,9 +94,10 @@ def display(value: Value) -> str:
     except PanicError as panic:
         if panic.code is not codes.INTERPOLATED_RESULT:
             return "(too large to show)"
-    if isinstance(value, list):
+    if isinstance(value, ARRAYS):
         return f"[{', '.join(map(display, value))}]"
-    return f"{{{', '.join(f'{name}: {display(item)}' for name, item in value.items())}}}"
+    fields = value.entries() if isinstance(value, Map) else value
+    return f"{{{', '.join(f'{name}: {display(item)}' for name, item in fields.items())}}}"
 
 
 def summary(value: Value) -> str:

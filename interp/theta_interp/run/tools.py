@@ -17,8 +17,8 @@ from ..schema.wire import MisfitError, from_wire, to_wire
 from ..source import Span
 from ..values import Ok, Result, Value
 from .calls import call_theta
-from .endings import reason_for
-from .errors import error, tool_failed
+from .explaining import reason_for
+from .failures import error, tool_failed
 from .frame import NO_OPTIONS, Frame, Options
 from .library import checked
 from .parameters import bind_by_name, parameters_type

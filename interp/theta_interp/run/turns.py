@@ -8,13 +8,12 @@ import anyio
 
 from ..check.builtins import Signature
 from ..host import Fields, InterruptionError
+from ..pace import breathe
 from ..source import Span
 from ..values import Err
 from . import tools
-from .errors import error
+from .failures import PanicError, error
 from .frame import Frame, Options
-from .pace import breathe
-from .panics import PanicError
 
 DEFAULT_MAX_ROUNDS = 25
 # "429 ...", "Throttling error: 429: ...", "my-provider API error (429): ...", or a code in a JSON body
@@ -37,6 +36,8 @@ async def take_turn(
     with_tools: bool = True,
     force: bool = False,
 ) -> Fields:
+    if frame.run.cleanup.is_stopping:
+        return {"ending": "aborted"}
     rounds = max_rounds(frame) if with_tools else 0
     offered = {name: tool for name, tool in (frame.settings.tools or {}).items() if rounds and tool.is_offered}
     of_pi = {name: t.target.name for name, t in offered.items() if t.kind == "pi" and isinstance(t.target, Signature)}

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Any, assert_never
 
 from ..check.types import (
+    JSON,
     NULL,
     STRING,
     UNKNOWN,
@@ -16,6 +17,7 @@ from ..check.types import (
     EnumType,
     Inferred,
     LiteralType,
+    MapType,
     NamedType,
     ObjectType,
     Primitive,
@@ -70,13 +72,15 @@ class _Lowering:
             case Inferred(type=inner) | AliasType(target=inner):
                 return self.definition(inner) | described
             case Primitive():
-                return {} if type_ is UNKNOWN else {"type": "null" if type_ is VOID else type_.name}
+                return {} if type_ in (UNKNOWN, JSON) else {"type": "null" if type_ is VOID else type_.name}
             case LiteralType(value=value):
                 return {"const": int(value) if isinstance(value, float) and value.is_integer() else value}
             case EnumType():
                 return {"type": "string", "enum": [variant.wire for variant in type_.variants.values()], **described}
             case ArrayType():
                 return {"type": "array", "items": self._use(type_.element)}
+            case MapType():
+                return {"type": "object", "additionalProperties": self._use(type_.element)}
             case ObjectType():
                 return self._object(type_) | described
             case UnionType():
@@ -115,5 +119,5 @@ class _Lowering:
         words = [member.value for member in members if isinstance(member, LiteralType) and member.base is STRING]
         if len(words) == len(members):
             return {"type": "string", "enum": words}
-        names = [member.name for member in members if isinstance(member, Primitive)]
+        names = [member.name for member in members if isinstance(member, Primitive) and member is not JSON]
         return {"type": names} if len(names) == len(members) else {"anyOf": [self._use(member) for member in members]}

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..check.types import Type
 from ..limits import MAX_ISSUES, MAX_JSON_DEPTH
+from ..pace import check, paced
 from ..values import Json, Value
 from .lowering import lower
 from .wire import MisfitError, from_wire
@@ -37,10 +39,19 @@ def validate(given: Json, type_: Type, depth: int = 1) -> Value:
     try:
         return from_wire(given, type_)
     except MisfitError:
-        from jsonschema import Draft202012Validator  # a tenth of a second, which valid answers do not need
-
-        errors = Draft202012Validator(lower(type_)).iter_errors(given)
+        errors = _validator()(lower(type_)).iter_errors(given)
         raise InvalidError(islice(_issues(errors), MAX_ISSUES)) from None
+
+
+@cache
+def _validator() -> Any:
+    from jsonschema import Draft202012Validator, validators  # a tenth of a second, which valid answers do not need
+
+    def paced_type(*arguments: Any) -> Any:
+        check()
+        return Draft202012Validator.VALIDATORS["type"](*arguments)
+
+    return validators.extend(Draft202012Validator, {"type": paced_type})  # type: ignore[no-untyped-call]
 
 
 def check_depth(given: Json, depth: int = 1) -> None:
@@ -51,7 +62,9 @@ def check_depth(given: Json, depth: int = 1) -> None:
 def _too_deep(given: Json, depth: int) -> list[str | int] | None:
     if depth > MAX_JSON_DEPTH:
         return []
-    for key, item in given.items() if isinstance(given, dict) else enumerate(given) if isinstance(given, list) else ():
+    if not isinstance(given, dict | list):
+        return None
+    for key, item in paced(given.items() if isinstance(given, dict) else enumerate(given)):
         if (path := _too_deep(item, depth + 1)) is not None:
             return [key, *path]
     return None

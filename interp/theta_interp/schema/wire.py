@@ -8,6 +8,7 @@ import math
 from ..check.types import (
     BOOLEAN,
     INTEGER,
+    JSON,
     NULL,
     NUMBER,
     STRING,
@@ -16,22 +17,28 @@ from ..check.types import (
     ArrayType,
     EnumType,
     LiteralType,
+    MapType,
     ObjectType,
     Shape,
     Type,
     Variant,
     shapes,
 )
+from ..containers import ARRAYS, Map
 from ..javascript import from_units, to_units
-from ..values import Json, Renamed, Value, class_of
+from ..pace import check, paced
+from ..values import Json, Ok, Value, class_of, wire_fields
 
 
 class MisfitError(Exception):
     """JSON that is not of the type, or a value that has no JSON."""
 
 
-def to_wire(value: Value, is_internal: bool = False) -> Json:
-    """Infinity and NaN become null, unless the JSON only passes from one part of the run to another."""
+def to_wire(value: Value, is_internal: bool = False, with_results: bool = False) -> Json:
+    """Infinity and NaN become null, unless the JSON only passes from one part of the run to another.
+
+    A Result has no JSON in the language. For other programs it is `{"Ok": value}` or `{"Err": error}`.
+    """
     kind = type(value)
     if kind is str:
         return from_units(value)
@@ -39,15 +46,17 @@ def to_wire(value: Value, is_internal: bool = False) -> Json:
         if value.is_integer() and abs(value) < 2**53:
             return int(value)
         return value if is_internal or math.isfinite(value) else None
-    if kind is list:
-        return [to_wire(item, is_internal) for item in value]
-    if isinstance(value, dict):
-        wires = value.wires if isinstance(value, Renamed) else {}
-        return {wires.get(name, name): to_wire(item, is_internal) for name, item in value.items()}
+    if kind in ARRAYS:
+        return [to_wire(item, is_internal, with_results) for item in paced(value)]
+    if isinstance(value, dict | Map):
+        check()
+        return {name: to_wire(item, is_internal, with_results) for name, item in wire_fields(value).items()}
     if kind is Variant:
         return value.wire
     if value is None or kind is bool:
         return value
+    if with_results:
+        return {"Ok" if kind is Ok else "Err": to_wire(value.value, is_internal, with_results)}
     raise MisfitError
 
 
@@ -75,10 +84,12 @@ def _refuse(word: str) -> float:
 
 
 def _finite(digits: str) -> float:
+    check()
     return number if math.isfinite(number := float(digits)) else _refuse(digits[:40])
 
 
 def _as_shape(given: Json, shape: Shape) -> Value:
+    shape = UNKNOWN if shape is JSON else shape
     if isinstance(given, str):
         if isinstance(shape, EnumType):
             if variant := next((each for each in shape.variants.values() if each.wire == given), None):
@@ -95,14 +106,30 @@ def _as_shape(given: Json, shape: Shape) -> Value:
     elif isinstance(given, list):
         if shape is UNKNOWN or isinstance(shape, ArrayType):
             element = shape.element if isinstance(shape, ArrayType) else UNKNOWN
-            return [from_wire(item, element) for item in given]
+            return [from_wire(item, element) for item in paced(given)]
     elif isinstance(given, dict):
+        check()
         if shape is UNKNOWN:
             return {name: from_wire(item) for name, item in given.items()}
+        if isinstance(shape, MapType):
+            return Map({to_units(key): from_wire(item, shape.element) for key, item in paced(given.items())})
         if isinstance(shape, ObjectType):
-            fields = [field for field in shape.fields.values() if field.wire in given or not field.optional]
-            if len(fields) == len(given) and all(field.wire in given for field in fields):
-                return class_of(shape)({field.name: from_wire(given[field.wire], field.type) for field in fields})
+            return _as_object(given, shape)
     elif shape in (NULL, VOID, UNKNOWN):
         return None
     raise MisfitError
+
+
+def _as_object(given: dict[str, Json], schema: ObjectType) -> Value:
+    fields, taken = {}, 0
+    for field in schema.fields.values():
+        if field.wire in given:
+            fields[field.name] = from_wire(given[field.wire], field.type)
+            taken += 1
+        elif field.null_if_absent:
+            fields[field.name] = None
+        elif not field.optional:
+            raise MisfitError
+    if taken < len(given):
+        raise MisfitError
+    return class_of(schema)(fields)

@@ -24,7 +24,7 @@ def _key(key: tree.Name | tree.Literal) -> tree.Name:
 
 
 class Builder:
-    parameters = arguments = template = staticmethod(_bracketed)
+    parameters = arguments = staticmethod(_bracketed)
 
     def module(self, statements: Children) -> tree.Block:
         return tree.Block(statements[0].start, statements[-1].end, statements) if statements else tree.Block(0, 0, [])
@@ -49,6 +49,9 @@ class Builder:
     def if_else(self, c: Children) -> tree.If:
         keyword, condition, then, _, otherwise = c
         return tree.If(keyword.start, (otherwise or then).end, condition, then, otherwise)
+
+    def defer(self, c: Children) -> tree.Defer:
+        return tree.Defer(c[0].start, c[1].end, c[1])
 
     def while_loop(self, c: Children) -> tree.While:
         keyword, condition, body = c
@@ -132,13 +135,34 @@ class Builder:
         return tree.Array(c[0].start, c[-1].end, c[1:-1])
 
     def object(self, c: Children) -> tree.Object:
-        return tree.Object(c[0].start, c[-1].end, None, c[1:-1])
+        fields = [item for item in c if isinstance(item, tree.Field)]
+        spreads = [item for item in c if isinstance(item, tree.Spread)]
+        return tree.Object(c[0].start, c[-1].end, None, fields, spreads)
 
     def construct(self, c: Children) -> tree.Object:
         name, body = c
-        return tree.Object(name.start, body.end, name, body.fields)
+        return tree.Object(name.start, body.end, name, body.fields, body.spreads)
 
-    def field(self, c: Children) -> tree.Field:
+    def spread(self, c: Children) -> tree.Spread:
+        return tree.Spread(c[0].start, c[1].end, c[1])
+
+    def short_field(self, c: list[tree.Name]) -> tree.Field:
+        (name,) = c
+        return tree.Field(name.start, name.end, name, tree.Name(name.start, name.end, name.text))
+
+    def short_lambda(self, c: Children) -> tree.Lambda:
+        name, body = c
+        return tree.Lambda(name.start, body.end, [tree.Binder(name.start, name.end, name)], body)
+
+    def long_lambda(self, c: Children) -> tree.Lambda:
+        opener, *parameters, _, body = c
+        return tree.Lambda(opener.start, body.end, parameters, body)
+
+    def if_value(self, c: Children) -> tree.IfValue:
+        branches = self.if_else(c)
+        return tree.IfValue(branches.start, branches.end, branches)
+
+    def long_field(self, c: Children) -> tree.Field:
         key, value = c
         return tree.Field(key.start, value.end, _key(key), value)
 
@@ -162,8 +186,14 @@ class Builder:
 
     def query(self, c: Children) -> tree.Query:
         at, annotation, template, options = c
-        parts = [tree.Text(p.start, p.end, str(p.value)) if isinstance(p, Token) else p for p in template.items]
-        return tree.Query(at.start, (options or template).end, annotation, parts, options)
+        return tree.Query(at.start, (options or template).end, annotation, template.parts, options)
+
+    def template(self, c: Children) -> tree.Template:
+        parts = [tree.Text(p.start, p.end, str(p.value)) if isinstance(p, Token) else p for p in c[1:-1]]
+        return tree.Template(c[0].start, c[-1].end, parts)
+
+    def template_string(self, c: list[tree.Template]) -> tree.Template:
+        return c[0]
 
     def hole(self, c: Children) -> Any:
         return c[1]
@@ -174,7 +204,10 @@ class Builder:
         return tree.Match(c[0].start, c[-1].end, c[1], c[3:-1])
 
     def arm(self, c: Children) -> tree.Arm:
-        return tree.Arm(c[0].start, c[1].end, *c)
+        pattern, guard, value = c
+        if not isinstance(value, tree.Expression):
+            value = tree.Block(value.start, value.end, [value], braces=False)
+        return tree.Arm(pattern.start, value.end, pattern, guard, value)
 
     def par_for(self, c: Children) -> tree.ParFor:
         keyword, _, (item, index, _, items), limit, body = c
@@ -184,6 +217,12 @@ class Builder:
 
     def binding_pattern(self, c: Children) -> tree.Binder:
         return self.binder([*c, None])
+
+    def or_pattern(self, choices: Children) -> tree.OrPattern:
+        return tree.OrPattern(choices[0].start, choices[-1].end, choices)
+
+    def variant_pattern(self, c: Children) -> tree.VariantPattern:
+        return tree.VariantPattern(c[0].start, c[1].end, *c)
 
     def result_pattern(self, c: Children) -> tree.ResultPattern:
         head, _, inner, closer = c
@@ -215,8 +254,8 @@ class Builder:
         return tree.ObjectType(c[0].start, c[-1].end, c[1:-1])
 
     def field_declaration(self, c: Children) -> tree.FieldDeclaration:
-        name, _, wire, annotation = c
-        return tree.FieldDeclaration(name.start, annotation.end, name, wire, annotation)
+        name, mark, _, wire, late_mark, annotation = c
+        return tree.FieldDeclaration(name.start, annotation.end, name, wire, annotation, bool(mark or late_mark))
 
     # Settings
 

@@ -13,7 +13,12 @@ from ..limits import MAX_NESTING, MAX_SOURCE_BYTES
 from ..source import Source
 from .tree import Alias, Constant, Entry, Mapping, Node, Scalar, Sequence, Setting
 
-_OPENING = re.compile(r"\s*---[ \t]*(?:\n|\Z)")
+_OPENING = re.compile(r"(?P<above>(?:\s*+(?:#|//).*+\n)*+)\s*+(?P<fence>---)[ \t]*(?:\n|\Z)")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
+# An entry at the margin, with the lines that belong to it. Of prose, only the key and the space after it.
+_SETTING = re.compile(
+    r"(?m)^(?:(?P<prose_key>(?:description|system|argument-hint)[^\S\n]*+:[^\S\n]*+).*+(?:\n(?:[^\S\n].*+)?$)*+|.++)"
+)
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
 
 # PyYAML resolves scalars as YAML 1.1 does, where `no` is false. Frontmatter is YAML 1.2.
@@ -42,18 +47,22 @@ def read_frontmatter(source: Source, report: Reporter) -> tuple[Mapping | None, 
     opening = _OPENING.match(text)
     if not opening:
         return None, 0
+    if opening["above"]:
+        above = Node(0, len(opening["above"].rstrip()))
+        report(codes.TEXT_ABOVE_FRONTMATTER, above).fix("Remove it", 0, opening.start("fence"), "")
     closing = _CLOSING.search(text, opening.end())
     try:
         if not closing:
-            fence = text.index("---")
+            fence = opening.start("fence")
             raise _malformed(Node(fence, fence + 3), "it is never closed", "add a line with `---` below the settings")
-        return _read(text[opening.end() : closing.start()], opening.end()), closing.end()
+        return _read(text[opening.end() : closing.start()], opening.end(), report), closing.end()
     except _Unreadable as problem:
         report(problem.code, problem.place, **problem.details)
         return None, closing.end() if closing else len(text)
 
 
-def _read(text: str, shift: int) -> Mapping:
+def _read(text: str, shift: int, report: Reporter) -> Mapping:
+    text = _with_plain_spaces(text, shift, report)
     try:
         root = _Composer(text, shift).document()
     except yaml.MarkedYAMLError as error:
@@ -70,6 +79,20 @@ def _read(text: str, shift: int) -> Mapping:
     if not isinstance(root, Mapping):
         raise _malformed(root, "it is not a list of `name: value` lines", "put a space after each colon")
     return root
+
+
+def _with_plain_spaces(text: str, shift: int, report: Reporter) -> str:
+    """Text from a web page has no-break spaces, which YAML takes for part of a key. Prose keeps its own."""
+
+    def mended(found: re.Match[str]) -> str:
+        written = found["prose_key"] or found[0].split('"')[0]  # a default's quoted text is prose too
+        plain = _ODD_SPACE.sub(" ", written)
+        if plain != written:
+            place = Node(shift + found.start(), shift + found.start() + len(written))
+            report(codes.ODD_SPACE_IN_FRONTMATTER, place).fix("Use plain spaces", place.start, place.end, plain)
+        return plain + found[0][len(written) :]
+
+    return _SETTING.sub(mended, text) if _ODD_SPACE.search(text) else text
 
 
 class _Composer:

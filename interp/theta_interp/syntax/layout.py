@@ -13,22 +13,26 @@ from .tokens import (
     Token,
 )
 
-_OPERATORS = {"PLUS", "MINUS", "PRODUCT", "ORDER", "EQUALITY", "AND", "OR", "_THEN", "_COLON", "_BAR"}
+_OPERATORS = {"PLUS", "MINUS", "PRODUCT", "ORDER", "EQUALITY", "AND", "OR", "FALLBACK", "_THEN", "_COLON", "_BAR"}
 _CONTINUES_AFTER = _OPERATORS | {"_EQUAL", "UPDATE", "_ARROW", "_DOT"}
-_NEVER_ENDS_A_LINE = {"LBRACE", "OBJECT", "_COMMA", "ELSE", "PAR", "SUBAGENT"}
-_CONTINUES_BEFORE = _OPERATORS | {"RBRACE", "ELSE", "_COMMA", "_FN_WITH", "_DOT"}
+_NEVER_ENDS_A_LINE = {"LBRACE", "OBJECT", "_COMMA", "ELSE", "PAR", "SUBAGENT", "_ARROW", "AT", "IN", "NOT", "MATCH"}
+_CONTINUES_BEFORE = _OPERATORS | {"RBRACE", "ELSE", "_COMMA", "_FN_WITH", "_DOT", "_GUARD"}
+_CONTINUES_BEFORE |= {"_EQUAL", "UPDATE", "_ARROW", "IN", "AS", "TRY"}
 _ENDS_TERNARIES = STATEMENT_KEYWORDS - {"FOR"} | {"_COMMA", "_EQUAL", "UPDATE", "_ARROW"}
-_CONTEXTUAL = {"par", "subagent", "with", "from", "by", "max"}
+_CONTEXTUAL = {"par", "subagent", "with", "from", "by", "max", "defer"}
+_BEFORE_A_VALUE = _CONTINUES_AFTER | {"LPAR", "LSQB", "_COMMA", "HOLE", "IN", "NOT", "SPREAD", "MATCH", "_MAX"}
+_PLAIN_STARTS = {"NAME", "NUMBER", "STRING", "CONSTANT"}  # they cannot carry on the line above
 _EDGE = Token("EDGE", "", 0, 0)
 
 
 class _Level:
     """The inside of one pair of brackets."""
 
-    __slots__ = ("headers", "in_fn_header", "opener", "questions")
+    __slots__ = ("headers", "holds_arms", "in_fn_header", "opener", "questions")
 
-    def __init__(self, opener: str) -> None:
+    def __init__(self, opener: Token, holds_arms: bool = False) -> None:
         self.opener = opener
+        self.holds_arms = holds_arms
         self.questions: list[Token] = []  # each `?` that a later `:` would make a ternary
         self.in_fn_header = False
         self.headers: list[str] = []  # each `if`, `while`, `for`, `par` or `match` that still awaits its `{`
@@ -36,12 +40,14 @@ class _Level:
 
 def lay_out(tokens: list[Token]) -> list[Token]:
     """Retypes balanced tokens by their context, and puts _NL where a line ends a statement or a list item."""
-    may_break = _retype(tokens)
+    may_break, may_part = _retype(tokens)
     result = tokens[:1]
     for at, token in enumerate(tokens[1:], 1):
         before = tokens[at - 1]
         if token.newline and token in may_break and _ends_line(before.type, _starter(tokens, at)):
             result.append(Token("_NL", "", before.end, before.end))
+        elif token in may_part and before.type in EXPRESSION_ENDS and token.type in _PLAIN_STARTS:
+            result.append(Token("_COMMA", "", before.end, before.end))
         result.append(token)
     return result
 
@@ -60,14 +66,17 @@ def _ends_line(before: str, after: str) -> bool:
     return before not in _CONTINUES_AFTER or after in STATEMENT_KEYWORDS
 
 
-def _retype(tokens: list[Token]) -> set[Token]:
-    """Returns the tokens that start a line at the top level or directly inside braces."""
+def _retype(tokens: list[Token]) -> tuple[set[Token], set[Token]]:
+    """Returns the first tokens of the lines that may start a statement or a field, and of those that may start an
+    element or an argument."""
     padded = [_EDGE, _EDGE, *tokens, _EDGE, _EDGE, _EDGE]
-    level = _Level("LBRACE")
+    level = _Level(Token("LBRACE", "", 0, 0))
     outer: list[_Level] = []
-    may_break = set()
+    may_break, may_part = set(), set()
     for at, token in enumerate(tokens, 2):
-        if token.newline and level.opener in ("LBRACE", "OBJECT"):
+        if token.newline and level.opener.type in ("LPAR", "LSQB"):
+            may_part.add(token)
+        elif token.newline and level.opener.type in ("LBRACE", "OBJECT") and not _carries_on(padded, at, level, outer):
             may_break.add(token)
         if token.type == "NAME":
             if token.text in _CONTEXTUAL and padded[at - 1].type != "_DOT":
@@ -76,16 +85,27 @@ def _retype(tokens: list[Token]) -> set[Token]:
         if token.text in KEYWORDS and token.type != "TEXT" and _names_a_field(padded, at, level):
             token.type = "NAME"
         elif token.type in CLOSER_OF:
-            if token.type == "LBRACE":
-                if _starts_object(padded, at, level):
-                    token.type = "OBJECT"
-                else:
-                    level.in_fn_header = False
-                    del level.headers[-1:]
+            holds_arms = False
+            if token.type == "LBRACE" and _starts_object(padded, at, level):
+                token.type = "OBJECT"
+            elif token.type == "LBRACE":
+                level.in_fn_header = False
+                holds_arms = bool(level.headers) and level.headers.pop() == "MATCH"
             outer.append(level)
-            level = _Level(token.type)
+            level = _Level(token, holds_arms)
         elif token.type in CLOSERS:
-            level = outer.pop()
+            opener, level = level.opener, outer.pop()
+            if opener.type == level.opener.type == "LPAR" and padded[at + 1].type == "_ARROW":
+                opener.type = "LAMBDA"
+        elif token.type == "IF" and not _starts_statement(padded, at, level):
+            before = padded[at - 1].type
+            if level.holds_arms and before in EXPRESSION_ENDS:
+                token.type = "_GUARD"
+                continue
+            token.type = "IF" if before == "ELSE" else "IF_VALUE"
+            level.headers.append("IF")
+        elif token.type == "ELSE" and padded[at + 1].type == "LBRACE":
+            level.headers.append("ELSE")
         elif token.type == "TRY":
             if padded[at + 1].type in EXPRESSION_STARTS and not _starts_next_field(padded, at + 1, level):
                 level.questions.append(token)
@@ -101,17 +121,37 @@ def _retype(tokens: list[Token]) -> set[Token]:
             level.in_fn_header = token.type == "FN"
             if token.type != "_COMMA":  # `for x, i in …`
                 level.headers = [token.type] if token.type in ("IF", "WHILE") else []
-    return may_break
+    return may_break, may_part
+
+
+def _carries_on(tokens: list[Token], at: int, level: _Level, outer: list[_Level]) -> bool:
+    """Whether a line belongs to the header or the query above it. Only inside braces may a body's `{` start a line."""
+    before, token = tokens[at - 1 : at + 1]
+    if before.type in ("IF", "IF_VALUE", "WHILE") or (before.type == "RANGLE" and token.type == "TEMPLATE"):
+        return token.type not in STATEMENT_KEYWORDS
+    if token.text == "max":
+        return level.headers[-1:] == ["PAR"]
+    names_schema = before.type == "NAME" and before.text[0].isupper() and tokens[at - 2].type != "_DOT"
+    return token.type == "LBRACE" and bool(outer) and (bool(level.headers) or names_schema)
+
+
+def _starts_statement(tokens: list[Token], at: int, level: _Level) -> bool:
+    before = tokens[at - 1].type
+    is_returned = before == "RETURN" and not tokens[at].newline
+    return not (level.holds_arms or is_returned or before == "ELSE" or before in _BEFORE_A_VALUE)
 
 
 def _contextual(tokens: list[Token], at: int, level: _Level) -> str:
     before, token, after = tokens[at - 1 : at + 2]
     if token.text == "par" and after.type == "FOR" and not after.newline:
         return "PAR"
-    if token.text == "max" and level.headers[-1:] == ["PAR"] and before.type in EXPRESSION_ENDS and not token.newline:
+    if token.text == "max" and level.headers[-1:] == ["PAR"] and before.type in EXPRESSION_ENDS:
         return "_MAX"
     if token.text == "subagent" and after.type == "FN" and not after.newline:
         return "SUBAGENT"
+    if token.text == "defer" and after.type == "LBRACE" and not after.newline:
+        is_first = token.newline or before.type in ("LBRACE", "RBRACE")
+        return "DEFER" if is_first and not level.headers else "NAME"
     if token.text == "with" and after.type == "LBRACE":
         if level.in_fn_header:
             return "_FN_WITH"
@@ -126,13 +166,15 @@ def _contextual(tokens: list[Token], at: int, level: _Level) -> str:
 def _is_field_name(tokens: list[Token], at: int) -> bool:
     name, after, wire = tokens[at : at + 3]
     is_word = name.type in ("NAME", "STRING") or name.text in KEYWORDS
+    if after.type == "TRY":  # an optional field
+        return is_word and (wire.type == "AS" or (wire.type == "_COLON" and after.end == wire.start))
     return is_word and (after.type == "_COLON" or (after.type == "AS" and wire.type == "STRING"))
 
 
 def _starts_next_field(tokens: list[Token], at: int, level: _Level) -> bool:
     """In an object, `f()?` may end one line and `name:` start the next. A ternary's `:` has a space before it."""
     return (
-        level.opener == "OBJECT"
+        level.opener.type == "OBJECT"
         and tokens[at].newline
         and tokens[at].end == tokens[at + 1].start
         and (_is_field_name(tokens, at))
@@ -144,13 +186,16 @@ def _names_a_field(tokens: list[Token], at: int, level: _Level) -> bool:
     if before == "_DOT":
         is_called = tokens[at + 1].type == "LPAR" and tokens[at + 1].start == tokens[at].end
         return not tokens[at].newline or (is_called and tokens[at].type == "MATCH")
-    starts_item = before in ("OBJECT", "_COMMA", "LPAR") or (level.opener == "OBJECT" and tokens[at].newline)
+    starts_item = before in ("OBJECT", "_COMMA", "LPAR") or (level.opener.type == "OBJECT" and tokens[at].newline)
     return starts_item and not level.questions and _is_field_name(tokens, at)
 
 
 def _starts_object(tokens: list[Token], at: int, level: _Level) -> bool:
-    before = tokens[at - 1]
-    if _is_field_name(tokens, at + 1) or before.type in ("_WITH", "_FN_WITH"):
+    before, (first, second) = tokens[at - 1], tokens[at + 1 : at + 3]
+    if _is_field_name(tokens, at + 1) or before.type in ("_WITH", "_FN_WITH") or first.type == "SPREAD":
         return True
-    follows_schema = before.type == "NAME" and before.text[0].isupper() and tokens[at - 2].type != "_DOT"
-    return follows_schema and tokens[at + 1].type == "RBRACE" and not (level.in_fn_header or level.headers)
+    if first.type == "NAME" and second.type == "_COMMA":  # `{ id, name }`, unless it only lists names
+        return before.type not in ("IMPORT", "EXPORT") and tokens[at - 2].type != "ENUM"
+    follows_schema = before.type == "NAME" and before.text[0].isupper() and tokens[at - 2].type not in ("_DOT", "ENUM")
+    is_short = first.type == "RBRACE" or (first.type == "NAME" and (second.type == "RBRACE" or second.newline))
+    return follows_schema and is_short and not (level.in_fn_header or level.headers)

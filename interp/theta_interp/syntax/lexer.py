@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     | (?P<BLOCK_COMMENT>/\*(?s:.*?)(?:\*/|\Z))
     | (?P<HASH_COMMENT>(?<!\S)\#.*)
     | (?P<PATH>\.\.?/[^\s,\]}]+)
-    | (?P<SYMBOL>===|!==|\.\.\.|\+\+|--|&&|\|\||=>|[-+*/%=!<>]=|\S)
+    | (?P<SYMBOL>(?<=\s)\?\?|===|!==|\.\.\.|\+\+|--|&&|\|\||=>|[-+*/%=!<>]=|\S)
     | (?P<END>\Z))""",
     re.VERBOSE,
 )
@@ -27,6 +27,7 @@ _SYMBOLS = {
     "(": "LPAR", ")": "RPAR", "[": "LSQB", "]": "RSQB", "{": "LBRACE", "}": "RBRACE",
     ",": "_COMMA", ":": "_COLON", ".": "_DOT", "|": "_BAR", "=>": "_ARROW", "=": "_EQUAL",
     "?": "TRY", "@": "AT", "!": "NOT", "+": "PLUS", "-": "MINUS", "&&": "AND", "||": "OR",
+    "??": "FALLBACK", "...": "SPREAD",
     **dict.fromkeys(("*", "/", "%"), "PRODUCT"),
     **dict.fromkeys(("==", "!="), "EQUALITY"),
     **dict.fromkeys(("<", "<=", ">", ">="), "ORDER"),
@@ -40,7 +41,13 @@ _COMMON_ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\\": "\\"}
 _STRING_ESCAPES = _COMMON_ESCAPES | {'\\"': '"', "\\'": "'"}
 _TEMPLATE_ESCAPES = _COMMON_ESCAPES | {"\\`": "`", "\\$": "$"}
 _DECIMAL = re.compile(r"[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
+_TYPE_START = re.compile(r"""\s*(?:[A-Z{"']|(?:string|number|integer|boolean|array)\b|map<|json>)""")
 _MAX_SAFE_INTEGER = 2**53 - 1
+
+
+def unescape_template(written: str) -> str:
+    """An unknown escape loses its backslash, as in pi-theta."""
+    return _TEMPLATE_ESCAPE.sub(lambda escape: _TEMPLATE_ESCAPES.get(escape[0], escape[0][1]), written)
 
 
 class Lexer:
@@ -143,6 +150,8 @@ class Lexer:
         if before.text in ("@", "array", "Result", "invoke"):
             return True
         touching = before.type == "NAME" and before.end == angle.start
+        if touching and before.text in ("map", "from_json"):  # a variable of that name may be compared
+            return bool(_TYPE_START.match(self._text, self._position))
         return touching and (before.text == "parse_json" or before.text[0].isupper())
 
     def _number(self, token: Token) -> None:
@@ -200,13 +209,6 @@ class Lexer:
 
     def _template_text(self, template: Token) -> None:
         """Scans a template up to its end or its next `${`."""
-
-        def resolve(escape: re.Match[str]) -> str:
-            if escape[0] not in _TEMPLATE_ESCAPES:
-                place = Node(start + escape.start(), start + escape.end())
-                self._report(codes.ILLEGAL_TEMPLATE_ESCAPE, place, escape=escape[0].rstrip())
-            return _TEMPLATE_ESCAPES.get(escape[0], escape[0][1])
-
         found = _TEMPLATE_TEXT.match(self._text, self._position)
         assert found
         start, end = found.start() + self._shift, found.end() + self._shift
@@ -216,7 +218,11 @@ class Lexer:
             return
         if found[0]:
             text = Token("TEXT", found[0], start, end)
-            text.value = _TEMPLATE_ESCAPE.sub(resolve, found[0])
+            text.value = unescape_template(found[0])
+            for escape in _TEMPLATE_ESCAPE.finditer(found[0]):
+                if escape[0] not in _TEMPLATE_ESCAPES:
+                    place = Node(start + escape.start(), start + escape.end())
+                    self._report(codes.ILLEGAL_TEMPLATE_ESCAPE, place, escape=escape[0].rstrip())
             self.tokens.append(text)
         self.tokens.append(Token(CLOSER_OF["TEMPLATE"] if stop == "`" else "HOLE", stop, end, end + len(stop)))
         self._position = found.end() + len(stop)

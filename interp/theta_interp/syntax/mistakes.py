@@ -14,10 +14,9 @@ _BITWISE = ("bitwise operators", "`&&` and `||` join conditions")
 _FOREIGN_SYMBOLS = {
     "===": ("`===`", "`==` already compares without conversion"),
     "!==": ("`!==`", "`!=` already compares without conversion"),
-    "...": ("spread operator", "join arrays with `.concat(…)`, and list an object's fields"),
-    "=>": ("arrow functions", "declare a `fn` at the top of the file"),
+    "...": ("spread here", "`...` stands in `[…]` and `{ … }`; `.reduce((a, b) => max(a, b), 0)` takes a list"),
+    "=>": ("functions as values", "declare a `fn` at the top; `x => …` only goes into `.map(…)` and its like"),
     ";": ("semicolons", "end the statement with a new line"),
-    "`": ("template strings outside a query", "write @`…` to ask the model, or join strings with `+`"),
     "#": ("`#` comments", "start a comment with `//`"),
     **dict.fromkeys("&|^~", _BITWISE),
 }
@@ -26,7 +25,8 @@ _FOREIGN_WORDS = {
     **dict.fromkeys(("function", "def", "async"), "declare a function with `fn`"),
     **dict.fromkeys(("typeof", "instanceof"), "tell values apart with `match`"),
     **dict.fromkeys(("await", "yield"), "every call already waits for its result"),
-    **dict.fromkeys(("try", "throw", "catch"), "failures are `Err` values; handle them with `match` or `?`"),
+    **dict.fromkeys(("try", "throw", "catch"), "failures are `Err` values; handle them with `match`, `??` or `?`"),
+    "finally": "write `defer { … }` ahead of the work",
     **dict.fromkeys(("and", "or", "not"), "write `&&`, `||` or `!`"),
     "new": "build a value with `Schema { … }`",
     "delete": "values cannot be changed; build a new one",
@@ -36,6 +36,8 @@ _FOREIGN_WORDS = {
     "case": "write the pattern alone, then `=>`",
     "of": "write `for x in xs`",
 }
+_REPLACEMENTS = {"const": "let", "var": "let mut", "function": "fn", "def": "fn", "elif": "else if", "of": "in"}
+_REPLACEMENTS |= {"and": "&&", "or": "||", "===": "==", "!==": "!=", ";": "", "await": ""}
 FOREIGN_DECLARATIONS = ("type", "interface", "class", "struct")
 # The first of these that the grammar would take says best what is missing.
 _EXPECTATIONS = {
@@ -141,7 +143,7 @@ class _Mistake:
         if self.token.type == "LSQB" and self.after.type == "RSQB":
             return self.say(otherwise, **details).reword(hint=f"write `array<{self.before.text[:40]}>`")
         if self.token.type == "TRY" and self.after.type != "_COLON":
-            return self.say(otherwise, **details).reword(hint="write `Type | null` for a value that may be absent")
+            return self.say(otherwise, **details).reword(hint="write `Type | null`, or `name?: Type` for a field")
         if is_inline and not inner.has("_COLON") and self.token.type != "_COMMA":
             if not inner.item and self.token.type == "STRING":
                 return self.say(codes.QUOTED_INLINE_FIELD_NAME)
@@ -196,8 +198,7 @@ class _Mistake:
             # With no sound field before it, the body counts as empty.
             has_field = any(each.type == "_COLON" for each in self.so_far)
             found = self.say(malformed if has_field else codes.EMPTY_SCHEMA_BODY)
-            optional = "every field is required; write `name: Type | null`"
-            return found.reword(malformed.message, optional if token.type == "TRY" else malformed.hint)
+            return found.reword(malformed.message, malformed.hint)
         if token.type == "_EQUAL":
             return self.say(malformed).reword("a field cannot have a default", "give the value where it is built")
         if token.type == "_NL" or token.text == ";" or (token.type == "NAME" and self.after.type == "_COLON"):
@@ -237,25 +238,10 @@ class _Mistake:
             return None
         arm = bodies[-1]
         if not arm.has("_ARROW"):
-            if self.token.type == "IF":
-                return self.say(codes.MATCH_GUARD_NOT_SUPPORTED)
-            if self.token.text == "..." or (self.token.type == self.after.type == "_DOT"):
-                return self.say(codes.REST_PATTERN_NOT_SUPPORTED)
-            if self.token.type == "_DOT" and self.before.text[:1].isupper():
-                found = self.report(
-                    codes.CAPITALISED_PATTERN_HEAD, self.before, name=f"{self.before.text}.{self.after.text}"
-                )
-                return found.reword(hint="compare an enum with `==`, in an `if` or a `? :`")
-            if self.token.type == "_BAR":
-                return self.say(codes.UNSUPPORTED_FEATURE, feature="`|` in patterns", advice="write one arm for each")
-        elif arm is self.brackets[-1]:
-            token = self.after if self.token.type == "_NL" else self.token
-            if (self.before.type == "_ARROW" and token.type in STATEMENT_KEYWORDS) or token.type in (
-                "_EQUAL",
-                "UPDATE",
-            ):
-                return self.report(codes.STATEMENT_IN_ARM_BODY, token)
-        return None
+            is_rest = self.token.type == "SPREAD" or self.token.type == self.after.type == "_DOT"
+            return self.say(codes.REST_PATTERN_NOT_SUPPORTED) if is_rest else None
+        is_statement = self.before.type == "_ARROW" and self.token.type in STATEMENT_KEYWORDS
+        return self.say(codes.STATEMENT_IN_ARM_BODY) if is_statement and arm is self.brackets[-1] else None
 
     def anywhere(self) -> Diagnostic:
         token, before = self.token, self.before
@@ -276,29 +262,28 @@ class _Mistake:
         for word in (before, token):
             if word.type == "NAME" and word.text in _FOREIGN_WORDS:
                 advice = _FOREIGN_WORDS[word.text]
-                return self.report(codes.UNSUPPORTED_FEATURE, word, feature=f"`{word.text}`", advice=advice)
+                found = self.report(codes.UNSUPPORTED_FEATURE, word, feature=f"`{word.text}`", advice=advice)
+                return _offer_replacement(found, word)
         if before is self.head and before.text in FOREIGN_DECLARATIONS and token.type == "NAME":
             advice = "declare a type with `schema`"
             return self.report(codes.UNSUPPORTED_FEATURE, before, feature=f"`{before.text}`", advice=advice)
         if token.text in _FOREIGN_SYMBOLS:
             feature, advice = _FOREIGN_SYMBOLS[token.text]
         elif [t.text for t in self.so_far[-2:]] == ["?", "?"] or (before.text == "?" and token.text == "?"):
-            feature, advice = "`??`", "write `x == null ? fallback : x`"
+            feature, advice = "`??` without a space before it", "write `value ?? fallback`"
         elif token.type == before.type == "ORDER" and before.end == token.start:
             feature, advice = _BITWISE
         elif token.text == before.text == "*":
             feature, advice = "`**`", "multiply in a loop"
         elif token.type == "_COMMA" and before.type in EXPRESSION_ENDS and self.expected & {"RPAR", "_NL"}:
             feature, advice = "tuples or comma operator", "use an array `[a, b]`, or one statement a line"
-        elif token.type == "IF" and "AT" in self.expected:
-            feature, advice = "`if` as a value", "write `condition ? a : b`"
         elif token.type == "_DOT" and self.after.type == "NUMBER" and "AT" in self.expected:
             feature, advice = "numbers that start with `.`", f"write `0.{self.after.text[:40]}`"
         elif token.type == "PLUS" and before.type == "_EQUAL":
             feature, advice = "unary `+`", "remove it; `.toNumber()?` reads a number from text"
         else:
             return None
-        return self.say(codes.UNSUPPORTED_FEATURE, feature=feature, advice=advice)
+        return _offer_replacement(self.say(codes.UNSUPPORTED_FEATURE, feature=feature, advice=advice), token)
 
     def _missing_braces(self) -> Diagnostic | None:
         if len(self.brackets) > 1 or self.head.type not in ("IF", "WHILE", "FOR", "FN"):
@@ -331,5 +316,12 @@ class _Mistake:
         if before.type == "TRY" and token.type in EXPRESSION_STARTS:
             advice = "a ternary needs both branches: `condition ? a : b`"
         elif token.type == "LBRACE" and before.text[:1].isupper():
-            advice = f"give each field as `name: value`, as in `{before.text} {{ id: id }}`"
+            advice = f"give each field as `name: value`, as in `{before.text} {{ id: 1 }}`"
         return self.say(codes.SYNTAX_ERROR, problem=f"expected {wanted}, but {found}", advice=advice)
+
+
+def _offer_replacement(found: Diagnostic, token: Token) -> Diagnostic:
+    if token.text not in _REPLACEMENTS:
+        return found
+    text = _REPLACEMENTS[token.text]
+    return found.fix(f"Change to `{text}`" if text else f"Remove `{token.text}`", token.start, token.end, text)

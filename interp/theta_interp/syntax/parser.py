@@ -231,6 +231,7 @@ class _RecoveringParser:
 
 _DECLARING_ELSEWHERE = ("const", "var", "function", "def", *FOREIGN_DECLARATIONS)
 _AFTER_BRACE = {"NAME", "NUMBER", "STRING", "CONSTANT", "LPAR", "LSQB", "AT", "MATCH", "PAR", "NOT", "MINUS"}
+_AFTER_BRACE |= {"TEMPLATE", "DEFER"}
 
 
 def _declared_names(statement: list[Token]) -> list[tree.Name]:

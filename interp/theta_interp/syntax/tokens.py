@@ -22,6 +22,7 @@ RESERVED = frozenset(KEYWORDS) | {
 
 CLOSER_OF = {
     "LPAR": "RPAR",
+    "LAMBDA": "RPAR",
     "LSQB": "RSQB",
     "LBRACE": "RBRACE",
     "OBJECT": "RBRACE",
@@ -35,7 +36,8 @@ STATEMENT_KEYWORDS = frozenset(
     {"LET", "IF", "WHILE", "FOR", "JUMP", "RETURN", "FN", "SUBAGENT", "SCHEMA", "ENUM", "IMPORT", "EXPORT"}
 )
 EXPRESSION_STARTS = frozenset(
-    {"NAME", "NUMBER", "STRING", "CONSTANT", "LPAR", "LSQB", "LBRACE", "OBJECT", "AT", "MATCH", "PAR", "NOT", "MINUS"}
+    {"NAME", "NUMBER", "STRING", "CONSTANT", "TEMPLATE", "LPAR", "LSQB", "LBRACE", "OBJECT"}
+    | {"AT", "MATCH", "PAR", "IF_VALUE", "NOT", "MINUS"}
 )
 EXPRESSION_ENDS = frozenset({"NAME", "NUMBER", "STRING", "CONSTANT", "RPAR", "RSQB", "RBRACE", "TEMPLATE_END", "TRY"})
 

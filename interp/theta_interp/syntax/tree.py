@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform
 
 _Class = TypeVar("_Class")
@@ -53,6 +53,7 @@ class FieldDeclaration(Node):
     name: Name
     wire: Literal | None
     type: TypeNode
+    optional: bool = False
 
 
 @node
@@ -98,7 +99,18 @@ class ArrayPattern(Node):
     items: list[Pattern]
 
 
-Pattern = Binder | Literal | ResultPattern | ObjectPattern | ArrayPattern
+@node
+class VariantPattern(Node):
+    enum: Name
+    name: Name
+
+
+@node
+class OrPattern(Node):
+    choices: list[Pattern]
+
+
+Pattern = Binder | Literal | ResultPattern | ObjectPattern | ArrayPattern | VariantPattern | OrPattern
 
 
 # Expressions
@@ -115,7 +127,16 @@ class Array(Node):
 
 
 @node
+class Spread(Node):
+    """`...value`, in an array or an object."""
+
+    value: Expression
+
+
+@node
 class Field(Node):
+    """In the short form `{ id }`, the name and the value are two nodes at one place."""
+
     name: Name
     value: Expression
 
@@ -124,6 +145,7 @@ class Field(Node):
 class Object(Node):
     schema: Name | None
     fields: list[Field]
+    spreads: list[Spread] = field(default_factory=list)
 
 
 @node
@@ -197,8 +219,29 @@ class Query(Node):
 
 
 @node
+class Template(Node):
+    """Backticks with no `@`: a string."""
+
+    parts: list[Text | Expression]
+
+
+@node
+class Lambda(Node):
+    parameters: list[Binder]
+    body: Expression
+
+
+@node
+class IfValue(Node):
+    """An `if` where an expression starts."""
+
+    branches: If
+
+
+@node
 class Arm(Node):
     pattern: Pattern
+    guard: Expression | None
     value: Expression
 
 
@@ -211,6 +254,7 @@ class Match(Node):
 @node
 class Block(Node):
     statements: list[Statement]
+    braces: bool = True  # False for a `match` arm that is one statement
 
     @property
     def tail(self) -> Expression | None:
@@ -230,7 +274,7 @@ class ParFor(Node):
 
 Expression = (
     Literal | Name | Group | Array | Object | Member | Index | Call | MethodCall
-    | Unary | Binary | Ternary | Try | Query | Match | Block | ParFor
+    | Unary | Binary | Ternary | Try | Query | Match | Block | ParFor | Template | Lambda | IfValue | Spread
 )  # fmt: skip
 
 
@@ -324,6 +368,11 @@ class Return(Node):
 
 
 @node
+class Defer(Node):
+    body: Block
+
+
+@node
 class Function(Node):
     name: Name
     parameters: list[Binder]
@@ -381,7 +430,8 @@ class Broken(Node):
 
 
 Declaration = Function | Schema | Enum | Import
-Statement = Expression | Let | Assign | If | While | For | Jump | Return | Declaration | Broken
+Command = Let | Assign | If | While | For | Jump | Return | Defer | Declaration | Broken  # a statement with no value
+Statement = Expression | Command
 
 
 def children(parent: Node) -> Iterator[Node]:
@@ -406,3 +456,17 @@ def ungroup(expression: Expression) -> Expression:
     while isinstance(expression, Group):
         expression = expression.inner
     return expression
+
+
+def leaves(node: Statement | None) -> bool:
+    """Whether the code always ends in `return`, `break` or `continue`, and so has no value."""
+    node = node.branches if isinstance(node, IfValue) else node
+    while isinstance(node, If):
+        if not leaves(node.then):
+            return False
+        node = node.otherwise
+    if isinstance(node, Block):
+        return bool(node.statements) and leaves(node.statements[-1])
+    if isinstance(node, Match):
+        return bool(node.arms) and all(leaves(arm.value) for arm in node.arms)
+    return isinstance(node, Return | Jump)

@@ -115,13 +115,6 @@ parse/unreachable-code:
       1
     }
 
-parse/question-outside-result-fn:
-  about: '`?` is used in a function whose declared type is not a Result.'
-  wrong: |
-    fn title(): string { @`Suggest a title.`? }
-  right: |
-    fn title(): Result<string, QueryError> { @`Suggest a title.`? }
-
 parse/question-on-non-result:
   about: '`?` follows a value that is not a Result.'
   wrong: |
@@ -151,3 +144,65 @@ parse/unreachable-arm:
   right: |
     let vote: "yes" | "no" = @`Ship it?`?
     match vote { "yes" => true, _ => false }
+
+parse/misplaced-lambda:
+  about: A lambda stands outside an array's method, or such a method is given something else.
+  added: true
+  wrong: |
+    fn twice(f) { f }
+    twice(n => n * 2)
+  right: |
+    fn twice(n: integer): integer { n * 2 }
+    [1, 2].map(twice)
+
+parse/jump-out-of-body:
+  about: '`return`, `break` or `continue` would leave a lambda or a `defer`.'
+  added: true
+  wrong: |
+    [1, 2].map(n => { return n * 2 })
+  right: |
+    [1, 2].map(n => n * 2)
+
+parse/jump-in-condition:
+  about: '`break` or `continue` stands in the condition of a `while`, and so belongs to that loop.'
+  added: true
+  wrong: |
+    for name in ["a"] {
+      while match @`Is ${name} done?` { Ok(reply) => reply == "no", Err(_) => break } {}
+    }
+  right: |
+    for name in ["a"] {
+      while (@`Is ${name} done?` ?? "yes") == "no" {}
+    }
+
+parse/if-value-dropped:
+  about: A body ends with an `if` whose branches have values, but nothing says that the body needs one.
+  added: true
+  wrong: |
+    fn sign(n: number) { if n < 0 { "-" } else { "+" } }
+    sign(1)
+  right: |
+    fn sign(n: number): string { if n < 0 { "-" } else { "+" } }
+    sign(1)
+
+parse/if-value-without-else:
+  about: An `if` is used as a value, and has none when its condition fails.
+  added: true
+  wrong: |
+    let sign = if now() > 0 { "+" }
+    sign
+  right: |
+    let sign = if now() > 0 { "+" } else { "-" }
+    sign
+
+parse/lanes-unchecked:
+  about: A `par for` is a statement, so a lane that fails goes unnoticed.
+  added: true
+  wrong: |
+    subagent fn translate(page: string) { @`Translate ${page}.`? }
+    par for page in ["a.md"] { translate(page) }
+    "All translated."
+  right: |
+    subagent fn translate(page: string) { @`Translate ${page}.`? }
+    for result in par for page in ["a.md"] { translate(page) } { result? }
+    "All translated."

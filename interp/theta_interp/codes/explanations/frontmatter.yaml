@@ -537,3 +537,37 @@ parse/system-interp-unterminated:
       language: string
     ---
     @`Sum up this project.`
+
+load/text-above-frontmatter:
+  about: A comment or a `#!` line stands above the first `---`.
+  added: true
+  wrong:
+    greet.theta: |
+      // Greets.
+      ---
+      mode: prompt
+      ---
+      "hello"
+  right:
+    greet.theta: |
+      ---
+      mode: prompt
+      ---
+      // Greets.
+      "hello"
+
+load/odd-space-in-frontmatter:
+  about: A setting has a no-break space, as text that is copied from a web page often has.
+  added: true
+  wrong: "---\nmode: prompt\nbudget:\u00a0{ cost: 1 }\n---\n@`Hello.`?\n"
+  right: "---\nmode: prompt\nbudget: { cost: 1 }\n---\n@`Hello.`?\n"
+
+parse/name-as-setting:
+  about: The `with` of a `subagent fn` has a variable's name as a setting, where it is only a word.
+  added: true
+  wrong: |
+    subagent fn ask(persona: string) with { system: persona } { @`Hello, ${persona}.`? }
+    ask("You are terse.")
+  right: |
+    subagent fn ask() { @`Hello.`? }
+    ask() with { system: "You are terse." }

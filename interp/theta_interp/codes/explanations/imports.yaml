@@ -159,3 +159,20 @@ load/unresolvable-thetalib-path:
   beside:
     text.thetalib: |
       fn shout(text: string): string { text.toUpperCase() }
+
+load/library-needs-tool:
+  about: An imported function calls a tool that the theta does not list.
+  added: true
+  beside:
+    kit.thetalib: |
+      fn notes(): string { read({ path: "notes.md" })? }
+  wrong: |
+    import { notes } from "./kit.thetalib"
+    notes()
+  right: |
+    ---
+    mode: prompt
+    tools: read
+    ---
+    import { notes } from "./kit.thetalib"
+    notes()

@@ -186,3 +186,15 @@ parse/unused-result:
     ---
     bash({ command: "make" })?
     "built"
+
+parse/unused-value:
+  about: A method's call is a statement, though no method changes its receiver.
+  added: true
+  wrong: |
+    let mut names = ["a"]
+    names.append("b")
+    names
+  right: |
+    let mut names = ["a"]
+    names = names.append("b")
+    names

@@ -45,3 +45,13 @@ parse/query-annotation-type-not-expression:
     @<string[]>`List three trees.`
   right: |
     @<array<string>>`List three trees.`
+
+parse/interpolation-in-string:
+  about: A quoted string has `${name}` with the name of a variable, and only backticks insert values.
+  added: true
+  wrong: |
+    let n = 1
+    "trees/${n}"
+  right: |
+    let n = 1
+    `trees/${n}`

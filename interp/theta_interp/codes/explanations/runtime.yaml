@@ -69,7 +69,7 @@ runtime/non-object-receiver:
     size("text")
 
 runtime/internal-error:
-  about: A value whose type was unknown at load is of the wrong kind, or a run passed a limit.
+  about: A value whose type was unknown at load is of the wrong kind.
   found_by: running
   wrong: |
     fn double(n) { n * 2 }
@@ -97,3 +97,25 @@ runtime/par-max-non-integer:
   right: |
     fn squares(width) { par for n in [1, 2] max width { n * n } }
     squares(2)
+
+runtime/limit-exceeded:
+  about: A run has passed a limit on memory, on recursion, or on the size of a value.
+  added: true
+  found_by: running
+  wrong: |
+    fn count(n: integer): integer { count(n + 1) }
+    count(0)
+  right: |
+    fn count(n: integer): integer { n < 9 ? count(n + 1) : n }
+    count(0)
+
+runtime/defer-failed:
+  about: A `defer` ended in an `Err` or a panic, or ran out of time after the run was stopped.
+  added: true
+  found_by: running
+  wrong: |
+    defer { "x".toInteger()? }
+    1
+  right: |
+    defer { "1".toInteger()? }
+    1

@@ -87,24 +87,6 @@ parse/let-without-initialiser:
     let mut best: string | null = null
     best
 
-parse/statement-in-arm-body:
-  about: A `match` arm is a statement.
-  wrong: |
-    let mut failures = 0
-    match @`Run the tests.` {
-      Ok(_) => null,
-      Err(_) => failures += 1,
-    }
-  right: |
-    let mut failures = 0
-    match @`Run the tests.` {
-      Ok(_) => null,
-      Err(_) => {
-        failures += 1
-        null
-      },
-    }
-
 parse/block-expr-missing-tail:
   about: A block that is used as a value does not end with one.
   wrong: |
@@ -129,22 +111,6 @@ parse/doc-comment-misplaced:
     // The first step.
     @`Sum up this project.`
 
-parse/bare-object-literal:
-  about: An object has no schema's name, and is neither a tool's argument nor a default.
-  wrong: |
-    schema Task { title: string }
-    [{ title: "Tidy" }]
-  right: |
-    schema Task { title: string }
-    [Task { title: "Tidy" }]
-
-parse/match-guard-not-supported:
-  about: A `match` arm has an `if`.
-  wrong: |
-    match 7 { n if n > 5 => "many", _ => "few" }
-  right: |
-    match 7 { n => n > 5 ? "many" : "few" }
-
 parse/rest-pattern-not-supported:
   about: A pattern has `...`.
   wrong: |
@@ -160,3 +126,16 @@ parse/annotation-type-not-expression:
     fn count(words: string[]): integer { words.length }
   right: |
     fn count(words: array<string>): integer { words.length }
+
+parse/statement-in-arm-body:
+  about: A `match` arm starts with a `let`, a loop or a declaration.
+  wrong: |
+    match @`Any typos?` {
+      Ok(list) => for typo in list.lines() { @`Mend ${typo}.`? },
+      Err(_) => null,
+    }
+  right: |
+    match @`Any typos?` {
+      Ok(list) => { for typo in list.lines() { @`Mend ${typo}.`? } },
+      Err(_) => null,
+    }

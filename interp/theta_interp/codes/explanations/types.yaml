@@ -186,3 +186,13 @@ parse/impossible-comparison:
   right: |
     let vote: "yes" | "no" = @`Ship it?`?
     vote == "yes"
+
+parse/error-type-mismatch:
+  about: A function gives an `Err` of another type than it declares, so a caller that reads its fields would panic.
+  added: true
+  wrong: |
+    fn host(): Result<string, QueryError> { Err("no host") }
+    host()
+  right: |
+    fn host(): Result<string, QueryError | string> { Err("no host") }
+    host()

@@ -10,7 +10,7 @@ from typing import Any
 from ...diagnostics import listing
 from ...host import Effect, Fields
 from ...run import Ending
-from ...run.panics import PanicError
+from ...run.failures import PanicError
 from ...run.text import display
 from ...run.turns import DEFAULT_MAX_ROUNDS
 from ...schema.wire import MisfitError, to_wire

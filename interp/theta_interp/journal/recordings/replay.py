@@ -9,7 +9,7 @@ from ...check.model import Environment, Module
 from ...diagnostics import count, listing
 from ...host import Effect, Fields, SuspensionError
 from ...run import Ending
-from ...run.panics import PanicError
+from ...run.failures import PanicError
 from ...source import Span
 from ...values import Err, Json
 from ..differences import DivergenceError, same

@@ -11,12 +11,11 @@ from typing import Any
 from ...check.model import Function, Module, Variable
 from ...check.types import VOID
 from ...source import Source, Span
-from ...values import Value, as_result
+from ...values import Ok, Value, as_result
+from ..failures import SITES, Site
 from ..frame import Frame
-from ..panics import SITES, Site
 from . import expressions, statements
 from . import python as py
-from .effects import Effects
 from .writer import Writer
 
 
@@ -24,7 +23,7 @@ class Compiler:
     """All the code of one run shares a namespace, which holds nothing but what the compiler put there."""
 
     def __init__(self) -> None:
-        self.effects = Effects()
+        self._is_pure: dict[Function, bool] = {}
         self.sites = [Site(Span(Source(Path())))]  # Python has no line 0
         self._namespace: dict[str, Any] = {"__builtins__": {}, SITES: self.sites}
         self._numbers = count()
@@ -56,6 +55,14 @@ class Compiler:
             self._unwritten.append((function, can_pause))
         return self._functions[function, can_pause]
 
+    def is_pure(self, function: Function) -> bool:
+        """Such a function runs as a plain one, at twice the speed of a coroutine."""
+        if function not in self._is_pure:
+            reached = function.reachable()
+            is_pure = not any(each.has_effects or each.node.subagent for each in reached)
+            self._is_pure |= dict.fromkeys(reached if is_pure else [function], is_pure)
+        return self._is_pure[function]
+
     def global_for(self, value: object) -> str:
         if id(value) not in self._globals:
             self._globals[id(value)] = name = self.fresh("g")
@@ -80,18 +87,18 @@ class Compiler:
 
     def _write(self, function: Function, can_pause: bool) -> ast.stmt:
         writer = Writer(self, function.module, can_pause)
-        writer.is_second_try = can_pause and self.effects.is_pure(function)
+        writer.is_second_try = can_pause and self.is_pure(function)
         if function.declared is VOID:
-            writer.on_exit = lambda given: writer.call(_discard, given)
+            writer.on_exit = lambda given: writer.call(_discard, given, py.Const(function.wraps))
         elif function.wraps:
             writer.on_exit = lambda given: writer.call(as_result, given)
         parameters = [writer.declare_variable(parameter) for parameter in function.parameters]
-        if self.effects.calls_functions(function):
+        if function.calls:
             writer.tick()
         statements.body(function.node.body, writer)
         definition = py.function(self._functions[function, can_pause], [py.FRAME, *parameters], writer.body, can_pause)
         return writer.at(function.node.name, definition)
 
 
-def _discard(_: Value) -> None:
-    pass
+def _discard(_: Value, wraps: bool) -> Ok | None:
+    return Ok(None) if wraps else None

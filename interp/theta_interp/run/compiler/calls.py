@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 from functools import partial
 
+from ... import pace
 from ...check.builtins import Signature
 from ...check.model import Callee, Function, Tool
 from ...syntax import tree
 from ...values import Err, Ok
 from .. import calls, library, queries, tools
+from ..answers import Form
 from ..frame import NO_OPTIONS, Options
-from ..pace import OverdueError
-from ..text import show
 from . import expressions
 from . import python as py
 from .writer import Writer
@@ -38,11 +38,13 @@ def call(node: tree.Call, writer: Writer) -> ast.expr:
             return _function(node, target, arguments, writer)
         case Signature(name="now" | "sleep"):
             return writer.effect(node, tools.now if name == "now" else tools.sleep, *arguments)
-        case Signature(name="parse_json"):
-            known = [writer.constant(module.schemas[node]), writer.span(node)]
-            return writer.at(node, writer.call(library.parse_json, *known, *arguments))
-        case Signature():
+        case Signature(name="parse_json" | "from_json"):
+            known = [py.Const(name), writer.constant(module.schemas[node]), writer.span(node)]
+            return writer.slow_call(node, library.read_json, *known, *arguments)
+        case Signature() if name in library.QUICK:
             return writer.at(node, writer.call(library.call_function, py.Const(name), *arguments))
+        case Signature():
+            return writer.slow_call(node, library.call_function, py.Const(name), *arguments)
     return writer.call(Ok, *arguments) if name == "Ok" else writer.call(Err, *arguments, writer.span(node))
 
 
@@ -51,14 +53,14 @@ def query(node: tree.Query, writer: Writer) -> ast.expr:
         if isinstance(piece, tree.Text):
             return expressions.literal(piece.value)
         outside, writer.interpolation = writer.interpolation, writer.module.source.span(piece)
-        text = writer.at(piece, writer.call(show, expressions.value(piece, writer)))
+        text = expressions.inserted(piece, writer)
         writer.interpolation = outside
         return text
 
     pieces = [partial(part, piece) for piece in node.parts]
     *parts, options = writer.in_order([*pieces, partial(_options, node.options, writer)])
     schema = writer.module.schemas.get(node)
-    form = writer.constant(queries.Form(schema) if schema else None)
+    form = writer.constant(Form(schema) if schema else None)
     return writer.effect(node, queries.query, form, ast.List(parts, ast.Load()), options)
 
 
@@ -79,14 +81,14 @@ def _function(node: tree.Call, function: Function, arguments: list[ast.expr], wr
         called = py.call(py.name(compiler.function(function, can_pause)), frame, *arguments)
         return writer.at(node, ast.Await(called) if can_pause else called, callee=function.name)
 
-    if not writer.can_pause or compiler.effects.is_brief(function):
+    if not writer.can_pause:
         return form(False)
-    if writer.is_second_try or not compiler.effects.is_pure(function):
+    if writer.is_second_try or not compiler.is_pure(function):
         return form(True)
     arguments = [writer.kept(argument) for argument in arguments]
+    quick = writer.call(pace.attempt, py.name(compiler.function(function, can_pause=False)), frame, *arguments)
     result = writer.temporary()
-    overdue = ast.ExceptHandler(writer.constant(OverdueError), None, [py.assign(result, writer.constant(OverdueError))])
-    writer.emit(ast.Try([py.assign(result, form(False))], [overdue], [], []))
-    is_overdue = py.compare(py.name(result), ast.Is(), writer.constant(OverdueError))
+    writer.emit(py.assign(result, writer.at(node, quick, callee=function.name)))
+    is_overdue = py.compare(py.name(result), ast.Is(), writer.constant(pace.OVERDUE))
     writer.emit(py.when(is_overdue, [py.assign(result, form(True))]))
     return py.name(result)

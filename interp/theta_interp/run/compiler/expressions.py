@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import assert_never
 
 from ...check.calls import is_function_call
 from ...check.model import Variable
-from ...check.types import UNKNOWN, LiteralType, ObjectType, Variant, shape_of
+from ...check.types import UNKNOWN, LiteralType, MapType, ObjectType, Variant, shape_of
+from ...containers import Map
 from ...javascript import to_units
 from ...syntax import tree
+from ...syntax.lexer import unescape_template
 from ...values import Ok, as_result, class_of
 from .. import lanes, library, operations
-from ..text import show
-from . import calls, operators, statements
+from ..guards import Guard
+from ..text import joined, show, tidy
+from . import calls, lambdas, operators, statements
 from . import python as py
 from .writer import Writer
+
+_HOLE = "\r"  # no source has one
+_LAST_INDENT = re.compile(r"\n[ \t]+\Z")
 
 
 def literal(constant: tree.Constant) -> ast.expr:
@@ -29,6 +36,12 @@ def values(nodes: Sequence[tree.Expression], writer: Writer) -> list[ast.expr]:
 
 
 def value(node: tree.Expression, writer: Writer) -> ast.expr:
+    built = _value(writer.module.meanings.get(node, node), writer)
+    wanted = writer.module.guards.get(node)
+    return writer.slow_call(node, Guard(wanted), built) if wanted else built
+
+
+def _value(node: tree.Expression, writer: Writer) -> ast.expr:
     match node:
         case tree.Literal():
             return literal(node.value)
@@ -41,9 +54,13 @@ def value(node: tree.Expression, writer: Writer) -> ast.expr:
         case tree.Group():
             return value(node.inner, writer)
         case tree.Array():
-            return ast.List(values(node.items, writer), ast.Load())
+            return _array(node, writer)
+        case tree.Spread():
+            return writer.at(node, writer.call(operations.elements, value(node.value, writer), py.Const("...")))
         case tree.Object():
-            return _object(node, node.fields, writer)
+            return _object(node, writer)
+        case tree.Template():
+            return _template(node, writer)
         case tree.Member():
             if isinstance(variant := writer.module.referents.get(node.name), Variant):
                 return writer.constant(variant)
@@ -51,8 +68,9 @@ def value(node: tree.Expression, writer: Writer) -> ast.expr:
         case tree.Index():
             return writer.at(node, writer.call(operations.index, *values([node.target, node.key], writer)))
         case tree.MethodCall():
-            target, *arguments = values([node.target, *node.arguments], writer)
-            return writer.at(node, writer.call(library.call_method, target, py.Const(node.name.text), *arguments))
+            return _method_call(node, writer)
+        case tree.Lambda():
+            raise AssertionError("the checker allows a lambda only in a method's call")
         case tree.Call():
             return calls.call(node, writer)
         case tree.Query():
@@ -65,10 +83,9 @@ def value(node: tree.Expression, writer: Writer) -> ast.expr:
             return _try(node, writer)
         case tree.Ternary():
             return _ternary(node, writer)
-        case tree.Block() if not node.statements:
-            return _object(node, [], writer)
-        case tree.Match() | tree.Block():
-            statements.store(local := writer.temporary(), node, writer)
+        case tree.Match() | tree.Block() | tree.IfValue():
+            local = writer.temporary()
+            statements.store_unguarded(local, node, writer)
             return py.name(local)
         case tree.ParFor():
             return _par_for(node, writer)
@@ -76,17 +93,76 @@ def value(node: tree.Expression, writer: Writer) -> ast.expr:
             assert_never(node)
 
 
-def _object(node: tree.Expression, fields: list[tree.Field], writer: Writer) -> ast.expr:
-    written = values([field.value for field in fields], writer)
-    names = [field.name.text for field in fields]
+def _method_call(node: tree.MethodCall, writer: Writer) -> ast.expr:
+    name = node.name.text
+    first = writer.module.meanings.get(node.arguments[0], node.arguments[0]) if node.arguments else None
+    if isinstance(first, tree.Lambda) and name in library.AFTER_LAMBDA:
+        return lambdas.loop(node, first, writer)
+    if any(isinstance(each, tree.Lambda) or _names_function(each, writer) for each in node.arguments):
+        return writer.at(node, writer.call(operations.no_method, value(node.target, writer), py.Const(name)))
+    target, *arguments = values([node.target, *node.arguments], writer)
+    if name in library.QUICK:
+        return writer.at(node, writer.call(library.call_method, target, py.Const(name), *arguments))
+    return writer.slow_call(node, library.call_method, target, py.Const(name), *arguments)
+
+
+def _names_function(node: tree.Expression, writer: Writer) -> bool:
+    return isinstance(node, tree.Name) and node not in writer.module.referents
+
+
+def _array(node: tree.Array, writer: Writer) -> ast.expr:
+    items = values(node.items, writer)
+    if not any(isinstance(item, tree.Spread) for item in node.items):
+        return ast.List(items, ast.Load())
+    parts = [
+        built if isinstance(item, tree.Spread) else ast.List([built], ast.Load())
+        for item, built in zip(node.items, items, strict=True)
+    ]
+    return writer.at(node, writer.call(reduce, writer.constant(library.concat), ast.List(parts, ast.Load())))
+
+
+def inserted(node: tree.Expression, writer: Writer) -> ast.expr:
+    """The text of `${…}`."""
+    given = value(node, writer)
+    is_brief = operators.is_string(node, writer) or operators.is_number(node, writer)
+    return writer.at(node, writer.call(show, given)) if is_brief else writer.slow_call(node, show, given)
+
+
+def _template(node: tree.Template, writer: Writer) -> ast.expr:
+    """The lines are dedented as they are written, so that neither an escape nor what is inserted counts."""
+    source = writer.module.source
+    written = [source.span(part).text if isinstance(part, tree.Text) else _HOLE for part in node.parts]
+    texts = tidy(_LAST_INDENT.sub("\n", "".join(written))).split(_HOLE)
+    holes = writer.in_order([partial(inserted, part, writer) for part in node.parts if not isinstance(part, tree.Text)])
+    parts = [literal(unescape_template(texts[0]))]
+    for hole, text in zip(holes, texts[1:], strict=True):
+        parts += [hole, literal(unescape_template(text))]
+    return writer.at(node, writer.call(joined, ast.List(parts, ast.Load())))
+
+
+def _object(node: tree.Object, writer: Writer) -> ast.expr:
+    copied = [spread.value for spread in node.spreads]
+    written = values([*copied, *(field.value for field in node.fields)], writer)
+    bases = [
+        writer.at(each, writer.call(operations.spread_fields, built))
+        for each, built in zip(copied, written, strict=False)
+    ]
+    written, names = written[len(bases) :], [field.name.text for field in node.fields]
     schema = shape_of(writer.module.types.get(node, UNKNOWN))
-    if not isinstance(schema, ObjectType):
-        return ast.Dict([py.Const(name) for name in names], written)
+    if isinstance(schema, MapType):
+        return writer.call(Map, ast.Dict([literal(name) for name in names], written))
+    if bases or not isinstance(schema, ObjectType):
+        merged = ast.Dict([*(None for _ in bases), *(py.Const(name) for name in names)], [*bases, *written])
+        if not isinstance(schema, ObjectType):
+            return merged
+        return writer.at(node, writer.call(operations.as_schema, merged, writer.constant(schema)))
     if names != list(schema.fields):  # evaluated in the order written, and held in the schema's
         written = [writer.kept(each) for each in written]
     given = dict(zip(names, written, strict=True))
     for field in schema.fields.values():
-        if field.name not in given and isinstance(only := shape_of(field.type), LiteralType):
+        if field.name not in given and field.null_if_absent:
+            given[field.name] = py.Const(None)
+        elif field.name not in given and isinstance(only := shape_of(field.type), LiteralType):
             given[field.name] = literal(only.value)
     order = [name for name in schema.fields if name in given]
     built = ast.Dict([py.Const(name) for name in order], [given[name] for name in order])

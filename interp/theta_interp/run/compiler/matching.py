@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from typing import assert_never
 
 from ...check.calls import wraps_subject
+from ...containers import ARRAYS
 from ...syntax import tree
 from ...values import Err, Ok, as_result
 from ..operations import no_arm
 from . import expressions
 from . import python as py
-from .operators import equality
+from .operators import condition, equality
 from .writer import Writer
 
 
@@ -22,14 +23,18 @@ def match(node: tree.Match, writer: Writer, deliver: Callable[[tree.Expression],
     subject = writer.call(as_result, given) if wraps_subject(node, writer.module) else given
     if not isinstance(subject, ast.Name):  # a constant too, as Python warns of `1[0]`
         subject = writer.copied(subject)
-    cases = []
+    is_open = writer.temporary()  # the arms stand in a flat list, however many there are
+    writer.emit(py.assign(is_open, py.Const(True)))
     for arm in node.arms:
-        with writer.block() as body:
+        with writer.block() as entered:
             tests = list(_tests(arm.pattern, subject, writer))
-            deliver(arm.value)
-        cases.append(ast.match_case(ast.MatchAs(), py.all_of(tests), body or [ast.Pass()]))
-    cases.append(ast.match_case(ast.MatchAs(), None, [ast.Expr(writer.at(node, writer.call(no_arm, subject)))]))
-    writer.emit(ast.Match(py.Const(None), cases))  # a flat list of guards, however many arms there are
+            guard = condition(arm.guard, writer) if arm.guard else py.Const(True)
+            with writer.block() as taken:
+                writer.emit(py.assign(is_open, py.Const(False)))
+                deliver(arm.value)
+            writer.emit(py.when(guard, taken))
+        writer.emit(py.when(py.all_of([py.name(is_open), *tests]), entered))
+    writer.emit(py.when(py.name(is_open), [ast.Expr(writer.at(node, writer.call(no_arm, subject)))]))
 
 
 def _tests(pattern: tree.Pattern, subject: ast.expr, writer: Writer) -> Iterator[ast.expr]:
@@ -40,11 +45,15 @@ def _tests(pattern: tree.Pattern, subject: ast.expr, writer: Writer) -> Iterator
                 writer.emit(py.assign(writer.declare(pattern), subject))
         case tree.Literal():
             yield equality(subject, expressions.literal(pattern.value), False, writer)
+        case tree.VariantPattern():
+            yield py.compare(subject, ast.Is(), writer.constant(writer.module.referents[pattern.name]))
+        case tree.OrPattern():
+            yield ast.BoolOp(ast.Or(), [py.all_of(list(_tests(each, subject, writer))) for each in pattern.choices])
         case tree.ResultPattern():
             yield writer.call(isinstance, subject, writer.constant(Ok if pattern.head.text == "Ok" else Err))
             yield from _tests(pattern.inner, py.attribute(subject, "value"), writer)
         case tree.ArrayPattern():
-            yield writer.call(isinstance, subject, writer.constant(list))
+            yield writer.call(isinstance, subject, writer.constant(ARRAYS))
             yield py.compare(writer.call(len, subject), ast.Eq(), py.Const(len(pattern.items)))
             for position, item in enumerate(pattern.items):
                 yield from _tests(item, py.item(subject, position), writer)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ...check.types import INTEGER, NUMBER, STRING, UNKNOWN, Type, base_of, shapes
+from ...check.types import BOOLEAN, INTEGER, NULL, NUMBER, STRING, UNKNOWN, Type, base_of, shapes
 from ...syntax import tree
 from ...values import equal
 from .. import operations
@@ -28,10 +28,14 @@ def is_string(node: tree.Expression, writer: Writer) -> bool:
     return _is_always(node, writer, STRING)
 
 
+def _is_simple(node: tree.Expression, writer: Writer) -> bool:
+    return _is_always(node, writer, NUMBER, INTEGER, STRING, BOOLEAN, NULL)
+
+
 def condition(node: tree.Expression, writer: Writer) -> ast.expr:
     node = tree.ungroup(node)
     value = expressions.value(node, writer)
-    is_test = isinstance(node, tree.Unary | tree.Binary) and node.operator not in (*_ARITHMETIC, "%")
+    is_test = isinstance(node, tree.Unary | tree.Binary) and node.operator not in (*_ARITHMETIC, "%", "??")
     is_literal = isinstance(node, tree.Literal) and isinstance(node.value, bool)
     return value if is_test or is_literal else writer.at(node, writer.call(operations.truth, value))
 
@@ -48,9 +52,14 @@ def unary(node: tree.Unary, writer: Writer) -> ast.expr:
 def binary(node: tree.Binary, writer: Writer) -> ast.expr:
     if node.operator in ("&&", "||"):
         return _logical(node, writer)
+    if node.operator == "??":
+        return _fallback(node, writer)
     left, right = expressions.values([node.left, node.right], writer)
     if node.operator in ("==", "!="):
-        test = equality(left, right, is_number(node.left, writer) and is_number(node.right, writer), writer)
+        if _is_simple(node.left, writer) or _is_simple(node.right, writer):
+            test = equality(left, right, is_number(node.left, writer) and is_number(node.right, writer), writer)
+        else:
+            test = writer.slow_call(node, equal, left, right)
         return test if node.operator == "==" else py.negation(test)
     return writer.at(node, _calculation(node, left, right, writer))
 
@@ -83,6 +92,16 @@ def _calculation(node: tree.Binary, left: ast.expr, right: ast.expr, writer: Wri
         # Python's `%` differs only in the sign.
         return ast.IfExp(py.compare(left, ast.Gt(), py.Const(0.0)), ast.BinOp(left, ast.Mod(), right), in_general)
     return in_general
+
+
+def _fallback(node: tree.Binary, writer: Writer) -> ast.expr:
+    local = writer.temporary()
+    writer.emit(py.assign(local, expressions.value(node.left, writer)))
+    with writer.block() as steps:
+        writer.emit(py.assign(local, expressions.value(node.right, writer)))
+    taken = py.assign(local, writer.call(operations.present, py.name(local)))
+    writer.emit(py.when(writer.call(operations.is_absent, py.name(local)), steps, [taken]))
+    return py.name(local)
 
 
 def _logical(node: tree.Binary, writer: Writer) -> ast.expr:

@@ -38,8 +38,12 @@ def all_of(tests: Sequence[ast.expr]) -> ast.expr:
     return ast.BoolOp(ast.And(), list(tests)) if len(tests) > 1 else tests[0] if tests else Const(True)
 
 
+def stored(identifier: str) -> ast.Name:
+    return ast.Name(identifier, ast.Store())
+
+
 def assign(identifier: str, value: ast.expr) -> ast.Assign:
-    return ast.Assign([ast.Name(identifier, ast.Store())], value)
+    return ast.Assign([stored(identifier)], value)
 
 
 def when(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt] | None = None) -> ast.If:

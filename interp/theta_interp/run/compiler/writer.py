@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
+from ... import pace
 from ...check.model import Module, Variable
 from ...source import Span
 from ...syntax import tree
-from .. import pace
-from ..panics import Site
+from ..failures import Site
 from . import python as py
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _Node = TypeVar("_Node", bound=ast.stmt | ast.expr)
 Exit = Callable[[ast.expr], ast.expr]
+_MOST_NESTED_LOOPS = 10
 
 
 class Writer:
@@ -32,6 +33,7 @@ class Writer:
         self.is_second_try = False  # the form of a pure function that runs when the quick one took too long
         self.loops = 0
         self.interpolation: Span | None = None
+        self.deferrals: ast.expr | None = None  # those of the innermost block that has a `defer`
         self.declared: set[str] = set()
         self.used: dict[str, None] = {}
         self.assigned: list[str] = []  # every assignment so far
@@ -64,6 +66,40 @@ class Writer:
 
     def effect(self, node: tree.Node, function: Callable[..., object], *arguments: ast.expr) -> ast.expr:
         return self.at(node, ast.Await(self.call(function, py.name(py.FRAME), self.span(node), *arguments)))
+
+    def slow_call(self, node: tree.Node, function: Callable[..., object], *arguments: ast.expr) -> ast.expr:
+        """A call of a built-in that may take long."""
+        if not self.can_pause:
+            return self.at(node, self.call(function, *arguments))
+        return self.at(node, ast.Await(self.call(pace.patiently, self.constant(function), *arguments)))
+
+    def inner(self) -> Writer:
+        """For a Python function that shares this one's variables. `define` puts it here."""
+        inner = Writer(self.compiler, self.module, self.can_pause, self.on_exit)
+        inner.is_second_try = self.is_second_try
+        return inner
+
+    def define(self, inner: Writer, parameters: list[str]) -> ast.expr:
+        shared: list[ast.stmt] = [ast.Nonlocal(inner.free())] if inner.free() else []
+        self.used |= dict.fromkeys(inner.free())
+        self.assigned += inner.assigned
+        local = self.temporary()
+        self.emit(py.function(local, parameters, [*shared, *inner.body], self.can_pause))
+        return py.name(local)
+
+    def loop(self, write: Callable[[Writer], None]) -> None:
+        """Python allows 20 blocks in one function, so a deep loop gets its own. That gives `...` at its end."""
+        if self.loops < _MOST_NESTED_LOOPS:
+            self.loops += 1
+            write(self)
+            self.loops -= 1
+            return
+        inner = self.inner()
+        write(inner)
+        inner.emit(ast.Return(py.Const(...)))
+        called = py.call(self.define(inner, []))
+        returned = self.copied(ast.Await(called) if self.can_pause else called)
+        self.emit(py.when(py.compare(returned, ast.IsNot(), py.Const(...)), [ast.Return(returned)]))
 
     def tick(self) -> None:
         pause = ast.Await(self.call(pace.breathe)) if self.can_pause else self.call(pace.hurry)

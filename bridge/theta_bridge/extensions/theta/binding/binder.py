@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import closing, suppress
+from contextlib import closing
 
 from theta_interp.check.model import Module
 from theta_interp.check.types import describe
+from theta_interp.run.answers import json_in, or_as_json, without_thoughts
 from theta_interp.run.parameters import parameters_type, validate_arguments
-from theta_interp.run.queries import json_in, or_as_json, refuses_force
+from theta_interp.run.queries import refuses_force
+from theta_interp.schema.leniency import unquoted
 from theta_interp.schema.lowering import lower, slug
 from theta_interp.schema.validation import InvalidError
 
@@ -91,19 +93,15 @@ def _recent(messages: list[Json]) -> str:
 def _read(outcome: Json, module: Module) -> Json | None:
     """None for an answer that is not in the form asked for."""
     given = outcome["answer"]
-    with suppress(ValueError):
-        given = json_in(outcome["text"]) if outcome["ending"] == "text" else given
+    if outcome["ending"] == "text":
+        found = json_in(without_thoughts(outcome["text"]))
+        given = found[0] if found and found.count(found[0]) == len(found) else None
     if isinstance(given, dict) and len(given) == 1 and "kind" not in given:  # some models wrap it once more
         (given,) = given.values()
     if not isinstance(given, dict):
         return None
-    with suppress(ValueError):  # small models write a nested object as a string
-        given = given | {"args": json_in(given["args"])} if isinstance(given.get("args"), str) else given
-    kind, arguments, message = (
-        str(given.get("kind")),
-        given.get("args", {}),
-        " ".join(str(given.get("message") or "").split()),
-    )
+    kind, message = str(given.get("kind")), " ".join(str(given.get("message") or "").split())
+    arguments = unquoted(given.get("args", {}), parameters_type(module.header.params))
     if kind in _REFUSALS and message:
         raise BindingError(f"{_REFUSALS[kind]} — {message}")
     if kind != "ok" or not isinstance(arguments, dict):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from theta_interp.check.model import Module
 from theta_interp.check.types import Variant
+from theta_interp.containers import Map
 from theta_interp.run.compiler import Compiler
 from theta_interp.run.parameters import bind_by_name
 from theta_interp.run.text import display
@@ -17,9 +18,9 @@ _LENGTH, _ITEMS = 120, 3
 
 def echo(module: Module, arguments: Mapping[str, Json]) -> str:
     values = bind_by_name(module, arguments, Compiler())
-    listed = ", ".join(
-        f"{name}={_brief(value)}{'' if name in arguments else ' (default)'}" for name, value in values.items()
-    )
+    given = [f"{name}={_brief(value)}" for name, value in values.items() if name in arguments]
+    defaults = [f"{name}={_brief(value)} (default)" for name, value in values.items() if name not in arguments]
+    listed = ", ".join([*given, *defaults])  # so that a cut takes the defaults first
     line = re.sub(r"[\t-\r ]+", " ", f"Running /{module.path.stem}: {listed}")
     return line if len(line) <= _LENGTH else line[: _LENGTH - 1] + "…"
 
@@ -28,6 +29,7 @@ def _brief(value: Value) -> str:
     if isinstance(value, list):
         more = [f"…+{len(value) - _ITEMS} more"] * (len(value) > _ITEMS)
         return f"[{', '.join([*map(_brief, value[:_ITEMS]), *more])}]"
+    value = value.entries() if isinstance(value, Map) else value
     if isinstance(value, dict):
         return f"{{{_brief(next(iter(value.values()), None))}, …}}"
     text = display(value)

@@ -9,7 +9,7 @@ from theta_interp.diagnostics import count, listing
 from theta_interp.host import InterruptionError, SuspensionError
 from theta_interp.journal.writer import JournalError, Writer
 from theta_interp.run import Ending
-from theta_interp.run.endings import describe_failure, is_cancellation
+from theta_interp.run.explaining import describe_failure, is_cancellation
 from theta_interp.run.text import display
 from theta_interp.values import Err, Ok
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..report import printable
 from ..values import Err, Value
-from .panics import PanicError
+from .failures import PanicError, UnansweredQuery
 from .text import display
 
 _REASONS = {
@@ -37,7 +37,7 @@ def _reason(error: Value) -> tuple[str, str]:
     if fields["cause"] == "empty_template":
         return "rendered query template was empty — no provider turn was issued", ""
     template = _REASONS.get(fields["kind"], "{kind} — {message}")
-    if fields["kind"] == "validation" and not fields["message"].startswith(("model ", "the answer ")):
+    if fields["kind"] == "validation" and not isinstance(error, UnansweredQuery):
         template = "{kind} — {message}"  # from `parse_json` or `toNumber`, where no model is involved
     return template.format_map(fields), "" if "{message}" in template else fields["message"]
 
@@ -46,6 +46,11 @@ def reason_for(ending: Err | PanicError) -> str:
     if isinstance(ending, PanicError):
         return str(ending)
     return ": ".join(filter(None, _reason(_leaf(ending.value))))
+
+
+def describe(error: Value) -> str:
+    """A `QueryError` on one line, with its innermost cause."""
+    return " ".join(reason_for(Err(error))[:_MOST_CHARACTERS].split())
 
 
 def is_cancellation(ending: Err) -> bool:
@@ -89,4 +94,4 @@ def _trace(panic: PanicError, base: Path | None) -> list[str]:
     lines = [line if times == 1 else f"{line}, {times} times" for line, times in counted]
     if len(lines) > _MOST_FRAMES:
         lines[_MOST_FRAMES - 2 : -1] = ["…"]
-    return lines + [f"help: {panic.hint}"] * bool(panic.hint)
+    return [*lines, f"help: {panic.hint}"] if panic.hint else lines

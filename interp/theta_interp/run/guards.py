@@ -1,0 +1,75 @@
+"""Checks a value of unknown type where it enters a typed place, since compiled code trusts the types."""
+
+from __future__ import annotations
+
+from ..check.types import (
+    BOOLEAN,
+    INTEGER,
+    NULL,
+    NUMBER,
+    STRING,
+    ArrayType,
+    EnumType,
+    MapType,
+    ObjectType,
+    ResultType,
+    Shape,
+    Type,
+    Variant,
+    base_of,
+    quoted,
+    shapes,
+)
+from ..containers import ARRAYS, Array, Map, Prefix
+from ..pace import paced
+from ..values import Err, Ok, Value, kind_of
+from .failures import misuse
+
+_KINDS: dict[Shape, tuple[type, ...]] = {
+    STRING: (str, Variant),
+    NUMBER: (float,),
+    INTEGER: (float,),
+    BOOLEAN: (bool,),
+    NULL: (type(None),),
+}
+_CLASSES = {ArrayType: ARRAYS, MapType: Map, ObjectType: dict, ResultType: (Ok, Err), EnumType: (Variant, str)}
+
+
+class Guard:
+    """Judges kinds alone: a literal or an integer is the checker's business, and a missing field its reader's."""
+
+    def __init__(self, type_: Type) -> None:
+        self._type = type_
+        self._passed: tuple[list[Value], int] = [], 0  # a loop hands in the same array, or a longer one, many times
+
+    def __call__(self, value: Value) -> Value:
+        if not any(self._admits(value, shape, is_whole=True) for shape in shapes(self._type)):
+            is_inside = any(self._is_of_kind(value, shape) for shape in shapes(self._type))
+            found = "holds something else" if is_inside else f"is {kind_of(value)}"
+            raise misuse(f"this must be {quoted(self._type)}, and it {found}", "give its source a type")
+        return value
+
+    def _fits(self, value: Value, type_: Type) -> bool:
+        return any(self._admits(value, shape) for shape in shapes(type_))
+
+    def _is_of_kind(self, value: Value, shape: Shape) -> bool:
+        base = base_of(shape)
+        return isinstance(value, _KINDS.get(base) or _CLASSES.get(type(base), object))  # type: ignore[arg-type]
+
+    def _admits(self, value: Value, shape: Shape, is_whole: bool = False) -> bool:
+        if not self._is_of_kind(value, shape):
+            return False
+        if isinstance(shape, ObjectType):
+            return all(self._fits(value[name], field.type) for name, field in shape.fields.items() if name in value)
+        if isinstance(shape, ArrayType):
+            return self._elements_fit(value, shape.element, is_whole)
+        return True
+
+    def _elements_fit(self, items: Array, element: Type, is_whole: bool) -> bool:
+        buffer = items.buffer if isinstance(items, Prefix) else items
+        known = self._passed[1] if is_whole and self._passed[0] is buffer else 0
+        if not all(self._fits(item, element) for item in paced(buffer[known : len(items)])):
+            return False
+        if is_whole:
+            self._passed = buffer, max(known, len(items))
+        return True
