@@ -10,9 +10,11 @@ from check.support import HEAD, check
 from harness import ROOT
 from theta_interp.check import builtins, error_types, header
 from theta_interp.check.lints import UNUSED_CODES
+from theta_interp.check.types import ObjectType
 from theta_interp.report import render
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("skills/*/SKILL.md")]
+SKILL = ROOT / "skills" / "authoring-thetas" / "SKILL.md"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), SKILL]
 SNIPPETS = [
     pytest.param(found[2], bool(found[1]), id=f"{page.name}:{text[: found.start()].count(chr(10)) + 1}")
     for page in PAGES
@@ -50,11 +52,52 @@ def test_the_language_page_names_all_that_is_built_in():
     assert [name for name in names if not re.search(f"`{name}[`(<]", page)] == []
 
 
-def test_pi_offers_the_skill_and_its_script_checks_a_file(project):
+def listed(fields):
+    return ", ".join(field.name + "?" * field.optional for field in fields)
+
+
+def spelled(signature):
+    """As the manual writes it: `length`, `slice(start, end?)`, `ls({ path?, limit? })`."""
+    if signature.parameters is None:
+        return signature.name
+    if signature.parameters and isinstance(signature.parameters[0].type, ObjectType):
+        return f"{signature.name}({{ {listed(signature.parameters[0].type.fields.values())} }})"
+    return f"{signature.name}({listed(signature.parameters)}{', …' * signature.variadic})"
+
+
+def library():
+    tables = builtins.METHODS | {
+        "functions": builtins.FUNCTIONS,
+        "Theta's tools": builtins.THETA_TOOLS | builtins.SESSION_TOOLS,
+        "Pi's tools": builtins.PI_TOOLS,
+    }
+    rows = {title: set(map(spelled, table.values())) for title, table in tables.items()}
+    rows["QueryError"] -= rows["object"]
+    return rows
+
+
+def test_the_skill_lists_the_library_as_it_is_declared():
+    table = SKILL.read_text("utf-8").partition("|---|---|---|")[2]
+    rows = re.findall(r"(?m)^\| (.*?) \| (.*?) \|", table)
+    assert {title: set(re.findall("`(.*?)`", names)) for title, names in rows} == library()
+
+
+def test_the_skill_is_short():
+    assert len(SKILL.read_text("utf-8").split()) < 2500
+
+
+def test_pi_offers_the_skill_and_its_commands_work_from_the_project(project):
     project.print("hello")
     skill = Path(re.search(r"<location>(.*authoring-thetas.*)</location>", project.model.requests[0].system)[1])
-    wrong = project.write("wrong.theta", f"{HEAD}nobody")
-    done = subprocess.run(
-        ["sh", skill.parent / "theta", "check", wrong], env=project.env, capture_output=True, text=True
-    )
-    assert (done.returncode, "unknown-identifier" in done.stdout) == (1, True)
+    commands = re.findall(r"(?m)^sh .*", skill.read_text("utf-8").replace("SKILL_DIR", str(skill.parent)))
+    check_it, format_it, run_it = (command.replace("NAME", "triage") for command in commands)
+
+    def shell(command):
+        done = subprocess.run(command, shell=True, cwd=project.dir, env=project.env, capture_output=True, text=True)
+        return done.returncode, done.stdout
+
+    project.write(".pi/theta/triage.theta", f"{HEAD}nobody")
+    status, output = shell(check_it)
+    assert (status, "unknown-identifier" in output) == (1, True)
+    project.write(".pi/theta/triage.theta", "---\nmode: prompt\nparams:\n  label: string\n---\nlabel")
+    assert (shell(format_it)[0], shell(run_it)) == (0, (0, "bug\n"))
