@@ -122,7 +122,9 @@ def run(python: str, arguments: "list[str]", venv: str, lock: int, advise: "Call
             file.write(done.stdout)
         output = done.stdout.decode(errors="replace").strip() or "no output"
         lines = [line.strip() for line in output.splitlines()]
-        cause = next((line for line in reversed(lines) if line.lower().startswith("error")), lines[0])
+        # pip's "ERROR" lines name the cause, and its "error" lines only the step.
+        errors = [line for start in ("error", "ERROR") for line in lines if line.startswith(start)]
+        cause = errors[-1] if errors else lines[0]
         fail("Theta could not set up its Python environment (" + cause + "). " + advise(output) + " See " + log)
 
 
