@@ -8,7 +8,8 @@ import re
 NAMES = ["a", "item", "max", "with", "results_so_far", "a_rather_long_name_for_such_a_small_thing"]
 LITERALS = ["0", "42", "1.5e3", "true", "null", '"x"', "'y'", "'say \"é\"'", '"//雪"', '"' + "long" * 12 + '"']
 TEXTS = ["Say", "\n\t\tindented\t\n", "\\`\\${", "//text", "word" * 15, "\n\n\n"]
-OPERATORS = ["+", "-", "*", "/", "%", "&&", "||", "==", "!=", "<", ">="]
+OPERATORS = ["+", "-", "*", "/", "%", "&&", "||", "==", "!=", "<", ">=", "??"]
+KEYS = ["from", "if", "schema", "'a b'"]
 
 
 class Programs:
@@ -17,7 +18,7 @@ class Programs:
         self.comments = 0
 
     def program(self):
-        frontmatter = self.pick("", "---\nmode:   prompt  # kept\n---\n")
+        frontmatter = self.pick("", "---\nmode:   prompt  # kept\n---\n", "// above\n\n---\nmode: prompt\n---\n")
         return frontmatter + re.sub(r"[ ~;]", self.space, f"~{self.statements(3)}~")
 
     def space(self, mark):
@@ -58,14 +59,16 @@ class Programs:
             return self.several(lambda: f"{self.name()}~:~{self.type(1)}")
 
         return self.pick(
-            lambda: f"let {self.pick('', 'mut ')}{self.name()} =~{value()}",
+            lambda: f"let {self.pick('', 'mut ')}{self.name()}~=~{value()}",
             lambda: f"let a :~{self.type(2)} =~{value()}",
-            lambda: f"a {self.pick('=', '+=')}~{value()}",
+            lambda: f"a~{self.pick('=', '+=')}~{value()}",
             lambda: f"f(~{value()}~)",
             lambda: f"return {value()}",
             self.pick("break", "continue"),
             lambda: f"if {head()} {body()}",
             lambda: f"if {head()} {body()}~else~if {head()} {body()}~else~{body()}",
+            lambda: f"defer {body()}",
+            lambda: f"defer {{~if {head()}~{body()};for a~in~{head()}~{body()}~}}",
             lambda: f"while {head()} {body()}",
             lambda: f"for {self.pick('a', 'a ,~i')} in {head()} {body()}",
             lambda: f"\n///doc\nfn f (~{parameters()}~) :~{self.type(1)} {body()}",
@@ -83,8 +86,14 @@ class Programs:
         def operand():
             return self.operand(depth - 1)
 
-        def arms():
-            return self.several(lambda: f"{self.pattern(2)} =>~{inner()}")
+        def branch():
+            return self.pick(lambda: self.block(depth), lambda: f"{{ f({inner()}) }}")
+
+        def arm():
+            patterns = self.several(lambda: self.pattern(2), 1, "~|~")
+            guard = self.pick("", lambda: f"~if f({inner()})")
+            value = self.pick(inner, inner, "break", "return", lambda: f"return {inner()}", lambda: f"a +=~{inner()}")
+            return f"{patterns}{guard}~=>~{value}"
 
         if depth <= 0:
             return self.pick(*NAMES, *LITERALS)
@@ -94,7 +103,8 @@ class Programs:
             lambda: f"{operand()}~{self.pick(*OPERATORS)}~{operand()}~{self.pick(*OPERATORS)}~{operand()}",
             lambda: f"{operand()}~?~{operand()}~:~{inner()}",
             lambda: f"{self.pick('!', '-', '- -')} {operand()}",
-            lambda: f"match f({inner()}) {{~{arms()}~}}",
+            lambda: f"match f({inner()}) {{~{self.several(arm)}~}}",
+            lambda: f"if f({inner()}) {branch()} else {self.pick('', lambda: f'if a {branch()} else ')}{branch()}",
             lambda: f"par for a in f({inner()}) {self.pick('', 'max 2 ')}{self.block(depth)}",
             lambda: f"{{~f({inner()})~}}",
         )
@@ -103,8 +113,18 @@ class Programs:
         def inner():
             return self.expression(depth - 1)
 
+        def spread():
+            return f"... {inner()}"
+
+        def field():
+            return self.pick(lambda: f"{self.pick(*NAMES, *KEYS)} :~{inner()}", spread)
+
         def fields():
-            return f"{{~{self.several(lambda: f'{self.name()} :~{inner()}', 1)}~}}"
+            return f"{{~{self.pick('', '', 'a ,~')}{self.several(field, 1)}~}}"
+
+        def function():
+            parameters = self.pick(self.name, "(~sum~,~item :~integer~)")
+            return f"{parameters}~=>~{self.pick(inner, lambda: self.block(depth))}"
 
         def template():
             return self.several(lambda: self.pick(*TEXTS, lambda: f"${{~{inner()}~}}"), separator="")
@@ -113,7 +133,11 @@ class Programs:
             return self.pick(*NAMES, *LITERALS)
         return self.pick(
             lambda: f"(~{inner()}~)",
-            lambda: f"[~{self.several(inner)}~]",
+            lambda: f"[~{self.several(lambda: self.pick(inner, spread))}~]",
+            lambda: f"[~a;{self.name()};{self.pick(*LITERALS)}~]",
+            self.pick("Point {~a~}", "{~a~,~}"),
+            lambda: f"a~. map (~{function()}~)~. reduce (~{function()}~,~{inner()}~)",
+            lambda: f"(`{template()}`)",
             lambda: f"[~{', '.join(['1000'] * self.random.randint(1, 30))}~]",
             lambda: f"{self.pick('', 'Point ')}{fields()}",
             lambda: f"{self.name()} (~{self.several(inner)}~){self.pick('', ' ?.a')}",
@@ -124,7 +148,8 @@ class Programs:
         )
 
     def field_type(self, depth):
-        return self.pick("", "\n///doc\n") + self.name() + self.pick("", " as 'Wire'") + f" :~{self.type(depth - 1)}"
+        name = self.pick(*NAMES, "from") + self.pick("", "", "?", " as 'Wire'", "? as 'Wire'", " as 'Wire'?")
+        return self.pick("", "\n///doc\n") + f"{name}:~{self.pick('', '', '|~')}{self.type(depth - 1)}"
 
     def type(self, depth):
         def simple():
@@ -133,6 +158,7 @@ class Programs:
             return self.pick(
                 lambda: self.type(0),
                 lambda: f"array<~{self.type(depth - 1)}~>",
+                lambda: f"map<string ,~{self.type(depth - 1)}~>",
                 lambda: f"Result<~{self.type(depth - 1)}~,~QueryError~>",
                 lambda: f"{{~{self.several(lambda: self.field_type(depth), 1)}~}}",
             )
@@ -144,10 +170,10 @@ class Programs:
             return self.pattern(depth - 1)
 
         if depth <= 0:
-            return self.pick("_", "- 1", *NAMES, *LITERALS)
+            return self.pick("_", "- 1", "Size . Small", *NAMES, *LITERALS)
         return self.pick(
             inner,
-            lambda: f"Ok (~{inner()}~)",
+            lambda: f"Ok (~{self.several(inner, 1, '~|~')}~)",
             lambda: f"[~{self.several(inner)}~]",
             lambda: f"Point {{~{self.several(lambda: self.pick('a', f'b :~{inner()}'))}~}}",
         )

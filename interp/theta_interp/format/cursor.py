@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from math import inf
 from typing import TypeVar
 
@@ -28,7 +29,9 @@ from .document import (
 )
 
 _Item = TypeVar("_Item", bound=tree.Node)
-_DEPTH_CHANGES = {"LPAR": 1, "LSQB": 1, "LBRACE": 1, "OBJECT": 1, "RPAR": -1, "RSQB": -1, "RBRACE": -1}
+_DEPTH_CHANGES = dict.fromkeys(("LPAR", "LAMBDA", "LSQB", "LBRACE", "OBJECT"), 1)
+_DEPTH_CHANGES |= dict.fromkeys(("RPAR", "RSQB", "RBRACE"), -1)
+_SHORT = 40  # columns
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 
 
@@ -43,6 +46,7 @@ class Cursor:
         self._tokens = deque(token for token in parsed.tokens if token.type not in ("_NL", "_COMMA"))
         self._tokens.append(Token("$END", "", len(self.text), len(self.text)))
         self._comments = deque(parsed.comments)
+        self._before_commas = {token.end for token, after in pairwise(parsed.tokens) if after.type == "_COMMA"}
         self._end = parsed.body_start  # of the last token or comment taken
         self._token_end = parsed.body_start
         self.depth = 0  # of the brackets that are open
@@ -64,6 +68,9 @@ class Cursor:
     def has_break_beside_next(self) -> bool:
         """Whether the author ended a line just before the next token, or just after it."""
         return self.text.find("\n", self._token_end, self._tokens[1].start) >= 0
+
+    def has_comma_after(self, node: tree.Node) -> bool:
+        return node.end in self._before_commas
 
     def end_of_interpolation(self) -> int:
         """Where the `${…}` that starts at the next token ends."""
@@ -125,14 +132,16 @@ class Cursor:
         *,
         last_comma: bool = True,
         hug: bool = False,
+        hug_first: bool = False,
         fill: bool = False,
         keeps_rows: bool = False,
     ) -> Document:
         """A list in brackets: on one line, or with one item a line. The caller makes it a group.
 
         `edge` stands just inside the brackets. With `hug`, the last item starts on the opening line and breaks
-        inside itself. With `fill`, as many items go on a line as fit. With `keeps_rows`, a list that the author
-        began on the opening line and went on with below keeps those breaks.
+        inside itself; with `hug_first`, the first does so if the others are short. With `fill`, as many items go on
+        a line as fit. With `keeps_rows`, a list that the author began on the opening line and went on with below keeps
+        those breaks.
         """
         opener = self.token()
         laid_out: list[Document] = []
@@ -162,6 +171,10 @@ class Cursor:
                 rows += (",", Group(HARD_LINE if is_first else LINE, item_layout))
             return Concat(opener, laid_out[0], Indent(*rows), closer)
         spread = Concat(opener, Indent(*parts), Line(edge.flat, comma), closer)
+        first, *others = laid_out
+        if hug_first and is_plain and sum(other.width for other in others) <= _SHORT:
+            after_first = Flat(*(Concat(", ", other) for other in others))
+            return Either(Concat(opener, first, after_first, closer), spread)
         *others, last = laid_out
         if not (hug and is_plain) or any(other.width == inf for other in others):
             return spread

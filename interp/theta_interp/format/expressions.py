@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from math import inf
 from typing import assert_never
 
@@ -10,7 +11,7 @@ from ..syntax import tree
 from .document import EMPTY, HARD_LINE, LINE, SOFT_LINE, Concat, Document, Flat, Group, Hang, Indent, Line, Text
 from .shapes import Shapes
 
-_LEVELS = ("||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
+_LEVELS = ("??", "||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
 
 _Postfix = tree.Member | tree.MethodCall | tree.Index | tree.Try
@@ -19,6 +20,9 @@ _Postfix = tree.Member | tree.MethodCall | tree.Index | tree.Try
 class Expressions(Shapes, ABC):
     @abstractmethod
     def block(self, node: tree.Block) -> Document: ...
+
+    @abstractmethod
+    def statement(self, node: tree.Statement) -> Document: ...
 
     def expression(self, node: tree.Expression) -> Document:
         if self.at_comment:
@@ -33,8 +37,9 @@ class Expressions(Shapes, ABC):
             case tree.Array():
                 return self._array(node)
             case tree.Object():
-                schema = Concat(self.token(), " ") if node.schema else EMPTY
-                return Concat(schema, self.fields(node.fields, self._field))
+                return self._object(node)
+            case tree.Spread():
+                return Concat(self.token(), self.expression(node.value))
             case tree.Call():
                 callee = Concat(self.token(), self.type_argument(node.type))
                 return Concat(callee, self._arguments(node.arguments), self._options(node.options))
@@ -50,6 +55,12 @@ class Expressions(Shapes, ABC):
             case tree.Query():
                 head = Concat(self.token(), self.type_argument(node.type))
                 return Concat(head, self._template(node), self._options(node.options))
+            case tree.Template():
+                return self._template(node)
+            case tree.Lambda():
+                return self._lambda(node)
+            case tree.IfValue():
+                return self._if_value(node)
             case tree.Match():
                 head = Concat(self.token(), " ", self.header(node.subject), " ")
                 return Concat(head, self.bracketed(node.arms, self._arm, HARD_LINE))
@@ -82,6 +93,38 @@ class Expressions(Shapes, ABC):
         index = Concat(", ", self.binder(node.index)) if node.index else EMPTY
         return Concat(item, index, " ", self.token(), " ", self.header(node.items))
 
+    def if_chain(self, first: tree.If, lay_out: Callable[[tree.Block], Document]) -> Document:
+        parts: list[Document | str] = []
+        node: tree.If | tree.Block | None = first
+        while isinstance(node, tree.If):
+            parts += (self.token(), " ", self.header(node.condition), " ", lay_out(node.then))
+            node = node.otherwise
+            if node:
+                parts += (self.line() if self.at_comment else " ", self.token(), " ")
+        return Concat(*parts, lay_out(node) if node else EMPTY)
+
+    def _if_value(self, node: tree.IfValue) -> Document:
+        """Stays on one line if it was written on one and fits. Otherwise all of its branches break."""
+        if self._spans_lines(node):
+            return self.if_chain(node.branches, self.block)
+        return Group(self.if_chain(node.branches, self._short_block))
+
+    def _lambda(self, node: tree.Lambda) -> Document:
+        if self.next.type == "LAMBDA":
+            parameters: Document = Group(self.bracketed(node.parameters, self.binder))
+        else:
+            parameters = self.token()
+        return Concat(parameters, " ", self.token(), self.value(node.body))
+
+    def _object(self, node: tree.Object) -> Document:
+        schema = Concat(self.token(), " ") if node.schema else EMPTY
+        items: list[tree.Field | tree.Spread] = [*node.fields, *node.spreads]
+        items.sort(key=lambda item: item.start)
+        if len(items) == 1 and _is_short_field(items[0]) and self.has_comma_after(items[0]):
+            # Without its comma, `{ id, }` would be a block.
+            return Concat(schema, self.fields(items, lambda item: Concat(self._field(item), ","), last_comma=False))
+        return Concat(schema, self.fields(items, self._field))
+
     def _enclosed(self, node: tree.Expression) -> Document:
         return self.bracketed([node], self.expression, last_comma=False, hug=True)
 
@@ -90,37 +133,59 @@ class Expressions(Shapes, ABC):
         return Group(self.bracketed(node.items, self.expression, fill=fill))
 
     def _arguments(self, nodes: list[tree.Expression]) -> Document:
-        return Group(self.bracketed(nodes, self.expression, hug=self._hugs(nodes), keeps_rows=True))
+        hug = self._hugs(nodes)
+        hug_first = len(nodes) == 2 and isinstance(nodes[0], tree.Lambda) and self._hugs(nodes[:1])
+        return Group(self.bracketed(nodes, self.expression, hug=hug, hug_first=hug_first, keeps_rows=True))
 
     def _hugs(self, arguments: list[tree.Expression]) -> bool:
         """Whether the last argument has brackets of its own to break inside, and no look-alike before it."""
         if not arguments or (len(arguments) > 1 and type(arguments[-2]) is type(arguments[-1])):
             return False
         match last := _without_try(arguments[-1]):
-            case tree.Object(fields=items) | tree.Array(items=items):
-                return bool(items)
-            case tree.Query():
-                texts = (part for part in last.parts if isinstance(part, tree.Text))
-                return len(arguments) == 1 or any("\n" in self.text[text.start : text.end] for text in texts)
+            case tree.Object():
+                return bool(last.fields or last.spreads)
+            case tree.Array():
+                return bool(last.items)
+            case tree.Query() if len(arguments) == 1:
+                return True
+            case tree.Query() | tree.Template():
+                return any(self._spans_lines(part) for part in last.parts if isinstance(part, tree.Text))
+            case tree.Lambda():
+                return self._hugs([last.body])
             case tree.Call():
                 return len(arguments) == len(last.arguments) == 1 and self._hugs(last.arguments)
-        return isinstance(last, tree.Match | tree.Block | tree.ParFor)
+        return isinstance(last, tree.Match | tree.Block | tree.ParFor | tree.IfValue)
 
     def _options(self, node: tree.Object | None) -> Document:
         return Concat(" ", self.token(), " ", self.expression(node)) if node else EMPTY
 
-    def _field(self, node: tree.Field) -> Document:
+    def _field(self, node: tree.Field | tree.Spread) -> Document:
+        if isinstance(node, tree.Spread):
+            return self.expression(node)
+        if _is_short_field(node):
+            return self.token()
         return Concat(self.literal(), self.token(), self.value(node.value))
 
     def _arm(self, node: tree.Arm) -> Document:
-        return Concat(self.pattern(node.pattern), " ", self.token(), self.value(node.value))
+        pattern = self.pattern(node.pattern)
+        guard = Concat(" ", self.token(), " ", self.header(node.guard)) if node.guard else EMPTY
+        return Concat(pattern, guard, " ", self.token(), self.value(node.value))
 
     def _block_expression(self, node: tree.Block) -> Document:
         """`{ value }` stays on one line if it was written on one and fits."""
-        if node.tail and len(node.statements) == 1 and self.text.find("\n", node.start, node.end) < 0:
-            opener = self.token()
-            return Group(opener, Indent(self.line(), self.expression(node.tail)), self.line(), self.token())
-        return self.block(node)
+        if not node.braces:
+            return self.statement(node.statements[0])
+        return self.block(node) if self._spans_lines(node) else Group(self._short_block(node))
+
+    def _short_block(self, node: tree.Block) -> Document:
+        """A block that was written on one line. If it is one value, it breaks only with the group around it."""
+        if not node.tail or len(node.statements) > 1:
+            return self.block(node)
+        opener = self.token()
+        return Concat(opener, Indent(LINE, self.expression(node.tail)), LINE, self.token())
+
+    def _spans_lines(self, node: tree.Node) -> bool:
+        return self.text.find("\n", node.start, node.end) >= 0
 
     def _postfix_chain(self, node: tree.Expression, in_header: bool = False) -> Document:
         """Breaks before a dot: where the author did, and between two calls that do not fit on one line."""
@@ -130,19 +195,21 @@ class Expressions(Shapes, ABC):
             node = node.operand if isinstance(node, tree.Try) else node.target
         segments: list[list[Document | str]] = [[self.expression(node)]]  # all but the first start with a line
         follows_call = isinstance(node, tree.Call)
+        # Outside brackets, pi-theta would end the statement before a dot. It has no lambdas, though.
+        may_break = self.depth > 0 or any(_takes_lambda(link) for link in links)
         for link in reversed(links):
             if isinstance(link, tree.Index):
                 segments[-1].append(self._enclosed(link.key))
                 continue
             if isinstance(link, tree.Try):
-                segments[-1].append(self.token())
+                segments[-1].append(self.take())
                 continue
             is_call = isinstance(link, tree.MethodCall)
             is_broken = self.has_break_beside_next
             dot = self.take()
             if is_broken:
                 segments.append([self.line(HARD_LINE)])
-            elif is_call and follows_call and self.depth:  # outside brackets, pi-theta would end the statement there
+            elif is_call and follows_call and may_break:
                 segments.append([SOFT_LINE])
             elif link is links[-1] and _is_number(node):
                 dot = " ."  # a `.` that touches a number is read as part of it
@@ -158,16 +225,11 @@ class Expressions(Shapes, ABC):
 
         A condition that the author left on one line breaks at all of its operators, or at none.
         """
-        level = _PRECEDENCE[node.operator]
-        operands: list[tree.Expression] = []
-        first: tree.Expression = node
-        while isinstance(first, tree.Binary) and _PRECEDENCE[first.operator] == level:
-            operands.append(first.right)
-            first = first.left
+        first, *operands = _operands(node)
         head = self.header(first) if in_header else self.expression(first)
         breaks_together = node.operator in ("&&", "||")
         segments: list[Document] = []
-        for operand in reversed(operands):
+        for operand in operands:
             is_broken = self.has_break_beside_next
             breaks_together = breaks_together and not is_broken
             segments.append(self._continuation(operand, HARD_LINE if is_broken else LINE))
@@ -189,8 +251,8 @@ class Expressions(Shapes, ABC):
         operator = self.take()
         return Concat(self.line(line), f"{operator} ", self.expression(operand))
 
-    def _template(self, node: tree.Query) -> Document:
-        """The text is never touched, not even re-indented: its dedent depends on the values put into it."""
+    def _template(self, node: tree.Query | tree.Template) -> Document:
+        """The text is never touched, not even re-indented: a query's dedent depends on the values put into it."""
         parts = [self.token()]
         for part in node.parts:
             parts.append(Text(self.take()) if isinstance(part, tree.Text) else self._interpolation(part))
@@ -205,6 +267,28 @@ class Expressions(Shapes, ABC):
         hole = Flat(self.token(), self.expression(node), self.token())
         self.in_template = outer
         return Text(self.text[start:end]) if hole.width == inf else hole
+
+
+def _operands(chain: tree.Binary) -> list[tree.Expression]:
+    """The operands of a run of operators that bind alike, from left to right."""
+    level = _PRECEDENCE[chain.operator]
+    operands: list[tree.Expression] = []
+    pending: list[tree.Expression] = [chain]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, tree.Binary) and _PRECEDENCE[node.operator] == level:
+            pending += (node.right, node.left)
+        else:
+            operands.append(node)
+    return operands
+
+
+def _takes_lambda(link: _Postfix) -> bool:
+    return isinstance(link, tree.MethodCall) and any(isinstance(argument, tree.Lambda) for argument in link.arguments)
+
+
+def _is_short_field(node: tree.Field | tree.Spread) -> bool:
+    return isinstance(node, tree.Field) and node.value.start == node.start
 
 
 def _without_try(node: tree.Expression) -> tree.Expression:

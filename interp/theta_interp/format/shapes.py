@@ -26,10 +26,10 @@ class Shapes(Cursor):
             return self.token(f'"{written[1:-1]}"')
         return self.token()
 
-    def fields(self, items: Sequence[_Item], lay_out: Callable[[_Item], Document]) -> Document:
+    def fields(self, items: Sequence[_Item], lay_out: Callable[[_Item], Document], last_comma: bool = True) -> Document:
         """A list in braces, which stays spread out if the author started its first item on a new line."""
         is_spread = bool(items) and self.text.find("\n", self.next.end, items[0].start) >= 0
-        return Group(self.bracketed(items, lay_out, HARD_LINE if is_spread else LINE))
+        return Group(self.bracketed(items, lay_out, HARD_LINE if is_spread else LINE, last_comma=last_comma))
 
     # Types
 
@@ -73,9 +73,23 @@ class Shapes(Cursor):
         return Concat(self.token(), " ", self.type(node, in_brackets)) if node else EMPTY
 
     def field_declaration(self, node: tree.FieldDeclaration) -> Document:
-        name = self.token()
-        wire = Concat(" ", self.token(), " ", self.literal()) if node.wire else EMPTY
-        return Concat(name, wire, self.annotation(node.type, in_brackets=True))
+        name = Concat(self.token(), self._optional_mark())
+        wire = Concat(" ", self.token(), " ", self.literal(), self._optional_mark()) if node.wire else EMPTY
+        colon = self.take() if node.optional else self.token()  # `?:` stays in one piece
+        if self.next.type == "_BAR":
+            return Concat(name, wire, colon, self._listed_union(node.type))
+        return Concat(name, wire, colon, " ", self.type(node.type, in_brackets=True))
+
+    def _optional_mark(self) -> str:
+        return self.take() if self.next.type == "TRY" else ""
+
+    def _listed_union(self, node: tree.TypeNode) -> Document:
+        """A union that starts with a `|` has one arm a line."""
+        parts: list[Document | str] = []
+        for arm in node.arms if isinstance(node, tree.UnionType) else [node]:
+            bar = self.take()
+            parts += (self.line(HARD_LINE), f"{bar} ", self.type(arm, in_brackets=True))
+        return Indent(*parts)
 
     def binder(self, node: tree.Binder, in_brackets: bool = False) -> Document:
         return Concat(self.words(node.name.end), self.annotation(node.type, in_brackets))
@@ -95,8 +109,22 @@ class Shapes(Cursor):
                 return Concat(head, Group(self.bracketed(node.fields, self._field_pattern, LINE)))
             case tree.ArrayPattern():
                 return Group(self.bracketed(node.items, self.pattern))
+            case tree.VariantPattern():
+                return Concat(self.token(), self.take(), self.token())
+            case tree.OrPattern():
+                return self._choices(node)
             case _:
                 assert_never(node)
+
+    def _choices(self, node: tree.OrPattern) -> Document:
+        """Breaks before a `|`: where the author did, and where the next pattern does not fit."""
+        first = self.pattern(node.choices[0])
+        rest: list[Document] = []
+        for choice in node.choices[1:]:
+            line = HARD_LINE if self.has_break_beside_next else LINE
+            bar = self.take()
+            rest.append(Group(self.line(line), f"{bar} ", self.pattern(choice)))
+        return Concat(first, Indent(*rest))
 
     def _field_pattern(self, node: tree.FieldPattern) -> Document:
         if node.end == node.name.end:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import assert_never
+
 from ..syntax import tree
 from .document import EMPTY, HARD_LINE, LINE, Concat, Document, Group, Hang, Indent
 from .expressions import Expressions
@@ -10,22 +12,24 @@ from .expressions import Expressions
 class Statements(Expressions):
     def module(self, node: tree.Block) -> Document:
         """Each line of the body, with the line end before it."""
-        return Concat(*self.lines(node.statements, self._statement))
+        return Concat(*self.lines(node.statements, self.statement))
 
     def block(self, node: tree.Block) -> Document:
-        opener = self.token()
+        opener = self.take()
         if not node.statements and not self.at_comment:
             return Concat(opener, self.token())
-        return Concat(opener, Indent(*self.lines(node.statements, self._statement)), HARD_LINE, self.token())
+        return Concat(opener, Indent(*self.lines(node.statements, self.statement)), HARD_LINE, self.token())
 
-    def _statement(self, node: tree.Statement) -> Document:
+    def statement(self, node: tree.Statement) -> Document:
+        if isinstance(node, tree.Expression):
+            return self.expression(node)
         match node:
             case tree.Let():
                 return Concat(self.token(), " ", self.binder(node.binder), self._assigned(node.value))
             case tree.Assign():
                 return Concat(self.expression(node.target), self._assigned(node.value))
             case tree.If():
-                return self._if_chain(node)
+                return self.if_chain(node, self.block)
             case tree.While():
                 return Concat(self.token(), " ", self.header(node.condition), " ", self.block(node.body))
             case tree.For():
@@ -34,6 +38,8 @@ class Statements(Expressions):
                 return self.token()
             case tree.Return():
                 return Concat(self.token(), " ", self.expression(node.value)) if node.value else self.token()
+            case tree.Defer():
+                return Concat(self.token(), " ", self.block(node.body))
             case tree.Function():
                 return self._function(node)
             case tree.Schema():
@@ -46,20 +52,10 @@ class Statements(Expressions):
             case tree.Broken():
                 raise AssertionError("a file with syntax errors is not formatted")
             case _:
-                return self.expression(node)
+                assert_never(node)
 
     def _assigned(self, value: tree.Expression | None) -> Document:
         return Concat(" ", self.token(), self.value(value)) if value else EMPTY
-
-    def _if_chain(self, first: tree.If) -> Document:
-        parts: list[Document | str] = []
-        node: tree.If | tree.Block | None = first
-        while isinstance(node, tree.If):
-            parts += (self.token(), " ", self.header(node.condition), " ", self.block(node.then))
-            node = node.otherwise
-            if node:
-                parts += (self.line() if self.at_comment else " ", self.token(), " ")
-        return Concat(*parts, self.block(node) if node else EMPTY)
 
     def _function(self, node: tree.Function) -> Document:
         name = self.words(node.name.end)
