@@ -9,6 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from format.programs import Programs
+from theta_interp.diagnostics import has_errors
 from theta_interp.format import format_source
 from theta_interp.source import Source
 from theta_interp.syntax import tree
@@ -65,4 +66,4 @@ def test_comments_and_template_text_are_the_same(text):
 
 def test_the_generator_makes_programs_that_parse():
     texts = [Programs(Random(seed)).program() for seed in range(100)]
-    assert sum(not parse(source(text)).diagnostics for text in texts) >= 90
+    assert sum(not has_errors(parse(source(text)).diagnostics) for text in texts) >= 90
