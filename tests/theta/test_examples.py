@@ -39,9 +39,10 @@ def test_review(project):
     finding = {"file": "a.py", "line": 3, "severity": "serious", "problem": "leaks"}
     project.model.on("Read a.py", answer([finding, finding | {"severity": "minor", "problem": "spelling"}]))
     project.model.on("Read b.py", "I cannot.")
-    assert project.print("/review files=a.py,b.py", *EXAMPLES).returncode == 0
+    done = project.print("/review files=a.py,b.py", *EXAMPLES)
     summary = project.model.prompts[-1]
-    assert ("leaks" in summary, "spelling" in summary, '["b.py"]' in summary) == (True, False, True)
+    assert (done.returncode, "leaks" in summary, "spelling" in summary) == (0, True, False)
+    assert "Files reviewed: 1 of 2. Serious problems: 1.\nb.py was not reviewed: model failed schema" in done.stdout
 
 
 def test_draft(project):
