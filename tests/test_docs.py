@@ -12,6 +12,7 @@ from theta_interp.check import builtins, error_types, header
 from theta_interp.check.lints import UNUSED_CODES
 from theta_interp.check.types import ObjectType
 from theta_interp.report import render
+from theta_interp.syntax.tokens import RESERVED
 
 SKILL = ROOT / "skills" / "authoring-thetas" / "SKILL.md"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), SKILL]
@@ -21,13 +22,14 @@ SNIPPETS = [
     for text in [page.read_text("utf-8")]
     for found in re.finditer(r"(?ms)^```theta( wrong)?\n(.*?)^```$", text)
 ]
+# What the snippets import.
+LIBRARIES = {"text.thetalib": "schema Entry { title: string }\nfn slug(title: string): string { title }"}
 
 
 @pytest.mark.parametrize(("source", "is_wrong"), SNIPPETS)
 def test_snippet(source, is_wrong):
-    found = [
-        each for each in check(source if source.startswith("---") else HEAD + source) if each.code not in UNUSED_CODES
-    ]
+    files = {"main.theta": source if source.startswith("---") else HEAD + source, **LIBRARIES}
+    found = [each for each in check(files) if each.code not in UNUSED_CODES]
     assert bool(found) == is_wrong, "\n".join(map(render, found))
 
 
@@ -44,12 +46,19 @@ def test_links(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_language_page_names_all_that_is_built_in():
-    page = (ROOT / "docs" / "language.md").read_text("utf-8")
-    tables = [*builtins.METHODS.values(), builtins.FUNCTIONS, builtins.THETA_TOOLS, builtins.SESSION_TOOLS]
-    names = [name for table in [*tables, builtins.CALL_OPTIONS, header.HEADER_KEYS] for name in table]
-    names += [variant.fields["kind"].type.value for variant in error_types.QUERY_ERROR.target.members]
-    assert [name for name in names if not re.search(f"`{name}[`(<]", page)] == []
+def manual(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def test_the_manual_names_every_setting_option_and_kind_of_error():
+    kinds = [variant.fields["kind"].type.value for variant in error_types.QUERY_ERROR.target.members]
+    for page, names in {"language.md": [*header.HEADER_KEYS, *kinds], "queries.md": builtins.CALL_OPTIONS}.items():
+        assert [name for name in names if f"`{name}`" not in manual(page)] == []
+
+
+def test_the_manual_lists_the_keywords():
+    paragraphs = manual("language.md").partition("## Keywords")[2].split("\n\n")
+    assert re.findall("`(.*?)`", paragraphs[2]) == sorted(RESERVED)
 
 
 def listed(fields):
@@ -74,6 +83,11 @@ def library():
     rows = {title: set(map(spelled, table.values())) for title, table in tables.items()}
     rows["QueryError"] -= rows["object"]
     return rows
+
+
+def test_the_manual_lists_the_library_as_it_is_declared():
+    page = manual("library.md")
+    assert [name for names in library().values() for name in names if f"`{name}`" not in page] == []
 
 
 def test_the_skill_lists_the_library_as_it_is_declared():
