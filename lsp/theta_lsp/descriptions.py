@@ -12,7 +12,17 @@ from theta_interp.check.builtins import Signature
 from theta_interp.check.calls import argument_type
 from theta_interp.check.error_types import result_of
 from theta_interp.check.model import Callee, Function, Module, Referent, Tool, Unresolved, Variable
-from theta_interp.check.types import UNKNOWN, AliasType, EnumType, Field, ObjectType, Type, Variant, describe
+from theta_interp.check.types import (
+    UNKNOWN,
+    AliasType,
+    EnumType,
+    Field,
+    ObjectType,
+    Type,
+    Variant,
+    describe,
+    without_null,
+)
 
 
 class Prototype(NamedTuple):
@@ -26,16 +36,18 @@ class Prototype(NamedTuple):
     variadic: bool = False
 
     def __str__(self) -> str:
-        listed = ", ".join(self.parameters + ["…"] * self.variadic)
+        listed = ", ".join([*self.parameters, "…"] if self.variadic else self.parameters)
         return _typed(f"{self.name}({{ {listed} }})" if self.by_name else f"{self.name}({listed})", self.returns)
 
 
 def prototype(referent: Referent) -> Prototype | None:
     match referent:
         case Function():
-            returns = referent.gives if referent.gives is not UNKNOWN else referent.declared or UNKNOWN
+            # With `?` in its body, a plain `fn` gives a Result of what it declares.
+            is_as_declared = referent.declared and not referent.wraps
+            returns = referent.declared if is_as_declared or referent.node.subagent else referent.gives
             parameters = [_typed(each.name, each.type) for each in referent.parameters]
-            return Prototype(referent.name, parameters, referent.declared or returns, referent.doc)
+            return Prototype(referent.name, parameters, returns or referent.gives, referent.doc)
         case Tool(target=Callee(module=module)):
             return theta_prototype(referent.name, module)
         case Tool(target=Signature() as signature):
@@ -63,11 +75,13 @@ def _built_in(name: str, signature: Signature) -> Prototype:
 def declaration(referent: Referent) -> str:
     match referent:
         case Variable(kind="variable"):
-            return f"let {'mut ' * referent.mutable}{_typed(referent.name, referent.type)}"
+            keywords = "let mut" if referent.mutable else "let"
+            return f"{keywords} {_typed(referent.name, referent.type)}"
         case Variable():
             return _parameter(referent)
         case Function():
-            return f"{'subagent ' * referent.node.subagent}fn {prototype(referent)}"
+            keywords = "subagent fn" if referent.node.subagent else "fn"
+            return f"{keywords} {prototype(referent)}"
         case Tool() | Signature():
             return str(prototype(referent) or referent)
         case ObjectType():
@@ -115,7 +129,9 @@ def _parameter(variable: Variable) -> str:
 
 def _field(field: Field) -> str:
     wire = f" as {json.dumps(field.wire, ensure_ascii=False)}" if field.wire != field.name else ""
-    return _typed(f"{field.name}{'?' * field.optional}{wire}", field.type)
+    mark = "?" if field.optional else ""
+    type_ = without_null(field.type) if field.null_if_absent else field.type  # as it is declared
+    return _typed(f"{field.name}{mark}{wire}", type_)
 
 
 def _variant(variant: Variant) -> str:

@@ -9,19 +9,31 @@ from pathlib import Path
 from lsprotocol import types as lsp
 
 from theta_interp import codes
-from theta_interp.check.model import Module, Unresolved
+from theta_interp.check.model import Function, Module, Unresolved
 from theta_interp.check.types import BOOLEAN, INTEGER, NULL, NUMBER, STRING, UNKNOWN, ArrayType, Type, base_of, shapes
-from theta_interp.diagnostics import Diagnostic
+from theta_interp.diagnostics import Diagnostic, Fix
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Span
 from theta_interp.syntax import tree
+from theta_interp.syntax.tokens import NAME
 
 from .diagnostics import translate
 from .editor import Edit, Editor, insertion
-from .links import escaped, reaches, written_path
+from .links import escaped, links_of, reaches, written_path
+from .nodes import is_shorthand, nodes_at
+from .occurrences import occurrence_at
 from .project import Snapshot
 from .tools import add_tool, can_be_listed, known_tools
 
 _Fixes = Iterator[tuple[str, Edit]]
+_ABOUT_A_KEY = {
+    code.name
+    for code in (
+        codes.EXTRA_OBJECT_FIELD,
+        codes.UNKNOWN_FIELD,
+        codes.TOOL_ARG_UNKNOWN_FIELD,
+        codes.WITH_CLAUSE_UNKNOWN_KEY,
+    )
+}
 
 
 def quick_fixes(editor: Editor, module: Module, start: int, end: int) -> list[lsp.CodeAction]:
@@ -50,27 +62,68 @@ def _fixes(found: Diagnostic, module: Module, snapshot: Snapshot) -> _Fixes:
     elif found.code == codes.NON_EXHAUSTIVE_MATCH.name:
         for match, patterns in module.missing_arms.items():
             if match.start == found.span.start:
-                yield f"Add the missing arm{'s' * (len(patterns) > 1)}", _add_arms(match, patterns, module)
+                title = "Add the missing arms" if len(patterns) > 1 else "Add the missing arm"
+                yield title, _add_arms(match, patterns, module)
     elif found.code == codes.UNUSED_IMPORT.name:
         yield from _remove_import(found.span, module)
-    yield from ((fix.title, Edit(fix.span, fix.text)) for fix in found.fixes)
+    elif found.code == codes.LIBRARY_NEEDS_TOOL.name:
+        yield from _list_needed_tool(found, module)
+    elif found.code == codes.IF_VALUE_WITHOUT_ELSE.name:
+        yield from _add_else(found.span, module)
+    yield from ((fix.title, _edit_of(fix, found, module)) for fix in found.fixes)
+
+
+def _edit_of(fix: Fix, found: Diagnostic, module: Module) -> Edit:
+    """The short form `{ title }` is written out, so that only its key or only its value changes."""
+    place, text = found.span, module.source.text
+    is_inside = place.start <= fix.span.start and fix.span.end <= place.end
+    if not (is_inside and NAME.fullmatch(place.text) and is_shorthand(module, place.start)):
+        return Edit(fix.span, fix.text)
+    mended = text[place.start : fix.span.start] + fix.text + text[fix.span.end : place.end]
+    return Edit(place, f"{mended}: {place.text}" if found.code in _ABOUT_A_KEY else f"{place.text}: {mended}")
+
+
+def _list_needed_tool(found: Diagnostic, module: Module) -> _Fixes:
+    """Each tool that an imported function lacks has a diagnostic of its own, which names it."""
+    imported = occurrence_at(module, found.span.start)
+    if not (imported and isinstance(imported.referent, Function)):
+        return
+    function = imported.referent
+    needed = {name for each in function.reachable() for name in (*each.tools_called, *(each.settings.tools or ()))}
+    for name in needed:
+        is_named = found.message == codes.LIBRARY_NEEDS_TOOL.message.format(name=function.name, tool=name)
+        if is_named and (edit := add_tool(module, name, found.span.start)):
+            yield f"Add `{name}` to `tools:`", edit
+
+
+def _add_else(place: Span, module: Module) -> _Fixes:
+    for node in nodes_at(module.parsed.body, place.start):
+        if isinstance(node, tree.IfValue) and node.start == place.start:
+            yield "Add `else`", insertion(module.source, node.end, " else { null }")
 
 
 def _declare(place: Span, module: Module, snapshot: Snapshot) -> _Fixes:
     """Brings in a tool, a theta or a library's name that is spelt just so."""
     name, is_call = place.text, module.source.text.startswith("(", place.end)
     entries = [name] if name in known_tools(module) else []
-    for other in snapshot.modules(mentioning=name, where=lambda path: path.suffix in LIBRARY_SUFFIXES):
-        offered = other.exports.get(name)
-        if offered and not isinstance(offered, Unresolved) and not reaches(other, module.path):
-            path = written_path(other.path, module.path)
-            yield f"Import `{name}` from `{path}`", _add_import(name, other.path, module)
+    for path, library in _libraries(name, module, snapshot).items():
+        offered = library.exports.get(name)
+        if offered and not isinstance(offered, Unresolved) and not reaches(library, module.path):
+            yield f"Import `{name}` from `{path}`", _add_import(name, library.path, module)
     for other in snapshot.modules(where=lambda path: is_call and _tool_name(path) == name):
         if other.header.mode == "subagent" and not reaches(other, module.path):
             entries.append(written_path(other.path, module.path))
     for entry in filter(can_be_listed, entries):
         if edit := add_tool(module, entry, place.start):
             yield f"Add `{entry}` to `tools:`", edit
+
+
+def _libraries(name: str, module: Module, snapshot: Snapshot) -> dict[str, Module]:
+    """Those that may offer a name, by the path to write: the project's own, and what the file has from packages."""
+    packaged = {link.span.text: link.module for link in links_of(module) if link.package and link.module}
+    known = {library.path for library in packaged.values()}
+    own = snapshot.modules(mentioning=name, where=lambda path: path.suffix in LIBRARY_SUFFIXES and path not in known)
+    return packaged | {written_path(library.path, module.path): library for library in own}
 
 
 def _tool_name(path: Path) -> str | None:
@@ -121,8 +174,10 @@ def _add_arms(match: tree.Match, patterns: list[str], module: Module) -> Edit:
 def _blank_value(type_: Type) -> str | None:
     """None for a type, such as a schema, that has no obvious blank."""
     for shape in map(base_of, shapes(type_)):
-        if blank := "[]" if isinstance(shape, ArrayType) else _BLANKS.get(shape):
-            return blank
+        if isinstance(shape, ArrayType):
+            return "[]"
+        if shape in _BLANKS:
+            return _BLANKS[shape]
     return None
 
 
@@ -130,7 +185,8 @@ _BLANKS: dict[Type, str] = {STRING: '""', INTEGER: "0", NUMBER: "0", BOOLEAN: "f
 
 
 def _line_end(text: str, offset: int) -> int:
-    return end if (end := text.find("\n", offset)) >= 0 else len(text)
+    end = text.find("\n", offset)
+    return end if end >= 0 else len(text)
 
 
 def _indent(text: str, offset: int) -> str:

@@ -6,8 +6,9 @@ import json
 
 from lsprotocol import types as lsp
 
+from theta_interp.check.builtins import Signature
 from theta_interp.check.header import HEADER_KEYS
-from theta_interp.check.model import Module
+from theta_interp.check.model import Module, Referent
 from theta_interp.check.settings import SUB_KEYS
 from theta_interp.check.types import UNKNOWN, describe, parts_of
 from theta_interp.schema.lowering import answer_schema
@@ -16,9 +17,10 @@ from theta_interp.syntax import tree
 
 from .descriptions import code_block, declaration, doc_of, markdown, theta_prototype
 from .editor import Editor
+from .generics import for_call
 from .links import Link, link_at
 from .nodes import nodes_at
-from .occurrences import occurrence_at
+from .occurrences import Occurrence, occurrence_at
 
 
 def hover(editor: Editor, module: Module, offset: int) -> lsp.Hover | None:
@@ -32,15 +34,26 @@ def hover(editor: Editor, module: Module, offset: int) -> lsp.Hover | None:
         return showing(link.span, *_about_file(link, link.module))
     if found := occurrence_at(module, offset):
         about_query = _about_query(query, module) if query and query.type in nodes else []
-        return showing(found.name, code_block(declaration(found.referent)), doc_of(found.referent), *about_query)
+        referent = _as_called(found)
+        return showing(found.name, code_block(declaration(referent)), doc_of(referent), *about_query)
     if query:
         return showing(query, *_about_query(query, module))
     if doc := _about_setting(nodes):
         return showing(nodes[-1], doc)
     node = nodes[-1] if nodes else None
-    if isinstance(node, tree.Try) and module.types.get(node, UNKNOWN) is not UNKNOWN:
-        return showing(node, code_block(describe(module.types[node])))
+    match node:
+        case tree.Try() | tree.Binary(operator="??") if module.types.get(node, UNKNOWN) is not UNKNOWN:
+            return showing(node, code_block(describe(module.types[node])))
     return None
+
+
+def _as_called(found: Occurrence) -> Referent:
+    """A built-in has the types of the call that names it."""
+    module, name, referent = found
+    match nodes_at(module.parsed.body, name.start)[-2:]:
+        case [tree.Call(callee=called) | tree.MethodCall(name=called) as call, _] if called is name:
+            return for_call(referent, call, module) if isinstance(referent, Signature) else referent
+    return referent
 
 
 def _query_at(nodes: list[tree.Node]) -> tree.Query | None:

@@ -18,6 +18,7 @@ class Link(NamedTuple):
     path: Path
     module: Module | None  # None for a theta that calls back to this one
     tool: Tool | None = None
+    package: str = ""  # the name that the path starts with, in an import from a package
 
 
 def links_of(module: Module) -> Iterator[Link]:
@@ -27,14 +28,21 @@ def links_of(module: Module) -> Iterator[Link]:
         return Span(module.source, literal.start + 1, literal.end - 1)
 
     for statement, library in module.imports.items():
-        yield Link(inside_quotes(statement.path), library.path, library)
+        package = _package_in(str(statement.path.value))
+        yield Link(inside_quotes(statement.path), library.path, library, package=package)
     for call, callee in module.invokes.items():
         if _exists(callee, module):
             yield Link(inside_quotes(call.arguments[0]), callee.path, callee.module)
     for tool in module.tools():
         if isinstance(target := tool.target, Callee) and _exists(target, module):
-            if (start := module.source.text.rfind(target.written, 0, tool.span.end)) >= 0:
+            start = module.source.text.rfind(target.written, 0, tool.span.end)
+            if start >= 0:
                 yield Link(Span(module.source, start, start + len(target.written)), target.path, target.module, tool)
+
+
+def _package_in(written: str) -> str:
+    length = 2 if written.startswith("@") else 1
+    return "/".join(written.split("/")[:length]) if is_package_path(written) else ""
 
 
 def _exists(callee: Callee, caller: Module) -> bool:
@@ -44,6 +52,11 @@ def _exists(callee: Callee, caller: Module) -> bool:
 def link_at(module: Module, offset: int) -> Link | None:
     """The quotes count as part of a path."""
     return next((link for link in links_of(module) if link.span.start - 1 <= offset <= link.span.end), None)
+
+
+def is_package_path(written: str) -> bool:
+    """Whether an import that starts so names a package, and not a place relative to its own file."""
+    return not written.startswith(("./", "../"))
 
 
 def reaches(module: Module, path: Path) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from lsprotocol import types as lsp
 
+from theta_interp.packages import find_package
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, real_path
 
 from .editor import Edit, Editor
@@ -26,6 +27,8 @@ def follow_moves(editor: Editor, moves: Mapping[Path, Path]) -> lsp.WorkspaceEdi
 def rename_file(editor: Editor, link: Link, written: str) -> lsp.WorkspaceEdit:
     """Gives the file that a link leads to the path `written`, as seen from the link."""
     suffixes = LIBRARY_SUFFIXES if link.path.suffix in LIBRARY_SUFFIXES else PROGRAM_SUFFIXES
+    if link.package:
+        raise Refusal(f"this file belongs to the package `{link.package}`; rename it there")
     if not editor.can_rename_files:
         raise Refusal("this editor does not let a language server rename files")
     if not written.endswith(suffixes) or re.search(r"[\\\x00-\x1f]", written):
@@ -46,8 +49,24 @@ def _edits(editor: Editor, moves: Mapping[Path, Path]) -> Iterator[Edit]:
         origin = moved(module.path)
         for link in links_of(module):
             target = moved(link.path)
-            if (origin, target) != (module.path, link.path) and real_path(origin.parent / link.span.text) != target:
+            if (origin, target) == (module.path, link.path):
+                continue
+            if inside := _in_package(link, moved):
+                if inside != link.span.text:
+                    yield Edit(link.span, escaped(inside))
+            elif real_path(origin.parent / link.span.text) != target:
                 yield Edit(link.span, _respelt(link, written_path(target, origin), target))
+
+
+def _in_package(link: Link, moved: Callable[[Path], Path]) -> str | None:
+    """The path by its package's name, if the file stays in one."""
+    marker = find_package(f"{link.package}/package.json", link.span.source.path.parent, None) if link.package else None
+    if marker is None:
+        return None
+    root, target = moved(marker.parent), moved(link.path)
+    if target == link.path:
+        return link.span.text
+    return f"{link.package}/{target.relative_to(root).as_posix()}" if target.is_relative_to(root) else None
 
 
 def _respelt(link: Link, path: str, target: Path) -> str:

@@ -1,4 +1,4 @@
-"""Definitions, references and highlights."""
+"""Definitions, links, references and highlights."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from theta_interp.source import Span
 
 from .editor import Editor
 from .links import link_at, links_of
-from .occurrences import all_occurrences, occurrence_at, occurrences_in
+from .occurrences import all_occurrences, meanings_of, occurrence_at, occurrences_in
 from .project import Snapshot
 
 _TOP = lsp.Range(lsp.Position(0, 0), lsp.Position(0, 0))
@@ -19,7 +19,11 @@ def definition(editor: Editor, module: Module, offset: int) -> lsp.Location | No
     if link := link_at(module, offset):
         return lsp.Location(editor.uri(link.path), _TOP)
     found = occurrence_at(module, offset)
-    return editor.location(found.referent.span) if found and found.referent.span else None
+    return editor.location(found.declaration) if found and found.declaration else None
+
+
+def document_links(editor: Editor, module: Module) -> list[lsp.DocumentLink]:
+    return [lsp.DocumentLink(editor.range(link.span), editor.uri(link.path)) for link in links_of(module)]
 
 
 def references(editor: Editor, module: Module, offset: int, with_declaration: bool) -> list[lsp.Location]:
@@ -39,5 +43,5 @@ def references(editor: Editor, module: Module, offset: int, with_declaration: bo
 
 def highlights(editor: Editor, module: Module, offset: int) -> list[lsp.DocumentHighlight]:
     origin = occurrence_at(module, offset)
-    found = occurrences_in(module, {origin.referent}) if origin else []
+    found = occurrences_in(module, meanings_of(origin)) if origin else []
     return [lsp.DocumentHighlight(editor.range(each.span)) for each in found]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from theta_interp.check.model import Module, Referent, Tool, Unresolved, Variable
-from theta_interp.check.types import AliasType, Field, ObjectType, UnionType, shapes, stated
+from theta_interp.check.types import UNKNOWN, AliasType, Field, ObjectType, Type, UnionType, shapes, stated
 from theta_interp.source import Span
 from theta_interp.syntax import tree
 
@@ -23,19 +23,41 @@ class Occurrence(NamedTuple):
         return self.module.source.span(self.name)
 
     @property
+    def declaration(self) -> Span | None:
+        """None for what is built in, and for a tool that a library takes from the theta that uses it."""
+        return None if _is_borrowed(self.referent, self.module) else self.referent.span
+
+    @property
     def is_declaration(self) -> bool:
-        declared = self.referent.span
+        declared = self.declaration
         return declared is not None and declared.source is self.module.source and declared.start == self.name.start
 
 
+def _is_borrowed(referent: Referent, module: Module) -> bool:
+    return module.is_library and isinstance(referent, Tool) and referent not in module.tools()
+
+
+def written_names(module: Module) -> Iterator[Occurrence]:
+    """Without the names that the checker makes up, as for the lambda that `xs.map(f)` stands for."""
+    return (Occurrence(module, name, referent) for name, referent in module.referents.items() if name.start < name.end)
+
+
 def occurrence_at(module: Module, offset: int) -> Occurrence | None:
-    """The name under the cursor, or just before it. In the pattern `{ title }`, that is the variable."""
+    """The name under the cursor, or just before it. In the short form `{ title }`, that is the variable."""
     touching = [
-        Occurrence(module, name, referent)
-        for name, referent in module.referents.items()
-        if name.start <= offset <= name.end and not isinstance(referent, Unresolved)
+        each
+        for each in written_names(module)
+        if each.name.start <= offset <= each.name.end and not isinstance(each.referent, Unresolved)
     ]
     return max(touching, key=lambda each: (each.name.start, isinstance(each.referent, Variable)), default=None)
+
+
+def meanings_of(origin: Occurrence) -> set[Referent]:
+    """What counts as the same thing in its file. Each call of a tool in a library has a referent of its own."""
+    module, name, referent = origin
+    if not _is_borrowed(referent, module):
+        return {referent}
+    return {each for each in module.referents.values() if each.name == name.text and _is_borrowed(each, module)}
 
 
 def occurrences_in(module: Module, referents: set[Referent]) -> list[Occurrence]:
@@ -48,7 +70,7 @@ def all_occurrences(origin: Occurrence, snapshot: Snapshot) -> list[Occurrence]:
     """`origin` must come from the same snapshot."""
     referent = origin.referent
     if isinstance(referent, Variable | Tool):
-        return occurrences_in(origin.module, {referent})
+        return occurrences_in(origin.module, meanings_of(origin))
     modules = dict.fromkeys(origin.module.reachable(invokes=True))
     spellings = [referent.name]
     for spelling in spellings:  # which grows, as a library may pass a name on under another
@@ -60,15 +82,26 @@ def all_occurrences(origin: Occurrence, snapshot: Snapshot) -> list[Occurrence]:
 
 
 def _fellow_fields(field: Field, modules: list[Module]) -> set[Referent]:
-    """A field, and those of its name in the other schemas of a union: one `.kind` may read any of them."""
-    groups = [group for module in modules for group in _fields_by_union(field.name, module)]
+    """A field, and those of its name that are tied to it: one `.kind` may read any in a union, and `...` copies."""
+    groups: list[set[Referent]] = []
+    for module in modules:
+        for types in (*_unions(module), *_copies(module)):
+            schemas = [shape for type_ in types for shape in shapes(type_) if isinstance(shape, ObjectType)]
+            groups.append({schema.fields[field.name] for schema in schemas if field.name in schema.fields})
     fellows: set[Referent] = {field}
     while joining := [group for group in groups if not fellows.isdisjoint(group) and not group <= fellows]:
         fellows.update(*joining)
     return fellows
 
 
-def _fields_by_union(name: str, module: Module) -> Iterator[set[Referent]]:
+def _unions(module: Module) -> list[list[Type]]:
     aliases = [symbol for symbol in module.names.values() if isinstance(symbol, AliasType)]
-    for union in (*aliases, *(each for each in module.types.values() if isinstance(stated(each), UnionType))):
-        yield {shape.fields[name] for shape in shapes(union) if isinstance(shape, ObjectType) and name in shape.fields}
+    unions = [each for each in module.types.values() if isinstance(stated(each), UnionType)]
+    return [[each] for each in (*aliases, *unions)]
+
+
+def _copies(module: Module) -> Iterator[list[Type]]:
+    """The type of each object with a `...`, and the types that it copies from."""
+    for node, type_ in module.types.items():
+        if isinstance(node, tree.Object) and node.spreads:
+            yield [type_, *(module.types.get(spread.value, UNKNOWN) for spread in node.spreads)]

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from theta_interp.check.model import Module
 from theta_interp.check.workspace import Workspace
 from theta_interp.limits import MAX_SOURCE_BYTES
+from theta_interp.packages import agent_dir
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, read_from_disk, real_path
 from theta_interp.syntax.incremental import Reparser
 from theta_interp.syntax.parser import ParsedFile
@@ -116,6 +118,12 @@ class Project:
         for root in (folder for folder in self.folders if folder != Path.home()):
             found += _theta_files(root)
         return list(dict.fromkeys(map(real_path, found)))
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a file is in a package that npm or Pi has fetched, and would overwrite."""
+    is_cloned = (".pi", "git") in pairwise(path.parts) or path.is_relative_to(real_path(agent_dir() / "git"))
+    return is_cloned or "node_modules" in path.parts
 
 
 def _theta_files(root: Path) -> Iterator[Path]:

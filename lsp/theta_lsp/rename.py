@@ -7,7 +7,7 @@ from collections import Counter
 from lsprotocol import types as lsp
 
 from theta_interp.check.lints import UNUSED_CODES
-from theta_interp.check.model import Function, Module, Referent, Tool
+from theta_interp.check.model import Function, Module, Referent, Tool, Variable
 from theta_interp.check.types import Field, NamedType
 from theta_interp.source import Source
 from theta_interp.syntax import tree
@@ -17,8 +17,9 @@ from theta_interp.syntax.tokens import NAME, RESERVED
 from .editor import Edit, Editor
 from .links import link_at
 from .moves import rename_file
+from .nodes import is_shorthand
 from .occurrences import Occurrence, all_occurrences, occurrence_at
-from .project import Snapshot
+from .project import Snapshot, is_installed
 from .refusal import Refusal
 
 
@@ -51,6 +52,8 @@ def rename(editor: Editor, module: Module, offset: int, new: str) -> lsp.Workspa
         if _alias_behind(each) is alias:
             edits.setdefault(each.module, []).append(Edit(each.span, _replacement(each, new)))
     for each_module in edits:
+        if each_module is not module and is_installed(each_module.path):
+            raise Refusal(f"`{origin.name.text}` belongs to an installed package, and cannot be renamed here")
         _check_parses(each_module, origin.referent.name if alias is None else alias.text)
     _check_same_meaning(editor, edits, new)
     return lsp.WorkspaceEdit(editor.changes(edit for group in edits.values() for edit in group))
@@ -58,7 +61,9 @@ def rename(editor: Editor, module: Module, offset: int, new: str) -> lsp.Workspa
 
 def _renameable(module: Module, offset: int) -> Occurrence | None:
     found = occurrence_at(module, offset)
-    if found and found.referent.span is None:
+    if found and found.declaration is None and isinstance(found.referent, Tool):
+        raise Refusal(f"`{found.name.text}` is a tool of the theta that uses this library, and cannot be renamed here")
+    if found and found.declaration is None:
         raise Refusal(f"`{found.name.text}` is built in, and cannot be renamed")
     return found
 
@@ -90,20 +95,9 @@ def _replacement(occurrence: Occurrence, new: str) -> str:
     if isinstance(referent, Tool) and occurrence.is_declaration:
         has_alias = module.source.text[: name.start].split()[-1] == "as"
         return new if has_alias else f"{name.text} as {new}"
-    if _is_shorthand(occurrence):
+    if is_shorthand(module, name.start):
         return f"{new}: {name.text}" if isinstance(referent, Field) else f"{name.text}: {new}"
     return new if occurrence.span.text == name.text else f'"{new}"'  # the key of a field may be in quotes
-
-
-def _is_shorthand(occurrence: Occurrence) -> bool:
-    """Whether it is the `title` of the pattern `{ title }`, which names a field and a variable at once."""
-    name = occurrence.name
-    holders = (each for each in occurrence.module.parsed.body.statements if each.start <= name.start < each.end)
-    return any(
-        isinstance(node, tree.FieldPattern) and node.start == node.pattern.start == name.start
-        for statement in holders
-        for node in tree.walk(statement)
-    )
 
 
 def _check_parses(module: Module, name: str) -> None:
@@ -144,5 +138,6 @@ def _problems(module: Module) -> Counter[str]:
 def _bindings(module: Module) -> list[int]:
     """Which of a file's names mean the same thing, however they are spelt."""
     numbers: dict[Referent, int] = {}
-    names = sorted(module.referents, key=lambda name: name.start)
+    # In `{ title }` the key shares its place with the variable, and comes first as it does when written out.
+    names = sorted(module.referents, key=lambda name: (name.start, isinstance(module.referents[name], Variable)))
     return [numbers.setdefault(module.referents[name], len(numbers)) for name in names]

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from lsprotocol import types as lsp
 
 from theta_interp.check.builtins import Signature
-from theta_interp.check.model import Function, Module, Referent, Tool, Variable
+from theta_interp.check.model import Function, Module, Tool, Variable
 from theta_interp.check.types import PRIMITIVES, AliasType, EnumType, Field, ObjectType, Variant
 from theta_interp.syntax import tree
 from theta_interp.syntax.tokens import KEYWORDS, Token
 
 from .editor import Editor
+from .occurrences import Occurrence, written_names
 
 _TYPES = [
     "keyword", "string", "number", "comment", "operator", "type", "struct", "enum", "enumMember",
@@ -26,14 +27,14 @@ _DECLARATION, _READONLY, _BUILT_IN, _DOCUMENTATION = 1, 2, 4, 8
 
 _BY_TOKEN = {
     **dict.fromkeys((*KEYWORDS.values(), "PAR", "SUBAGENT", "_MAX", "_WITH", "_FN_WITH", "_FROM", "_BY"), "keyword"),
-    **dict.fromkeys(("AT", "HOLE", "HOLE_END"), "keyword"),
+    **dict.fromkeys(("DEFER", "IF_VALUE", "_GUARD", "AT", "HOLE", "HOLE_END"), "keyword"),
     **dict.fromkeys(("STRING", "PATH", "TEMPLATE", "TEXT", "TEMPLATE_END"), "string"),
     **dict.fromkeys(("NOT", "PLUS", "MINUS", "PRODUCT", "ORDER", "EQUALITY", "AND", "OR"), "operator"),
-    **dict.fromkeys(("_EQUAL", "UPDATE", "_ARROW", "_BAR", "_THEN", "TRY"), "operator"),
+    **dict.fromkeys(("_EQUAL", "UPDATE", "_ARROW", "_BAR", "_THEN", "TRY", "FALLBACK", "SPREAD"), "operator"),
     "NUMBER": "number",
 }
 _BY_WORD = {
-    **dict.fromkeys((*PRIMITIVES, "array", "Result", "void"), "type"),
+    **dict.fromkeys((*PRIMITIVES, "array", "map", "Result", "void"), "type"),
     **dict.fromkeys(("Ok", "Err"), "enumMember"),
     "invoke": "keyword",
 }
@@ -78,14 +79,14 @@ def semantic_tokens(editor: Editor, module: Module, start: int, end: int) -> lsp
 def _colours(module: Module, start: int, end: int) -> Iterator[_Colour]:
     """Where two start at the same place, the first wins."""
     parsed = module.parsed
-    for name, referent in reversed(module.referents.items()):
-        if start <= name.end and name.start <= end:
-            yield _of_name(name, referent, module)
+    names = [each for each in written_names(module) if start <= each.name.end and each.name.start <= end]
+    names.sort(key=lambda each: not isinstance(each.referent, Variable))  # `{ title }` shows its variable
+    yield from map(_of_name, names)
     for token in _between(parsed.tokens, start, end):
-        if type_ := _BY_WORD.get(token.text) if token.type == "NAME" else _BY_TOKEN.get(token.type):
+        if type_ := _of_token(token, module.source.text):
             yield _Colour(token.start, token.end, type_)
     for comment in _between(parsed.comments, start, end):
-        yield _Colour(comment.start, comment.end, "comment", _DOCUMENTATION * comment.text.startswith("///"))
+        yield _Colour(comment.start, comment.end, "comment", _DOCUMENTATION if comment.text.startswith("///") else 0)
     if parsed.frontmatter and start < parsed.body_start:
         yield from _of_frontmatter(parsed.frontmatter, module)
 
@@ -95,15 +96,24 @@ def _between(tokens: list[Token], start: int, end: int) -> list[Token]:
     return tokens[max(first - 1, 0) : last]
 
 
-def _of_name(name: tree.Name, referent: Referent, module: Module) -> _Colour:
-    declared = referent.span
-    if declared is None:
+def _of_token(token: Token, text: str) -> str | None:
+    if token.type != "NAME":
+        return _BY_TOKEN.get(token.type)
+    is_member = text[token.start - 1 : token.start] == "."  # of a value whose type is not known
+    return None if is_member else _BY_WORD.get(token.text)
+
+
+def _of_name(occurrence: Occurrence) -> _Colour:
+    module, name, referent = occurrence
+    modifiers = 0
+    if occurrence.declaration is None:
         modifiers = _BUILT_IN
-    else:
-        modifiers = _DECLARATION * (declared.start == name.start and declared.source is module.source)
+    elif occurrence.is_declaration:
+        modifiers = _DECLARATION
     if isinstance(referent, Variable):
         type_ = "parameter" if referent.kind in ("parameter", "`params:` field") else "variable"
-        modifiers |= _READONLY * (not referent.mutable)
+        if not referent.mutable:
+            modifiers |= _READONLY
     elif isinstance(referent, Signature):
         is_method = module.source.text[name.start - 1] == "."
         type_ = "property" if referent.parameters is None else "method" if is_method else "function"

@@ -225,6 +225,11 @@ def _definition(params: lsp.DefinitionParams) -> lsp.Location | None:
     return navigation.definition(*_at(params))
 
 
+@server.answers(lsp.TEXT_DOCUMENT_DOCUMENT_LINK, lsp.DocumentLinkOptions())
+def _document_links(params: lsp.DocumentLinkParams) -> list[lsp.DocumentLink]:
+    return navigation.document_links(_editor, _module(params))
+
+
 @server.answers(lsp.TEXT_DOCUMENT_REFERENCES)
 def _references(params: lsp.ReferenceParams) -> list[lsp.Location]:
     return navigation.references(*_at(params), params.context.include_declaration)

@@ -6,19 +6,23 @@ from pathlib import Path
 
 from lsprotocol import types as lsp
 
+from theta_interp.check.builtins import Signature
 from theta_interp.syntax import tree
 
 from .descriptions import Prototype, markdown, prototype, theta_prototype
+from .generics import for_call
 from .project import Project
 from .unfinished import Cursor, look_at
 
 
 def signature_help(project: Project, path: Path, offset: int) -> lsp.SignatureHelp | None:
     cursor = look_at(project, path, offset)
-    for node in reversed(cursor.nodes if cursor else []):
-        if cursor and isinstance(node, tree.Call | tree.MethodCall) and _in_arguments(node, cursor):
+    if cursor is None:
+        return None
+    for node in reversed(cursor.nodes):
+        if isinstance(node, tree.Call | tree.MethodCall) and _in_arguments(node, cursor):
             if called := _prototype(node, cursor):
-                return _help(called, _active(called, node))
+                return _help(called, _active(called, node, cursor))
     return None
 
 
@@ -33,19 +37,25 @@ def _prototype(call: tree.Call | tree.MethodCall, cursor: Cursor) -> Prototype |
         theta = theta_prototype("invoke", callee.module)
         return theta._replace(parameters=[module.source.span(call.arguments[0]).text, *theta.parameters])
     referent = module.referents.get(call.callee if isinstance(call, tree.Call) else call.name)
+    if isinstance(referent, Signature):
+        referent = for_call(referent, call, module)
     return prototype(referent) if referent else None
 
 
-def _active(called: Prototype, call: tree.Call | tree.MethodCall) -> int:
-    """The cursor is in the last argument, or in its last field."""
-    last = call.arguments[-1]
+def _active(called: Prototype, call: tree.Call | tree.MethodCall, cursor: Cursor) -> int:
+    position = sum(argument.start <= cursor.offset for argument in call.arguments) - 1
     if called.by_name:
-        written = last.fields[-1].name.text if isinstance(last, tree.Object) and last.fields else ""
-        names = [parameter.partition(":")[0].rstrip("?") for parameter in called.parameters]
-        given = {field.name.text for field in last.fields} if isinstance(last, tree.Object) else set()
-        return names.index(written) if written in names else next((i for i, n in enumerate(names) if n not in given), 0)
-    position = len(call.arguments) - 1
+        return _active_field(called, call.arguments[position])
     return min(position, max(len(called.parameters) - 1, 0)) if called.variadic else position
+
+
+def _active_field(called: Prototype, argument: tree.Expression) -> int:
+    """The cursor is in the last field. If that has no known name yet, the first that is missing is meant."""
+    names = [parameter.partition(":")[0].rstrip("?") for parameter in called.parameters]
+    given = [field.name.text for field in argument.fields] if isinstance(argument, tree.Object) else []
+    if given and given[-1] in names:
+        return names.index(given[-1])
+    return next((position for position, name in enumerate(names) if name not in given), 0)
 
 
 def _help(called: Prototype, active: int) -> lsp.SignatureHelp:

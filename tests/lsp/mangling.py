@@ -3,10 +3,12 @@
 from pathlib import Path
 
 SAMPLE = {path.name: path.read_text("utf-8") for path in sorted(Path(__file__).with_name("sample").iterdir())}
+FORMS = Path(__file__).with_name("forms.theta").read_text("utf-8")  # the forms that pi-theta lacks
 _PIECES = [
     *"{}[]()<>`\"'.,:?@=|\\/_x1 \t\n\n\n", "${", "//", "/// doc\n", "/*", "*/", "---\n", "=>", " ? ", "\n}\n", "\n  ",
     "let ", "fn ", "else ", "match ", "schema ", "import ", "par ", "with ", "from ", "subagent ", "\nlet a = 1\n",
-    "🙂", "é", "\u2028", "\f", "\0", "\r\n", "\r", "\ufeff", "&a ", "*a", "array<",
+    "🙂", "é", "\u2028", "\f", "\0", "\r\n", "\r", "\ufeff", "&a ", "*a", "array<", "map<", "...", " ?? ", "\n?? ",
+    "\n.", "\n  .trim()", "\n|", "\n? 1", "\n: 2", " if ", "\nif ", "defer ", "x => ", " =\n",
 ]  # fmt: skip
 
 

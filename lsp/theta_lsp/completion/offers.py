@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 from lsprotocol import types as lsp
@@ -12,11 +10,27 @@ from lsprotocol import types as lsp
 from theta_interp.check.builtins import Signature
 from theta_interp.check.error_types import ERROR_TYPES
 from theta_interp.check.model import Function, Module, Referent, Tool, Unresolved, Variable
-from theta_interp.check.types import PRIMITIVES, AliasType, EnumType, Field, NamedType, ObjectType, Variant
+from theta_interp.check.types import (
+    PRIMITIVES,
+    AliasType,
+    ArrayType,
+    EnumType,
+    Field,
+    LiteralType,
+    NamedType,
+    ObjectType,
+    Type,
+    Variant,
+    describe,
+    shapes,
+    union,
+)
 from theta_interp.source import Source, Span
 
 from ..descriptions import declaration, doc_of, markdown
 from ..editor import Edit, Editor
+from ..links import escaped
+from ..unfinished import Cursor
 
 Kind = lsp.CompletionItemKind
 _KINDS: dict[type, Kind] = {
@@ -49,21 +63,31 @@ def keywords(words: Iterable[str]) -> list[Offer]:
 def types(module: Module) -> list[Offer]:
     own = [named(name, symbol) for name, symbol in module.names.items() if isinstance(symbol, NamedType)]
     errors = [named(name, symbol) for name, symbol in ERROR_TYPES.items() if name not in module.names]
-    return [*keywords([*PRIMITIVES, "array", "null", "Result"]), *own, *errors]
+    return [*keywords([*PRIMITIVES, "array", "map", "null", "Result"]), *own, *errors]
 
 
-def paths(module: Module, typed: str, offset: int, suffixes: tuple[str, ...]) -> list[Offer]:
-    """The files and folders that could follow the start of a path."""
-    folder, slash, name = typed.rpartition("/")
-    prefix = "" if slash else "./"
-    files, folders = [], []
-    with suppress(OSError, ValueError), os.scandir(module.path.parent / (folder + slash)) as entries:
-        for entry in sorted(entries, key=lambda entry: entry.name):
-            if entry.is_dir() and entry.name != "node_modules" and (entry.name == ".pi" or entry.name[0] != "."):
-                folders.append(Offer(f"{prefix}{entry.name}/", Kind.Folder, start=offset - len(name)))
-            elif entry.name.endswith(suffixes) and os.path.realpath(entry) != str(module.path):
-                files.append(Offer(prefix + entry.name, Kind.File, start=offset - len(name)))
-    return files + folders
+def constants(cursor: Cursor, wanted: Type) -> list[Offer]:
+    """The values of a union of strings, or of an enum."""
+    options = shapes(wanted)
+    words = [shape for shape in options if isinstance(shape, LiteralType) and isinstance(shape.value, str)]
+    if cursor.in_string:
+        return [Offer(escaped(str(word.value)), Kind.Value, start=cursor.start) for word in words]
+    offers = [Offer(describe(word), Kind.Value) for word in words]
+    for name, symbol in cursor.module.names.items():
+        if isinstance(symbol, EnumType) and symbol in options:
+            offers += (named(f"{name}.{key}", variant) for key, variant in symbol.variants.items())
+    return offers
+
+
+def fields_of(type_: Type) -> dict[str, Field]:
+    """For a union, those that more of its schemas have come first."""
+    schemas = [shape for shape in shapes(type_) if isinstance(shape, ObjectType)]
+    fields = {name: field for schema in schemas for name, field in schema.fields.items()}
+    return dict(sorted(fields.items(), key=lambda item: -sum(item[0] in schema.fields for schema in schemas)))
+
+
+def element_of(type_: Type) -> Type:
+    return union(shape.element for shape in shapes(type_) if isinstance(shape, ArrayType))
 
 
 def as_item(editor: Editor, offer: Offer, rank: int, source: Source, offset: int) -> lsp.CompletionItem:

@@ -12,7 +12,8 @@ from theta_interp.check.types import EnumType, ObjectType, shape_of
 from theta_interp.source import PROGRAM_SUFFIXES
 
 from ..tools import can_be_listed, known_tools
-from .offers import Kind, Offer, keywords, named, paths, types
+from .offers import Kind, Offer, keywords, named, types
+from .paths import paths
 
 _KEY = re.compile(r"^([\w-]+):", re.MULTILINE)
 
