@@ -135,8 +135,9 @@ class _Ending:
 
     @classmethod
     def of(cls, parsed: ParsedFile, text: str, start: int) -> _Ending | None:
-        # The `_` makes a token at the cursor. The rest ends a string or a template, which the lexer would else drop.
-        scanned = Lexer(text + "_\n_`", Reporter(parsed.source), start).tokens
+        # The `_` makes a token at the cursor. The rest ends a string and every template, which the lexer would drop.
+        backticks = "`" * text.count("`", start)
+        scanned = Lexer(f"{text}_\n_{backticks}", Reporter(parsed.source), start).tokens
         tokens = [token for token in scanned if token.start <= len(text)]
         if not tokens or tokens[-1].end <= len(text):
             return None

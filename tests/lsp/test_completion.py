@@ -3,6 +3,7 @@ from lsprotocol import types as lsp
 
 from lsp.editing import PROMPT, header
 from theta_interp.check.builtins import CALL_OPTIONS, FUNCTIONS, METHODS, THETA_TOOLS, THINKING_LEVELS
+from theta_interp.check.calls import argument_type
 from theta_interp.check.header import HEADER_KEYS
 
 ABOVE = (
@@ -48,7 +49,7 @@ MEMBERS = [*FIELDS, *METHODS["object"]]
         ("match @`Well?` { ‸", ["Ok(_)", "Err(_)"]),
         ("read({‸})", ["path", "offset", "limit"]),
         ('read({ path: "a", ‸', ["offset", "limit"]),
-        ("exec({ ‸", ["command", "stdin", "timeout"]),
+        ("exec({ ‸", argument_type(THETA_TOOLS["exec"]).fields),
         ('worker("a") with { ‸ }', CALL_OPTIONS),
         ("@`Well?` with { ‸", ["model", "thinking", "timeout"]),
         ('@`Well?` with { thinking: "‸" }', THINKING_LEVELS),

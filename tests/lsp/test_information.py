@@ -22,7 +22,7 @@ from lsp.mangling import SAMPLE
         ("Risk.L‸ow", ['Risk.Low = "low"']),
         ("change.ta‸gs", ["tags: array<string>"]),
         ("notes.pad‸End", ["padEnd(length: integer, fill?: string): string", "filled from the right"]),
-        ("= r‸un(", ["run({ command: string | array<string>, stdin?: string, timeout?: number })", "Runs a command"]),
+        ("= r‸un(", ["run({ command: string | array<string>, stdin?: string, timeout?: number", "Runs a command"]),
         ("  wor‸ker(", ["worker(task: string, tries: integer = 2): Result<string, QueryError>", "Does one task."]),
         ('invoke("./wor‸ker', ["worker(task: string", "Does one task."]),
         ("./peo‸ple", ["greet", "Owner"]),

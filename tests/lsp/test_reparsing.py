@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from lsp.mangling import SAMPLE, mangled
+from lsp.mangling import FORMS, SAMPLE, mangled
 from theta_interp.source import Source
 from theta_interp.syntax import tree
 from theta_interp.syntax.incremental import Reparser
@@ -29,7 +29,7 @@ def plain(parsed):
 @pytest.mark.parametrize("seed", range(12))
 def test_reparsing_gives_what_parsing_afresh_does(seed):
     random, reparser = Random(seed), Reparser()
-    text = sound = SAMPLE["main.theta"] + SAMPLE["people.thetalib"]
+    text = sound = FORMS if seed % 2 else SAMPLE["main.theta"] + SAMPLE["people.thetalib"]
     for _ in range(60):
         text = sound if text != sound and random.random() < 0.3 else mangled(text, random)[0]
         assert plain(reparser.parse(Source(PATH, text))) == plain(parse(Source(PATH, text))), text
@@ -50,6 +50,20 @@ def test_a_brace_that_the_parser_closed_is_not_carried_over(before, after):
     reparser = Reparser()
     reparser.parse(Source(PATH, before))
     assert plain(reparser.parse(Source(PATH, after))) == plain(parse(Source(PATH, after)))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [".length", "  ?? 2", "|| true", "? 1 : 2", "else { 2 }", "let x =", "let x = @", "defer {", "f(", "let y = ["],
+)
+@pytest.mark.parametrize("above", ["", "let list = [\n1,\n]\n"], ids=["indented", "not indented"])
+def test_a_line_that_joins_its_neighbours(above, line):
+    lines = ["let a = 1", "let b = a", "if a > b { 1 }", "if b > a { 2 } else { 3 }", "let c = 3", "let d = 4"]
+    reparser = Reparser()
+    for at in range(len(lines) + 1):
+        for text in (lines, [*lines[:at], line, *lines[at:]]):
+            source = Source(PATH, above + "\n".join(text))
+            assert plain(reparser.parse(source)) == plain(parse(source)), source.text
 
 
 def test_statements_far_from_an_edit_are_not_parsed_again():

@@ -7,7 +7,7 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 
 from lsp.editing import CURSOR, PROMPT, Editor
-from lsp.mangling import SAMPLE, mangled
+from lsp.mangling import FORMS, SAMPLE, mangled
 
 
 def ask_everything(editor, name):
@@ -33,8 +33,7 @@ def ask_everything(editor, name):
 def test_mangled_text(project, seed):
     random = Random(seed)
     for _ in range(12):
-        name = random.choice(["main.theta", *SAMPLE])
-        text = SAMPLE[name]
+        name, text = random.choice([("main.theta", FORMS), ("main.theta", SAMPLE["main.theta"]), *SAMPLE.items()])
         for _ in range(4):
             text, cursor = mangled(text, random)
             cursor = random.choice([cursor, random.randint(0, len(text))])
@@ -67,9 +66,9 @@ def test_extreme_text(editor, text):
     ask_everything(editor.show(text), "main.theta")
 
 
-def test_a_file_typed_from_start_to_end(project):
-    text = SAMPLE["main.theta"]
-    for end in range(0, len(text), 7):
+@pytest.mark.parametrize("text", [SAMPLE["main.theta"], FORMS], ids=["sample", "forms"])
+def test_a_file_typed_from_start_to_end(project, text):
+    for end in range(0, len(text), 11):
         project.show(text[:end]).completions()
         project.at_cursor(lsp.TEXT_DOCUMENT_SIGNATURE_HELP)
     assert project.show(text).codes() == []

@@ -13,7 +13,7 @@ from .comments import DocComment
 from .frontmatter import read_frontmatter
 from .lexer import Lexer
 from .parser import ParsedFile, parse_code
-from .tokens import Token
+from .tokens import CLOSER_OF, CLOSERS, Token
 
 _Item = TypeVar("_Item", bound=Token | tree.Node)
 _START, _END = attrgetter("start"), attrgetter("end")
@@ -36,13 +36,20 @@ class Reparser:
         if last and last.source.text == source.text:
             return last
         self._last = None  # a failure part of the way must not leave a half-moved tree to build on
-        parsed = (last and self._splice(last, source)) or _parse_stretch(source, None, len(source.text))
+        parsed = None
+        if last:
+            # A line that ends in `@` or `=` may swallow the statement below it, so one more is worth a try.
+            parsed = self._splice(last, source, spare=0) or self._splice(last, source, spare=1)
+        parsed = parsed or _parse_stretch(source, None, len(source.text))
         self._nodes = {each: self._nodes.get(each) or list(tree.walk(each)) for each in parsed.body.statements}
         self._last = parsed
         return parsed
 
-    def _splice(self, old: ParsedFile, source: Source) -> ParsedFile | None:
-        """None means that the edit reaches further than its neighbours, as an opening backtick does."""
+    def _splice(self, old: ParsedFile, source: Source, spare: int) -> ParsedFile | None:
+        """Parses the edit with its neighbours, and `spare` more statements below.
+
+        None means that the edit reaches further, as an opening backtick does.
+        """
         statements, shift = old.body.statements, len(source.text) - len(old.source.text)
         if not old.tokens:
             return None
@@ -53,7 +60,7 @@ class Reparser:
 
         # An untouched statement at either end of the stretch shows that nothing joins on to what lies outside.
         first = bisect_left(statements, start, key=_END) - 1
-        last = bisect_right(statements, end, key=_START)
+        last = bisect_right(statements, end, key=_START) + spare
         while first >= 0 and not _stands_alone(old, first):
             first -= 1
         while last < len(statements) and not _stands_alone(old, last):
@@ -65,6 +72,8 @@ class Reparser:
             return None
         below = statements[last + 1 :]
         if last < len(statements) and not _ends_with(new, statements[last], shift):
+            return None
+        if any(map(_is_unpaired, new.tokens)) and not _is_indented(old, start):
             return None
 
         for statement in below:
@@ -95,7 +104,30 @@ def _mistakes(parsed: ParsedFile) -> list[Extent]:
     """The places of the body's mistakes, with the brackets that go unreported below a string left open."""
     reported: list[Extent] = [found.span for found in parsed.diagnostics if found.span.start >= parsed.body_start]
     tokens = parsed.tokens if reported else ()
-    return reported + [each for each in tokens if each.type in _UNPAIRED or (each.type == "RBRACE" and not each.text)]
+    return reported + [each for each in tokens if _is_unpaired(each)]
+
+
+def _is_unpaired(token: Token) -> bool:
+    return token.type in _UNPAIRED or (token.type == "RBRACE" and not token.text)
+
+
+def _is_indented(parsed: ParsedFile, end: int) -> bool:
+    """Whether every line inside brackets is indented, up to an offset. If not, a bracket that is left open anywhere
+    below is taken to end there."""
+    text, indent = parsed.source.text, 0
+    opened_at: list[int] = []
+    for token in parsed.tokens:
+        if token.start >= end:
+            break
+        if token.newline:
+            indent = token.start - text.rfind("\n", 0, token.start)
+            if opened_at and (indent < opened_at[-1] or (indent == opened_at[-1] and token.type not in CLOSERS)):
+                return False
+        if token.type in CLOSER_OF:
+            opened_at.append(indent)
+        elif token.type in CLOSERS:
+            opened_at.pop()
+    return True
 
 
 def _stands_alone(parsed: ParsedFile, index: int) -> bool:

@@ -154,10 +154,8 @@ def _values(cursor: Cursor) -> list[Offer]:
 def _first_keys(cursor: Cursor) -> list[Offer]:
     """Until it has a colon, `{ …` may become a block or an object. The parser has taken it for a block."""
     match cursor.nodes[-3:]:
-        case [holder, tree.Block(statements=[_]), _] if isinstance(holder, _HOLDS_A_VALUE) and fields_of(
-            _wanted(cursor)
-        ):
-            return keys(cursor, cursor.nodes[:-1])
+        case [holder, tree.Block(statements=[_]), _] if isinstance(holder, _HOLDS_A_VALUE):
+            return keys(cursor, cursor.nodes[:-1]) if fields_of(_wanted(cursor)) else []
     return []
 
 
