@@ -10,10 +10,13 @@ import statistics
 import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
+
+from theta_interp.check.workspace import Workspace
+from theta_interp.syntax import tree
 
 LINES = 2000
 TARGETS = {"diagnostics": 100, "completion": 50}  # milliseconds
@@ -128,9 +131,27 @@ async def measure(folder: Path) -> dict[str, list[float]]:
     return times
 
 
+def floor(folder: Path) -> str:
+    """What no edit can avoid while the whole file is checked, in processor time and with no server."""
+    path = folder / "review.theta"
+    path.write_text(program()[0])
+    body = Workspace().check(path).parsed.body  # later checks find it parsed
+    checks, visits = [], []
+    for _ in range(20):
+        began = process_time()
+        Workspace().check(path)
+        checked = process_time()
+        nodes = sum(1 for _ in tree.walk(body))
+        checks.append(checked - began)
+        visits.append(process_time() - checked)
+    check, visit = min(checks) * 1000, min(visits) * 1000
+    return f"at best, the check alone takes {check:.0f} ms, and a visit to each of {nodes} nodes {visit:.0f} ms"
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         times = asyncio.run(measure(Path(folder)))
+        print(floor(Path(folder)))
     print(f"from launch to the first diagnostics: {times['start'][0] * 1000:.0f} ms")
     missed = False
     for name, target in TARGETS.items():

@@ -28,7 +28,7 @@ _PLACEHOLDER = "__"
 _TYPE_PLACEHOLDER = "T__"  # after `map<`, only a capital tells a type from a comparison
 _CHAIN_BACKWARDS = re.compile(r"(?:[\w.?]|\][^\[\n]*\[|\)[^(\n]*\()*")
 _DECLARING = tree.Declaration | tree.Broken
-_NEAR = 60  # statements
+_NEAR = 30  # statements
 
 
 @dataclass(slots=True)

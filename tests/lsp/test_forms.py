@@ -287,7 +287,7 @@ def test_tools_in_a_library(editor):
     body = 'import { sh‸ow } from "./lib.thetalib"\nshow("a")?\n'
     assert list(editor.show(PROMPT + body).fixes()) == ["Add `read` to `tools:`", "Add `ls` to `tools:`"]
     fixed = editor.show(header("tools: read") + body).fixes()["Add `ls` to `tools:`"]
-    assert editor.show(fixed).codes() == []
+    assert fixed == header("tools: read, ls") + body.replace("‸", "")
 
 
 @pytest.fixture
