@@ -90,6 +90,40 @@ def test_contextual_keywords_are_names_elsewhere(tokens):
     assert innermost(found, "in") == ["keyword.control", "keyword.control", "variable.other"]
 
 
+def test_a_template_string_may_hold_another(tokens):
+    found = tokens("let a = `if ${b.map(c => `for ${c}`)} while`\nreturn")
+    assert [innermost(found, text) for text in ("if", "for", "while")] == [["string.template"]] * 3
+    assert innermost(found, "c") == ["variable.parameter", "variable.other"]
+    assert found[-1] == ("return", ["source.theta", "keyword.control.theta"])
+
+
+def test_lambdas_spreads_and_fallbacks(tokens):
+    found = tokens("[...rest, ...Kit.All].reduce((sum, n) => r?? + (s ?? 0), 0)\nmatch f(a) { other => 1 }")
+    assert innermost(found, "...") == ["keyword.operator.spread"] * 2
+    assert innermost(found, "rest") == innermost(found, "other") == innermost(found, "a") == ["variable.other"]
+    assert innermost(found, "Kit") == ["entity.name.type"]
+    assert innermost(found, "sum") == innermost(found, "n") == ["variable.parameter"]
+    assert innermost(found, "??") == ["keyword.operator.logical"]
+    assert innermost(found, "?") == ["keyword.operator"] * 2
+
+
+def test_defer_map_and_json_are_names_elsewhere(tokens):
+    found = tokens(
+        "  defer { let a: json = from_json<map<string, json>>(b) }\nif defer { map<c || json == d.map(e) }\n"
+        'schema S { number?: string, from as "From": string }'
+    )
+    assert innermost(found, "defer") == ["keyword.control", "variable.other"]
+    assert innermost(found, "map") == ["support.type.primitive", "variable.other", "entity.name.function.member"]
+    assert innermost(found, "json") == ["support.type.primitive", "support.type.primitive", "variable.other"]
+    assert innermost(found, "from_json") == ["entity.name.function"]
+    assert innermost(found, "number") == innermost(found, "from") == ["variable.other"]
+
+
+def test_a_comment_may_stand_above_the_frontmatter(tokens):
+    found = tokens("// above\n---\nmode: prompt\n---\nlet a = 1")
+    assert innermost(found, "---") == ["punctuation.definition.frontmatter"] * 2
+
+
 def test_the_package_holds_what_its_manifest_names_and_no_more(extension):
     run("npm", "run", "package", cwd=extension)
     with zipfile.ZipFile(extension / "theta.vsix") as package:
