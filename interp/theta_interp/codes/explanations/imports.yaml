@@ -168,11 +168,11 @@ load/library-needs-tool:
       fn notes(): string { read({ path: "notes.md" })? }
   wrong: |
     import { notes } from "./kit.thetalib"
-    notes()
+    @`Sum up: ${notes()?}`
   right: |
     ---
     mode: prompt
     tools: read
     ---
     import { notes } from "./kit.thetalib"
-    notes()
+    @`Sum up: ${notes()?}`

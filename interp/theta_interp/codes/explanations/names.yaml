@@ -17,9 +17,10 @@ parse/schema-case-mismatch:
 parse/reserved-keyword-as-identifier:
   about: A keyword is used as a name.
   wrong: |
-    schema Mail { from: string }
+    let from = "ada@example.com"
   right: |
-    schema Mail { sender as "from": string }
+    let sender = "ada@example.com"
+    sender
 
 parse/unknown-identifier:
   about: A name is not declared where it is used, or is called and is no function.

@@ -63,9 +63,9 @@ parse/empty-schema-body:
 parse/malformed-schema-field:
   about: 'A later field of a schema is not `name: Type`.'
   wrong: |
-    schema Task { title: string, owner?: string }
+    schema Task { title: string, owner: string = "nobody" }
   right: |
-    schema Task { title: string, owner: string | null }
+    schema Task { title: string, owner?: string }
 
 parse/schema-body-unclosed:
   about: A schema has no `}`.
