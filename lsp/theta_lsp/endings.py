@@ -23,6 +23,8 @@ _ANYTHING = "___"  # a name that means nothing, and so says nothing of any type
 
 # Debts: what a token makes due later on.
 _BODY = " {}"
+_ELSE = " else {}"  # without which a last `if` is no value, and is given no type
+_BRANCHES = _BODY + _ELSE
 _ARMS = " { }"
 _TEMPLATE = "``"
 _ARGUMENTS = "()"
@@ -31,8 +33,9 @@ _LIBRARY = ' from ""'
 _FIELD_VALUE = ": 0"
 _ARROW_VALUE = f" => {_ANYTHING}"
 _DEBTS = {
-    **dict.fromkeys(("IF", "WHILE", "FOR", "FN"), _BODY),
+    **dict.fromkeys(("WHILE", "FOR", "FN"), _BODY),
     **dict.fromkeys(("IMPORT", "EXPORT"), _LIBRARY),
+    "IF": _BRANCHES,
     "MATCH": _ARMS,
     "AT": _TEMPLATE,
 }
@@ -57,6 +60,7 @@ class _Level:
     item: str = ""  # what each item of it needs after its first part, such as an arm's `=> value`
     owed: list[str] = field(default_factory=list)  # the last is due first
     has_comma: bool = False
+    after: str = ""  # what must follow the closing bracket
 
     def start_item(self) -> None:
         self.owed = [self.item] if self.item else []
@@ -75,7 +79,7 @@ def ending_of(tokens: list[Token], parsed: ParsedFile, offset: int) -> str:
             pieces.append(f" from {clause[1]}" if clause and debt == _LIBRARY else debt)
         if level.opener.type == "LPAR" and level.before.text == "reduce" and not level.has_comma:
             pieces.append(", " + _second_argument(level.opener, parsed))  # which gives the lambda its types
-        pieces.append(_CLOSING.get(level.opener.text, ""))
+        pieces.append(_CLOSING.get(level.opener.text, "") + level.after)
     return "".join(pieces)
 
 
@@ -141,20 +145,20 @@ def _open(bracket: Token, before: Token, outer: _Level) -> _Level:
         outer.owed.append(_ARGUMENTS)
     elif bracket.type in ("LPAR", "TEMPLATE"):
         outer.settle(_ARGUMENTS, _TEMPLATE)
+    elif bracket.type == "LBRACE" and (before.text == "with" or before.type in _BEFORE_FIELDS):
+        level.item = _FIELD_VALUE
     elif bracket.type == "LBRACE":
-        level.item = _item_in_braces(before, outer)
+        settled = outer.settle(_BODY, _BRANCHES, _ARMS)
+        is_pattern = outer.owed == [_ARROW_VALUE]
+        follows_schema = before.type == "NAME" and before.text[0].isupper()
+        if settled == _BRANCHES:
+            level.after = _ELSE
+        elif settled == _ARMS:
+            level.item = _ARROW_VALUE
+        elif not settled and (is_pattern or follows_schema):
+            level.item = _FIELD_VALUE
     level.start_item()
     return level
-
-
-def _item_in_braces(before: Token, outer: _Level) -> str:
-    if before.text == "with" or before.type in _BEFORE_FIELDS:
-        return _FIELD_VALUE
-    if debt := outer.settle(_BODY, _ARMS):
-        return _ARROW_VALUE if debt == _ARMS else ""
-    is_pattern = outer.owed == [_ARROW_VALUE]
-    follows_schema = before.type == "NAME" and before.text[0].isupper()
-    return _FIELD_VALUE if is_pattern or follows_schema else ""
 
 
 def _second_argument(opener: Token, parsed: ParsedFile) -> str:

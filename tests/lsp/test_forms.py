@@ -49,6 +49,7 @@ MEMBERS = [*FIELDS, *METHODS["object"]]
         ("let other = { ...pin, ‸", FIELDS),
         ("let other: Pin = { x: 1, ‸", ["size", "note"]),
         ("fn f(p: Pin) { 1 }\nf({ ‸", FIELDS),
+        ("fn f(): Pin {\n  if true {\n    { x: 1, ‸", ["size", "note"]),
         ("pins.append({ ‸", FIELDS),
         ('edit({ path: "a", edits: [{ ‸', ["oldText", "newText"]),
         ("let row = { at: 1, ‸", ["pin", "pins"]),
