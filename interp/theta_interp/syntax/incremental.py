@@ -73,7 +73,7 @@ class Reparser:
         below = statements[last + 1 :]
         if last < len(statements) and not _ends_with(new, statements[last], shift):
             return None
-        if any(map(_is_unpaired, new.tokens)) and not _is_indented(old, start):
+        if _unpaired(new.tokens) and not _is_indented(old, start):
             return None
 
         for statement in below:
@@ -103,12 +103,11 @@ def _parse_stretch(source: Source, start: int | None, end: int) -> ParsedFile:
 def _mistakes(parsed: ParsedFile) -> list[Extent]:
     """The places of the body's mistakes, with the brackets that go unreported below a string left open."""
     reported: list[Extent] = [found.span for found in parsed.diagnostics if found.span.start >= parsed.body_start]
-    tokens = parsed.tokens if reported else ()
-    return reported + [each for each in tokens if _is_unpaired(each)]
+    return [*reported, *_unpaired(parsed.tokens)] if reported else []
 
 
-def _is_unpaired(token: Token) -> bool:
-    return token.type in _UNPAIRED or (token.type == "RBRACE" and not token.text)
+def _unpaired(tokens: list[Token]) -> list[Token]:
+    return [each for each in tokens if each.type in _UNPAIRED or (each.type == "RBRACE" and not each.text)]
 
 
 def _is_indented(parsed: ParsedFile, end: int) -> bool:
