@@ -18,13 +18,13 @@ from theta_interp.host import Call, Effect, Fields
 from theta_interp.journal import resuming
 from theta_interp.journal.journaling import JournalingHost
 from theta_interp.journal.reading import read
-from theta_interp.journal.recordings.format import parse
-from theta_interp.journal.recordings.replay import replay
-from theta_interp.journal.recordings.transcribe import transcribe
+from theta_interp.testing.format import parse
+from theta_interp.testing.replay import replay
+from theta_interp.testing.transcribe import transcribe
 from theta_interp.journal.rehearsal import QuietHost
 from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store
-from theta_interp.journal.writer import Writer
+from theta_interp.journal.writer import JournalWriter
 from theta_interp.run import run
 
 EFFECTS, ROUNDS = 10_000, 5
@@ -90,7 +90,7 @@ async def measure(module: Module, folder: Path) -> None:
         raise AssertionError("a run that only replays needs no conversation")
 
     async def resumed() -> None:
-        with Writer(paths[0]) as writer, read(paths[0], is_ours=True) as journal:
+        with JournalWriter(paths[0]) as writer, read(paths[0], is_ours=True) as journal:
             plan = await resuming.plan(journal, module, Environment())
             await run(module, {}, resuming.ResumingHost(Instant(), writer, journal, plan, restore), folder)
 

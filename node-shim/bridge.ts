@@ -5,20 +5,20 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
   getAgentDir,
-  getShellConfig,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { Conversation } from "./conversation.ts";
+import { OwnConversation } from "./borrow.ts";
+import { Gate } from "./gate.ts";
 import { watchInterruptions } from "./interruptions.ts";
+import type { Link } from "./link.ts";
 import { methodsOf } from "./methods.ts";
+import { packagesOf, trustOf } from "./project.ts";
+import { PROTOCOL } from "./protocol.ts";
 import { Python } from "./python.ts";
 import { messageOf, type Peer } from "./rpc.ts";
 
-export const PROTOCOL = 1;
-
-export class Bridge {
-  readonly user: Conversation;
-  /** What is registered with Pi outlives a Python that dies. These undo the rest, when it does. */
+export class Bridge implements Link {
+  readonly user: OwnConversation;
   readonly leftovers = new Set<() => unknown>();
   readonly commands = new Map<string, unknown>();
   readonly listeners = new Map<string, () => void>();
@@ -26,15 +26,16 @@ export class Bridge {
   private ready?: Promise<Peer>;
   private running = new Set<AbortController>();
   private undo: (() => void)[];
-  private hasStopped = false;
+  private end = new AbortController();
+  readonly ending = this.end.signal;
 
   constructor(
     readonly pi: ExtensionAPI,
     readonly context: ExtensionContext,
     readonly host: AgentSession,
   ) {
-    this.user = new Conversation(host);
-    this.undo = [this.user.release, ...watchInterruptions(this)];
+    this.user = new OwnConversation(host, new Gate(pi, host));
+    this.undo = [...watchInterruptions(this), () => this.user.release()];
   }
 
   /** Starts the session in Python, for the first time or because Python has died. */
@@ -53,7 +54,9 @@ export class Bridge {
       cwd: context.cwd,
       agentDir: getAgentDir(),
       mode: context.mode,
-      isTrusted: context.isProjectTrusted(),
+      trust: trustOf(host),
+      packages: packagesOf(host),
+      removedTools: this.user.gate.removed,
       findsExtensions: !parseArgs(process.argv.slice(2)).noExtensions,
       flags: Object.fromEntries(host.extensionRunner.getFlagValues()),
       settings: this.pi.getSettings(),
@@ -64,9 +67,9 @@ export class Bridge {
   }
 
   async stop() {
-    this.hasStopped = true;
-    for (const undo of this.undo) undo();
+    this.end.abort();
     await this.python?.stop();
+    for (const undo of this.undo.splice(0)) undo();
     for (const undo of this.leftovers) undo();
   }
 
@@ -76,11 +79,12 @@ export class Bridge {
     return peer.request(method, params, signal);
   }
 
-  /** Runs a command until it ends, or until Esc, `abort` or Ctrl+C cancels it. */
   async runCommand(method: string, text: string, signal?: AbortSignal) {
     const run = new AbortController();
-    const interrupted = () =>
-      void (this.cancelCommands(), reply.then(() => this.stop()).finally(() => process.exit(130)));
+    const interrupted = () => {
+      this.cancelCommands();
+      void reply.then(() => this.stop()).finally(() => process.exit(130));
+    };
     const reply = this.request(method, { text }, signal ? AbortSignal.any([signal, run.signal]) : run.signal).catch(
       (error) => {
         if (this.hasStopped || (run.signal.aborted && !this.python?.peer.closed)) return;
@@ -89,19 +93,18 @@ export class Bridge {
       },
     );
     this.running.add(run);
-    if (!this.context.hasUI) process.once("SIGINT", interrupted);
+    if (!this.context.hasUI) process.on("SIGINT", interrupted);
     await reply;
     process.off("SIGINT", interrupted);
     this.running.delete(run);
   }
 
-  otherCommands() {
-    return this.pi.getCommands().filter(({ name, source }) => source !== "extension" || !this.commands.has(name));
+  private get hasStopped() {
+    return this.ending.aborted;
   }
 
-  shell() {
-    const settings = this.host.settingsManager;
-    return { ...getShellConfig(settings.getShellPath()), prefix: settings.getShellCommandPrefix() ?? "" };
+  otherCommands() {
+    return this.pi.getCommands().filter(({ name, source }) => source !== "extension" || !this.commands.has(name));
   }
 
   tell(text: string, level: "info" | "error") {
@@ -109,8 +112,9 @@ export class Bridge {
     else console.error(text);
   }
 
-  /** Tells whether there were any. */
   cancelCommands() {
+    // A command that has been cancelled already is cleaning up, which a second Esc ends.
+    if ([...this.running].some((run) => run.signal.aborted)) this.python?.peer.notify("session.insist");
     for (const run of this.running) run.abort();
     return this.running.size > 0;
   }

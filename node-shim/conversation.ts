@@ -1,133 +1,117 @@
-// A conversation: the user's own, or a private one that shares its providers, tools and guards.
+// A conversation with a model. Its hooks are installed once, and serve whoever has the floor.
 
-import { join, parse } from "node:path";
-import { runToolCall } from "@earendil-works/pi-agent-core";
-import type { AssistantMessage } from "@earendil-works/pi-ai";
-import {
-  type AgentSession,
-  createAgentSession,
-  createExtensionRuntime,
-  type Extension,
-  type ResourceLoader,
-  SessionManager,
-  type ToolDefinition,
-  wrapRegisteredTool,
-} from "@earendil-works/pi-coding-agent";
-import { extensionsOf, standInReply } from "./internals.ts";
+import type { AgentMessage, AgentTool, ThinkingLevel } from "@earendil-works/pi-agent-core";
+import type { Usage } from "@earendil-works/pi-ai";
+import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import { type Caller, type Gate, NO_MESSAGE } from "./gate.ts";
+import { adaptRequests, type Hooks, installHooks, isSettling, lendTools, linedUp, type Undo } from "./internals.ts";
+import type { CompactionMessage } from "./protocol.ts";
+import { adaptRequest } from "./providers.ts";
 
-/** The events whose handlers bind a private conversation as they bind the user's. */
-const SHARED_EVENTS = [
-  "tool_call",
-  "tool_result",
-  "before_provider_request",
-  "before_provider_headers",
-  "after_provider_response",
-];
-const NO_MESSAGE = {
-  role: "assistant",
-  content: [],
-  stopReason: "aborted",
-  timestamp: 0,
-} as unknown as AssistantMessage;
-let calls = 0;
+/** A turn, or a run with fewer tools. `reach` has the tools that it allows, by Pi's names. */
+export type Speaker = Partial<Hooks> & { reach: string[] };
 
-export class Conversation {
+export class Conversation implements Caller {
+  speaker?: Speaker;
   /** Settles when the turns asked for so far are over. */
   queue: Promise<unknown> = Promise.resolve();
   /** How many of them are not over. */
   turns = 0;
-  /** Set while we are the ones who abort, so that it is not taken for the user's doing. */
-  isAborting = false;
-  /** Set from the start of a turn's prompt to its reply. */
-  isAsking = false;
-  /** The latest that was asked for. It settles when that is over. */
+  /** What a person has said to the model, and it has yet to hear. */
+  readonly steering: string[] = [];
+  /** The latest that the person asked for. It settles when that is over. */
   compaction?: Promise<unknown>;
-  /** The session's own model and level, while a turn has others. */
-  usual?: Pick<AgentSession, "model" | "thinkingLevel">;
-  /** Gives the session back as it was. */
-  readonly release;
-  private hooks;
+  readonly reaches = new Map<string, string[]>();
+  readonly toolHooks;
+  protected readonly undo: Undo[];
 
-  constructor(readonly session: AgentSession) {
+  constructor(
+    readonly session: AgentSession,
+    readonly gate: Gate,
+  ) {
     const { beforeToolCall, afterToolCall } = session.agent;
-    this.hooks = { beforeToolCall, afterToolCall };
-    this.release = standInReply(session, NO_MESSAGE);
+    this.toolHooks = { beforeToolCall, afterToolCall };
+    const refuseNested = (name: string, parentId: string) => {
+      const reach = this.reaches.get(parentId.split("/")[0]) ?? this.speaker?.reach;
+      return reach && (reach.includes(name) ? gate.refusal(name) : `Tool ${name} is not available here`);
+    };
+    this.undo = [adaptRequests(session, adaptRequest)];
+    this.undo.unshift(installHooks(session, () => this.speaker, refuseNested, NO_MESSAGE));
   }
 
-  /** Does something that makes Pi abort the run that is under way. */
-  interrupt<T>(action: () => T): T {
-    this.isAborting = true;
-    try {
-      return action();
-    } finally {
-      this.isAborting = false;
+  /** Gives the session back as it was. */
+  release() {
+    for (const step of this.undo.splice(0)) step();
+  }
+
+  abort() {
+    void this.session.abort();
+  }
+
+  /** Hears of what each request and tool has used. */
+  spent(provider: string, model: string, usage: Usage) {}
+
+  async untilIdle(signal: AbortSignal) {
+    const { session } = this;
+    const aborted = new Promise((resolve) => signal.addEventListener("abort", resolve));
+    const settled = () => new Promise((resolve) => linedUp(session).push(async () => void setImmediate(resolve)));
+    while (!signal.aborted && (!session.isIdle || isSettling(session))) {
+      await Promise.race([session.isIdle ? settled() : session.waitForIdle(), aborted]);
     }
   }
 
-  /** Runs a tool with every extension's hooks, and with no trace in the conversation. */
-  async callTool(definition: ToolDefinition, args: any, signal?: AbortSignal) {
-    let isValid = false;
-    const { result, isError } = await runToolCall(this.toolCall(definition.name, args), {
-      ...this.hooks,
-      beforeToolCall: async (call) => ((isValid = true), this.hooks.beforeToolCall?.(call, signal)),
-      tools: [wrapRegisteredTool({ definition, sourceInfo: undefined! }, this.session.extensionRunner)],
-      assistantMessage: NO_MESSAGE,
-      context: this.session.state,
-      signal,
-    });
-    return { ...result, isError, isValid };
+  /** Until the result is called, the model has just these tools. */
+  offerTools(offered: string[], lent: AgentTool[]): Undo {
+    const takeBack = lendTools(this.session, lent);
+    this.session.setActiveToolsByName(offered);
+    return takeBack;
   }
 
-  /** Shows a call to the hooks without making it. They may block it or change its arguments. */
-  async permitTool(name: string, args: any) {
-    const call = {
-      toolCall: this.toolCall(name, args),
-      args,
-      assistantMessage: NO_MESSAGE,
-      context: this.session.state,
+  /** Gives the function that switches back. A model or a level that the person picks meanwhile stays. */
+  async switchModel(name: string | null, thinking: ThinkingLevel | null): Promise<(() => Promise<void>) | undefined> {
+    const { session } = this;
+    const { model, thinkingLevel } = session;
+    const [, provider, id] = name?.match(/^([^/]*)\/(.*)$/) ?? [];
+    const wanted = name ? session.modelRuntime.getModel(provider, id) : model;
+    if (!wanted) throw new Error(name ? `Pi has no model ${name}` : "No model is selected");
+    const isWanted = () => wanted.provider === session.model?.provider && wanted.id === session.model.id;
+    const differs = !isWanted();
+    if (!differs && !thinking) return;
+    if (differs) await session.setModel(wanted);
+    session.setThinkingLevel(thinking ?? thinkingLevel);
+    const pinned = session.thinkingLevel;
+    return async () => {
+      const level = session.thinkingLevel === pinned ? thinkingLevel : session.thinkingLevel;
+      if (differs && model && isWanted()) await session.setModel(model);
+      session.setThinkingLevel(level);
     };
-    return { ...(await this.hooks.beforeToolCall?.(call)), args };
   }
 
-  private toolCall(name: string, args: any) {
-    return { type: "toolCall" as const, id: `python_${++calls}`, name, arguments: args };
+  /** Adds history, and starts no turn. */
+  append(messages: (AgentMessage | CompactionMessage)[]) {
+    const manager = this.session.sessionManager;
+    for (const message of messages) {
+      if (message.role === "custom") {
+        manager.appendCustomMessageEntry(message.customType, message.content, message.display, message.details);
+      } else if (message.role !== "compactionSummary") {
+        manager.appendMessage(message as any);
+      } else {
+        const said = manager.getBranch().filter((entry) => entry.type === "message" && isSaid(entry.message));
+        const { summary, tokensBefore, kept } = message as CompactionMessage;
+        manager.appendCompaction(summary, kept ? (said.slice(-kept)[0]?.id ?? null) : null, tokensBefore);
+      }
+    }
+    this.session.refreshContext();
+  }
+
+  /** What `append` takes for the compaction that has just been made. */
+  describeCompaction({ summary, tokensBefore }: { summary: string; tokensBefore: number }): CompactionMessage {
+    return { role: "compactionSummary", summary, tokensBefore, kept: this.session.messages.filter(isSaid).length };
   }
 }
 
-export async function openPrivate({ session: host, usual }: Conversation, cwd: string, systemPrompt: string) {
-  const { model, thinkingLevel } = usual ?? host;
-  // Loading the extensions afresh would lose their state, and the ones given with -e.
-  const extensions = extensionsOf(host).map((extension): Extension => {
-    const handlers = SHARED_EVENTS.map((event) => {
-      const shared = (extension.handlers.get(event) ?? []).map((handler) => (event: unknown, own: any) => {
-        const overrides = { cwd: { value: cwd }, signal: { value: own.signal } };
-        return handler(event, Object.defineProperties(host.extensionRunner.createContext(), overrides));
-      });
-      return [event, shared] as const;
-    });
-    return { ...extension, handlers: new Map(handlers), commands: new Map() };
-  });
-  extensions[0].handlers.set("before_agent_start", [async () => ({ systemPrompt })]);
-  const loaded = { extensions, errors: [], runtime: createExtensionRuntime() };
-  const nothing = () => ({ skills: [], prompts: [], themes: [], agentsFiles: [], diagnostics: [] });
-  const resourceLoader = {
-    getExtensions: () => loaded,
-    getSystemPrompt: () => " ", // spares building Pi's own, which `before_agent_start` replaces
-    getAppendSystemPrompt: () => [],
-    ...{ getSkills: nothing, getPrompts: nothing, getThemes: nothing, getAgentsFiles: nothing },
-  } as unknown as ResourceLoader;
-  const log = host.sessionFile && parse(host.sessionFile);
-  const { session } = await createAgentSession({
-    cwd,
-    resourceLoader,
-    noTools: "builtin",
-    model,
-    thinkingLevel,
-    modelRuntime: host.modelRuntime,
-    settingsManager: host.settingsManager,
-    sessionManager: log ? SessionManager.create(cwd, join(log.dir, log.name)) : SessionManager.inMemory(cwd),
-  });
-  const { hasUI, ui, mode } = host.extensionRunner.createContext();
-  session.extensionRunner.setUIContext(hasUI ? ui : undefined, mode);
-  return new Conversation(session);
+/** Whether a message is a part of what a model is shown as the conversation. */
+export function isSaid(message: AgentMessage) {
+  if (message.role === "assistant") return !["error", "aborted"].includes(message.stopReason);
+  return message.role === "user" || message.role === "toolResult";
 }

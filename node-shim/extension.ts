@@ -7,10 +7,9 @@ import {
   parseArgs,
   ProjectTrustStore,
 } from "@earendil-works/pi-coding-agent";
-import { Bridge, PROTOCOL } from "./bridge.ts";
-import type { Flags } from "./index.ts";
+import { Bridge } from "./bridge.ts";
 import { hostSession } from "./internals.ts";
-import { restoreUsualTools } from "./loadout.ts";
+import { type Flags, PROTOCOL } from "./protocol.ts";
 import { Python } from "./python.ts";
 import { keepPlaces } from "./transcript.ts";
 
@@ -37,16 +36,16 @@ export async function load(
     try {
       await bridge?.stop();
       bridge = new Bridge(pi, context, hostSession(pi));
+      await bridge.user.recover(); // first, since Python asks which tools are active
       await bridge.start(reason, spare);
-      restoreUsualTools(bridge.host);
     } catch (error) {
       onFailure(error, context);
     }
     redrawCards();
   });
-  pi.on("session_tree", () => {
+  pi.on("session_tree", async () => {
     bridge?.cancelCommands(); // their conversation is gone
-    if (bridge) restoreUsualTools(bridge.host);
+    await bridge?.user.recover();
   });
   pi.on("session_shutdown", () => bridge?.stop());
 }

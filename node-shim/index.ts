@@ -3,8 +3,7 @@
 
 import { readFileSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-
-export type Flags = Record<string, Parameters<ExtensionAPI["registerFlag"]>[1]>;
+import type { Flags } from "./protocol.ts";
 
 const OLDEST_PI = "1.6.0"; // an older one loses the thetas at /new and /fork
 

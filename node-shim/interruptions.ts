@@ -1,38 +1,38 @@
 // Tells what is meant to stop the running commands from what is meant for something else.
 
 import { isKeyRelease, matchesKey, type TUI } from "@earendil-works/pi-tui";
-import type { Bridge } from "./bridge.ts";
-import { focusedPrompt, patch } from "./internals.ts";
+import { focusedPrompt, takeEscape, watchAborts } from "./internals.ts";
+import type { Link } from "./link.ts";
 
 const INSISTENT_PRESSES = 3;
 const INSISTENT_MS = 1000;
 
 /** Gives the functions that end the watch. */
-export function watchInterruptions(bridge: Bridge) {
+export function watchInterruptions(bridge: Link) {
   const { host, user, context } = bridge;
-  const undo: (() => void)[] = [
-    patch(host, "abort", (original) => () => {
-      if (!user.isAborting) bridge.cancelCommands();
-      return original.call(host);
-    }),
-    patch(host, "compact", (original) => (instructions) => {
-      const compaction = user.interrupt(() => original.call(host, instructions));
-      user.compaction = compaction.catch(() => {});
-      return compaction;
-    }),
+  const undo = [
+    watchAborts(
+      host,
+      () => user.isAborting || bridge.cancelCommands(),
+      (compact, instructions) => {
+        const compaction = user.interrupt(() => compact(instructions));
+        user.compaction = compaction.catch(() => {});
+        return compaction;
+      },
+    ),
   ];
   if (context.mode !== "tui") return undo;
   // Only a widget's factory is given the terminal.
-  context.ui.setWidget(
-    "python",
-    (tui) => (undo.push(...watchEscape(bridge, tui)), { render: () => [], invalidate() {} }),
-  );
+  context.ui.setWidget("python", (tui) => {
+    undo.push(...watchEscape(bridge, tui));
+    return { render: () => [], invalidate() {} };
+  });
   context.ui.setWidget("python", undefined);
   return undo;
 }
 
 /** Between turns Pi is idle, and would ignore Esc. */
-function watchEscape(bridge: Bridge, tui: TUI) {
+function watchEscape(bridge: Link, tui: TUI) {
   const { host, user, context } = bridge;
   let isPersonsTurn = false;
   let presses: number[] = [];
@@ -40,7 +40,7 @@ function watchEscape(bridge: Bridge, tui: TUI) {
   return [
     host.subscribe((event) => {
       if (event.type === "agent_settled") isPersonsTurn = false;
-      if (event.type === "message_start" && event.message.role === "user") isPersonsTurn = !user.isAsking;
+      if (event.type === "message_start" && event.message.role === "user") isPersonsTurn = !user.speaker;
     }),
     context.ui.onTerminalInput((key): undefined => {
       unwrap();
@@ -53,12 +53,11 @@ function watchEscape(bridge: Bridge, tui: TUI) {
       // The editor decides whether this key interrupts: it may be rebound, close a list, or change the editor's mode.
       const prompt = focusedPrompt(tui);
       if (!prompt) return;
-      const restore = patch(prompt, "onEscape", (original) => () => {
+      unwrap = takeEscape(prompt, (original) => {
         if (isPersonsTurn || host.isBashRunning || prompt.getText?.().startsWith("!")) user.interrupt(original);
         else if (!bridge.cancelCommands() || !host.isIdle) original();
       });
-      const ours = prompt.onEscape;
-      queueMicrotask((unwrap = () => void (prompt.onEscape === ours && restore())));
+      queueMicrotask(unwrap);
     }),
   ];
 }

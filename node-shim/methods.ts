@@ -1,50 +1,73 @@
-// What Python can ask of Pi. Where a parameter names a Python method, that is whom Pi calls back.
+// Serves what Python can ask of Pi, which protocol.ts lists.
 
 import { setMaxListeners } from "node:events";
 import { watch } from "node:fs";
 import { join } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
 import * as library from "@earendil-works/pi-coding-agent";
-import { type Keybinding, isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
-import type { Bridge } from "./bridge.ts";
-import { type Conversation, openPrivate } from "./conversation.ts";
-import { builtinTool, removeCommand, writeStdout } from "./internals.ts";
+import { isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
+import { unquoted } from "./arguments.ts";
+import type { Conversation } from "./conversation.ts";
+import { removeCommand, writeStdout, yieldToOthers } from "./internals.ts";
+import type { Link } from "./link.ts";
+import type { Methods, MethodsOf } from "./protocol.ts";
 import type { Python } from "./python.ts";
-import type { Methods, Peer } from "./rpc.ts";
+import type { Peer } from "./rpc.ts";
+import { openPrivate } from "./subagent.ts";
 import { declareCard, declareEntry } from "./transcript.ts";
-import { runTurn } from "./turn.ts";
-import { startRun, untilIdle } from "./unprompted.ts";
+import { takeTurn } from "./turn.ts";
 import { View } from "./views.ts";
 
-export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
-  const { pi, context, host } = bridge;
+const PENDING_TOOLS_MS = 60_000; // as long as Pi itself waits for an MCP server
+const UNANNOUNCED_TOOLS_MS = 10_000; // from Pi's start, for an extension that brings MCP tools without saying so
+
+export function methodsOf(bridge: Link, { peer, groups }: Python): Methods {
+  const { pi, context, host, user } = bridge;
   const targets: Record<string, any> = { pi, context, library, ui: context.ui, bus: pi.events };
-  const modelOnly = new Set<string>();
   return {
-    // Any part of the API whose arguments and result are plain data.
-    api: ({ target, name, args }) => targets[target][name](...args.map((arg: unknown) => arg ?? undefined)),
+    api: ({ target, name, args }) => targets[target][name](...args.map((arg) => arg ?? undefined)),
     dialog: ({ name, args }, signal) => targets.ui[name](...args, { signal }),
-    environment: () => ({
-      tools: pi.getAllTools().map((tool) => (modelOnly.has(tool.name) ? builtinTool(host, tool.name)! : tool)),
-      models: context.modelRegistry.getAvailable().map(({ provider, id }) => `${provider}/${id}`),
-      model: host.model && `${host.model.provider}/${host.model.id}`,
-      thinking: host.thinkingLevel,
-      commands: bridge.otherCommands(),
-    }),
-    shell: () => bridge.shell(),
-    stdout: ({ text }) => writeStdout(text),
+    environment: async ({ awaited }, signal) => {
+      for (const name of awaited) await untilRegistered(bridge, name, signal);
+      const { model } = user.usual ?? host;
+      return {
+        tools: user.gate.tools(),
+        active: pi.getActiveTools(),
+        models: context.modelRegistry.getAvailable().map(({ provider, id }) => `${provider}/${id}`),
+        model: model && `${model.provider}/${model.id}`,
+        commands: bridge.otherCommands(),
+      };
+    },
+    stdout: ({ text, harmless }) => writeStdout(process.stdout.isTTY ? harmless : text),
     exitCode: ({ code }) => void (process.exitCode = code),
     processGroup: ({ id, isAlive }) => void (isAlive ? groups.add(id) : groups.delete(id)),
     lockFile: ({ path, then }, signal) => library.withFileMutationQueue(path, () => peer.request(then, {}, signal)),
     ...watching(bridge, peer),
-    ...registration(bridge, peer, modelOnly),
-    ...conversations(bridge, peer, modelOnly),
+    ...registration(bridge, peer),
+    ...conversations(bridge, peer),
     ...display(bridge, peer),
   };
 }
 
+/** Waits for a tool that an MCP server may be about to bring. */
+function untilRegistered({ pi, host, user }: Link, name: string, signal: AbortSignal) {
+  const pending = pi.getPendingNamespaces?.().find(({ namespace }) => name.startsWith(`${namespace.name}__`));
+  const unannounced = name.startsWith("mcp__") ? UNANNOUNCED_TOOLS_MS - performance.now() : 0;
+  const { promise, resolve } = Promise.withResolvers<unknown>();
+  const timer = setTimeout(resolve, pending ? PENDING_TOOLS_MS : Math.max(0, unannounced));
+  const look = () => void (host.getToolDefinition(name) && resolve(name));
+  pending?.ready.then(resolve, resolve);
+  signal.addEventListener("abort", resolve);
+  user.toolWatchers.add(look);
+  look();
+  return promise.finally(() => {
+    clearTimeout(timer);
+    user.toolWatchers.delete(look);
+  });
+}
+
 /** Node is woken by the system, where a watcher in Python would have to poll. */
-function watching({ leftovers }: Bridge, peer: Peer): Methods {
+function watching({ leftovers }: Link, peer: Peer): MethodsOf<"folders"> {
   const watches = new Map<string, AbortController>();
   leftovers.add(() => watches.forEach((each) => each.abort()));
   return {
@@ -63,7 +86,7 @@ function watching({ leftovers }: Bridge, peer: Peer): Methods {
   };
 }
 
-function registration(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Methods {
+function registration(bridge: Link, peer: Peer): MethodsOf<"command" | "tool" | "event" | "bus"> {
   const { pi, context, host, commands, leftovers } = bridge;
   const card = (
     method: string,
@@ -83,23 +106,32 @@ function registration(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Metho
       // The terminal UI takes no input while a handler is pending, so there the command runs on its own.
       const handler = async (text: string) =>
         context.mode === "tui" ? void bridge.runCommand(run, text) : bridge.runCommand(run, text);
-      const getArgumentCompletions =
-        complete && ((text: string) => bridge.request(complete, { text }).catch(() => null));
+      const getArgumentCompletions = complete
+        ? (text: string) => bridge.request(complete, { text }).catch(() => null)
+        : undefined;
       commands.set(name, handler);
       pi.registerCommand(name, { description, handler, getArgumentCompletions });
     },
-    "command.remove": ({ name }) => (removeCommand(host, name, commands.get(name)), commands.delete(name)),
+    "command.remove": ({ name }) => {
+      removeCommand(host, name, commands.get(name));
+      commands.delete(name);
+    },
     "command.refresh": () => context.ui.addAutocompleteProvider((same) => same), // makes Pi read the list again
     "command.run": ({ run, text }, signal) => bridge.runCommand(run, text, signal),
     "tool.add": ({ run, draw, isModelOnly, ...definition }) => {
-      if (isModelOnly) modelOnly.add(definition.name);
+      const execute: library.ToolDefinition["execute"] = (id, args, signal, _, { cwd }) =>
+        bridge.request(run, { id, args, cwd }, signal);
       if (draw) declareCard(definition.name);
       pi.registerTool({
         ...definition,
-        execute: (id, args, signal, _, { cwd }) => bridge.request(run, { id, args, cwd }, signal),
-        renderCall: draw && ((_, theme, shown) => card(draw, {}, theme, shown)),
-        renderResult: draw && ((result, _, theme, shown) => card(draw, { result }, theme, shown)),
+        execute,
+        prepareArguments: (args) => unquoted(args, definition.parameters),
+        renderCall: draw ? (_, theme, shown) => card(draw, {}, theme, shown) : undefined,
+        renderResult: draw ? (result, _, theme, shown) => card(draw, { result }, theme, shown) : undefined,
       });
+      if (!isModelOnly) return;
+      bridge.user.gate.standIns.set(definition.name, execute);
+      yieldToOthers(host, definition.name, execute); // such as a sandbox that brings its own tool of that name later
     },
     "event.listen": ({ name, run }) => {
       // A handler may be a guard, so it stays in place while Python is dead: the next event starts Python again.
@@ -114,35 +146,41 @@ function registration(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Metho
       bridge.listeners.set(run, stop);
     },
     "event.watch": ({ name, run }, signal) =>
-      new Promise<void>((done) => {
-        // A private conversation keeps the handlers that it was opened with.
-        const stop = pi.on(name, async (event: any) =>
+      // A private conversation keeps the handlers that it was opened with.
+      until(
+        signal,
+        pi.on(name, async (event: any) =>
           signal.aborted ? undefined : ((await peer.request(run, event)) ?? undefined),
-        );
-        signal.addEventListener("abort", () => (stop(), done()));
-      }),
-    "bus.listen": ({ channel, run }, signal) =>
-      new Promise<void>((done) => {
-        const stop = pi.events.on(channel, (data) => {
-          try {
-            peer.notify(run, { data });
-          } catch {
-            peer.notify(run, {}); // the payload is no JSON, but the event has happened
-          }
-        });
-        signal.addEventListener("abort", () => (stop(), done()));
-        leftovers.add(stop);
-      }),
+        ),
+      ),
+    "bus.listen": ({ channel, run }, signal) => {
+      const stop = pi.events.on(channel, (data) => {
+        try {
+          peer.notify(run, { data });
+        } catch {
+          peer.notify(run, {}); // the payload is no JSON, but the event has happened
+        }
+      });
+      leftovers.add(stop);
+      return until(signal, stop);
+    },
   };
 }
 
-function conversations(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Methods {
-  const { host, leftovers } = bridge;
+/** For a request that lasts until it is cancelled. */
+const until = (signal: AbortSignal, stop: () => void) =>
+  new Promise<void>((done) => signal.addEventListener("abort", () => done(stop())));
+
+function conversations(bridge: Link, peer: Peer): MethodsOf<"conversation" | "gate"> {
+  const { pi, host, user, leftovers } = bridge;
+  const { gate } = user;
   const open = new Map<number, Promise<Conversation>>();
   const on =
-    (method: (conversation: Conversation, params: any, signal: AbortSignal) => unknown): Methods[string] =>
-    async (params, signal) =>
-      method(params.conversation ? await open.get(params.conversation)! : bridge.user, params, signal);
+    <Params extends { conversation: number }>(
+      method: (conversation: Conversation, params: Params, signal: AbortSignal) => unknown,
+    ) =>
+    async (params: Params, signal: AbortSignal) =>
+      method(params.conversation ? await open.get(params.conversation)! : user, params, signal);
   const close = async (id: number) => {
     const closing = open.get(id);
     open.delete(id);
@@ -150,29 +188,41 @@ function conversations(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Meth
   };
   leftovers.add(() => [...open.keys()].forEach(close));
   return {
-    "conversation.open": ({ conversation, cwd, system }) =>
-      open
-        .set(conversation, openPrivate(bridge.user, cwd, system))
-        .get(conversation)!
-        .then(() => {}),
+    "gate.call": on((conversation, { name, args, reach }, signal) =>
+      gate.call(conversation, name, args, reach, signal),
+    ),
+    "gate.builtin": ({ name, args, cwd }, signal) => gate.builtin(name, args, cwd, signal),
+    "gate.admit": on((conversation, { line, timeout, isLocalAllowed }) =>
+      gate.admit(conversation, line, timeout, isLocalAllowed),
+    ),
+    "gate.review": on((conversation, { id, line, text }) => gate.review(conversation, id, line, text)),
+    "conversation.open": async (terms) => {
+      open.set(terms.conversation, openPrivate(pi, user, terms));
+      await open.get(terms.conversation);
+    },
     "conversation.close": ({ conversation }) => close(conversation),
-    "conversation.turn": on((conversation, request, signal) => runTurn(conversation, request, peer, signal)),
-    "conversation.start": on((conversation, { message, tools }) => startRun(conversation, message, tools)),
-    "conversation.idle": on((conversation, _, signal) => untilIdle(conversation, signal)),
+    "conversation.turn": on((conversation, request, signal) =>
+      takeTurn(conversation, request, peer, AbortSignal.any([signal, bridge.ending])),
+    ),
+    "conversation.steer": on(({ steering }, { text }) => void steering.push(text)),
+    "conversation.start": ({ message, tools }) => user.startRun(message, tools),
+    "conversation.idle": on((conversation, _, signal) => conversation.untilIdle(signal)),
     "conversation.recall": on(({ session }, { type }) =>
       session.sessionManager.getEntries().findLast((entry) => entry.type === "custom" && entry.customType === type),
     ),
     "conversation.messages": on(({ session }) => session.messages),
-    "conversation.append": on(({ session }, { messages }) => {
-      for (const message of messages) session.sessionManager.appendMessage(message);
-      session.refreshContext();
-    }),
+    "conversation.append": on((conversation, { messages }) => conversation.append(messages)),
     "conversation.usage": on(({ session }) => session.getContextUsage()),
-    "conversation.name": on(({ session }, { name }) => (session.setSessionName(name), session.sessionName)),
-    "conversation.compact": on(async ({ session }, { instructions }, signal) => {
+    "conversation.name": on(({ session }, { name }) => {
+      session.setSessionName(name);
+      return session.sessionName;
+    }),
+    "conversation.compact": on(async (conversation, { instructions }, signal) => {
+      const { session } = conversation;
       await session.waitForIdle();
       signal.addEventListener("abort", () => session.abortCompaction());
-      return session.compact(instructions || undefined);
+      const result = await session.compact(instructions || undefined);
+      return { ...result, message: conversation.describeCompaction(result) };
     }),
     // Print mode ends by printing the last reply, or by failing if that was an error. This takes it over.
     "conversation.takeReply": () => {
@@ -184,31 +234,10 @@ function conversations(bridge: Bridge, peer: Peer, modelOnly: Set<string>): Meth
       ];
       return ["error", "aborted", "length"].includes(last.stopReason) ? "" : contentText(last.content);
     },
-    "tool.call": on((conversation, { name, args }, signal) => {
-      const definition = modelOnly.has(name)
-        ? builtinTool(conversation.session, name)
-        : conversation.session.getToolDefinition(name);
-      return definition && conversation.callTool(definition, args, signal);
-    }),
-    "tool.permit": on((conversation, { name, args }) => conversation.permitTool(name, args)),
-    "tool.isOwn": ({ name }) => host.getAllTools().find((tool) => tool.name === name)?.sourceInfo.source === "builtin",
-    "conversation.variables": on(({ session: { sessionId, sessionFile, model, thinkingLevel } }) => ({
-      PI_SESSION_ID: sessionId,
-      PI_SESSION_FILE: sessionFile ?? null,
-      PI_PROVIDER: model?.provider ?? null,
-      PI_MODEL: model?.id ?? null,
-      PI_REASONING_LEVEL: thinkingLevel,
-    })),
-    "tool.builtin": ({ name, args, cwd }, signal) => {
-      const context = Object.defineProperty(host.extensionRunner.createToolContext(name, signal), "cwd", {
-        value: cwd,
-      });
-      return builtinTool(host, name)!.execute(name, args, signal, undefined, context);
-    },
   };
 }
 
-function display({ pi, context: { ui } }: Bridge, peer: Peer): Methods {
+function display({ pi, context: { ui } }: Link, peer: Peer): MethodsOf<"entry" | "view"> {
   const views = new Map<string, View>();
   /** Shows a view until its request is cancelled. */
   const show = (draw: string, signal: AbortSignal, hide: () => void, theme: library.Theme, tui: any) => {
@@ -218,7 +247,10 @@ function display({ pi, context: { ui } }: Bridge, peer: Peer): Methods {
       () => tui.requestRender(),
     );
     views.set(draw, view);
-    signal.addEventListener("abort", () => (views.delete(draw), hide()));
+    signal.addEventListener("abort", () => {
+      views.delete(draw);
+      hide();
+    });
     return view;
   };
   return {
@@ -233,7 +265,7 @@ function display({ pi, context: { ui } }: Bridge, peer: Peer): Methods {
       ui.custom<void>(
         (tui, theme, keys, close) => {
           const handleInput = (data: string) => {
-            const actions = bindings.filter((binding: Keybinding) => keys.matches(data, binding));
+            const actions = bindings.filter((binding) => keys.matches(data, binding));
             // `parseKey` does not know Home and End as tmux sends them.
             const key = parseKey(data) ?? (["home", "end"] as const).find((name) => matchesKey(data, name)) ?? data;
             if (!isKeyRelease(data)) peer.notify(press, { key, actions });

@@ -2,16 +2,18 @@
 
 import type { Readable, Writable } from "node:stream";
 
-export type Methods = Record<string, (params: any, signal: AbortSignal) => unknown>;
+type Methods = Record<string, (params: any, signal: AbortSignal) => unknown>;
 
 const CANCEL = "$/cancel";
-const SILENCE_MS = 2000;
+const PING = "$/ping";
+const PING_MS = 500;
+const MOST_MISSED_PINGS = 10; // counted, not timed, so that a machine that slept is no silence
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
 export class Peer {
   methods: Methods = {};
-  /** Called when the other side has said nothing at all for a while after a cancellation. */
+  /** Called when the other side has not answered for a while after a cancellation. */
   onSilence = () => {};
   closed?: Error;
   private sent = 0;
@@ -40,10 +42,10 @@ export class Peer {
     signal?.throwIfAborted();
     const id = ++this.sent;
     const reply = Promise.withResolvers();
+    let watchdog: NodeJS.Timeout | undefined;
     const cancel = () => {
-      const before = this.received;
       this.notify(CANCEL, { id });
-      setTimeout(() => this.received === before && this.onSilence(), SILENCE_MS).unref();
+      watchdog = this.watchForSilence();
     };
     this.awaited.set(id, reply);
     signal?.addEventListener("abort", cancel);
@@ -51,6 +53,7 @@ export class Peer {
       this.send({ id, method, params });
       return await reply.promise;
     } finally {
+      clearInterval(watchdog);
       this.awaited.delete(id);
       signal?.removeEventListener("abort", cancel);
     }
@@ -64,6 +67,17 @@ export class Peer {
     this.closed ??= reason;
     for (const reply of this.awaited.values()) reply.reject(reason);
     for (const work of this.serving.values()) work.abort();
+  }
+
+  private watchForSilence() {
+    let [heard, missed] = [this.received, 0];
+    const ping = () => {
+      missed = this.received === heard ? missed + 1 : 0;
+      heard = this.received;
+      if (missed >= MOST_MISSED_PINGS) this.onSilence();
+      else this.request(PING).catch(() => {});
+    };
+    return setInterval(ping, PING_MS).unref();
   }
 
   private send(message: object) {

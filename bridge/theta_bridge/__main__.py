@@ -13,9 +13,9 @@ from anyio.abc import TaskGroup
 from . import extensions
 from .pi import Pi, PiError
 from .pi.link import Json, Link, Session
+from .pi.protocol import PROTOCOL
 from .rpc import Peer, claim_stdio
 
-PROTOCOL = 1
 _FAREWELL_SECONDS = 5
 _log = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ class _Lifetime:
         self._peer, self._tasks = peer, tasks
         self._session: tuple[Link, Pi] | None = None
         peer.methods |= {"flags": extensions.flags, "session.start": self.start, "session.stop": self.stop}
+        peer.methods["$/ping"] = lambda _: None
 
     async def start(self, given: Json) -> None:
         if given["protocol"] != PROTOCOL:
@@ -52,7 +53,7 @@ class _Lifetime:
 
     def kill_processes(self) -> None:
         if self._session:
-            self._session[1].processes.kill_all()
+            self._session[1].gate.kill_all()
 
 
 async def _serve(peer: Peer) -> None:

@@ -1,4 +1,6 @@
-"""Extend the Pi coding agent in Python. This module is the whole public API; docs/python-extensions.md is its manual.
+"""Run thetas, and extend the Pi coding agent, from Python. This module is the whole public API.
+
+docs/python.md and docs/python-extensions.md are its manuals.
 
 The decorators give the function back unchanged, and outside Pi they do nothing, so an extension can be unit-tested.
 """
@@ -7,13 +9,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
 
 from . import _declarations
 
-__all__ = ["Context", "ToolError", "command", "flag", "on", "option", "tool"]
+if TYPE_CHECKING:
+    from ._runs import Event, Outcome, Pi, ThetaError, Usage, resume, resume_async, run, run_async
+
+__all__ = [
+    "Context", "Event", "Outcome", "Pi", "ThetaError", "ToolError", "Usage",
+    "command", "flag", "on", "option", "resume", "resume_async", "run", "run_async", "tool",
+]  # fmt: skip
 
 _F = TypeVar("_F", bound=Callable[..., object])
+
+
+def __getattr__(name: str) -> Any:
+    """What runs thetas is imported when it is first used, since Pi's start waits for this module."""
+    if name not in __all__:
+        raise AttributeError(f"module 'theta_pi' has no attribute {name!r}")
+    from . import _runs
+
+    return getattr(_runs, name)
 
 
 class ToolError(Exception):

@@ -4,14 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from time import monotonic
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 LIMITS = ("requests", "tokens", "cost", "seconds")
+_Count = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    requests: _Count = 0
+    tokens: _Count = 0
+    cost: Annotated[float, Meta(ge=0, le=1e15)] = 0.0
+    cached: _Count = 0  # those of the tokens that the provider read from its cache
+
+    def __add__(self, other: Usage) -> Usage:
+        if other is NOTHING:
+            return self
+        return Usage(
+            self.requests + other.requests,
+            self.tokens + other.tokens,
+            self.cost + other.cost,
+            self.cached + other.cached,
+        )
+
+    def totals(self) -> dict[str, float]:
+        return {"requests": self.requests, "tokens": self.tokens, "cost": self.cost}
+
+
+NOTHING = Usage()
 
 
 class Ledger:
     def __init__(self, limits: Mapping[str, float], parent: Ledger | None = None) -> None:
         self.limits, self.parent = limits, parent
-        self.requests, self.tokens, self.cost = 0, 0, 0.0
+        self.usage = NOTHING
         self.started = monotonic()
 
     @property
@@ -19,19 +46,25 @@ class Ledger:
         return monotonic() - self.started
 
     @property
-    def is_limited(self) -> bool:
-        return any(ledger.limits for ledger in self._chain())
+    def root(self) -> Ledger:
+        return self.parent.root if self.parent else self
+
+    def left(self) -> dict[str, float]:
+        """What each limit, here or above, still allows."""
+        left: dict[str, float] = {}
+        for ledger in self._chain():
+            for name, most in ledger.limits.items():
+                spent = ledger.seconds if name == "seconds" else getattr(ledger.usage, name)
+                left[name] = min(left.get(name, most), most - spent)
+        return left
 
     def exhausted(self) -> str | None:
-        """The name of a limit that has been reached, here or above."""
-        reached = (name for each in self._chain() for name, most in each.limits.items() if getattr(each, name) >= most)
-        return next(reached, None)
+        """The name of a limit that has been reached."""
+        return next((name for name, amount in self.left().items() if amount <= 0), None)
 
-    def charge(self, requests: int = 0, tokens: int = 0, cost: float = 0) -> None:
+    def charge(self, usage: Usage) -> None:
         for ledger in self._chain():
-            ledger.requests += requests
-            ledger.tokens += tokens
-            ledger.cost += cost
+            ledger.usage += usage
 
     def _chain(self) -> Iterator[Ledger]:
         ledger: Ledger | None = self

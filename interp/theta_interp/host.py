@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
-from .budget import Ledger
+from msgspec import Struct
+
+from .budget import Ledger, Usage
 from .diagnostics import Diagnostic
-from .source import Span
+from .effects.request import AnOutcome, Fields, Request
+from .effects.tools import AskHuman, TimeoutOutcome
+from .effects.turns import ModelCall, Rounds
+from .limits import MAX_PARALLEL
+from .source import Span, read_from_disk
 
-Fields = dict[str, Any]  # a JSON object
+if TYPE_CHECKING:
+    from .run.failures import Ending
 
-# What each kind of effect is asked, and gives:
-#   turn     prompt, tools, served, answer, force, max_rounds, model, thinking
-#            → ending, text, answer, last_tool, error, api, limit, usage
-#   tool     name, arguments                  → {"value": text}, or {"error": message, "cause": cause}
-#   timeout  seconds; it goes to `Host.within`
-#   folder   path, as written; asks whether the call's `cwd` exists → {"value": null}, or {"error": message}
-#   others   the built-in's arguments by name → {"value": …}, or {"error": message, "cause": cause}
-EffectKind = Literal[
-    "turn", "tool", "timeout", "exec", "ask_human", "theta_print", "theta_progress",
-    "compact", "context_usage", "session_name", "now", "sleep", "folder",
-]  # fmt: skip
+RunHere = Callable[[], Awaitable["Ending"]]  # each use starts the work from its beginning
+
+
+class CallSpec(Struct, kw_only=True):
+    """All that it takes to make a call, here or on another machine. `run.run_call` does so."""
+
+    theta: str  # the file whose `params:` and `tools:` the call has
+    source: str  # the file that holds the function
+    function: str | None  # None for the theta's own body
+    arguments: Fields
+    params: Fields
+    tools: dict[str, str]  # Pi's or Theta's name for each, or a theta's path, by what code calls it
+    settings: Fields  # the plain ones of `check.model.Settings`
+    system: str | None  # a subagent's system prompt; None when it speaks in its caller's conversation
+    cwd: str
+    written_cwd: str | None = None  # as its `with` gives it
+    budget: dict[str, float]  # its own limits; `Ledger.left` has its share of its callers'
+    queue: str | None = None  # of the workers that should make it
 
 
 @dataclass(slots=True, eq=False)
@@ -38,27 +52,46 @@ class Call:
     name: str
     span: Span  # where it is called
     parent: Call | None
-    cwd: Path
-    system: str | None  # a subagent's system prompt; None when it speaks in its caller's conversation
+    spec: CallSpec
     ledger: Ledger
+    in_lane: bool = False  # whether a `par for` of its caller makes it
+    is_replayed: bool = False  # a journal has all of it, so it asks nothing new
+
+    @property
+    def cwd(self) -> Path:
+        return Path(self.spec.cwd)
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.spec.system is not None
 
     @property
     def speaker(self) -> Call | None:
         """The call whose private conversation this one speaks in. None stands for the user's conversation."""
-        return self if self.system is not None else self.parent and self.parent.speaker
+        return self if self.is_subagent else self.parent and self.parent.speaker
 
 
 @dataclass(slots=True, eq=False)
-class Effect:
-    kind: EffectKind
-    request: Fields
+class Part:
+    """Code that is run apart from what stands around it: a lane of a `par for`, or a `defer`."""
+
+    kind: Literal["lane", "defer"]
+    place: str
+    span: Span
+    item: Any = None  # a lane's
+    among: int = 1  # the lanes of its `par for`
+
+
+@dataclass(slots=True, eq=False)
+class Effect(Generic[AnOutcome]):
+    request: Request[AnOutcome]
     place: str
     span: Span
     call: Call
-    # In a turn: runs one of the `served` tools for the model, and gives its text and whether that is an error.
-    serve: Callable[[str, Fields], Awaitable[tuple[str, bool]]] | None = None
-    # In a turn: hears of each tool that the model calls, as the call starts.
-    on_tool: Callable[[str, Fields], None] | None = None
+    # These are for a turn. `serve` runs one of its `served` tools, and gives the text and whether that is an error.
+    serve: Callable[[ModelCall], Awaitable[tuple[str, bool]]] | None = None
+    keep: Callable[[list[Fields], Usage], None] | None = None  # takes what the turn has added, as it goes
+    so_far: Rounds | None = None  # where it stands, if it has begun before
 
 
 class InterruptionError(Exception):
@@ -68,17 +101,68 @@ class InterruptionError(Exception):
 class SuspensionError(InterruptionError):
     """The same, for a run that can go on later. Other lanes of a `par for` finish first."""
 
+    def __init__(self, reason: str = "", questions: Sequence[AskHuman] = ()) -> None:
+        super().__init__(reason)
+        self.questions = questions  # for the person, in the order of their lanes
 
-class Host(Protocol):
-    async def perform(self, effect: Effect) -> Fields:
-        """A failure is an outcome like any other. For a turn, the host also asks and charges the call's ledger."""
 
-    async def within(self, limit: Effect, work: Callable[[], Awaitable[None]]) -> bool:
+class StoppedError(Exception):
+    """Raised by `Host.call` for a call that a person has stopped. Its caller goes on."""
+
+
+class Host:
+    """As it stands, it runs everything here, and has no world."""
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        """For a turn, the host also asks and charges the call's ledger."""
+        raise NotImplementedError
+
+    async def call(self, call: Call, run_here: RunHere) -> Ending:
+        return await run_here()
+
+    async def part(self, part: Part, run_here: RunHere) -> Ending:
+        return await run_here()
+
+    async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         """Does the work, and cancels it when the time is up. Tells whether it was finished."""
+        await work()
+        return True
 
-    def begin(self, call: Call) -> None: ...
+    def most_lanes(self, names_queue: bool) -> int:
+        """How many lanes of one `par for` may be under way. `names_queue` says that a call in it has `on`."""
+        return MAX_PARALLEL
 
-    def end(self, call: Call, failure: str | None) -> None:
-        """Follows every `begin`, in a cancelled run too."""
+    def read(self, path: Path) -> bytes:
+        """A theta that could not be checked when the run started. Raises `OSError`."""
+        return read_from_disk(path)
 
-    def warn(self, diagnostic: Diagnostic) -> None: ...
+    def warn(self, diagnostic: Diagnostic) -> None:
+        pass
+
+
+class Wrapper(Host):
+    """Leaves all that it does not override to another host."""
+
+    def __init__(self, inner: Host) -> None:
+        self.inner = inner
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        return await self.inner.perform(effect)
+
+    async def call(self, call: Call, run_here: RunHere) -> Ending:
+        return await self.inner.call(call, run_here)
+
+    async def part(self, part: Part, run_here: RunHere) -> Ending:
+        return await self.inner.part(part, run_here)
+
+    async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
+        return await self.inner.within(limit, work)
+
+    def most_lanes(self, names_queue: bool) -> int:
+        return self.inner.most_lanes(names_queue)
+
+    def read(self, path: Path) -> bytes:
+        return self.inner.read(path)
+
+    def warn(self, diagnostic: Diagnostic) -> None:
+        self.inner.warn(diagnostic)

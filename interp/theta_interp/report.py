@@ -15,6 +15,9 @@ Paint = Callable[[str, str], str]  # takes a role ("error", "warning", "accent",
 _WIDTH = 110
 # Control characters, and those that reorder text, would let a file take over the terminal that shows it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[@-_]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
 _ANSI = {"error": "1;31", "warning": "1;33", "accent": "1;34", "dim": "2", "bold": "1"}
 
 
@@ -29,6 +32,20 @@ def ansi(role: str, text: str) -> str:
 def printable(text: str) -> str:
     """One line of text that does nothing to a terminal."""
     return _UNPRINTABLE.sub(lambda found: " " if found[0] == "\n" else "\ufffd", text)
+
+
+def harmless(text: str) -> str:
+    """The same for several lines."""
+    return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+
+
+def without_escapes(text: str) -> str:
+    """Without terminal escapes, or control characters other than line feed and tab."""
+    return _ESCAPES.sub("", text)
+
+
+def one_line(text: str, length: int) -> str:
+    return " ".join(without_escapes(text[: 20 * length]).split())[:length]
 
 
 def render(diagnostic: Diagnostic, base: Path | None = None, paint: Paint = plain) -> str:

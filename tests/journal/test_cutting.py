@@ -9,9 +9,9 @@ import pytest
 
 from journal.world import World
 from theta_interp.journal.reading import read
-from theta_interp.journal.recordings.format import parse
-from theta_interp.journal.recordings.replay import replay
-from theta_interp.journal.recordings.transcribe import transcribe
+from theta_interp.testing.format import parse
+from theta_interp.testing.replay import replay
+from theta_interp.testing.transcribe import transcribe
 
 HELPER = 'let a = @`help ${topic}`?\na + bash({ command: "by helper" })?'
 FORMS = ("query", "tool", "loop", "lanes", "subagent", "in time", "too late", "delegate", "branch")
@@ -62,16 +62,8 @@ class Program:
 
 
 def finished_places(lines):
-    """Worked out from the lines alone. What was done for a turn that did not finish is void."""
-    finished, turns = set(), set()
-    for event in map(json.loads, lines):
-        if event["event"] == "start" and event["kind"] == "turn":
-            turns.add(event["place"])
-        elif event["event"] == "finish":
-            finished.add(event["place"])
-        elif event["event"] == "resume":
-            finished = {p for p in finished if not any(p.startswith(f"{turn}/") for turn in turns - finished)}
-    return {p for p in finished if not any(p.startswith(f"{turn}/") for turn in turns - finished)}
+    """Worked out from the lines alone."""
+    return {event["place"] for event in map(json.loads, lines) if event["event"] == "finish"}
 
 
 @pytest.fixture(params=range(2, 6))
@@ -95,7 +87,7 @@ def test_a_run_that_is_cut_at_any_event_ends_as_the_unbroken_one(runs, seed):
         finished = finished_places(lines[:cut])
         missing = [(at, text) for at, text in unbroken.done if not any(f"{at}/".startswith(f"{p}/") for p in finished)]
         assert sorted(world.done) == sorted(missing)
-        assert world.root.ledger.tokens == unbroken.root.ledger.tokens
+        assert world.root.ledger.usage == unbroken.root.ledger.usage
         return runs.path.read_bytes().splitlines(keepends=True)
 
     for cut in range(1, len(lines)):

@@ -14,9 +14,9 @@ from journal.test_cutting import HELPER, Program
 from journal.world import World
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.reading import read
-from theta_interp.journal.recordings import yaml_text
-from theta_interp.journal.recordings.transcribe import transcribe
 from theta_interp.journal.writer import JournalError
+from theta_interp.testing import yaml_text
+from theta_interp.testing.transcribe import transcribe
 
 SECONDS = float(os.environ.get("THETA_FUZZ_SECONDS", 0))
 TEXTS = [

@@ -8,7 +8,7 @@ import pytest
 
 from harness.browser import find_browser
 from journal.world import World
-from theta_interp.journal.writer import Writer
+from theta_interp.journal.writer import JournalWriter
 
 EVIL = "</script><img src=x onerror=\"document.title='owned'\"><!--<script>\x1b]0;owned\x07 $data"
 
@@ -46,7 +46,7 @@ def test_the_tree_has_lines_and_totals_and_text_stays_text(theta, run_id):
     out = theta("trace").out
     assert f"Run {run_id}: waiting" in out and "3 requests · 1,507 tokens · $0.25" in out
     assert re.search(
-        r"\n {4}✓ lane 1 .*\n {6}✓ subagent look +main.theta:8 .*"
+        r"\n {4}✓ lane 1 .*\n {6}✓ subagent look  b +main.theta:8 .*"
         r"\n {8}✓ query  look at b +main.theta:7 +\d+ms +1,500 tok +\$0.25",
         out,
     )
@@ -58,7 +58,7 @@ def test_the_tree_has_lines_and_totals_and_text_stays_text(theta, run_id):
 def test_a_run_that_is_under_way_can_be_traced(theta, runs, run_id):
     text = runs.path.read_text()
     runs.path.write_text(text[: text.index('"outcome"')])
-    with Writer(runs.path):
+    with JournalWriter(runs.path):
         trace = json.loads(theta("trace", "--format", "json").out)
     assert trace["state"] == "running" and {step["state"] for step in trace["steps"]} == {"running"}
     assert theta("trace").out.startswith(f"Run {run_id}: crashed")

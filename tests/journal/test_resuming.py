@@ -8,7 +8,7 @@ import pytest
 from journal.world import World
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.reading import read, summarize
-from theta_interp.journal.writer import JournalError, Writer
+from theta_interp.journal.writer import JournalError, JournalWriter
 
 DOWN = {"ending": "error", "error": "503 overloaded"}
 ASK = 'ask_human({ question: "go?" })?'
@@ -98,7 +98,7 @@ def test_the_budget_counts_what_was_spent_before_and_can_be_raised(runs):
     assert runs.start(World()) == runs.resume(World()) == "failed"
     runs.write(body, "budget:\n  requests: 4")
     assert runs.resume(world := World()) != "failed"
-    assert (world.texts, world.root.ledger.requests) == (["c", "d"], 4)
+    assert (world.texts, world.root.ledger.usage.requests) == (["c", "d"], 4)
 
 
 def test_mending_the_program_is_preferred_to_trying_again(runs):
@@ -126,7 +126,9 @@ def test_what_an_unfinished_turn_did_is_named(runs):
     runs.write('read({ path: "r" })?\nbash({ command: "push" })?', "params:\n  topic: string", name="helper")
     runs.write("@`delegate editing`?", "tools: bash, ./helper.theta")
     runs.start(World())
-    crash_before(runs, '"ending"')
+    crash_before(runs, '"toolCallId":"editing"')
+    assert [what for _, what in runs.plan().risks] == ["bash touch x (by the model)"]
+    crash_before(runs, '"value":"<push>"')
     assert [what for _, what in runs.plan().risks] == ["bash touch x (by the model)", "bash push"]
 
 
@@ -151,10 +153,10 @@ def test_one_writer_at_a_time_and_a_reader_can_tell(runs):
     runs.write("@`a`?")
     runs.start(World())
     crash_before(runs, '"finish"')
-    with Writer(runs.path):
+    with JournalWriter(runs.path):
         assert summarize(runs.path).state == "running"
         with pytest.raises(JournalError, match="is running already"):
-            Writer(runs.path)
+            JournalWriter(runs.path)
     assert summarize(runs.path).state == "crashed"
 
 
@@ -178,7 +180,7 @@ def test_a_full_disk_stops_the_run_before_an_effect_that_would_not_be_known(runs
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":2', "has format version 2, and this Theta reads 1"),
+        ('"version":2', '"version":3', "has format version 3, and this Theta reads up to 2"),
         ('"kind":"turn"', '"kind":', "is damaged at line 4"),
         ('"prompt"', '"other"', "is damaged at line 4: Object missing required field `prompt`"),
     ],
@@ -207,7 +209,7 @@ def test_memory_is_flat_over_many_subagents(runs):
     sizes = []
 
     class Forgetful(World):
-        async def perform(self, effect):
+        async def fields(self, effect, kind):
             if effect.place in ("200/1", "1200/1"):
                 gc.collect()
                 sizes.append(tracemalloc.get_traced_memory()[0])

@@ -8,20 +8,22 @@ from zlib import crc32
 
 import anyio
 
+from theta_interp.budget import Usage
 from theta_interp.check.model import Environment
 from theta_interp.check.workspace import Workspace
-from theta_interp.host import SuspensionError
-from theta_interp.journal import resuming
+from theta_interp.effects.turns import Rounds, text_in
+from theta_interp.host import Host, SuspensionError
+from theta_interp.journal import planning, resuming
+from theta_interp.journal.events import outcome_of
 from theta_interp.journal.journaling import JournalingHost
 from theta_interp.journal.reading import read
-from theta_interp.journal.rehearsal import QuietHost
 from theta_interp.journal.store import Store
-from theta_interp.journal.writer import Writer
+from theta_interp.journal.writer import JournalWriter
 from theta_interp.run import run
 from theta_interp.values import Ok
 
 
-class World(QuietHost):
+class World(Host):
     """`outcomes` overrides what a prompt or a command gives. A prompt with "delegate" has the model call a theta."""
 
     def __init__(self, seed=0, **outcomes):
@@ -32,47 +34,62 @@ class World(QuietHost):
         self._histories = defaultdict(list)
         self._limits = {}
 
-    def begin(self, call):
+    async def call(self, call, run_here):
         self.root = self.root or call
+        return await run_here()
 
-    async def restore(self, call, steps):
-        self._histories[call.speaker] += [message["text"] for step in steps for message in step.outcome["messages"]]
+    async def restore(self, call, steps, steering):
+        said = (message for step in steps for message in step.messages() if message["role"] == "user")
+        self._histories[call.speaker] += map(text_in, said)
 
     async def perform(self, effect):
-        request = effect.request
-        text = str(
-            request.get("prompt")
-            or request.get("question")
-            or next(iter(request.get("arguments", {}).values()), effect.kind)
-        )
+        return outcome_of(effect.request.kind, await self.fields(effect, effect.request.kind))
+
+    async def fields(self, effect, kind):
+        arguments = effect.request.call()[1]
+        text = str(next(iter(arguments.values()))) if kind in ("turn", "tool", "ask_human") else kind
         for _ in range(self._random.randrange(4)):
             await anyio.lowlevel.checkpoint()
         self.done.append((effect.place, text))
         if text in self._outcomes:
-            return {"messages": [], **self._outcomes[text]}
+            return self._outcomes[text]
         if text == "hang":
             self._limits[
                 max((place for place in self._limits if effect.place.startswith(f"{place}/")), key=len)
             ].cancel()
             await anyio.sleep_forever()
-        if effect.kind == "ask_human":
-            raise SuspensionError
-        if effect.kind == "turn":
+        if kind == "ask_human":
+            raise SuspensionError(questions=[effect.request])
+        if kind == "turn":
             return await self._turn(effect, text)
-        return {"value": 1_800_000_000_000 if effect.kind == "now" else None if effect.kind == "sleep" else f"<{text}>"}
+        return {"value": {"now": 1_800_000_000_000, "sleep": None, "theta_progress": "ok"}.get(kind, f"<{text}>")}
 
     async def _turn(self, effect, prompt):
         if limit := effect.call.ledger.exhausted():
-            return {"ending": "refused", "limit": limit, "messages": []}
-        if "editing" in prompt:
-            effect.on_tool("bash", {"command": "touch x"})
-        served = (await effect.serve("helper", {"topic": prompt[:3]}))[0] if "delegate" in prompt else ""
-        history = self._histories[effect.call.speaker]
-        history.append(prompt)
-        effect.call.ledger.charge(1, 7)
-        reply = f"{crc32(repr([history, served]).encode()):x}"
-        usage = {"requests": 1, "tokens": 7, "cost": 0.0}
-        return {"ending": "text", "text": reply, "usage": usage, "messages": [{"text": prompt}]}
+            return {"ending": "refused", "limit": limit}
+        history, rounds = self._histories[effect.call.speaker], effect.so_far or Rounds()
+        unkept = [] if effect.so_far else [{"role": "user", "content": prompt}]
+        history += [] if effect.so_far else [prompt]
+        wanted = {"editing": ("bash", {"command": "touch x"}), "delegate": ("helper", {"topic": prompt[:3]})}
+        calls = [
+            {"type": "toolCall", "id": word, "name": name, "arguments": arguments}
+            for word, (name, arguments) in wanted.items()
+            if word in prompt
+        ]
+
+        def keep(*messages):
+            effect.keep([*unkept, *messages], Usage())
+            unkept.clear()
+            rounds.add(messages[-1])
+
+        if calls and not effect.so_far:
+            keep({"role": "assistant", "content": calls})
+        for call in reversed(rounds.open_calls):
+            text = (await effect.serve(call))[0] if call.name == "helper" else ""
+            keep({"role": "toolResult", "toolCallId": call.id, "content": text})
+        effect.call.ledger.charge(Usage(1, 7))
+        reply = f"{crc32(repr([history, [text_in(each) for each in rounds.results]]).encode()):x}"
+        return {"ending": "text", "text": reply, "usage": {"requests": 1, "tokens": 7}, "messages": unkept}
 
     async def within(self, limit, work):
         with anyio.CancelScope() as self._limits[limit.place]:
@@ -104,19 +121,19 @@ class Runs:
             self.path = writer.path
             return anyio.run(self._run, self.module(), arguments, JournalingHost(world, writer), writer)
 
-    def plan(self):
+    def plan(self, *retry):
         with read(self.path) as journal:
-            return anyio.run(resuming.plan, journal, self.module(), Environment())
+            return anyio.run(planning.plan, journal, self.module(), Environment(), None, retry)
 
-    def resume(self, world, answer=None, module=None):
+    def resume(self, world, answer=None, module=None, retry=()):
         module = module or self.module()
 
         async def resume(writer, journal):
-            plan = await resuming.plan(journal, module, Environment(), answer)
+            plan = await planning.plan(journal, module, Environment(), answer, retry)
             host = resuming.ResumingHost(world, writer, journal, plan, world.restore)
             return await self._run(module, journal.run.arguments, host, writer)
 
-        with Writer(self.path) as writer, read(self.path, is_ours=True) as journal:
+        with JournalWriter(self.path) as writer, read(self.path, is_ours=True) as journal:
             return anyio.run(resume, writer, journal)
 
     async def _run(self, module, arguments, host, writer):

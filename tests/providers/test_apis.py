@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.model import Reply, answer, call
-from harness.providers import Providers
+from harness.providers import BEDROCK_ENV, Providers, codex
 from harness.providers.common import FILTERED
 
 # The second model of a provider takes changes of its tools in mid-conversation.
@@ -16,6 +16,10 @@ MODELS = {
     "my-responses.v2/thinker": "openai-responses",
     "openai/gpt-6-sol": "openai-responses",
     "google/gemini-2.5-flash": "google-generative-ai",
+    "amazon-bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0": "bedrock-converse-stream",
+    "mistral/magistral-medium-latest": "mistral-conversations",
+    "my-codex/thinker": "openai-codex-responses",
+    "my-kimi/thinker": "openai-completions",
 }
 OVERFLOWS = {
     "anthropic-messages": "prompt is too long: 9000 tokens > 8192 maximum",
@@ -23,6 +27,9 @@ OVERFLOWS = {
     "(8000 in the messages, 1000 in the completion).",
     "openai-responses": "Input length (9000) exceeds model's maximum context length (8192).",
     "google-generative-ai": "The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
+    "bedrock-converse-stream": "prompt is too long: 9000 tokens > 8192 maximum",
+    "mistral-conversations": "Prompt contains 9000 tokens, too large for model with 8192 maximum context length",
+    "openai-codex-responses": "Input length (9000) exceeds model's maximum context length (8192).",
 }
 TYPES = """
 enum Mood { Calm, Cross }
@@ -78,7 +85,12 @@ def providers(project):
         "google": {"baseUrl": providers.url("google"), "apiKey": "none"},
         "my-chat.v2": {"baseUrl": providers.url("chat"), "api": "openai-completions", **own},
         "my-responses.v2": {"baseUrl": providers.url("responses"), "api": "openai-responses", **own},
+        "amazon-bedrock": {"baseUrl": providers.url("bedrock")},
+        "mistral": {"baseUrl": providers.url("mistral"), "apiKey": "none"},
+        "my-codex": {"baseUrl": providers.url("codex"), "api": "openai-codex-responses", **own, "apiKey": codex.TOKEN},
+        "my-kimi": {"baseUrl": providers.url("kimi"), "api": "openai-completions", **own},
     }
+    project.env = {name: value for name, value in project.env.items() if not name.startswith("AWS_")} | BEDROCK_ENV
     project.write(project.agent_dir / "models.json", json.dumps({"providers": entries}))
     project.configure(compaction={"enabled": False})
     return providers
@@ -112,6 +124,15 @@ def check_queries(project, pi, command):
     declaration = json.dumps(model.requests[0].answer_tool)
     assert "What was seen on the visit." in declaration
     assert "How the owner was." in declaration
+
+
+def check_chat_after_an_answer(project, pi):
+    project.model.on("A number", answer(1))
+    pi.prompt("/typed")
+    pi.records.clear()
+    pi.prompt("Thanks.")
+    pi.wait_for(lambda record: record["type"] == "agent_settled")
+    assert project.model.requests[-1].prompt == "Thanks."
 
 
 def check_binder(project, pi):
@@ -157,9 +178,11 @@ def test_an_api(project, providers, name):
     theta(project, "bound", f"mode: subagent\n{parameters}", TYPES + "@`Bound: ${pet.kind} ${tree.label} ${count}`?")
     theta(project, "errors", "mode: subagent", ERRORS)
     theta(project, "toolless", "mode: prompt", "@`No tools`?")
+    theta(project, "typed", "mode: prompt", "let n: integer = @`A number`?")
     pi = project.rpc("--model", name, "--thinking", "medium")
     try:
         check_queries(project, pi, "/shared")
+        check_chat_after_an_answer(project, pi)
         pi.prompt("/toolless")  # its history holds calls of tools that are no longer offered
         assert project.model.requests[-1].prompt == "No tools"
         check_queries(project, pi, "/private")
@@ -174,6 +197,23 @@ def test_a_model_that_cannot_stop_thinking_is_asked_again_unforced(project, prov
     project.model.on("How many", "A few.", answer(3))
     assert project.print("/count", "--model", "anthropic/claude-opus-5-5").stdout == "3\n"
     assert providers.refusals == ["Thinking may not be enabled when tool_choice forces tool use."]
+
+
+def test_a_model_on_bedrock_that_cannot_be_forced_is_asked_again_unforced(project, providers):
+    body = "let m: integer = @`How many?`?\nlet said = @`Well?`?\n[m + n, said.length]"
+    theta(project, "sum", "mode: subagent\nparams:\n  n: integer", body)
+    project.model.on("four", answer({"kind": "ok", "args": {"n": 4}}))
+    project.model.on("How many", "A few.", answer("many"), answer(3))
+    done = project.print("/sum four", "--model", "amazon-bedrock/us.meta.llama3-3-70b-instruct-v1:0")
+    assert json.loads(done.stdout) == [7, 2], done.stderr
+    assert set(providers.refusals) == {"This model doesn't support the toolConfig.toolChoice.any field."}
+
+
+def test_a_spent_allowance_is_not_worth_a_retry(project, providers):
+    theta(project, "spent", "mode: subagent", "match @`Hello` { Err(e) => e, Ok(_) => null }")
+    project.model.on("Hello", Reply(codex.SPENT, status=429))
+    error = json.loads(project.print("/spent", "--model", "my-codex/thinker").stdout)
+    assert (error["http_status"], error["retryable"]) == (429, False)
 
 
 def test_a_local_model_that_never_sees_the_tools(project):

@@ -6,8 +6,11 @@ from pathlib import Path
 from textwrap import dedent
 
 import anyio
+from msgspec import structs
 
+from theta_interp import host as hosts
 from theta_interp.check.workspace import Workspace
+from theta_interp.journal.events import outcome_of
 from theta_interp.report import render
 from theta_interp.run import run as run_module
 from theta_interp.run.explaining import describe_failure
@@ -22,7 +25,7 @@ def answer(arguments):
 
 
 @dataclass
-class Host:
+class Host(hosts.Host):
     """A reply is a turn's text, its whole outcome, or an async function of the effect that gives either."""
 
     replies: list
@@ -33,33 +36,34 @@ class Host:
 
     async def perform(self, effect):
         self.effects.append(effect)
-        if effect.kind == "sleep":
-            await anyio.sleep(effect.request["ms"] / 1000)
-        if effect.kind in ("sleep", "folder"):
-            return {"value": None}
+        return outcome_of(effect.request.kind, await self._fields(effect, effect.request.kind))
+
+    async def _fields(self, effect, kind):
+        if kind == "sleep":
+            await anyio.sleep(effect.request.ms / 1000)
+        if kind in ("sleep", "folder"):
+            return {}
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         reply = await reply(effect) if callable(reply) else reply
         if isinstance(reply, str):
-            return {"ending": "text", "text": reply} if effect.kind == "turn" else {"value": reply}
+            return {"ending": "text", "text": reply} if kind == "turn" else {"value": reply}
         return reply
 
     async def within(self, limit, work):
-        with anyio.move_on_after(limit.request["seconds"]) as scope:
+        with anyio.move_on_after(limit.request.seconds) as scope:
             await work()
         return not scope.cancelled_caught
 
-    def begin(self, call):
+    async def call(self, call, run_here):
         self.calls.append(call)
-
-    def end(self, call, failure):
-        pass
+        return await run_here()
 
     def warn(self, diagnostic):
         self.warnings.append(diagnostic.code)
 
     @property
     def turns(self):
-        return [effect.request for effect in self.effects if effect.kind == "turn"]
+        return [structs.asdict(effect.request) for effect in self.effects if effect.request.kind == "turn"]
 
     @property
     def prompts(self):

@@ -1,7 +1,9 @@
 import anyio
 import pytest
 
-from run.running import ROOT, answer, run, shown
+from run.running import ROOT, run, shown
+from theta_interp.effects.tools import PiTool
+from theta_interp.effects.turns import ModelCall
 
 DOWN = {"ending": "error", "error": "500 down"}
 
@@ -49,7 +51,7 @@ def test_arguments_defaults_and_the_system_prompt():
     """
     done = run(source, a_theta=callee)
     assert done.shown == '"none" {"kind":"square","side":2} null'
-    assert done.calls[1].system == 'Be kind. {"Tone":"kind"}'
+    assert done.calls[1].spec.system == 'Be kind. {"Tone":"kind"}'
 
 
 def test_what_can_go_wrong_around_a_callee():
@@ -121,7 +123,7 @@ def test_a_subagent_function_inherits_what_it_does_not_set():
         ("a/b", ["read", "bash"]),
         ("c/d", ["read"]),
     ]
-    assert [(call.system, call.cwd) for call in done.calls[1:]] == [("About tides", ROOT), ("Else", ROOT / "tree")]
+    assert [(call.spec.system, call.cwd) for call in done.calls[1:]] == [("About tides", ROOT), ("Else", ROOT / "tree")]
     assert done.prompts[1] == "tides"
 
 
@@ -135,7 +137,9 @@ def test_a_library_cannot_reach_a_tool_that_its_caller_lacks():
 
 def test_the_model_calls_a_theta():
     async def use_it(effect):
-        return repr([await effect.serve("a", given) for given in ({"n": 2}, {"n": "two"}, {"n": 9})])
+        return repr(
+            [await effect.serve(ModelCall(1, "id", "a", given)) for given in ({"n": 2}, {"n": "two"}, {"n": 9})]
+        )
 
     callee = """
         ---
@@ -197,16 +201,24 @@ def test_thousands_of_lanes():
 
 def test_places_do_not_depend_on_timing():
     source = """
-        subagent fn ask(ms: integer) {
-          sleep(ms)
-          @<integer>`${ms}`
+        subagent fn ask(name: string) {
+          @`${name} begins`?
+          @`${name} ends`
         }
         let _ = @`first`
-        par for ms in [20, 0] { ask(ms) with { timeout: 60 } }
+        par for name in ["slow", "quick"] { ask(name) with { timeout: 60 } }
     """
-    done = run(source, answer({"value": 1}))
-    places = [(effect.request["prompt"], effect.place) for effect in done.effects if effect.kind == "turn"]
-    assert places == [("first", "1"), ("0", "2/1/1/1/2"), ("20", "2/0/1/1/2")]
+    overtaken = []
+
+    async def reply(effect):
+        if effect.request.prompt == "quick ends":
+            overtaken.append(True)
+        while effect.request.prompt == "slow begins" and not overtaken:
+            await anyio.lowlevel.checkpoint()
+        return "ok"
+
+    ends = [(effect.request.prompt, effect.place) for effect in run(source, reply).effects[-2:]]
+    assert ends == [("quick ends", "2/1/1/1/2"), ("slow ends", "2/0/1/1/2")]
 
 
 def test_tools_from_code():
@@ -223,7 +235,7 @@ def test_tools_from_code():
     """
     done = run(source, {"error": "no", "cause": "execution"})
     assert done.shown == '["shell execution","exec validation","context_usage execution"]'
-    assert [effect.request for effect in done.effects] == [{"name": "bash", "arguments": {"command": "x"}}]
+    assert [effect.request for effect in done.effects] == [PiTool("bash", {"command": "x"})]
 
 
 def test_a_default_is_read_by_its_type():
@@ -233,7 +245,7 @@ def test_a_default_is_read_by_its_type():
 
 def test_a_system_prompt_keeps_a_name_that_no_parameter_has():
     done = run('subagent fn ask() with { system: "Costs ${price}" } { @`x` }\nask()')
-    assert done.calls[1].system == "Costs ${price}"
+    assert done.calls[1].spec.system == "Costs ${price}"
 
 
 def test_each_argument_may_be_as_deep_as_the_limit():
@@ -267,5 +279,5 @@ def test_a_subagent_fn_cannot_call_a_tool_that_its_own_list_leaves_out():
         look()?
     """
     ran = run(source)
-    assert [effect.request["name"] for effect in ran.effects] == ["read"]
+    assert [effect.request.name for effect in ran.effects] == ["read"]
     assert "it is not in the `tools` of `look`" in ran.shown

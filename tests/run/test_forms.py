@@ -1,4 +1,5 @@
 """Templates, lambdas, maps, optional fields, `??`, `match`, `if` as a value and `defer`, as programs see them."""
+# ruff: noqa: E501
 
 import json
 
@@ -7,7 +8,7 @@ import pytest
 
 from run.running import ROOT, Host, answer, checked, run, shown
 from theta_interp.host import SuspensionError
-from theta_interp.run import Cleanup
+from theta_interp.run import Cleanup, Terms
 from theta_interp.run import run as run_module
 
 PIN = "schema Pin { x: integer, y: integer, note?: string }\n"
@@ -64,6 +65,7 @@ SIZE = 'enum Size { Small = "s", Large = "l", Huge = "h" }\n'
         ("let a = range(0, 40)\nlet b = a.append(1)\nlet c = b.append(2)\nlet d = b.append(3)\n"
          "[b.length, c[41], d[41], b.slice(-1), b == a.concat([1]), match c.slice(40) { [x, y] => x + y, _ => 0 }]", "[41,2,3,[1],true,3]"),
         ('fn f(): string {\n  if true\n  {\n    return [\n"a"\n"b"\n].join("")\n  }\n  "c"\n}\nlet r = Ok(f())\n?\nr', "ab"),
+        ("fn f(p: array<integer>) { let mut a = p\na = a.append(2)\na }\nlet xs = range(0, 40).append(1)\n[f(xs).length, xs.length]", "[42,41]"),
         ('fn any(x) { x }\n"tries: " + any(3)', "tries: 3"),
     ],
 )  # fmt: skip
@@ -140,8 +142,12 @@ def test_after_a_stop_defer_has_tools_and_no_model_until_it_is_ended():
 
         host = Host([stop, stop_again])
         with anyio.CancelScope() as scope:
-            await run_module(checked(source), {}, host, ROOT, cleanup=cleanup)
+            await run_module(checked(source), {}, host, ROOT, Terms(cleanup=cleanup))
         return host
 
     host = anyio.run(main)
-    assert (host.prompts, host.effects[1].kind, host.warnings) == (["wait"], "tool", ["theta/runtime/defer-failed"])
+    assert (host.prompts, host.effects[1].request.kind, host.warnings) == (
+        ["wait"],
+        "tool",
+        ["theta/runtime/defer-failed"],
+    )

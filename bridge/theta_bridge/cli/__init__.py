@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-from theta_interp.report import printable
+from theta_interp.report import harmless
 
 from .failure import CommandError
 
@@ -36,7 +36,7 @@ def main() -> int:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except CommandError as error:
-        print("theta:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        print("theta:", harmless(str(error)), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

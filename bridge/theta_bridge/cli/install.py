@@ -15,9 +15,11 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from theta_interp.packages import agent_dir
+
+from ..client import PACKAGE
+
 _NAME = "pi-theta-py"
-_MODULES = Path(__file__).resolve().parents[2]  # site-packages, or bridge/ in a source folder
-PACKAGE = _MODULES.parent if (_MODULES / "bootstrap.py").exists() else _MODULES / "theta_pi_package"
 
 
 class _RefusalError(Exception):
@@ -61,7 +63,7 @@ def _remove() -> str:
 
 def _record() -> Path:
     """Where node-shim/python.ts learns which Python has the package."""
-    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser() / "theta-install.json"
+    return agent_dir() / "theta-install.json"
 
 
 def _recorded_package() -> Path | None:

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from theta_interp.diagnostics import count
-from theta_interp.journal.events import Usage
 from theta_interp.journal.reading import Journal, read, summaries
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
+from theta_interp.packages import agent_dir
 
 from .failure import CommandError
 
 
 @contextmanager
 def opened_store() -> Iterator[Store]:
-    agent_dir = os.path.expanduser(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")  # as Pi finds it
     try:
-        yield Store.of(Path(agent_dir))
+        yield Store.of(agent_dir())
     except JournalError as error:
         raise CommandError(error) from None
 
@@ -33,7 +30,3 @@ def opened_run(given: str | None) -> Iterator[Journal]:
             raise CommandError("no run was started in this folder; `theta runs --all` lists the others")
         with read(store.find(given)) as journal:
             yield journal
-
-
-def spending(usage: Usage) -> str:
-    return f"{count(usage.requests, 'request')} · {usage.tokens:,} tokens · ${usage.cost:.2f}"

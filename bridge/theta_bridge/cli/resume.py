@@ -1,4 +1,4 @@
-"""Continue a run that did not finish.
+"""Continue a run, or run a part of it again.
 
 This is Pi's /theta-resume, with the output and the statuses of `theta run`."""
 
@@ -6,16 +6,34 @@ from __future__ import annotations
 
 import argparse
 
-from .pi_process import add_pi_flags, run_job
+from ..messages import ResumeRequest
+from .failure import CommandError
+from .running import add_options, carry_out, read_stdin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", nargs="?", default="", help="default: this folder's latest unfinished run")
     parser.add_argument("answer", metavar="ANSWER", nargs="*", help="the answer to the run's open question")
-    parser.add_argument("--redo", action="store_true", help="repeat tool calls that were cut short")
-    add_pi_flags(parser)
+    parser.add_argument(
+        "--stdin", metavar="answer", nargs="?", const="answer", help="take the answer from standard input"
+    )
+    help_ = "`failed` lanes and calls, the steps that an edit has `changed`, or a place from `theta trace`"
+    parser.add_argument("--retry", metavar="WHAT", action="append", default=[], help=help_)
+    parser.add_argument("--redo", action="store_true", help="repeat tool calls that may have had an effect")
+    add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    answer = " ".join(arguments.answer) if arguments.answer else None
-    return run_job({"resume": {"id": arguments.id, "answer": answer, "redo": arguments.redo}}, arguments.pi)
+    if arguments.stdin and arguments.answer:
+        raise CommandError("give the answer either as words or with --stdin")
+    answer = (
+        read_stdin().removesuffix("\n").removesuffix("\r")
+        if arguments.stdin
+        else " ".join(arguments.answer)
+        if arguments.answer
+        else None
+    )
+    request = ResumeRequest(
+        id=arguments.id, answer=answer, redo=arguments.redo, retry=arguments.retry, model=arguments.model
+    )
+    return carry_out(request, arguments)

@@ -1,27 +1,67 @@
 """Run a theta through Pi.
 
-The value goes to stdout. The status is 0 on success, 1 on failure, and 75 if the run waits for an answer."""
+The value goes to stdout. The status is 0 on success, 1 on failure, and 75 if the run waits."""
 
 from __future__ import annotations
 
 import argparse
+import fcntl
+import json
 import os
+import sys
+import termios
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from theta_interp.source import PROGRAM_SUFFIXES
+from theta_interp.source import PROGRAM_SUFFIXES, reason_of
 
+from ..messages import Conditions, RunRequest
 from .failure import CommandError
-from .pi_process import add_pi_flags, run_job
+from .running import add_options, carry_out, read_stdin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=Path)
     parser.add_argument("words", metavar="name=value", nargs="*", help="the arguments, or free text as in Pi")
-    add_pi_flags(parser)
+    parser.add_argument("--stdin", metavar="NAME", help="give standard input, exactly, to this parameter")
+    parser.add_argument("--arguments", metavar="FILE", help="a JSON object with arguments; - reads standard input")
+    add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     file = arguments.file
     if file.suffix not in PROGRAM_SUFFIXES or not os.path.isfile(file):
         raise CommandError(f"{file} is not a .theta file" if os.path.exists(file) else f"there is no file {file}")
-    return run_job({"theta": os.path.realpath(file), "words": arguments.words}, arguments.pi)
+    if arguments.stdin and arguments.arguments == "-":
+        raise CommandError("--stdin and `--arguments -` both want standard input; give the arguments in a file")
+    request = RunRequest(
+        theta=os.path.realpath(file),
+        words=arguments.words,
+        arguments=_read_arguments(arguments.arguments) if arguments.arguments else None,
+        stdin=(arguments.stdin, read_stdin()) if arguments.stdin else None,
+        conditions=Conditions(model=arguments.model),
+    )
+    status = carry_out(request, arguments)
+    if _has_unread_input():
+        print("theta: warning: nothing read the piped input; --stdin NAME gives it to a parameter", file=sys.stderr)
+    return status
+
+
+def _read_arguments(name: str) -> dict[str, Any]:
+    try:
+        given = json.loads(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes(), parse_constant=str)
+    except OSError as error:
+        raise CommandError(f"{name} cannot be read: {reason_of(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise CommandError(f"{name} is not JSON: {error}") from None
+    if not isinstance(given, dict):
+        raise CommandError(f'{name} must hold one JSON object, as in {{"name": "value"}}')
+    return given
+
+
+def _has_unread_input() -> bool:
+    """This takes none of it, since a loop in the shell may be reading there."""
+    with suppress(OSError):
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    return False

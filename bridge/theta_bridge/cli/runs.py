@@ -8,8 +8,6 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from theta_interp.journal.reading import Summary, summaries
 from theta_interp.report import printable
 
@@ -76,5 +74,5 @@ def _as_json(summary: Summary) -> dict[str, object]:
         "arguments": run.arguments,
         **{key: datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds") for key, time in times.items()},
         "text": end and end.text,
-        "usage": end and msgspec.structs.asdict(end.usage),
+        "usage": end and end.usage.totals(),
     }

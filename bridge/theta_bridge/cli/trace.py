@@ -13,15 +13,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from theta_interp.host import Fields
-from theta_interp.journal.events import Usage
-from theta_interp.journal.tracing import trace_of
+from theta_interp.budget import Usage
+from theta_interp.effects import Fields
+from theta_interp.journal.trace import trace_of
 from theta_interp.report import Paint, printable
 from theta_interp.source import reason_of
 
 from .failure import CommandError
-from .journals import opened_run, spending
-from .terminal import paint_for
+from .journals import opened_run
+from .terminal import paint_for, spending
 from .trace_page import page_of
 
 _MARKS = {"failed": ("✗", "error"), "waiting": ("?", "warning"), "unfinished": ("…", "warning")}

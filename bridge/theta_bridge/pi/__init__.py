@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from .activities import Activities
 from .commands import Commands
 from .conversations import Conversation
 from .events import Events
+from .gate import Gate
 from .link import Json, Link
-from .processes import Processes
 from .tools import Tools
 from .ui import UI
 
@@ -30,12 +30,18 @@ class Pi:
         self.tools = Tools(link)
         self.events = Events(link, "")
         self.conversation = Conversation(link)
-        self.processes = Processes(link)
+        self.gate = Gate(link)
         self.activities = Activities()
         self.all_set_up = anyio.Event()  # every extension has registered what it has
         self.start_soon = link.start_soon
         self.farewells: list[Callable[[], Awaitable[object]]] = []  # awaited when the session ends, while Pi listens
+        self.insisted: list[Callable[[], object]] = []  # called at a second Esc
         self._link = link
+        link.serve("session.insist", self._insist)
+
+    def _insist(self, _: object) -> None:
+        for listener in self.insisted:
+            listener()
 
     def for_extension(self, name: str) -> Pi:
         own = copy(self)
@@ -47,12 +53,15 @@ class Pi:
         """Tells the end of the session from other reasons to be cancelled."""
         return self._link.is_stopping
 
-    def open_conversation(self, cwd: Path, system: str) -> Conversation:
-        return Conversation.open(self._link, cwd, system)
+    def open_conversation(self, cwd: Path, system: str, has_context: bool = False) -> Conversation:
+        return Conversation.open(self._link, cwd, system, has_context)
 
-    async def environment(self) -> Json:
-        """Pi's `tools`, `models`, `model`, `thinking` and other extensions' `commands`, as they are now."""
-        found: Json = await self._link.request("environment")
+    async def environment(self, awaited: Sequence[str] = ()) -> Json:
+        """The `tools` within reach, the `active` ones, `models`, `model` and other extensions' `commands`.
+
+        It first waits for those of the `awaited` tools that an MCP server may be about to bring.
+        """
+        found: Json = await self._link.request("environment", {"awaited": awaited})
         return found
 
     async def ask(self, target: str, name: str, *args: object) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from ..rpc import RequestError
 from .link import Json, Link
 
 
@@ -22,6 +23,8 @@ Complete = Callable[[str], Awaitable[Iterable[Completion]]]
 class Commands:
     def __init__(self, link: Link) -> None:
         self._link = link
+        self.only_if_typed: set[str] = set()  # those of a project that nobody has said to trust
+        self._typed: set[tuple[str, str]] = set()
         self._added: dict[str, Callable[[], None]] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -55,8 +58,17 @@ class Commands:
 
     def refresh(self) -> None:
         """Has the terminal UI offer the commands as they are now. It does so by itself only at the start."""
-        self._link.notify("command.refresh")
+        self._link.notify("command.refresh", None)
+
+    def note_typed(self, name: str, text: str) -> None:
+        """The person has typed this command for later, as with `/loop`."""
+        self._typed.add((name, text))
+
+    def may_run(self, name: str, text: str) -> bool:
+        return name in self and (name not in self.only_if_typed or (name, text) in self._typed)
 
     async def run(self, name: str, text: str) -> None:
         """Runs one of Python's commands as if the person had typed it."""
+        if not self.may_run(name, text):
+            raise RequestError(f"/{name} runs only when you type it, since its project is not trusted; see /trust")
         await self._link.request("command.run", {"run": f"command/{name}", "text": text})

@@ -2,151 +2,154 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import google_schemas
+import msgspec
+
+from theta_interp.budget import NOTHING, Usage
+from theta_interp.effects.request import Outcome
+from theta_interp.effects.turns import Failure, Rounds, Turn, TurnOutcome, text_in
+
 from .link import Json, Link
+from .protocol import Method
 from .tools import ToolResult
 
 
-@dataclass(frozen=True, slots=True)
-class Turn:
-    """A prompt, and the terms on which the model answers it. Afterwards the conversation has its own again."""
-
-    prompt: str
-    tools: Mapping[str, str] = field(default_factory=dict)  # Pi's tools, by the name that the model sees
-    served: Sequence[Json] = ()  # declarations of tools that `Observer.serve` runs
-    answer: Json | None = None  # the declaration of a tool whose call ends the turn
-    force: bool = False  # whether the model must call `answer`
-    max_rounds: int = 1
-    model: str | None = None
-    thinking: str | None = None
-    wants_messages: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class Observer:
     """What a turn calls back while it runs."""
 
-    serve: Callable[[str, Json], Awaitable[ToolResult]] | None = None
-    permit: Callable[[], Awaitable[bool]] | None = None  # asked before each request to the model
-    spent: Callable[[Json], object] | None = None  # gets Pi's `Usage` after each
-    called: Callable[[str, Json], object] | None = None  # hears of each tool call
+    is_gated = False  # whether `permit` is asked before the first request too
+
+    async def serve(self, call_id: str) -> ToolResult:
+        """Runs one of the turn's `served` tools, for a call in the latest reply."""
+        raise NotImplementedError
+
+    async def permit(self, provider: str) -> bool:
+        """Is asked before a request to the model."""
+        return True
+
+    def spent(self, usage: Usage, provider: str | None, failure: Failure | None) -> None:
+        """Follows each request. With no provider, it is what a tool has used."""
+
+    def heard(self, message: Json) -> None:
+        """Gets each message that the turn adds, and each compaction. The tools of a reply wait for this."""
 
 
 class Conversation:
-    def __init__(self, link: Link, number: int = 0) -> None:
+    def __init__(self, link: Link, number: int = 0, cwd: Path | None = None) -> None:
         """The user's conversation has the number 0."""
+        self.cwd = cwd or link.session.cwd
         self._link, self._number = link, number
 
     @classmethod
-    def open(cls, link: Link, cwd: Path, system: str) -> Conversation:
+    def open(cls, link: Link, cwd: Path, system: str, has_context: bool) -> Conversation:
         """A private conversation. Other extensions' tools and tool hooks are in it; nothing else of the user's is.
 
         If Pi cannot open it, its first use fails.
         """
         number = next(link.ids)
         system = system if system.strip() else ""  # Anthropic refuses a blank one; Pi leaves an empty one out
-        link.notify("conversation.open", {"conversation": number, "cwd": str(cwd), "system": system})
-        return cls(link, number)
+        link.notify(
+            "conversation.open", {"conversation": number, "cwd": str(cwd), "system": system, "hasContext": has_context}
+        )
+        return cls(link, number, cwd)
 
     def close(self) -> None:
         self._link.notify("conversation.close", {"conversation": self._number})
 
-    async def turn(self, turn: Turn, observer: Observer = Observer()) -> Json:
-        """Waits until the conversation is free, and runs a turn. The outcome is described in node-shim/turn.ts."""
+    async def turn(self, turn: Turn, observer: Observer | None = None, so_far: Rounds | None = None) -> TurnOutcome:
+        """Waits until the conversation is free, and runs a turn. Afterwards it has its own tools and model again."""
+        told = observer or Observer()
 
         async def serve(call: Json) -> Json:
-            assert observer.serve
-            return (await observer.serve(call["name"], call["args"])).to_json()
+            return (await told.serve(call["id"])).to_json()
 
-        def spent(request: Json) -> None:
-            if self._number and request["usage"]["totalTokens"]:
-                self._link.tell("pi", "appendUsage", {"kind": "subagent", **request})
-            if observer.spent:
-                observer.spent(request["usage"])
+        def spent(given: Json) -> None:
+            told.spent(
+                usage_of(given["usage"]), given.get("provider"), msgspec.convert(given.get("failure"), Failure | None)
+            )
 
         with self._link.serving(
-            tool=serve,
-            permit=lambda _: observer.permit and observer.permit(),
-            spent=spent,
-            google=google_schemas.fit,
-            called=lambda call: observer.called and observer.called(call["name"], call["args"]),
+            tool=serve, permit=lambda given: told.permit(given["provider"]), spent=spent, message=told.heard
         ) as prefix:
-            outcome: Json = await self._request(
+            outcome = await self.request(
                 "conversation.turn",
                 callbacks=prefix,
                 prompt=turn.prompt,
+                images=turn.images,
                 tools=turn.tools,
                 served=turn.served,
                 answer=turn.answer,
                 force=turn.force,
-                maxRounds=turn.max_rounds,
+                max_rounds=turn.max_rounds,
                 model=turn.model,
                 thinking=turn.thinking,
-                gated=observer.permit is not None,
-                wantsMessages=turn.wants_messages,
+                is_gated=told.is_gated,
+                so_far=so_far and {"rounds": so_far.count, "reply": so_far.reply, "results": so_far.results},
             )
-        return outcome
+        return msgspec.convert(outcome, TurnOutcome)
+
+    def steer(self, text: str) -> None:
+        """The model hears it before its next reply."""
+        self._link.notify("conversation.steer", {"conversation": self._number, "text": text})
 
     async def start(self, message: Json, tools: Sequence[str] | None = None) -> bool:
         """Starts a run with one of Pi's custom messages, unless that would get in the way of other work.
 
         A handler of `agent_settled` may call this. With `tools`, the run can call those and no others.
         """
-        return bool(await self._request("conversation.start", message=message, tools=tools))
+        return bool(await self.request("conversation.start", message=message, tools=tools))
 
     async def until_idle(self) -> None:
-        await self._request("conversation.idle")
+        await self.request("conversation.idle")
 
     async def recall(self, kind: str) -> Any:
         """The data of the session's newest custom entry of that kind, or None."""
-        entry = await self._request("conversation.recall", type=kind)
+        entry = await self.request("conversation.recall", type=kind)
         return entry and entry.get("data")
 
-    async def call_tool(self, name: str, arguments: object) -> tuple[ToolResult, bool] | None:
-        """Runs a tool with all hooks, and leaves no trace. Also tells whether the arguments were valid.
-
-        None when Pi has no such tool.
-        """
-        given = await self._request("tool.call", name=name, args=arguments)
-        return given and (ToolResult.from_json(given), given["isValid"])
-
-    async def permit_tool(self, name: str, arguments: Json) -> Json:
-        """Shows a call to the hooks without making it. Gives `block` and `reason`, and `args` as they left them."""
-        verdict: Json = await self._request("tool.permit", name=name, args=arguments)
-        return verdict
-
-    async def variables(self) -> dict[str, str | None]:
-        """Those that Pi's `bash` sets for a command of this conversation."""
-        return dict(await self._request("conversation.variables"))
+    async def call_tool(self, name: str, arguments: object, reach: Sequence[str]) -> Outcome[str]:
+        """Runs a tool through the gate, and leaves no trace. `reach` has the tools that it may call in its turn."""
+        given = await self.request("gate.call", name=name, args=arguments, reach=reach)
+        usage = usage_of(given.get("usage"))
+        if given["isError"]:
+            return Outcome(error=text_in(given), cause=given["cause"], usage=usage)
+        return Outcome(text_in(given), usage=usage)
 
     async def messages(self) -> list[Json]:
-        messages: list[Json] = await self._request("conversation.messages")
+        messages: list[Json] = await self.request("conversation.messages")
         return messages
 
     async def append(self, messages: Sequence[Json]) -> None:
         """Adds history, and starts no turn."""
-        await self._request("conversation.append", messages=messages)
+        await self.request("conversation.append", messages=messages)
 
     async def context_usage(self) -> Json | None:
-        usage: Json | None = await self._request("conversation.usage")
+        usage: Json | None = await self.request("conversation.usage")
         return usage
 
     async def rename(self, name: str) -> str:
-        return str(await self._request("conversation.name", name=name))
+        return str(await self.request("conversation.name", name=name))
 
     async def compact(self, instructions: str) -> Json:
-        summary: Json = await self._request("conversation.compact", instructions=instructions)
+        summary: Json = await self.request("conversation.compact", instructions=instructions)
         return summary
 
     async def take_reply(self) -> str | None:
         """The last reply, which print mode is about to print. Pi then leaves the output and the status to us."""
-        reply: str | None = await self._request("conversation.takeReply")
+        reply: str | None = await self.request("conversation.takeReply")
         return reply
 
-    async def _request(self, method: str, **params: object) -> Any:
+    async def request(self, method: Method, **params: object) -> Any:
         return await self._link.request(method, {"conversation": self._number, **params})
+
+
+def usage_of(given: Json | None) -> Usage:
+    """From Pi's `Usage`, which a tool may fill in as it likes."""
+    if not given:
+        return NOTHING
+    amounts = given.get("totalTokens"), (given.get("cost") or {}).get("total"), given.get("cacheRead")
+    tokens, cost, cached = (max(0, amount) if isinstance(amount, int | float) else 0 for amount in amounts)
+    return Usage(0, int(tokens), float(cost), int(cached))

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from anyio.abc import TaskGroup
 
 from ..rpc import Handler, Peer
+from .protocol import Method
 
 Json = dict[str, Any]
 _log = logging.getLogger(__name__)
@@ -27,7 +28,9 @@ class Session:
     cwd: Path
     agent_dir: Path
     mode: Literal["tui", "rpc", "json", "print"]
-    is_trusted: bool  # whether the project's own files may be loaded
+    trust: Literal["yes", "no", "undecided"]  # in the project
+    packages: list[str]  # the folders of those that Pi has installed or been given
+    removed_tools: list[str]  # by `--tools -name`
     finds_extensions: bool  # False with --no-extensions
     flags: Mapping[str, str | bool]
     settings: Mapping[str, Any]  # the project's, merged over the global ones
@@ -38,17 +41,26 @@ class Session:
     def has_ui(self) -> bool:
         return self.mode in ("tui", "rpc")
 
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the project's settings and extensions may be loaded."""
+        return self.trust == "yes"
+
     @classmethod
     def from_json(cls, given: Json) -> Session:
-        same = {key: given[key] for key in ("id", "reason", "mode", "flags", "settings", "commands", "tools")}
-        same |= {"is_trusted": given["isTrusted"], "finds_extensions": given["findsExtensions"]}
+        same = {
+            key: given[key]
+            for key in ("id", "reason", "mode", "flags", "settings", "commands", "tools", "trust", "packages")
+        }
+        same |= {"removed_tools": given["removedTools"], "finds_extensions": given["findsExtensions"]}
         return cls(cwd=Path(given["cwd"]), agent_dir=Path(given["agentDir"]), **same)
 
 
 class Link:
     def __init__(self, peer: Peer, tasks: TaskGroup, session: Session) -> None:
         self.peer, self.session = peer, session
-        self.request, self.notify = peer.request, peer.notify
+        self.request: Callable[[Method, object], Awaitable[Any]] = peer.request
+        self.notify: Callable[[Method, object], None] = peer.notify
         self.is_stopping = False
         self.ids = count(1)
         self._tasks = tasks

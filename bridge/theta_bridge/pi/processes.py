@@ -1,4 +1,4 @@
-"""Child processes. Each leads a process group, and no group outlives Pi."""
+"""Child processes. Each leads a process group, and no group outlives Pi. Only the gate starts them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from subprocess import Popen
 
 import anyio
 
-from .link import Json, Link
+from .link import Link
 
 Sink = Callable[[bytes], object]
 _PIPE_BYTES = 1 << 20  # the most that Linux lets a pipe hold
@@ -21,11 +21,10 @@ class Processes:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._groups: set[int] = set()
-        self._shell: Json | None = None
 
     async def run(
         self,
-        command: str | Sequence[str],
+        argv: Sequence[str],
         cwd: Path,
         stdout: Sink,
         stderr: Sink,
@@ -33,15 +32,13 @@ class Processes:
         stdin: bytes = b"",
         variables: Mapping[str, str | None] | None = None,
         grace: float = 1,
-        started: Callable[[int], object] | None = None,
     ) -> int:
-        """Runs a string in Pi's shell, or a list with no shell. Gives the status, or minus the signal that ended it.
+        """Gives the status, or minus the signal that ended it.
 
         When cancelled, the group gets SIGTERM, and `grace` seconds later SIGKILL. `OSError`: it did not start.
         """
         from tempfile import TemporaryFile
 
-        argv = await self._in_shell(command) if isinstance(command, str) else command
         # Pi keeps the programs that it has downloaded, such as rg, in its own folder.
         path = os.pathsep.join([str(self._link.session.agent_dir / "bin"), *os.get_exec_path()])
         wanted = {**os.environ, "PATH": path, **(variables or {})}
@@ -62,8 +59,6 @@ class Processes:
                 )
             self._track(process.pid)
             try:
-                if started:
-                    started(process.pid)
                 async with anyio.create_task_group() as tasks:
                     for reading, _, sink in pipes:
                         tasks.start_soon(_pump, reading, sink)
@@ -93,10 +88,6 @@ class Processes:
         """Ends what commands left running in the background."""
         for group in self._groups:
             _signal(group, signal.SIGKILL)
-
-    async def _in_shell(self, command: str) -> list[str]:
-        shell = self._shell = self._shell or await self._link.request("shell")
-        return [shell["shell"], *shell["args"], f"{shell['prefix']}\n{command}" if shell["prefix"] else command]
 
     def _track(self, group: int) -> None:
         self._groups.add(group)

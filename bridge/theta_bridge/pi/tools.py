@@ -95,14 +95,10 @@ class Tools:
         self._names.add(name)
         link.notify("tool.add", {**declared, **methods, "isModelOnly": is_model_only})
 
-    async def is_own(self, name: str) -> bool:
-        """Whether the person's session has Pi's own tool of that name, neither switched off nor replaced."""
-        return bool(await self._link.request("tool.isOwn", {"name": name}))
-
     async def builtin(self, name: str, arguments: Json, cwd: Path) -> ToolResult:
         """Runs Pi's own tool with no hooks, for a tool that stands in for it. Its failure is a `PiError`."""
         call = {"name": name, "args": arguments, "cwd": str(cwd)}
-        return ToolResult.from_json(await self._link.request("tool.builtin", call))
+        return ToolResult.from_json(await self._link.request("gate.builtin", call))
 
     async def with_file_locked(self, path: Path, work: Callable[[], Awaitable[_T]]) -> _T:
         """Does work in its turn in Pi's queue of changes to a file."""

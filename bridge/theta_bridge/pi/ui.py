@@ -10,19 +10,16 @@ from typing import Literal
 
 import anyio
 
-from theta_interp.report import printable
+from theta_interp.report import harmless, printable
 
 from ..rpc import Handler, RequestError
 from .link import Json, Link
 from .pictures import Line, Picture, plain_text
+from .protocol import Method
 
 Level = Literal["info", "warning", "error"]
 Draw = Callable[[int, int], Picture]  # takes the columns that it has, and the terminal's rows
 Redraw = Callable[[], None]
-
-
-def _harmless(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
 
 
 class UI:
@@ -32,9 +29,9 @@ class UI:
     def notify(self, text: str, level: Level = "info") -> None:
         """A passing message. Without a UI it goes to stderr."""
         if self._link.session.has_ui:
-            self._link.tell("ui", "notify", _harmless(text), level)
+            self._link.tell("ui", "notify", harmless(text), level)
         else:
-            print(_harmless(text), file=sys.stderr, flush=True)
+            print(harmless(text), file=sys.stderr, flush=True)
 
     def status(self, key: str, text: str | None) -> None:
         """Sets or clears a part of the status line."""
@@ -43,18 +40,23 @@ class UI:
     async def select(self, title: str, options: Sequence[str]) -> str | None:
         """None when the person puts it off, or there is no UI."""
         shown = {printable(option): option for option in options}
-        chosen = await self._link.request("dialog", {"name": "select", "args": [_harmless(title), list(shown)]})
+        chosen = await self._link.request("dialog", {"name": "select", "args": [harmless(title), list(shown)]})
         return shown.get(chosen, chosen)
 
     async def confirm(self, title: str, message: str = "") -> bool:
-        args = [_harmless(title), _harmless(message)]
+        args = [harmless(title), harmless(message)]
         return bool(await self._link.request("dialog", {"name": "confirm", "args": args}))
 
     async def input(self, title: str, placeholder: str = "") -> str | None:
         """None when the person puts it off, or there is no UI."""
-        args = [_harmless(title), printable(placeholder)]
+        args = [harmless(title), printable(placeholder)]
         answer: str | None = await self._link.request("dialog", {"name": "input", "args": args})
         return answer
+
+    async def edit(self, title: str, text: str) -> str | None:
+        """Opens Pi's editor on a text. None when the person puts it off, or there is no UI."""
+        edited: str | None = await self._link.request("dialog", {"name": "editor", "args": [harmless(title), text]})
+        return edited
 
     def declare_entry(self, kind: str) -> None:
         """Has Pi draw entries of this kind, those of a reopened session too."""
@@ -91,7 +93,7 @@ class UI:
             yield redraw
 
     @asynccontextmanager
-    async def _view(self, method: str, draw: Draw, more: Json, **handlers: Handler) -> AsyncIterator[Redraw]:
+    async def _view(self, method: Method, draw: Draw, more: Json, **handlers: Handler) -> AsyncIterator[Redraw]:
         link, showing = self._link, anyio.CancelScope()
         with link.serving(draw=lambda size: draw(size["width"], size["height"]), **handlers) as prefix:
             names = {name: f"{prefix}/{name}" for name in ("draw", *handlers)}
@@ -106,9 +108,9 @@ class UI:
             finally:
                 showing.cancel()
 
-    async def print(self, text: str) -> None:
-        """Writes to Pi's real stdout. That is only right in print mode."""
-        await self._link.request("stdout", {"text": text})
+    def print(self, text: str) -> None:
+        """Writes to Pi's real stdout. That is only right in print mode. A terminal gets no escape sequences."""
+        self._link.notify("stdout", {"text": text, "harmless": harmless(text)})
 
     def set_exit_status(self, status: int) -> None:
         self._link.notify("exitCode", {"code": status})

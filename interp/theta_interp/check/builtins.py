@@ -3,9 +3,16 @@ and the editor all read these tables."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from inspect import getdoc
 from typing import Any
 
+from msgspec import inspect
+
+from ..effects import REQUESTS, Request
+from ..effects.request import outcome_type
+from ..effects.tools import Spent
 from .error_types import ERROR_TYPES, result_of
 from .types import (
     BOOLEAN,
@@ -27,6 +34,7 @@ from .types import (
     base_of,
     describe,
     inferred,
+    one_of,
     union,
 )
 
@@ -69,6 +77,41 @@ def _takes(name: str, returns: Type, doc: str, /, **parameters: Type) -> Signatu
 
 def _argument(**types: Type) -> ObjectType:
     return ObjectType("", {field.name: field for field in _fields(types)})
+
+
+def _type_of(declared: inspect.Type) -> Type:
+    """The Theta type of a part of an effect's declaration. There, None only marks what may be left out."""
+    match declared:
+        case inspect.UnionType(types=members):
+            types = [_type_of(member) for member in members if not isinstance(member, inspect.NoneType)]
+            return NUMBER if NUMBER in types else union(types)
+        case inspect.ListType(item_type=item):
+            return ArrayType(_type_of(item))
+        case inspect.DictType(value_type=item):
+            return MapType(_type_of(item))
+        case inspect.LiteralType(values=words):
+            return one_of(*map(str, words))
+        case inspect.StructType(fields=fields):
+            return ObjectType(
+                "", {f.name: Field(f.name, _type_of(f.type), f.name, optional=f.default is None) for f in fields}
+            )
+    return {inspect.StrType: STRING, inspect.IntType: INTEGER, inspect.FloatType: NUMBER, inspect.BoolType: BOOLEAN}[
+        type(declared)
+    ]
+
+
+def _value_of(request: type[Request[Any]]) -> Type:
+    outcome = inspect.type_info(outcome_type(request))
+    assert isinstance(outcome, inspect.StructType)
+    return _type_of(outcome.fields[0].type)
+
+
+def _tools(manner: str) -> Iterator[Signature]:
+    for request in (each for each in REQUESTS.values() if each.tool == manner):
+        argument = _type_of(inspect.type_info(request))
+        assert isinstance(argument, ObjectType)
+        parameters = _fields({"argument": argument}) if manner == "with an object" else tuple(argument.fields.values())
+        yield Signature(request.kind, parameters, result_of(_value_of(request)), getdoc(request) or "")
 
 
 def _table(*signatures: Signature) -> dict[str, Signature]:
@@ -178,52 +221,17 @@ FUNCTIONS = _table(
         "from_json", result_of(ELEMENT), "Reads another program's JSON, and drops fields that `T` lacks.", text=STRING
     ),
     _takes("now", INTEGER, "Milliseconds since 1970."),
+    _takes("usage", _value_of(Spent), "What the run has spent so far."),
     _takes("sleep", NULL, "Waits for `ms` milliseconds.", ms=NUMBER),
 )
 
 JSON_READERS = ("parse_json", "from_json")
-EFFECTS = ("now", "sleep")
+EFFECTS = ("now", "sleep", "usage")
 
 # These act on the conversation, take positional arguments, and win over a Pi tool of the same name.
-SESSION_TOOLS = _table(
-    _takes(
-        "compact",
-        result_of(ObjectType.of("", summary=STRING, tokens_before=INTEGER, tokens_after=INTEGER)),
-        "Has Pi summarise the conversation so far.",
-        instructions_=STRING,
-    ),
-    _takes(
-        "context_usage",
-        result_of(ObjectType.of("", tokens=INTEGER, context_window=INTEGER, percent=NUMBER)),
-        "How full the conversation's context is.",
-    ),
-    _takes("session_name", result_of(STRING), "Names the session.", name=STRING),
-)
-
+SESSION_TOOLS = _table(*_tools("on the conversation"))
 # Theta's own tools that take one object. A Pi tool of the same name wins.
-THETA_TOOLS = _table(
-    _takes("theta_print", result_of(STRING), "Shows plain text to the person.", argument=_argument(text=STRING)),
-    _takes(
-        "theta_progress",
-        result_of(STRING),
-        "Tells the person how far the work has come.",
-        argument=_argument(message=STRING, scope_=STRING, done_=INTEGER, total_=INTEGER),
-    ),
-    _takes(
-        "exec",
-        result_of(ObjectType.of("", code=INTEGER, stdout=STRING, stderr=STRING)),
-        "Runs a command: a string in the shell, an array without one. Gives its status and exact output.",
-        argument=_argument(
-            command=union([STRING, _STRINGS]), stdin_=STRING, timeout_=NUMBER, cwd_=STRING, env_=MapType(STRING)
-        ),
-    ),
-    _takes(
-        "ask_human",
-        result_of(STRING),
-        "Asks the person, and waits for the answer.",
-        argument=_argument(question=STRING, choices_=_STRINGS),
-    ),
-)
+THETA_TOOLS = _table(*_tools("with an object"))
 
 
 def pi_tool(name: str, doc: str, argument: Type) -> Signature:
@@ -253,14 +261,17 @@ PI_TOOLS = _table(
     pi_tool("ls", "Lists a folder.", _argument(path_=STRING, limit_=NUMBER)),
 )  # fmt: skip
 
-# The keys of `with { … }` after a call. A query takes all but `cwd` and `system`.
+# The keys of `with { … }` after a call or a query.
 CALL_OPTIONS = _table(
     Signature("cwd", None, STRING, "The folder to work in, from the caller's own."),
-    Signature("model", None, STRING, "The model, as `provider/model`."),
+    Signature("model", None, STRING, "The model, as `provider/model`, or a role such as `fast`."),
     Signature("system", None, STRING, "The subagent's system prompt."),
     Signature("thinking", None, STRING, "The thinking level."),
+    Signature("images", None, _STRINGS, "Image files that the model is shown with this query."),
+    Signature("on", None, STRING, "The queue of the workers that make this call."),
     Signature("timeout", None, NUMBER, "Seconds after which this work alone is cancelled."),
 )
+ONLY_FOR_CALLS, ONLY_FOR_QUERIES = ("cwd", "system", "on"), ("images",)
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 

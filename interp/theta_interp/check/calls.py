@@ -10,7 +10,16 @@ from ..diagnostics import Code, count, listing
 from ..syntax import tree
 from . import expressions, members
 from .annotations import resolve_type
-from .builtins import CALL_OPTIONS, EFFECTS, FUNCTIONS, JSON_READERS, THINKING_LEVELS, Signature
+from .builtins import (
+    CALL_OPTIONS,
+    EFFECTS,
+    FUNCTIONS,
+    JSON_READERS,
+    ONLY_FOR_CALLS,
+    ONLY_FOR_QUERIES,
+    THINKING_LEVELS,
+    Signature,
+)
 from .error_types import QUERY_ERROR, result_of
 from .model import Callee, Function, Module, Tool, Unresolved, Variable
 from .relations import join, overlaps, widen
@@ -228,7 +237,7 @@ def _theta(
     parameters = [_by_fields(parameter) for parameter in header.params]
     _check_arguments(node, arguments, name, parameters, problems, scope)
     for option in node.options.fields if node.options and header.mode == "prompt" else ():
-        if option.name.text in ("cwd", "system"):
+        if option.name.text in ONLY_FOR_CALLS:
             scope.report(codes.WITH_CLAUSE_PROMPT_MODE_CALLEE, option, name=name, key=option.name.text)
     return callee.module.gives
 
@@ -319,7 +328,7 @@ def _refuse_options(node: tree.Call, code: Code, scope: Scope) -> None:
 
 def check_options(options: tree.Object | None, scope: Scope, is_call: bool = True) -> None:
     """Checks the `with { … }` after a call or a query."""
-    known = [key for key in CALL_OPTIONS if is_call or key not in ("cwd", "system")]
+    known = [key for key in CALL_OPTIONS if key not in (ONLY_FOR_QUERIES if is_call else ONLY_FOR_CALLS)]
     for spread in options.spreads if options else ():
         scope.report(codes.UNSUPPORTED_FEATURE, spread, feature="`...` in options", advice="name each option")
     for option in options.fields if options else ():

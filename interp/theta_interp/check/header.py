@@ -18,6 +18,7 @@ HEADER_KEYS = {
     "bind_context": "`session` shows that model the recent conversation.",
     "bind_echo": "Whether the bound parameters are shown before the run.",
     "budget": "Limits for the run and all that it calls.",
+    "patience": "Seconds for which the run waits out a provider's rate limit, usage limit or outage.",
     **SESSION_KEYS,
 }
 
@@ -86,5 +87,7 @@ def _read(entry: tree.Entry, header: Header, reader: SettingsReader) -> None:
             for inner in reader.block(entry, codes.MALFORMED_BUDGET_FIELD):
                 whole = inner.key.text in ("requests", "tokens")
                 header.budget[inner.key.text] = reader.amount(entry, inner, whole)
+        case "patience":
+            header.patience = reader.lenient(entry, float, "a number of seconds, 0 or more")
         case _:
             reader.read(entry, header.settings)

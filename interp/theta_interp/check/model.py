@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..diagnostics import Diagnostic, Reporter
+from ..effects import REQUESTS
 from ..source import LIBRARY_SUFFIXES, Span
 from ..syntax import tree
 from ..syntax.parser import ParsedFile
@@ -39,6 +40,7 @@ class Settings:
     max_rounds: int | None = None
     repair_attempts: int | None = None
     repair_method: str | None = None
+    context: bool | None = None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -88,11 +90,15 @@ class Tool:
     target: Signature | Callee
 
     @property
+    def real_name(self) -> str:
+        return str(self.target.path) if isinstance(self.target, Callee) else self.target.name
+
+    @property
     def is_offered(self) -> bool:
         """Whether the model may call it too. Of Theta's own tools, that holds only for those that show something."""
         if isinstance(self.target, Callee) or self.kind == "pi":
             return True
-        return self.target.name in ("theta_print", "theta_progress")
+        return REQUESTS[self.target.name].is_offered
 
 
 @dataclass(slots=True, eq=False)
@@ -120,6 +126,7 @@ class Header:
     params: list[Variable] = field(default_factory=list)
     settings: Settings = field(default_factory=Settings)
     budget: dict[str, float] = field(default_factory=dict)
+    patience: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

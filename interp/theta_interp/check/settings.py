@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterator
+from typing import TypeVar
 
 from .. import codes
 from ..diagnostics import Code, listing
@@ -13,11 +14,14 @@ from .builtins import THINKING_LEVELS
 from .model import Environment, Module, Settings
 from .types import UNKNOWN, ObjectType, shape_of
 
+_T = TypeVar("_T")
+
 # Each key with what it is for. Editors show these words.
 SESSION_KEYS = {
-    "model": "The model for every query, as `provider/model`.",
+    "model": "The model for every query, as `provider/model`, or a role such as `fast`.",
     "thinking": "The thinking level for every query.",
     "system": "The system prompt of a subagent. `${param}` inserts a parameter.",
+    "context": "`true` gives a subagent what Pi loads in its folder: AGENTS.md, skills and Pi's own system prompt.",
     "tools": "The tools and thetas that code and the model may call.",
     "tool_loop": "Limits on the model's tool calls in one query.",
     "respond_repair": "What happens when a typed answer is invalid.",
@@ -91,6 +95,8 @@ class SettingsReader:
                 settings.thinking = self.choice(entry, codes.UNKNOWN_THINKING_VALUE)
             case "system":
                 settings.system = self._system(entry)
+            case "context":
+                settings.context = self.lenient(entry, bool, "true or false")
             case "tool_loop":
                 for inner in self.block(entry, codes.MALFORMED_TOOL_LOOP_FIELD):
                     settings.max_rounds = int(self.amount(entry, inner))
@@ -100,6 +106,15 @@ class SettingsReader:
                         settings.repair_attempts = int(self.amount(entry, inner))
                     else:
                         settings.repair_method = self.choice(inner, codes.UNKNOWN_METHODOLOGY_VALUE)
+
+    def lenient(self, entry: tree.Entry, kind: type[_T], expected: str) -> _T | None:
+        """For a key that pi-theta lacks. A wrong value is a warning, as the file may use the key for itself."""
+        node = follow(entry.value)
+        if isinstance(node, tree.Scalar) and isinstance(node.value, kind) and not str(node.value).startswith("-"):
+            return node.value
+        details = {"name": entry.key.text, "value": self.written(entry), "expected": expected}
+        self.report(codes.FRONTMATTER_VALUE_OUT_OF_RANGE, entry, **details).severity = "warning"
+        return None
 
     def written(self, entry: tree.Entry) -> str:
         return " ".join(self.module.source.span(entry.value).text.split())[:60] or "null"

@@ -34,3 +34,4 @@ LIMIT_EXCEEDED = error("runtime/limit-exceeded", "{reason}", "{advice}")
 DEFER_FAILED = warning(
     "runtime/defer-failed", "this `defer` did not finish: {reason}", "do by hand what it left undone"
 )
+MISSING_FOLDER = error("runtime/missing-folder", "{reason}", "`cwd` starts from the caller's own folder")

@@ -6,7 +6,8 @@ import difflib
 import json
 from pathlib import Path
 
-from ..host import Fields, InterruptionError
+from ..effects import Fields
+from ..host import InterruptionError
 from ..report import Paint, plain, printable
 from ..source import Span
 from ..values import Json

@@ -4,28 +4,22 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, Required, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-from ..host import EffectKind, Fields
+from ..budget import NOTHING, Usage
+from ..effects import REQUESTS, Fields, Outcome, Request
+from ..effects.request import outcome_type
+from ..effects.turns import Turn
+from . import legacy
 from .writer import VERSION, JournalError
 
 _T = TypeVar("_T")
 _Place = Annotated[str, Meta(pattern=r"\A(?:(?:0|[1-9][0-9]{0,14})(?:/(?!\Z)|\Z))*\Z", max_length=20_000)]
 _Path = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
-_Count = Annotated[int, Meta(ge=0, le=2**53)]
 _At = tuple[int, Annotated[int, Meta(ge=1)]]  # a `SourceText`'s number, and a line
-
-
-class Usage(Struct, frozen=True):
-    requests: _Count = 0
-    tokens: _Count = 0
-    cost: Annotated[float, Meta(ge=0, le=1e15)] = 0.0
-
-    def __add__(self, other: Usage) -> Usage:
-        return Usage(self.requests + other.requests, self.tokens + other.tokens, self.cost + other.cost)
 
 
 class _Event(Struct, tag_field="event"):
@@ -38,6 +32,8 @@ class Run(_Event, tag="run"):
     roots: list[_Path]
     arguments: Fields
     session: str
+    version: int = 1
+    terms: Fields = {}  # what the run was asked to keep to, which a resume keeps to as well
 
     @property
     def name(self) -> str:
@@ -55,21 +51,45 @@ class Called(_Event, tag="call"):
     name: str
     at: _At
     subagent: bool
+    label: str = ""
+
+
+class Entered(_Event, tag="part"):
+    place: _Place
+    kind: Literal["lane", "defer"]
+    at: _At
+    label: str = ""
+    among: int = 1
 
 
 class Returned(_Event, tag="return"):
     place: _Place
     failure: str | None
+    cause: Literal["failure", "unanswered", "cut_short"] | None = None  # None beside a failure in version 1
 
 
 class Started(_Event, tag="start"):
     place: _Place
-    kind: EffectKind
+    kind: str
     at: _At
     request: Fields
 
 
+class Round(_Event, tag="round"):
+    place: _Place
+    messages: list[Fields]
+    usage: Usage = NOTHING
+
+
+class Controlled(_Event, tag="control"):
+    place: _Place
+    action: Literal["steer", "stop", "restart", "pause", "unpause"]
+    text: str = ""
+
+
 class Used(_Event, tag="use"):
+    """Only in version 1, which has no rounds."""
+
     place: _Place
     name: str
     arguments: Any
@@ -83,43 +103,20 @@ class Finished(_Event, tag="finish"):
 class Ended(_Event, tag="end"):
     state: Literal["finished", "failed", "cancelled", "waiting"]
     text: str = ""  # the value, the failure or the first open question
-    usage: Usage = Usage()
+    usage: Usage = NOTHING
 
 
 class Resumed(_Event, tag="resume"):
     session: str
     retry: list[_Place]
+    void: list[_Place] = []
+    version: int = 1
 
 
-Event = Run | SourceText | Called | Returned | Started | Used | Finished | Ended | Resumed
-
-
-class _TurnRequest(TypedDict):
-    prompt: str
-    tools: dict[str, str]
-    served: list[Fields]
-
-
-class _ToolRequest(TypedDict):
-    name: str
-    arguments: Any
-
-
-class _Question(TypedDict):
-    question: str
-    choices: NotRequired[list[str]]
-
-
-class _TurnOutcome(TypedDict, total=False):
-    ending: Required[str]
-    text: str
-    error: str
-    usage: Usage
-    messages: list[Fields]
-
-
+Event = (
+    Run | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
+)
 _DECODER = msgspec.json.Decoder(Event)
-_REQUESTS = {"turn": _TurnRequest, "tool": _ToolRequest, "ask_human": _Question}
 
 
 def parse(line: bytes) -> Event:
@@ -129,21 +126,28 @@ def parse(line: bytes) -> Event:
         event = _DECODER.decode(line)
     except (msgspec.DecodeError, ValueError, RecursionError):
         event = _convert(load(line), Event)  # type: ignore[arg-type]
-    if isinstance(event, Started) and event.kind in _REQUESTS:
-        _convert(event.request, _REQUESTS[event.kind])
     return event
 
 
 def parse_header(line: bytes, path: Path) -> Run:
     given = load(line)
-    if isinstance(given, dict) and given.get("event") == "run" and given.get("version") != VERSION:
+    if isinstance(given, dict) and given.get("event") == "run" and given.get("version") not in range(1, VERSION + 1):
         found = json.dumps(given.get("version"))[:20]
-        raise JournalError(f"{path} has format version {found}, and this Theta reads {VERSION}; update Theta")
+        raise JournalError(f"{path} has format version {found}, and this Theta reads up to {VERSION}; update Theta")
     return _convert(given, Run)
 
 
-def usage_in(turn_outcome: Fields) -> Usage:
-    return _convert(turn_outcome, _TurnOutcome).get("usage", Usage())
+def request_of(kind: str, fields: Fields) -> Request[Any]:
+    if kind not in REQUESTS:
+        raise ValueError(f"there is no effect `{kind[:40]}`")
+    return _convert(fields, REQUESTS[kind])
+
+
+def outcome_of(kind: str, fields: Fields) -> Outcome[Any]:
+    outcome = _convert(fields, outcome_type(REQUESTS[kind]))
+    if kind == Turn.kind and outcome.ending in ("error", "overflow") and "failure" not in fields:
+        outcome.failure = legacy.failure_in(fields)
+    return outcome  # type: ignore[no-any-return]
 
 
 def load(line: bytes) -> Any:

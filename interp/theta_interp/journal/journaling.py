@@ -4,55 +4,95 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Any
 
-from ..diagnostics import Diagnostic
-from ..host import Call, Effect, Fields, Host
-from .writer import Writer
+from ..budget import Usage
+from ..effects.request import AnOutcome, Fields
+from ..effects.tools import TimeoutOutcome
+from ..host import Call, Effect, Host, Part, RunHere, Wrapper
+from ..run import Ending
+from ..run.explaining import is_unanswered, reason_for
+from ..run.text import label_for
+from ..values import Ok
+from .writer import JournalWriter
 
 
-def request_of(effect: Effect) -> Fields:
-    """All that an effect's outcome depends on. For a turn, that includes the system prompt."""
-    speaker = effect.call.speaker if effect.kind == "turn" else None
-    return {**effect.request, "system": speaker.system} if speaker else effect.request
-
-
-class JournalingHost:
+class JournalingHost(Wrapper):
     """A request is written before its effect starts, and an outcome before the program sees it."""
 
-    def __init__(self, inner: Host, writer: Writer) -> None:
-        self._inner, self._writer = inner, writer
+    def __init__(self, inner: Host, writer: JournalWriter) -> None:
+        super().__init__(inner)
+        self.writer = writer
+        self._unwritten: dict[str, Part] = {}  # a lane that only computes is not worth a line
 
-    async def perform(self, effect: Effect) -> Fields:
-        self._start(effect)
-        if effect.kind == "turn":
-            effect.on_tool = partial(self._note_tool, effect.place, effect.request["tools"])
-        outcome = await self._inner.perform(effect)
-        self._writer.write("finish", place=effect.place, outcome=outcome)
-        self._writer.has_outcomes = True
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        if not effect.so_far:
+            self._start(effect)
+        effect.keep = partial(self._keep, effect.place)
+        outcome = await self.inner.perform(effect)
+        self._finish(effect.place, outcome)
         return outcome
 
-    async def within(self, limit: Effect, work: Callable[[], Awaitable[None]]) -> bool:
+    async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         self._start(limit)
-        is_finished = await self._inner.within(limit, work)
-        self._writer.write("finish", place=limit.place, outcome={"expired": not is_finished})
+        is_finished = await self.inner.within(limit, work)
+        self.writer.write("finish", place=limit.place, outcome={"expired": not is_finished})
         return is_finished
 
-    def begin(self, call: Call) -> None:
-        at = self._writer.locate(call.span)
-        self._writer.note("call", place=call.place, name=call.name, at=at, subagent=call.system is not None)
-        self._inner.begin(call)
+    async def call(self, call: Call, run_here: RunHere) -> Ending:
+        self._write_parts_around(call.place)
+        at, label = self.writer.locate(call.span), label_for(*call.spec.arguments.values())
+        self.writer.note("call", place=call.place, name=call.name, at=at, subagent=call.is_subagent, label=label)
+        ending = None
+        try:
+            ending = await self.inner.call(call, run_here)
+            return ending
+        finally:
+            self._return(call.place, ending)
 
-    def end(self, call: Call, failure: str | None) -> None:
-        self._writer.note("return", place=call.place, failure=failure)
-        self._inner.end(call, failure)
+    async def part(self, part: Part, run_here: RunHere) -> Ending:
+        self._unwritten[part.place] = part
+        ending = None
+        try:
+            ending = await self.inner.part(part, run_here)
+            if not isinstance(ending, Ok):
+                self._write_parts_around(part.place)
+            return ending
+        finally:
+            if not self._unwritten.pop(part.place, None):
+                self._return(part.place, ending)
 
-    def warn(self, diagnostic: Diagnostic) -> None:
-        self._inner.warn(diagnostic)
+    def control(self, action: str, place: str = "", text: str = "") -> None:
+        """Notes what a person has done to the run."""
+        self.writer.note("control", place=place, action=action, text=text)
 
-    def _start(self, effect: Effect) -> None:
-        at = self._writer.locate(effect.span)
-        self._writer.write("start", place=effect.place, kind=effect.kind, at=at, request=request_of(effect))
+    def _start(self, effect: Effect[Any]) -> None:
+        self._write_parts_around(effect.place)
+        at = self.writer.locate(effect.span)
+        self.writer.write("start", place=effect.place, kind=effect.request.kind, at=at, request=effect.request)
 
-    def _note_tool(self, place: str, tools: dict[str, str], name: str, arguments: Fields) -> None:
-        if name in tools:  # what Theta serves has events of its own
-            self._writer.note("use", place=place, name=tools[name], arguments=arguments)
+    def _keep(self, place: str, messages: list[Fields], usage: Usage) -> None:
+        self.writer.write("round", place=place, messages=messages, usage=usage)
+        self.writer.has_outcomes = True
+
+    def _finish(self, place: str, outcome: object) -> None:
+        self.writer.write("finish", place=place, outcome=outcome)
+        self.writer.has_outcomes = True
+
+    def _return(self, place: str, ending: Ending | None) -> None:
+        if isinstance(ending, Ok):
+            self.writer.note("return", place=place, failure=None)
+        elif ending is None:
+            self.writer.note("return", place=place, failure="cut short", cause="cut_short")
+        else:
+            cause = "unanswered" if is_unanswered(ending) else "failure"
+            self.writer.note("return", place=place, failure=reason_for(ending)[:2000], cause=cause)
+
+    def _write_parts_around(self, place: str) -> None:
+        around = []
+        while self._unwritten and place:
+            around += [self._unwritten.pop(place)] if place in self._unwritten else []
+            place = place.rpartition("/")[0]
+        for part in reversed(around):
+            at, label = self.writer.locate(part.span), label_for(part.item) if part.kind == "lane" else ""
+            self.writer.note("part", place=part.place, kind=part.kind, at=at, label=label, among=part.among)

@@ -10,11 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, assert_never
 
+from ..budget import NOTHING, Usage
 from ..check.workspace import collector_paused
+from ..effects.request import LABEL_LENGTH, label_of
+from ..effects.turns import text_in
 from ..source import Source, reason_of
-from . import events
-from .events import Usage
-from .steps import HOLDERS, Step, Stored, failure_in, label_of
+from . import events, legacy
+from .steps import HOLDERS, Step, Stored
 from .writer import JournalError, is_being_written
 
 
@@ -50,6 +52,11 @@ def summaries(paths: Iterable[Path], cwd: Path | None) -> tuple[list[Summary], l
     return sorted(ours, key=lambda each: -each.updated), problems
 
 
+def resumable(paths: Iterable[Path], cwd: Path) -> list[Summary]:
+    """The runs of a folder that nobody is running, the latest first."""
+    return [run for run in summaries(paths, cwd)[0] if run.state != "running"]
+
+
 @contextmanager
 def read(path: Path, *, is_ours: bool = False) -> Iterator[Journal]:
     """`is_ours` says that the caller holds the lock, so the run is not running."""
@@ -63,8 +70,10 @@ class Journal:
         self.root = Step("", "call", None, 0)
         self.steps = {"": self.root}
         self.end: events.Ended | None = None
-        self.usage = Usage()  # of every turn, those that were given up too
+        self.usage = NOTHING  # of every turn, those that were given up too
         self.seconds = 0.0  # at the latest event
+        self.is_paused = False
+        self._is_steered = False
         self._sources: dict[int, Source] = {}
         with _reading(path, "line 1"):
             is_running = not is_ours and is_being_written(file.fileno())
@@ -92,19 +101,30 @@ class Journal:
             with _reading(self._path, f"line {number}"):
                 raise
 
-    def reopen(self, places: Iterable[str]) -> None:
-        """Makes steps unfinished again, and those that hold them."""
-        for place in places:
-            step = self.steps.get(place)
-            while step:
-                step.ended = step.failure = step.finish_line = None
-                step = step.parent
+    def rewind(self, retry: Iterable[str], void: Iterable[str]) -> None:
+        """Makes steps unfinished again, with those that hold them. Of `void` ones, nothing is kept."""
+        for step in filter(None, map(self.steps.get, retry)):
+            if step.kind == "turn" and step.finish_line:
+                can_go_on = step.outcome.can_go_on
+                step.round_lines = [*(step.round_lines or ()), step.finish_line] if can_go_on else None
+            _reopen(step)
+        for step in filter(None, map(self.steps.get, void)):
+            _reopen(step)
+            self._remove(step)
 
     def under_way(self) -> list[Step]:
-        return [step for step in self.root.effects() if step.ended is None]
+        """The unfinished effects. Those beneath a turn count if that turn will go on."""
+        found = []
+        pending = [self.root]
+        while pending:
+            for step in pending.pop().effects():
+                if step.ended is None:
+                    found.append(step)
+                    pending += step.children.values() if step.rounds() else ()
+        return sorted(found, key=lambda step: list(map(int, step.place.split("/"))))
 
     def _take(self, event: events.Event, line: Stored) -> None:
-        if isinstance(event, events.Resumed) or self.end:
+        if self.end or type(event) is events.Resumed:
             self._origin = event.time - self.seconds
         self.seconds, self.end = max(self.seconds, event.time - self._origin), None
         match event:
@@ -114,39 +134,88 @@ class Journal:
                 self._finish(self._known(event.place), event.outcome, line)
             case events.Called():
                 step = self._put(event.place, "call", event.at)
-                step.name, step.is_subagent = event.name, event.subagent
+                step.name, step.label, step.is_subagent = event.name, event.label, event.subagent
             case events.Returned():
-                step = self._known(event.place)
-                step.ended, step.failure = self.seconds, event.failure
-            case events.Used() if event.place in self.steps:
-                self.steps[event.place].uses.append((event.name, label_of(event.arguments)))
-            case events.Used() | events.Run():
+                self._return(self._known(event.place), event)
+            case events.Entered():
+                step = self._put(event.place, event.kind, event.at)
+                step.label = event.label
+                if step.parent and event.kind == "lane":
+                    step.parent.among, step.parent.source, step.parent.line = event.among, step.source, step.line
+            case events.Round():
+                self._round(self._known(event.place), event, line)
+            case events.Controlled():
+                self._control(event)
+            case events.Used():
+                self._known(event.place).uses += ((event.name, label_of(event.arguments)),)
+            case events.Run():
                 raise ValueError("it is out of place")
             case events.SourceText():
                 self._sources[event.file] = Source(Path(event.path), event.text)
             case events.Ended():
                 self.end = event
             case events.Resumed():
-                self._session = event.session
-                self.reopen(event.retry)
-                for step in self.under_way():
-                    self._remove(step)
+                self._resume(event)
             case _:
                 assert_never(event)
 
     def _start(self, event: events.Started, line: Stored) -> None:
         if not event.place:
             raise ValueError("an effect needs a place")
-        step, request = self._put(event.place, event.kind, event.at), event.request
-        step.name = request["name"] if event.kind == "tool" else event.kind
-        step.label = label_of(request["arguments"] if event.kind == "tool" else request)
+        request = events.request_of(event.kind, event.request)
+        step = self._put(event.place, event.kind, event.at)
+        step.name, arguments = request.call()
+        step.label, step.is_risky = label_of(arguments), request.is_risky()
         step.start_line, step.session = line, self._session
 
-    def _finish(self, step: Step, outcome: dict[str, Any], line: Stored) -> None:
-        if step.kind == "turn":
-            step.usage = events.usage_in(outcome)
-            self.usage += step.usage
-        step.ended, step.failure, step.finish_line = self.seconds, failure_in(step.kind, outcome), line
+    def _round(self, step: Step, event: events.Round, line: Stored) -> None:
+        step.round_lines = step.round_lines or []
+        step.round_lines.append(line)
+        self._count(step, event.usage, event.messages)
+
+    def _finish(self, step: Step, fields: dict[str, Any], line: Stored) -> None:
+        if not step.traits:
+            raise ValueError(f"step {step.place} is no effect")
+        outcome = events.outcome_of(step.kind, fields)
+        problem = step.traits.problem_in(outcome)
+        step.ended, step.failure, step.finish_line = self.seconds, problem and problem[:LABEL_LENGTH], line
+        self._count(step, outcome.usage, fields.get("messages", ()) if self._is_steered else ())
+
+    def _count(self, step: Step, usage: Usage, messages: Iterable[dict[str, Any]]) -> None:
+        step.usage += usage
+        self.usage += usage
+        speaker = next((each for each in step.holders() if each.is_subagent), None) if self._is_steered else None
+        if speaker:
+            heard = [text_in(message) for message in messages if message.get("role") == "user"]
+            speaker.steering = tuple(text for text in speaker.steering if text not in heard)
+
+    def _return(self, step: Step, event: events.Returned) -> None:
+        step.ended, step.failure, step.cause = self.seconds, event.failure, event.cause
+        if event.failure and not event.cause:
+            is_unanswered = legacy.says_unanswered(event.failure)
+            step.cause = (
+                "cut_short" if legacy.says_cut_short(event.failure) else "unanswered" if is_unanswered else "failure"
+            )
+
+    def _control(self, event: events.Controlled) -> None:
+        step = self._known(event.place)
+        match event.action:
+            case "steer":
+                step.steering += (event.text,)
+                self._is_steered = True
+            case "stop":
+                step.ended, step.failure, step.cause = self.seconds, "stopped by the person", "stopped"
+            case "restart":
+                self.rewind((), [step.place])
+            case "pause" | "unpause":
+                self.is_paused = event.action == "pause"
+
+    def _resume(self, event: events.Resumed) -> None:
+        self._session, self.is_paused = event.session, False
+        self.rewind(event.retry, event.void)
+        for step in self.under_way():
+            if step.place in self.steps and not (event.version > 1 and step.rounds()):
+                self._remove(step)
 
     def _put(self, place: str, kind: str, at: tuple[int, int]) -> Step:
         """A holder that a resumed run enters again keeps its steps."""
@@ -154,7 +223,7 @@ class Journal:
             self._remove(self.steps[place])
         step = self.steps.get(place) or self._add(place)
         step.kind, step.source, step.line = kind, self._sources.get(at[0]), at[1]
-        step.ended = step.failure = step.finish_line = None
+        step.ended = step.failure = step.cause = step.finish_line = None
         return step
 
     def _add(self, place: str) -> Step:
@@ -165,27 +234,29 @@ class Journal:
         step = self.steps[place]
         for place in reversed(missing):
             kind = {"par": "lane", "turn": "served"}.get(step.kind, "par")
-            self.steps[place] = step.children[_number(place)] = Step(place, kind, step, self.seconds)
-            step = self.steps[place]
+            self.steps[place] = child = Step(place, kind, step, self.seconds)
+            step.children[child.number] = child
+            step = child
         return step
 
     def _remove(self, step: Step) -> None:
         for each in step.walk():
-            del self.steps[each.place]
+            self.steps.pop(each.place, None)
         if step.parent:
-            step.parent.children.pop(_number(step.place), None)
+            step.parent.children.pop(step.number, None)
 
     def _known(self, place: str) -> Step:
         if place not in self.steps:
-            raise ValueError(f"step {place} ends, but it never began")
+            raise ValueError(f"step {place} is named, but it never began")
         return self.steps[place]
 
     def _load(self, offset: int, length: int) -> Any:
         return events.load(os.pread(self._file.fileno(), length, offset))
 
 
-def _number(place: str) -> int:
-    return int(place.rpartition("/")[2])
+def _reopen(step: Step) -> None:
+    for each in (step, *step.holders()):
+        each.ended = each.failure = each.cause = each.finish_line = None
 
 
 def _state(end: events.Ended | None, is_running: bool) -> str:

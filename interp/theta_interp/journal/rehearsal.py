@@ -3,79 +3,125 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from msgspec import to_builtins
 
 from ..check.model import Environment, Module
-from ..diagnostics import Diagnostic
-from ..host import Call, Effect, Fields, Host, SuspensionError
-from ..run import Ending, run
+from ..effects.request import AnOutcome, Fields
+from ..effects.tools import TimeoutOutcome
+from ..effects.turns import ModelCall, Turn
+from ..host import Call, Effect, Host, Part, RunHere, StoppedError, SuspensionError
+from ..run import Ending, Terms, run
 from ..schema.validation import InvalidError
 from ..source import Span
+from ..values import Ok
 from .differences import DivergenceError, same
-from .journaling import request_of
 from .reading import Journal
 from .steps import Step
 
 
-def _recorded(journal: Journal, effect: Effect) -> Step | None:
-    """The step that gives an effect its outcome, if there is one. Raises `DivergenceError`."""
-    step = journal.steps.get(effect.place)
-    if not (step and step.is_closed):
-        return None
-    before, now = {"effect": step.kind, **step.request}, {"effect": effect.kind, **request_of(effect)}
-    if not same(before, now):
-        raise DivergenceError(f"step {step.place} is not what it was", effect.span, before, now)
-    return step
-
-
-class QuietHost:
-    """The part of a host that has nothing to do when no one watches."""
-
-    def begin(self, call: Call) -> None:
-        pass
-
-    def end(self, call: Call, failure: str | None) -> None:
-        pass
-
-    def warn(self, diagnostic: Diagnostic) -> None:
-        pass
-
-
-class Rehearsal(QuietHost):
-    """Each lane goes as far as the journal does, and is suspended there."""
+class Rehearsal(Host):
+    """Each lane goes as far as the journal agrees with it, and is suspended there."""
 
     def __init__(self, journal: Journal) -> None:
         self.met: dict[Step, Span] = {}  # with the code that makes each now
+        self.changed: dict[Step, DivergenceError] = {}  # finished steps that the program makes otherwise, or not at all
+        self.outdated: list[Step] = []  # unfinished turns that it no longer asks for so
+        self.cleanups: list[Step] = []  # each `defer` that has run, though its block now goes on
+        self.failed: list[str] = []  # the places of the lanes and calls that end in an error
+        self.ending: Ending | None = None  # None if the program goes further than the journal
         self._journal = journal
+        self._going_on: set[Step] = set()
+        self._deferred: set[str] = set()
 
-    async def play(self, module: Module, environment: Environment) -> Ending | None:
-        """None if the program goes further than the journal. Raises `DivergenceError`."""
+    async def play(self, module: Module, environment: Environment) -> Rehearsal:
+        """Raises `DivergenceError` if the arguments no longer fit."""
         header = self._journal.run
-        ending = await play(module, header.arguments, self, Path(header.cwd), environment)
+        self.ending = await play(module, header.arguments, self, Path(header.cwd), environment)
         for step in self._journal.root.effects():
-            if step.is_closed and step not in self.met:
+            if step in self.met or step in self.changed or step in self._going_on:
+                continue
+            defer = next((each for each in step.holders() if each.kind == "defer"), None)
+            if defer and defer.place not in self._deferred:
+                self.cleanups += [defer] if defer not in self.cleanups[-1:] else []
+            elif step.is_closed:
                 reason = f"step {step.place} is no longer made; this is the line as it was"
-                raise DivergenceError(reason, step.span, {step.name: step.label})
+                self.changed[step] = DivergenceError(reason, step.span, {step.name: step.label})
+            elif step.round_lines:
+                self.outdated.append(step)
+        return self
+
+    def insist(self) -> None:
+        """Raises the first `DivergenceError`."""
+        for difference in self.changed.values():
+            raise difference
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        step = self._step_for(effect)
+        if step and step.is_closed:
+            return step.outcome  # type: ignore[no-any-return]
+        if step and (rounds := step.rounds()):
+            self._going_on.add(step)
+            await self._serve(effect, rounds.open_calls)
+        raise SuspensionError
+
+    async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
+        step = self._step_for(limit)
+        if step and step.is_closed:
+            return False
+        await work()
+        return True
+
+    async def call(self, call: Call, run_here: RunHere) -> Ending:
+        step = self._journal.steps.get(call.place)
+        if step and step.cause == "stopped":
+            self.met[step] = call.span
+            self.failed.append(call.place)
+            raise StoppedError
+        return self._noted(call.place, await run_here())
+
+    async def part(self, part: Part, run_here: RunHere) -> Ending:
+        if part.kind == "lane":
+            return self._noted(part.place, await run_here())
+        self._deferred.add(part.place)
+        return await run_here()
+
+    def _noted(self, place: str, ending: Ending) -> Ending:
+        if place and not isinstance(ending, Ok):
+            self.failed.append(place)
         return ending
 
-    async def perform(self, effect: Effect) -> Fields:
-        if not (step := _recorded(self._journal, effect)):
+    def _step_for(self, effect: Effect[Any]) -> Step | None:
+        """The journal's step at the effect's place, if it asked the same."""
+        step = self._journal.steps.get(effect.place)
+        if not (step and (step.is_closed or step.round_lines)):
+            return None
+        before = {"effect": step.kind, **(to_builtins(step.request) if step.traits else {})}
+        now = {"effect": effect.request.kind, **to_builtins(effect.request)}
+        if same(before, now):
+            self.met.update({step: effect.span} if step.is_closed else {})
+            return step
+        if step.is_closed:
+            self.changed[step] = DivergenceError(f"step {step.place} is not what it was", effect.span, before, now)
             raise SuspensionError
-        self.met[step] = effect.span
-        return step.outcome
+        return None
 
-    async def within(self, limit: Effect, work: Callable[[], Awaitable[None]]) -> bool:
-        if step := _recorded(self._journal, limit):
-            self.met[step] = limit.span
-        else:
-            await work()
-        return step is None
+    async def _serve(self, turn: Effect[Any], calls: list[ModelCall]) -> None:
+        """Follows the thetas that a model had called, and was still waiting for."""
+        assert isinstance(turn.request, Turn) and turn.serve
+        served = {tool["name"] for tool in turn.request.served}
+        for call in (call for call in calls if call.name in served):
+            with suppress(SuspensionError):
+                await turn.serve(call)
 
 
 async def play(module: Module, arguments: Fields, host: Host, cwd: Path, environment: Environment) -> Ending | None:
     """A run in which the lanes go in order. None if it is suspended."""
     try:
-        return await run(module, arguments, host, cwd, environment, in_order=True)
+        return await run(module, arguments, host, cwd, Terms(environment, in_order=True))
     except SuspensionError:
         return None
     except InvalidError as problem:

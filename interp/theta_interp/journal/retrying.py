@@ -1,60 +1,111 @@
-"""Which finished steps a failed run tries again, and which steps may do harm when they are repeated."""
+"""Which finished steps a resumed run tries again, and which steps may do harm when they are repeated."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from ..effects.request import READ_ONLY_TOOLS, label_of
+from ..effects.turns import calls_in
 from .steps import HOLDERS, Step
 
-_READ_ONLY = ("read", "grep", "find", "ls")
-_INERT = ("now", "sleep", "folder", "context_usage", "theta_print", "theta_progress")
-_NO_VALID_ANSWER = "model failed schema"  # how `reason_for` starts the failure of a typed query
+
+class Risk(NamedTuple):
+    step: Step
+    what: str
 
 
-def last_failures(step: Step) -> list[Step]:
-    """The failures after which the run achieved nothing more, with the inert steps that follow them.
+def last_failures(holder: Step) -> list[Step]:
+    """The failures after which nothing more was achieved: the first of them, or that of each lane.
 
-    In each lane that is its last step, if that failed, and any failed turns directly before it. Something that the
-    program has built on is never among them.
+    That is the last finished step, if it failed, or the first of the failed turns directly before it. Something that
+    the program has built on is never among them.
     """
-    found: list[Step] = []
-    inert: list[Step] = []
-    for each in _backwards(step):
-        if each.kind == "par":
-            in_lanes = [] if found else [failure for lane in each.in_order() for failure in last_failures(lane)]
-            return found or (in_lanes and inert + in_lanes)
-        has_failed = each.failure or (each.kind == "turn" and _gave_no_valid_answer(each))
-        if each.kind in _INERT and not has_failed:
-            inert.append(each)
-        elif has_failed and (each.kind == "turn" or not found):
-            found += [*inert, each]
-            inert.clear()
-        else:
+    first: Step | None = None
+    for step in _backwards(holder):
+        if step.kind == "par":
+            return [first] if first else [failure for lane in step.in_order() for failure in last_failures(lane)]
+        has_failed = step.failure or (step.kind == "turn" and _gave_no_valid_answer(step))
+        if has_failed and (step.kind == "turn" or not first):
+            first = step
+        elif has_failed or not (step.ended is None or (step.traits and step.traits.is_inert)):
             break
-    return found
+    return [first] if first else []
 
 
 def _backwards(holder: Step) -> Iterator[Step]:
     for step in reversed(holder.in_order()):
-        if step.kind in HOLDERS and step.kind != "par" and not step.is_closed:
-            yield from _backwards(step)
-        else:
+        if step.kind not in HOLDERS or step.kind == "par" or step.is_closed:
             yield step
+        elif step.kind != "defer":
+            yield from _backwards(step)
 
 
 def _gave_no_valid_answer(turn: Step) -> bool:
     """The last repair of a typed query is a sound turn in itself. Only its call's failure tells."""
     step = turn
-    while (holder := step.parent) and holder.children[max(holder.children)] is step:
+    for holder in turn.holders():
+        if max(holder.children) != step.number:
+            return False
         if holder.kind == "call":
-            return (holder.failure or "").startswith(_NO_VALID_ANSWER)
+            return holder.cause == "unanswered"
         step = holder
     return False
 
 
-def risks_of(step: Step) -> Iterator[tuple[Step, str]]:
-    """The tool calls that may have changed something, and that could be made again if the step is repeated."""
+def causes_of(failed: Iterable[Step]) -> tuple[list[Step], list[Step]]:
+    """For lanes and calls that have failed, innermost first: the steps to try again, and those to start afresh.
+
+    One that failed by its own judgement, with no failed step to blame, starts afresh.
+    """
+    retry: dict[Step, None] = {}
+    afresh: list[Step] = []
+    explained: set[Step] = set()
+    for holder in failed:
+        if holder in explained:
+            continue
+        found = [holder] if holder.is_closed else last_failures(holder)
+        retry |= dict.fromkeys(found)
+        afresh += [] if found else [holder]
+        explained.update(holder.holders())
+    return list(retry), afresh
+
+
+def followers(steps: Iterable[Step]) -> list[Step]:
+    """All that came after these steps, and so may have built on them. Other lanes did not."""
+    first: dict[Step, int] = {}  # for each holder, the first of its steps that is affected
+    for step in steps:
+        for holder in step.holders():
+            first[holder] = min(step.number, first.get(holder, step.number))
+            step = holder
+    in_sequence = ((holder, number) for holder, number in first.items() if holder.kind not in ("par", "turn"))
+    return [step for holder, number in in_sequence for step in holder.in_order() if step.number > number]
+
+
+def risks_of(step: Step) -> Iterator[Risk]:
+    """The tool calls that may have changed something, and that could be made again if the step starts afresh."""
     for each in step.walk():
-        if each.kind == "exec" or (each.kind == "tool" and each.name not in _READ_ONLY):
-            yield each, f"{each.name} {each.label}"
-        yield from ((each, f"{name} {label} (by the model)") for name, label in each.uses if name not in _READ_ONLY)
+        if each.is_risky:
+            yield Risk(each, f"{each.name} {each.label}")
+        elif each.kind == "turn":
+            calls = [
+                (part.get("name"), part.get("arguments")) for message in each.messages() for part in calls_in(message)
+            ]
+            yield from _by_model(each, each.uses or _of_pi(each, calls))
+
+
+def risks_of_going_on(turn: Step) -> Iterator[Risk]:
+    """Of a turn that goes on from its last round, only the calls that were under way are made again."""
+    rounds = turn.rounds()
+    assert rounds
+    return _by_model(turn, _of_pi(turn, [(call.name, call.arguments) for call in rounds.open_calls]))
+
+
+def _of_pi(turn: Step, calls: list[tuple[object, object]]) -> list[tuple[str, str]]:
+    """What the run serves has steps of its own."""
+    tools = turn.request.tools if calls else {}
+    return [(tools[name], label_of(arguments)) for name, arguments in calls if isinstance(name, str) and name in tools]
+
+
+def _by_model(turn: Step, uses: Iterable[tuple[str, str]]) -> Iterator[Risk]:
+    return (Risk(turn, f"{name} {label} (by the model)") for name, label in uses if name not in READ_ONLY_TOOLS)

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from ..host import Fields
+from ..budget import NOTHING, Usage
+from ..effects import REQUESTS, Fields, Request
+from ..effects.turns import Rounds
 from ..source import Source, Span
-from .events import Usage
+from . import events
 
-# Steps that only hold others. The last three have no events: their places imply them.
-HOLDERS = ("call", "timeout", "par", "lane", "served")
-_LABEL_LENGTH = 200
-_NOTHING = Usage()
+# Steps that only hold others. A `par for` and a call by the model have no events: their places imply them.
+HOLDERS = ("call", "timeout", "par", "lane", "defer", "served")
 
 Stored = Callable[[], Any]  # reads a line of the journal again, so that a large run need not fit in memory
 
@@ -27,30 +26,54 @@ class Step:
     started: float  # seconds into the run, not counting the time before each resume
     ended: float | None = None
     name: str = ""  # of a call or a tool
-    label: str = ""  # the start of what was asked
+    label: str = ""  # the start of what was asked, a call's arguments, or a lane's item
     source: Source | None = None
     line: int = 0
     session: str = ""  # of Pi
     is_subagent: bool = False
+    is_risky: bool = False  # it may have changed the world
     failure: str | None = None
-    usage: Usage = _NOTHING
-    uses: list[tuple[str, str]] = field(default_factory=list)  # the tools that a turn's model called, with labels
+    cause: Literal["failure", "unanswered", "cut_short", "stopped"] | None = None  # of a holder's failure
+    among: int = 0  # the lanes that a `par for` has in all
+    usage: Usage = NOTHING
+    uses: tuple[tuple[str, str], ...] = ()  # in version 1, the tools that a turn's model called, with labels
+    steering: tuple[str, ...] = ()  # what a person has said to a subagent, and it has yet to hear
     children: dict[int, Step] = field(default_factory=dict)
     start_line: Stored | None = None
+    round_lines: list[Stored] | None = None
     finish_line: Stored | None = None
 
     @property
-    def request(self) -> Fields:
-        return self.start_line()["request"] if self.start_line else {}
+    def traits(self) -> type[Request[Any]] | None:
+        return REQUESTS.get(self.kind)
 
     @property
-    def outcome(self) -> Fields:
-        return self.finish_line()["outcome"] if self.finish_line else {}
+    def request(self) -> Any:
+        """Of an effect."""
+        assert self.start_line
+        return events.request_of(self.kind, self.start_line()["request"])
+
+    @property
+    def outcome(self) -> Any:
+        """Of an effect, or None while it is unfinished."""
+        return events.outcome_of(self.kind, self.finish_line()["outcome"]) if self.finish_line else None
+
+    def messages(self) -> list[Fields]:
+        """What a turn or a `compact` has added to its conversation so far."""
+        lines = [line() for line in (*(self.round_lines or ()), self.finish_line) if line]
+        return [message for line in lines for message in line.get("outcome", line).get("messages", ())]
+
+    def rounds(self) -> Rounds | None:
+        """Where an unfinished turn stands, if its model has replied."""
+        rounds = Rounds(self.messages()) if self.round_lines else None
+        return rounds if rounds and rounds.count else None
 
     @property
     def is_closed(self) -> bool:
         """Whether it has an outcome that stands for all that lies beneath it."""
-        return self.ended is not None and (self.kind not in HOLDERS or (self.kind == "timeout" and bool(self.failure)))
+        if self.kind not in HOLDERS:
+            return self.ended is not None
+        return self.cause == "stopped" or (self.kind == "timeout" and bool(self.failure))
 
     @property
     def span(self) -> Span | None:
@@ -59,6 +82,17 @@ class Step:
         text, start = self.source.lines[self.line - 1], self.source.line_starts[self.line - 1]
         return Span(self.source, start + len(text) - len(text.lstrip()), start + len(text.rstrip()))
 
+    @property
+    def number(self) -> int:
+        return int(self.place.rpartition("/")[2])
+
+    def holders(self) -> Iterator[Step]:
+        """Innermost first."""
+        step = self.parent
+        while step:
+            yield step
+            step = step.parent
+
     def in_order(self) -> list[Step]:
         return [child for _, child in sorted(self.children.items())]
 
@@ -66,33 +100,15 @@ class Step:
         """This step and those beneath it, in the order of their places."""
         pending = [self]
         while pending:
-            yield (step := pending.pop())
+            step = pending.pop()
+            yield step
             if step.children and enters(step):
                 pending += reversed(step.in_order()) if len(step.children) > 1 else step.children.values()
 
     def effects(self) -> Iterator[Step]:
-        """The steps that the program itself would meet again: none that is beneath a turn or an expired timeout."""
+        """The steps that the program itself would meet again: none that is beneath a turn or a closed step."""
         walked = self.walk(lambda step: step.kind in HOLDERS and not step.is_closed)
         return (step for step in walked if step.kind not in HOLDERS or step.is_closed)
 
-
-def label_of(arguments: object) -> str:
-    """What a tool or a query is about, which is its first argument."""
-    first = next(iter(arguments.values()), "") if isinstance(arguments, dict) else ""
-    if isinstance(first, list):
-        first = " ".join(map(str, first[:_LABEL_LENGTH]))
-    return " ".join((first if isinstance(first, str) else json.dumps(first))[:_LABEL_LENGTH].split())
-
-
-def failure_in(kind: str, outcome: Fields) -> str | None:
-    if kind == "timeout":
-        return "the time ran out" if outcome.get("expired") else None
-    if kind == "turn":
-        if outcome["ending"] in ("text", "answer"):
-            return None
-        is_refused = outcome["ending"] == "refused"
-        reason = f"the budget of {outcome.get('limit')} is spent" if is_refused else outcome.get("error")
-        return str(reason or outcome["ending"])[:_LABEL_LENGTH]
-    if kind == "exec" and isinstance(value := outcome.get("value"), dict) and value.get("code"):
-        return f"status {value['code']}"
-    return str(outcome["error"] or "error")[:_LABEL_LENGTH] if "error" in outcome else None
+    def spent(self) -> Usage:
+        return sum((step.usage for step in self.walk()), NOTHING)

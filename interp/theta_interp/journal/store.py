@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .writer import VERSION, JournalError, Writer
+from .writer import VERSION, JournalError, JournalWriter
 
 KEPT_DAYS = 30
 _DAY = 24 * 60 * 60
@@ -23,12 +23,18 @@ class Store:
         return cls(agent_dir / "theta-runs")
 
     def start(
-        self, theta: Path, arguments: Mapping[str, object], cwd: Path, roots: Sequence[Path] = (), session: str = ""
-    ) -> Writer:
-        writer = Writer(self._folder / f"{os.urandom(5).hex()}.jsonl", is_new=True)
+        self,
+        theta: Path,
+        arguments: Mapping[str, object],
+        cwd: Path,
+        roots: Sequence[Path] = (),
+        session: str = "",
+        terms: Mapping[str, object] | None = None,
+    ) -> JournalWriter:
+        writer = JournalWriter(self._folder / f"{os.urandom(5).hex()}.jsonl", is_new=True)
         places = {"theta": str(theta), "cwd": str(cwd), "roots": [str(root) for root in roots]}
         try:
-            writer.write("run", version=VERSION, **places, arguments=arguments, session=session)
+            writer.write("run", version=VERSION, **places, arguments=arguments, session=session, terms=terms or {})
         except JournalError:
             writer.close()
             with suppress(OSError):
@@ -49,6 +55,11 @@ class Store:
         if len(found) > 1:
             raise JournalError(f"{len(found)} runs have an id that starts with `{start_of_id}`; give more of it")
         return found[0]
+
+    def revive(self, writer: JournalWriter) -> None:
+        """Takes a finished run back among the others, since it goes on."""
+        with suppress(OSError):
+            writer.path = writer.path.rename(self._folder / writer.path.name)
 
     def retire(self, path: Path) -> None:
         """Puts a finished run away. Once a day, this also deletes the old ones."""

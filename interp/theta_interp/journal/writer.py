@@ -9,18 +9,21 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from ..host import InterruptionError
 from ..source import Source, Span, reason_of
 
-VERSION = 1
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode  # ASCII escapes keep lone surrogates
+VERSION = 2
+# ASCII escapes keep lone surrogates, which msgspec refuses.
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=msgspec.to_builtins).encode
 
 
 class JournalError(InterruptionError):
     """A journal cannot be found, read, written or resumed. The message is for the person."""
 
 
-class Writer:
+class JournalWriter:
     """Nothing is buffered, so a line that has been written survives the process."""
 
     def __init__(self, path: Path, *, is_new: bool = False) -> None:
@@ -41,7 +44,7 @@ class Writer:
             is_taken = isinstance(error, BlockingIOError)
             raise JournalError(f"run {path.stem} is running already") if is_taken else self._failed(error) from None
 
-    def __enter__(self) -> Writer:
+    def __enter__(self) -> JournalWriter:
         return self
 
     def __exit__(self, *_: object) -> None:

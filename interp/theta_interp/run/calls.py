@@ -3,40 +3,79 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from pathlib import Path
 
+from .. import codes
 from ..budget import Ledger
 from ..check.model import Callee, Function, Module, Settings
 from ..check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from ..check.workspace import Workspace
-from ..host import Call
+from ..effects.tools import Folder
+from ..host import Call, CallSpec, StoppedError
 from ..javascript import from_units, to_units
 from ..schema.validation import InvalidError
+from ..schema.wire import to_wire
 from ..source import Span, reason_of
 from ..values import Err, Ok, Result, Value
-from .explaining import describe, reason_for
-from .failures import Ending, PanicError, call_failed, callee_failed, contained, downgraded
-from .frame import Frame, Options
+from .explaining import describe
+from .failures import Ending, PanicError, call_failed, callee_failed, contained, downgraded, error
+from .frame import NO_OPTIONS, Frame, Options, Run
 from .operations import member
 from .parameters import bind_in_order, conform, with_defaults
 from .text import joined, show
 
-Body = Callable[[Frame], Awaitable[Value]]
+_PLAIN_SETTINGS = ("model", "thinking", "max_rounds", "repair_attempts", "repair_method", "context")
 
 
-async def enter(frame: Frame, body: Body) -> Ending:
-    """Runs the body of the frame's call, and tells the host of its beginning and end."""
-    failure: str | None = "stopped"
-    frame.run.host.begin(frame.call)
-    try:
-        ending = await contained(body(frame))
-        failure = None if isinstance(ending, Ok) else reason_for(ending)
-        return ending
-    finally:
-        frame.run.host.end(frame.call, failure)
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A theta or a `subagent fn`, with all that it is given."""
+
+    theta: str  # see `CallSpec`
+    module: Module
+    function: Function | None
+    arguments: dict[str, Value]
+    params: dict[str, Value]
+    settings: Settings
+    budget: Mapping[str, float]
+
+    @property
+    def name(self) -> str:
+        return self.function.name if self.function else self.module.path.stem
+
+    def spec(self, cwd: str, options: Options = NO_OPTIONS) -> CallSpec:
+        is_subagent = self.function is not None or self.module.header.mode == "subagent"
+        return CallSpec(
+            theta=self.theta,
+            source=str(self.module.path),
+            function=self.function.name if self.function else None,
+            arguments=to_wire(self.arguments, with_results=True),
+            params=to_wire(self.params, with_results=True),
+            tools={name: tool.real_name for name, tool in (self.settings.tools or {}).items()},
+            settings={name: getattr(self.settings, name) for name in _PLAIN_SETTINGS},
+            system=system_prompt(self.settings, self.params) if is_subagent else None,
+            cwd=cwd,
+            budget=dict(self.budget),
+            written_cwd=options.cwd,
+            queue=options.on,
+        )
+
+    async def run_here(self, run: Run, call: Call, caller: Frame | None) -> Ending:
+        frame = Frame(run, call, self.params, self.settings, 0, f"{call.place}/" if call.place else "")
+        if caller:
+            frame.depth, frame.lane_depth = caller.next_depth(), caller.lane_depth
+            frame.in_lane = caller.in_lane and not call.is_subagent
+        return await contained(self._body(frame))
+
+    async def _body(self, frame: Frame) -> Value:
+        if written := frame.call.spec.written_cwd:
+            if missing := (await frame.perform(Folder(written), frame.call.span)).error:
+                raise PanicError(codes.MISSING_FOLDER, reason=missing)
+        if self.function:
+            return await frame.run.compiler.subagent(self.function)(frame, *self.arguments.values())
+        return await frame.run.compiler.theta(self.module)(frame)
 
 
 def system_prompt(settings: Settings, params: dict[str, Value]) -> str:
@@ -58,26 +97,20 @@ async def call_theta(
     if isinstance(module, Err):
         return module
     header = module.header
-    if (options.cwd, options.system) != (None, None) and header.mode == "prompt":
+    if (options.cwd, options.system, options.on) != (None, None, None) and header.mode == "prompt":
         return call_failed(
-            callee.written, "validation", "a prompt-mode theta cannot be given a `cwd` or a `system`", span
+            callee.written, "validation", "a prompt-mode theta cannot be given `cwd`, `system` or `on`", span
         )
     try:
         params = with_defaults(module, bind_in_order(header.params, arguments), frame.run.compiler)
     except InvalidError as problem:
         return call_failed(callee.written, "validation", f"invalid arguments: {problem}", span)
-    body = frame.run.compiler.theta(module)
-    callable_ = _Callable(module.path.stem, callee.written, body, header.settings, params, wanted, header.budget)
-    return await callable_.call(frame, span, options, is_subagent=header.mode == "subagent")
+    invocation = Invocation(str(module.path), module, None, params, params, header.settings, header.budget)
+    return await _call(invocation, callee.written, wanted, frame, span, options)
 
 
 async def call_subagent(
-    frame: Frame,
-    span: Span,
-    function: Function,
-    body: Callable[..., Awaitable[Value]],
-    given: Sequence[Value],
-    options: Options,
+    frame: Frame, span: Span, function: Function, given: Sequence[Value], options: Options
 ) -> Result:
     frame.next_depth()
     own = {name: value for name in Settings.__slots__ if (value := getattr(function.settings, name)) is not None}
@@ -90,23 +123,21 @@ async def call_subagent(
             return call_failed(function.name, "validation", message, span)
         own["tools"] = function.settings.tools | {name: allowed[name] for name in named}
     try:
-        arguments = bind_in_order(function.parameters, given).values()
+        arguments = bind_in_order(function.parameters, given)
     except InvalidError as problem:
         return call_failed(function.name, "validation", f"invalid arguments: {problem}", span)
     declared = function.declared or UNKNOWN
     wanted = NULL if declared is VOID else unwrapped(declared)
     settings = replace(frame.settings, **own)
-    callable_ = _Callable(
-        function.name, function.name, lambda f: body(f, *arguments), settings, frame.params, wanted, {}
-    )
-    return await callable_.call(frame, span, options, is_subagent=True)
+    invocation = Invocation(frame.call.spec.theta, function.module, function, arguments, frame.params, settings, {})
+    return await _call(invocation, function.name, wanted, frame, span, options)
 
 
 def _load(callee: Callee, frame: Frame, span: Span) -> Module | Err:
     """A run keeps the code that it started with. A file that was missing or broken then gets another look."""
     module = callee.module
     if module is None or (module not in frame.run.sound and module.errors()):
-        workspace = Workspace(frame.run.environment)
+        workspace = Workspace(frame.run.environment, frame.run.host.read)
         if not workspace.is_inside_roots(callee.path):
             untrusted = "its project is not trusted; use /trust, or `pi --approve`"
             reason = untrusted if workspace.is_untrusted(callee.path) else "it is outside the folders that hold thetas"
@@ -123,44 +154,40 @@ def _load(callee: Callee, frame: Frame, span: Span) -> Module | Err:
     return module
 
 
-@dataclass(frozen=True, slots=True)
-class _Callable:
-    name: str
-    path: str  # as errors name it
-    body: Body
-    settings: Settings
-    params: dict[str, Value]
-    wanted: Type | None
-    budget: dict[str, float]
+async def _call(
+    invocation: Invocation, path: str, wanted: Type | None, caller: Frame, span: Span, options: Options
+) -> Result:
+    """`path` is the callee as errors name it."""
+    if options.cwd == "" or "\0" in (options.cwd or ""):
+        return call_failed(path, "validation", "`cwd` must name a folder", span)
+    cwd = os.path.normpath(caller.call.cwd / options.cwd) if options.cwd else caller.call.spec.cwd
+    if options is not NO_OPTIONS:
+        usual = invocation.settings
+        chosen = replace(usual, model=options.model or usual.model, thinking=options.thinking or usual.thinking)
+        if options.system is not None:
+            chosen.system = [to_units(options.system)]
+        invocation = replace(invocation, settings=chosen)
 
-    async def call(self, caller: Frame, span: Span, options: Options, is_subagent: bool) -> Result:
-        if options.cwd == "" or "\0" in (options.cwd or ""):
-            return call_failed(self.path, "validation", "`cwd` must name a folder", span)
-        cwd = Path(os.path.normpath(caller.call.cwd / options.cwd)) if options.cwd else caller.call.cwd
-        settings = self.settings
-        settings = replace(
-            settings, model=options.model or settings.model, thinking=options.thinking or settings.thinking
+    async def run(frame: Frame) -> Result:
+        ledger = Ledger(invocation.budget, frame.call.ledger)
+        call = Call(
+            frame.next_place(), invocation.name, span, frame.call, invocation.spec(cwd, options), ledger, frame.in_lane
         )
-        settings.system = settings.system if options.system is None else [to_units(options.system)]
-        system = system_prompt(settings, self.params) if is_subagent else None
-
-        async def run(frame: Frame) -> Result:
-            place = frame.next_place()
-            call = Call(place, self.name, span, frame.call, cwd, system, Ledger(self.budget, frame.call.ledger))
-            own = Frame(frame.run, call, self.params, settings, frame.next_depth(), f"{place}/")
-            own.in_lane, own.lane_depth = frame.in_lane and not is_subagent, frame.lane_depth
-            if options.cwd and (problem := (await own.perform("folder", {"path": options.cwd}, span)).get("error")):
-                return call_failed(self.path, "internal_error", problem, span)
-            return self._result(await enter(own, self.body), span)
-
-        return await caller.timed(options.timeout, span, run)
-
-    def _result(self, ending: Ending, span: Span) -> Result:
-        if isinstance(ending, PanicError):
-            return downgraded(ending, self.path, span)
-        if isinstance(ending, Err):
-            return callee_failed(self.path, ending, describe(ending.value), span)
         try:
-            return Ok(None if self.wanted is None else conform(ending.value, self.wanted))
-        except InvalidError as problem:
-            return call_failed(self.path, "return_validation", f"invalid result: {problem}", span)
+            ending = await frame.run.host.call(call, lambda: invocation.run_here(frame.run, call, frame))
+        except StoppedError:
+            return error("cancelled", f"{path} was stopped by the person", span)
+        return _result(ending, path, wanted, span)
+
+    return await caller.timed(options.timeout, span, run)
+
+
+def _result(ending: Ending, path: str, wanted: Type | None, span: Span) -> Result:
+    if isinstance(ending, PanicError):
+        return downgraded(ending, path, span)
+    if isinstance(ending, Err):
+        return callee_failed(path, ending, describe(ending.value), span)
+    try:
+        return Ok(None if wanted is None else conform(ending.value, wanted))
+    except InvalidError as problem:
+        return call_failed(path, "return_validation", f"invalid result: {problem}", span)

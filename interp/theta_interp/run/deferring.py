@@ -10,7 +10,7 @@ import anyio
 
 from .. import codes
 from ..diagnostics import Diagnostic
-from ..host import InterruptionError
+from ..host import InterruptionError, Part
 from ..limits import CLEANUP_SECONDS
 from ..source import Span
 from ..values import Ok, Value
@@ -70,7 +70,7 @@ class Deferrals:
         run, reason = self._frame.run, "the run was stopped, and its time ran out"
         with run.cleanup.shielded():
             await anyio.lowlevel.checkpoint()  # lets the run notice that it is being stopped
-            ending = await contained(body(self._frame.below(place)))
+            ending = await run.host.part(Part("defer", place, span), lambda: contained(body(self._frame.below(place))))
             if isinstance(ending, Ok):
                 return
             reason = reason_for(ending)

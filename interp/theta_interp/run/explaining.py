@@ -53,6 +53,11 @@ def describe(error: Value) -> str:
     return " ".join(reason_for(Err(error))[:_MOST_CHARACTERS].split())
 
 
+def is_unanswered(ending: Err | PanicError) -> bool:
+    """Whether it comes from a typed query that got no valid answer."""
+    return isinstance(ending, Err) and isinstance(_leaf(ending.value), UnansweredQuery)
+
+
 def is_cancellation(ending: Err) -> bool:
     return isinstance(ending.value, dict) and ending.value.get("kind") == "cancelled"
 

@@ -103,7 +103,11 @@ def too_deep() -> PanicError:
 def downgraded(panic: PanicError, path: str, span: Span) -> Err:
     if panic.ends_run:
         raise panic
-    cause = "internal_error" if panic.code in (codes.INTERNAL_ERROR, codes.LIMIT_EXCEEDED) else "panic"
+    cause = (
+        "internal_error"
+        if panic.code in (codes.INTERNAL_ERROR, codes.LIMIT_EXCEEDED, codes.MISSING_FOLDER)
+        else "panic"
+    )
     return call_failed(path, cause, str(panic), span, panic)
 
 

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .. import codes
 from ..check.builtins import THINKING_LEVELS
 from ..check.model import Environment, Module, Settings
+from ..containers import ARRAYS
 from ..diagnostics import listing
-from ..host import Call, Effect, EffectKind, Fields, Host
-from ..javascript import from_units
+from ..effects.request import AnOutcome, Request
+from ..effects.tools import Timeout
+from ..host import Call, Effect, Host
 from ..limits import MAX_CALL_DEPTH
 from ..pace import breathe
+from ..schema.wire import to_wire
 from ..source import Span
 from ..values import Result, Value
 from .failures import PanicError, error, misuse
-from .text import plain, summary
+from .text import as_text, summary
 
 if TYPE_CHECKING:
     from .compiler import Compiler
@@ -44,19 +47,27 @@ class Options:
     model: str | None = None
     thinking: str | None = None
     system: str | None = None
+    on: str | None = None
+    images: Sequence[str] = ()
     timeout: float | None = None
 
     @classmethod
     def of(cls, given: dict[str, Value]) -> Options:
-        given = {key: plain(value) for key, value in given.items()}
-        for key, value in given.items():
-            if key == "timeout" and not (type(value) is float and value >= 0):
-                raise misuse(f"`timeout` must be a number of seconds, 0 or more, not {summary(value)}")
-            if key == "thinking" and value not in THINKING_LEVELS:
-                raise misuse(f"`thinking` must be {listing(THINKING_LEVELS, 'or')}, not {summary(value)}")
-            if key != "timeout" and type(value) is not str:
-                raise misuse(f"`{key}` must be a string, not {summary(value)}")
-        return cls(**{key: from_units(value) if type(value) is str else value for key, value in given.items()})
+        return cls(**{key: _option(key, as_text(value)) for key, value in given.items()})
+
+
+def _option(key: str, value: Value) -> Any:
+    if key == "timeout":
+        is_valid, wanted = type(value) is float and value >= 0, "a number of seconds, 0 or more"
+    elif key == "thinking":
+        is_valid, wanted = value in THINKING_LEVELS, listing(THINKING_LEVELS, "or")
+    elif key == "images":
+        is_valid, wanted = type(value) in ARRAYS and all(type(path) is str for path in value), "an array of paths"
+    else:
+        is_valid, wanted = type(value) is str, "a string"
+    if not is_valid:
+        raise misuse(f"`{key}` must be {wanted}, not {summary(value)}")
+    return value if key == "timeout" else to_wire(value)
 
 
 NO_OPTIONS = Options()
@@ -70,9 +81,9 @@ class Frame:
     settings: Settings
     depth: int
     prefix: str  # of the places of its steps
-    steps: Iterator[int] = field(default_factory=lambda: count(1))
-    in_lane: bool = False
+    in_lane: bool = False  # and so without a conversation to itself
     lane_depth: int = 0
+    steps: Iterator[int] = field(default_factory=lambda: count(1))
     _deeper: Frame | None = None
 
     def next_place(self) -> str:
@@ -80,9 +91,9 @@ class Frame:
 
     def below(self, place: str) -> Frame:
         """The frame for work that is done on behalf of one step."""
-        own = Frame(self.run, self.call, self.params, self.settings, self.depth, f"{place}/")
-        own.in_lane, own.lane_depth = self.in_lane, self.lane_depth
-        return own
+        return Frame(
+            self.run, self.call, self.params, self.settings, self.depth, f"{place}/", self.in_lane, self.lane_depth
+        )
 
     def deeper(self) -> Frame:
         """The frame for a `fn` of another file."""
@@ -95,17 +106,17 @@ class Frame:
             raise PanicError(codes.INVOKE_DEPTH_EXCEEDED, depth=self.depth + 1, limit=MAX_CALL_DEPTH)
         return self.depth + 1
 
-    def effect(self, kind: EffectKind, request: Fields, span: Span) -> Effect:
-        return Effect(kind, request, self.next_place(), span, self.call)
+    def effect(self, request: Request[AnOutcome], span: Span) -> Effect[AnOutcome]:
+        return Effect(request, self.next_place(), span, self.call)
 
-    async def perform(self, kind: EffectKind, request: Fields, span: Span) -> Fields:
+    async def perform(self, request: Request[AnOutcome], span: Span) -> AnOutcome:
         await breathe()  # a host may answer without ever pausing
-        return await self.run.host.perform(self.effect(kind, request, span))
+        return await self.run.host.perform(self.effect(request, span))
 
     async def timed(self, seconds: float | None, span: Span, work: Callable[[Frame], Awaitable[Result]]) -> Result:
         if seconds is None or seconds == float("inf"):
             return await work(self)
-        limit = self.effect("timeout", {"seconds": seconds}, span)
+        limit = self.effect(Timeout(to_wire(seconds)), span)
         results: list[Result] = []
 
         async def keep_result() -> None:

@@ -23,7 +23,7 @@ from ..values import Err, Ok, Result, Value, as_result, equal, kind_of
 from . import explaining, regex
 from .failures import PanicError, invalid, misuse, past_limit
 from .operations import elements
-from .text import check_length, joined, plain, show, summary, to_json
+from .text import as_text, check_length, joined, show, summary, to_json
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -87,7 +87,7 @@ def _to_fixed(number: float, digits: float = 0) -> str:
 
 
 def _join(items: Array, separator: str) -> str:
-    texts = list(map(plain, paced(items)))
+    texts = list(map(as_text, paced(items)))
     for text in paced(texts):
         if type(text) is not str:
             raise misuse(f"`join` needs strings, and an element is {kind_of(text)}")
@@ -106,7 +106,7 @@ def concat(items: Array, more: Array) -> Array:
 
 
 def _sorted(items: Array) -> list[Value]:
-    keys = list(map(plain, paced(items)))
+    keys = list(map(as_text, paced(items)))
     kinds = set(map(type, paced(keys)))
     if not (kinds <= {str} or kinds <= {float}):
         raise misuse("`sorted` needs an array of numbers alone, or of strings alone")
@@ -156,7 +156,7 @@ def _unique_by(items: Array, keys: Array) -> list[Value]:
 
 def _group_by(items: Array, keys: list[Value]) -> Map:
     groups: dict[str, list[Value]] = {}
-    for item, key in zip(paced(items), map(plain, keys), strict=True):
+    for item, key in zip(paced(items), map(as_text, keys), strict=True):
         if type(key) is not str:
             raise misuse(f"`groupBy` needs a string or an enum value as its key, not {kind_of(key)}")
         groups.setdefault(key, []).append(item)
@@ -297,7 +297,7 @@ def checked(signature: Signature, arguments: Sequence[Value]) -> list[Value]:
         raise misuse(f"`{signature.name}` is given the wrong number of arguments", f"it is `{signature}`")
     for position, argument in enumerate(arguments):
         parameter = parameters[min(position, len(parameters) - 1)]
-        taken.append(plain(argument) if parameter.type is STRING else argument)
+        taken.append(as_text(argument) if parameter.type is STRING else argument)
         if not _admits(parameter.type, taken[-1]):
             given = summary(argument) if type(argument) is float else kind_of(argument)
             raise misuse(f"`{signature.name}` needs `{parameter.name}: {describe(parameter.type)}`, not {given}")

@@ -13,7 +13,7 @@ from ..containers import ARRAYS, Array, Map, Prefix
 from ..source import Span
 from ..values import Err, Ok, Value, class_of, kind_of
 from .failures import PanicError, misuse
-from .text import check_length, plain, summary
+from .text import as_text, check_length, summary
 
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "-": operator.sub,
@@ -29,7 +29,7 @@ def _wrong_operands(symbol: str, left: Value, right: Value) -> PanicError:
 
 
 def add(left: Value, right: Value) -> Value:
-    left, right = plain(left), plain(right)
+    left, right = as_text(left), as_text(right)
     if {type(left), type(right)} == {str, float}:  # the checker refuses this where it knows; pi-theta runs the rest
         left, right = (each if type(each) is str else javascript.number_to_string(each) for each in (left, right))
     kind = type(left)
@@ -52,7 +52,7 @@ def calculate(symbol: str, left: Value, right: Value) -> float:
 
 
 def compare(symbol: str, left: Value, right: Value) -> Value:
-    left, right = plain(left), plain(right)
+    left, right = as_text(left), as_text(right)
     if type(left) is not type(right) or type(left) not in (float, str):
         raise _wrong_operands(symbol, left, right)
     return _ORDERING[symbol](left, right)
@@ -133,8 +133,8 @@ def index(target: Value, key: Value) -> Value:
     if target is None:
         raise PanicError(codes.NULL_INDEX_ACCESS, index=summary(key))
     if type(target) is Map:
-        if type(plain(key)) is str and plain(key) in target:
-            return target.get(plain(key))
+        if type(as_text(key)) is str and as_text(key) in target:
+            return target.get(as_text(key))
         raise PanicError(codes.MISSING_OBJECT_KEY, name=summary(key))
     if not isinstance(target, dict):
         raise PanicError(codes.NON_OBJECT_RECEIVER, read=f"[{summary(key)}]", kind=kind_of(target))

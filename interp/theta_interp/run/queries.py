@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from ..host import Fields
+from ..effects.turns import TurnOutcome
 from ..javascript import from_units, to_units
 from ..pace import patiently
 from ..schema.validation import InvalidError, Issue
@@ -14,7 +14,7 @@ from .answers import Form
 from .failures import UnansweredQuery, invalid
 from .frame import Frame, Options
 from .text import joined, tidy
-from .turns import http_status, max_rounds, take_turn, turn_failed
+from .turns import max_rounds, take_turn, turn_failed
 
 DEFAULT_REPAIR_ATTEMPTS = 3
 _NOT_CALLED = "model did not call the forced respond tool"
@@ -28,8 +28,8 @@ async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], o
     async def ask(frame: Frame) -> Result:
         if form:
             return await _ask_typed(frame, span, options, form, prompt)
-        outcome = await take_turn(frame, span, options, prompt)
-        return Ok(to_units(outcome["text"])) if outcome["ending"] == "text" else turn_failed(outcome, frame, span)
+        outcome = await take_turn(frame, span, options, prompt, images=options.images)
+        return Ok(to_units(outcome.text)) if outcome.ending == "text" else turn_failed(outcome, frame, span)
 
     return await frame.timed(options.timeout, span, ask)
 
@@ -43,14 +43,14 @@ async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, pro
         outcome = await _attempt(frame, span, options, form, prompt, is_repair=attempts > 0)
         if isinstance(outcome, Ok):
             return outcome
-        if outcome["ending"] == "answer":
+        if outcome.ending == "answer":
             try:
-                return Ok(await patiently(form.read_calls, [outcome["answer"], *outcome.get("more_answers", ())]))
+                return Ok(await patiently(form.read_calls, [outcome.answer, *outcome.more_answers]))
             except InvalidError as error:
                 problem, message = error, f"the answer does not fit its schema: {error}"
-                raw = json.dumps(outcome["answer"], separators=(",", ":"), ensure_ascii=False)
-        elif outcome["ending"] in ("text", "exhausted"):
-            problem, message, raw = _not_called(outcome, form), _NOT_CALLED, outcome.get("text") or None
+                raw = json.dumps(outcome.answer, separators=(",", ":"), ensure_ascii=False)
+        elif outcome.ending in ("text", "exhausted"):
+            problem, message, raw = _not_called(outcome, form), _NOT_CALLED, outcome.text or None
         else:
             return turn_failed(outcome, frame, span)
         if attempts == most:
@@ -60,34 +60,33 @@ async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, pro
         prompt = f"Your previous response did not match the required schema.{details} {form.instruction}"
 
 
-async def _attempt(frame: Frame, span: Span, options: Options, form: Form, prompt: str, is_repair: bool) -> Ok | Fields:
+async def _attempt(
+    frame: Frame, span: Span, options: Options, form: Form, prompt: str, is_repair: bool
+) -> Ok | TurnOutcome:
     """Lets the model work. If it then has not answered, one more turn offers nothing else to do."""
+    images = () if is_repair else options.images
     if max_rounds(frame):
-        outcome = await take_turn(frame, span, options, prompt, form.tool)
-        if outcome["ending"] == "text" and (answer := form.read_prose(outcome["text"])):
+        outcome = await take_turn(frame, span, options, prompt, form.tool, images=images)
+        if outcome.ending == "text" and (answer := form.read_prose(outcome.text)):
             return answer
-        if outcome["ending"] not in ("text", "exhausted"):
+        if outcome.ending not in ("text", "exhausted"):
             return outcome
-        prompt = form.instruction
+        prompt, images = form.instruction, ()
     elif not is_repair:
         prompt = f"{prompt}\n{form.instruction}"
-    outcome = await take_turn(frame, span, options, prompt, form.tool, with_tools=False, force=True)
+    outcome = await take_turn(frame, span, options, prompt, form.tool, images=images, with_tools=False, force=True)
     if refuses_force(outcome):
         outcome = await take_turn(frame, span, options, form.instruction, form.tool, with_tools=False)
-    return (outcome["ending"] == "text" and form.read_prose(outcome["text"])) or outcome
+    return (outcome.ending == "text" and form.read_prose(outcome.text)) or outcome
 
 
-def refuses_force(outcome: Fields) -> bool:
-    """Providers word it in many ways, but all of them call it a bad request."""
-    message = outcome.get("error") or ""
-    return outcome["ending"] == "error" and (http_status(message) in (400, 404, 422) or "tool_choice" in message)
+def refuses_force(outcome: TurnOutcome) -> bool:
+    return outcome.failure is not None and outcome.failure.kind in ("forced_tool_refused", "tools_unsupported")
 
 
-def _not_called(outcome: Fields, form: Form) -> InvalidError:
-    if outcome["ending"] == "text":
+def _not_called(outcome: TurnOutcome, form: Form) -> InvalidError:
+    if outcome.ending == "text":
         message = "model returned plain text instead of calling the forced respond tool"
     else:
-        message = (
-            f"model invoked tool '{outcome['last_tool']}' instead of the forced respond tool '{form.tool['name']}'"
-        )
+        message = f"model invoked tool '{outcome.last_tool}' instead of the forced respond tool '{form.tool['name']}'"
     return InvalidError([Issue("", "required", message)])

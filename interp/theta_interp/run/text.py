@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+from itertools import islice
 from json.encoder import encode_basestring
 from os.path import commonprefix
 
 from .. import codes
 from ..check.types import Variant
-from ..containers import ARRAYS, Map
+from ..containers import ARRAYS, Map, Prefix
 from ..javascript import from_units, number_to_string, to_units, without_exponent
 from ..limits import MAX_STRING_LENGTH
 from ..pace import paced
@@ -30,7 +31,7 @@ def joined(parts: list[str], separator: str = "") -> str:
     return separator.join(parts)
 
 
-def plain(value: Value) -> Value:
+def as_text(value: Value) -> Value:
     """An enum value may stand where a string is wanted, and is its wire name there."""
     return to_units(value.wire) if type(value) is Variant else value
 
@@ -107,6 +108,21 @@ def summary(value: Value) -> str:
     text = display(value)
     is_long = type(value) is str and len(text) > _SUMMARY_LENGTH
     return (text[: _SUMMARY_LENGTH - 3] + "..." if is_long else text).replace("\r", " ").replace("\n", " ")
+
+
+def label_for(*values: Value) -> str:
+    """A few words by which to tell a lane or a call from its siblings. It takes plain JSON too."""
+    return ", ".join(_first_words(value) for value in values[:4])[:_SUMMARY_LENGTH]
+
+
+def _first_words(value: Value, room: int = 2) -> str:
+    if isinstance(value, dict | list | Prefix):
+        parts = islice(value.values() if isinstance(value, dict) else value, 3 if room else 0)
+        return " ".join(_first_words(part, room - 1) for part in parts)
+    if isinstance(value, Map | Ok | Err):
+        return "…"
+    text = value if isinstance(value, str) else display(float(value) if type(value) is int else value)
+    return " ".join(from_units(to_units(text[:_SUMMARY_LENGTH]), "replace").split())
 
 
 def tidy(template: str) -> str:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import msgspec
 
 from ..check.builtins import FUNCTIONS, Signature
 from ..check.calls import argument_type
 from ..check.model import Callee, Tool
 from ..check.types import UNKNOWN, Type
-from ..host import EffectKind, Fields
+from ..effects import REQUESTS, Fields, Outcome, Request
+from ..effects.tools import Now, PiTool, Sleep, Spent
+from ..schema.leniency import unquoted
 from ..schema.lowering import lower
 from ..schema.validation import InvalidError, check_depth, validate
 from ..schema.wire import MisfitError, from_wire, to_wire
@@ -40,34 +44,44 @@ async def call_tool(
         request = _request(tool, tool.target, arguments)
     except (InvalidError, MisfitError) as problem:
         return tool_failed(tool.name, "validation", str(problem) or "an argument holds a Result", span)
-    outcome = await frame.perform("tool" if tool.kind == "pi" else cast(EffectKind, tool.target.name), request, span)
-    if outcome.get("cause") == "timeout":
-        return error("timeout", outcome["error"], span, seconds=request["timeout"])
-    if "error" in outcome:
-        return tool_failed(tool.name, outcome.get("cause", "execution"), outcome["error"], span)
-    return Ok(from_wire(outcome["value"]))
+    outcome = await frame.perform(request, span)
+    if outcome.error is None:
+        return Ok(_value_in(outcome))
+    if outcome.cause == "timeout":
+        return error("timeout", outcome.error, span, seconds=getattr(request, "timeout", 0))
+    return tool_failed(tool.name, outcome.cause, outcome.error, span)
 
 
-def _request(tool: Tool, signature: Signature, arguments: Sequence[Value]) -> Fields:
+def _request(tool: Tool, signature: Signature, arguments: Sequence[Value]) -> Request[Any]:
     if tool.kind == "session":
-        checked(signature, arguments)
-        return {p.name: to_wire(given) for p, given in zip(signature.parameters or (), arguments, strict=False)}
+        return REQUESTS[signature.name](*map(to_wire, checked(signature, arguments)))
     fields: Fields = to_wire(arguments[0]) if arguments else {}
     if tool.kind == "pi":
         check_depth(fields)  # the rest is Pi's to judge
-        return {"name": signature.name, "arguments": fields}
+        return PiTool(signature.name, fields)
     fields = {name: given for name, given in fields.items() if given is not None}
     validate(fields, _parameters(tool))
-    return fields
+    return REQUESTS[signature.name](**fields)
 
 
-async def now(frame: Frame, span: Span) -> Value:
-    return from_wire((await frame.perform("now", {}, span))["value"])
+def _value_in(outcome: Outcome[Any]) -> Value:
+    return from_wire(msgspec.to_builtins(outcome.value))
 
 
-async def sleep(frame: Frame, span: Span, ms: Value) -> None:
+async def _now(frame: Frame, span: Span) -> Value:
+    return _value_in(await frame.perform(Now(), span))
+
+
+async def _usage(frame: Frame, span: Span) -> Value:
+    return _value_in(await frame.perform(Spent(), span))
+
+
+async def _sleep(frame: Frame, span: Span, ms: Value) -> None:
     checked(FUNCTIONS["sleep"], [ms])
-    await frame.perform("sleep", {"ms": 0 if math.isnan(ms) else to_wire(min(max(ms, 0.0), 2.0**52))}, span)
+    await frame.perform(Sleep(0 if math.isnan(ms) else to_wire(min(max(ms, 0.0), 2.0**52))), span)
+
+
+BUILT_IN: dict[str, Callable[..., Awaitable[Value]]] = {"now": _now, "usage": _usage, "sleep": _sleep}
 
 
 def declaration(tool: Tool) -> Fields:
@@ -82,6 +96,8 @@ def declaration(tool: Tool) -> Fields:
 async def serve(frame: Frame, span: Span, tool: Tool, arguments: Fields) -> tuple[str, bool]:
     """Runs a tool for the model. Gives the text for it, and whether that is an error."""
     try:
+        check_depth(arguments, 0)
+        arguments = unquoted(arguments, _parameters(tool))  # as Pi's validation of the call has taken them
         if isinstance(tool.target, Callee) and tool.target.module:
             values = bind_by_name(tool.target.module, arguments, frame.run.compiler).values()
             result = await call_tool(frame, span, tool.name, list(values))

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 
-import anyio
-
-from ..check.builtins import Signature
-from ..host import Fields, InterruptionError
+from ..effects import Fields
+from ..effects.turns import DEFAULT_MAX_ROUNDS, Failure, ModelCall, Turn, TurnOutcome
 from ..pace import breathe
 from ..source import Span
 from ..values import Err
 from . import tools
 from .failures import PanicError, error
 from .frame import Frame, Options
-
-DEFAULT_MAX_ROUNDS = 25
-# "429 ...", "Throttling error: 429: ...", "my-provider API error (429): ...", or a code in a JSON body
-_STATUS = re.compile(r'^(?:[\w ]{0,40}: |[^{\n]{0,80} API error \()?([45]\d\d)\b|"(?:code|status)\\?": ?([45]\d\d)\b')
-_COUNT = re.compile(r"(?<![\w.-])\d(?:\d|,(?=\d{3}))+(?![\w-]|\.\d)")
-_ITEMISED_COUNTS = re.compile(r"context length is (\d[\d,]*) tokens.{0,60}?(\d[\d,]*) tokens")
 
 
 def max_rounds(frame: Frame) -> int:
@@ -33,81 +25,65 @@ async def take_turn(
     prompt: str,
     answer: Fields | None = None,
     *,
+    images: Sequence[str] = (),
     with_tools: bool = True,
     force: bool = False,
-) -> Fields:
+) -> TurnOutcome:
     if frame.run.cleanup.is_stopping:
-        return {"ending": "aborted"}
-    rounds = max_rounds(frame) if with_tools else 0
+        return TurnOutcome(ending="aborted")
+    rounds, speaker = max_rounds(frame) if with_tools else 0, frame.call.speaker
     offered = {name: tool for name, tool in (frame.settings.tools or {}).items() if rounds and tool.is_offered}
-    of_pi = {name: t.target.name for name, t in offered.items() if t.kind == "pi" and isinstance(t.target, Signature)}
-    request = {
-        "prompt": prompt,
-        "tools": of_pi,
-        "served": [tools.declaration(tool) for name, tool in offered.items() if name not in of_pi],
-        "answer": answer,
-        "force": force,
-        "max_rounds": rounds,
-        "model": options.model or frame.settings.model,
-        "thinking": options.thinking or frame.settings.thinking,
-    }
-    effect = frame.effect("turn", request, span)
-    served = frame.below(effect.place)
-    interruptions: list[InterruptionError] = []
+    request = Turn(
+        prompt,
+        tools={name: tool.real_name for name, tool in offered.items() if tool.kind == "pi"},
+        served=[tools.declaration(tool) for tool in offered.values() if tool.kind != "pi"],
+        answer=answer,
+        force=force,
+        max_rounds=rounds,
+        model=options.model or frame.settings.model,
+        thinking=options.thinking or frame.settings.thinking,
+        images=list(images),
+        system=speaker.spec.system if speaker else None,
+        context=bool(speaker and speaker.spec.settings["context"]),
+    )
+    effect = frame.effect(request, span)
 
-    async def serve(name: str, arguments: Fields) -> tuple[str, bool]:
-        """The host runs this in a task of its own, so an interruption has to be carried over."""
+    async def serve(call: ModelCall) -> tuple[str, bool]:
+        own = frame.below(f"{effect.place}/{call.number}")
         try:
-            return await tools.serve(served.below(served.next_place()), span, offered[name], arguments)
+            return await tools.serve(own, span, offered[call.name], call.arguments)
         except PanicError as panic:
+            if panic.ends_run:
+                raise
             return str(panic), True
-        except InterruptionError as interruption:
-            interruptions.append(interruption)
-            turn.cancel()
-            await anyio.sleep_forever()  # until the turn's end cancels this, so that the model hears nothing
-            raise
 
     effect.serve = serve
     await breathe()
-    with anyio.CancelScope() as turn:
-        return await frame.run.host.perform(effect)
-    raise interruptions[0]
+    return await frame.run.host.perform(effect)
 
 
-def http_status(message: str) -> int | None:
-    """Pi keeps only the text of a provider's error."""
-    found = _STATUS.search(message[:2000])
-    return int(found[1] or found[2]) if found else None
-
-
-def _token_counts(message: str) -> tuple[int, int] | tuple[None, None]:
-    """How many were needed, and how many fit. Wordings differ, but most name just these two numbers."""
-    itemised = _ITEMISED_COUNTS.search(message)
-    numbers = itemised.groups() if itemised else _COUNT.findall(_STATUS.sub("", message))
-    counts = {int(number.replace(",", "")) for number in numbers}
-    return (max(counts), min(counts)) if len(counts) == 2 else (None, None)
-
-
-def turn_failed(outcome: Fields, frame: Frame, span: Span) -> Err:
+def turn_failed(outcome: TurnOutcome, frame: Frame, span: Span) -> Err:
     """The error for a turn that gave neither text nor an answer."""
-    message, text = outcome.get("error") or "", outcome.get("text") or None
-    match outcome["ending"]:
+    failure, text = outcome.failure or Failure(), outcome.text or None
+    match outcome.ending:
         case "exhausted":
-            details = {"rounds": max_rounds(frame), "last_tool_name": outcome.get("last_tool"), "raw_response": text}
+            rounds = max_rounds(frame)
+            message = f"still calling tools after {rounds} rounds"
             return error(
-                "tool_loop_exhausted", f"still calling tools after {details['rounds']} rounds", span, **details
+                "tool_loop_exhausted", message, span, rounds=rounds, last_tool_name=outcome.last_tool, raw_response=text
             )
         case "refused":
-            return error("budget_exhausted", f"the budget of {outcome['limit']} is spent", span, limit=outcome["limit"])
+            return error("budget_exhausted", f"the budget of {outcome.limit} is spent", span, limit=outcome.limit)
         case "aborted":
             return error("cancelled", "the turn was aborted", span)
         case "overflow" | "length":
-            used, limit = _token_counts(message[:2000])
-            counts = {"tokens_used": used, "tokens_limit": limit}
+            counts = {"tokens_used": failure.tokens_used, "tokens_limit": failure.tokens_limit}
             return error(
-                "context_overflow", message or "the reply was cut off by length", span, **counts, raw_response=text
+                "context_overflow",
+                outcome.error or "the reply was cut off by length",
+                span,
+                **counts,
+                raw_response=text,
             )
-    status = http_status(message)
-    retryable = status == 429 or status >= 500 if status else outcome.get("retryable", True)
-    details = {"http_status": status, "provider": outcome.get("api", ""), "retryable": retryable}
-    return error("transport", message or "the provider gave no reply", span, **details)
+    details = {"http_status": failure.status, "provider": outcome.api, "retryable": failure.retryable}
+    return error("transport", outcome.error or "the provider gave no reply", span, **details)

@@ -13,11 +13,13 @@ from ..limits import MAX_NESTING, MAX_SOURCE_BYTES
 from ..source import Source
 from .tree import Alias, Constant, Entry, Mapping, Node, Scalar, Sequence, Setting
 
-_OPENING = re.compile(r"(?P<above>(?:\s*+(?:#|//).*+\n)*+)\s*+(?P<fence>---)[ \t]*(?:\n|\Z)")
+# `(?>(…)*)` and not `(…)*+`, which early releases of Python 3.11 match wrongly.
+_OPENING = re.compile(r"(?P<above>(?>(?:\s*+(?:#|//).*+\n)*))\s*+(?P<fence>---)[ \t]*(?:\n|\Z)")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
 # An entry at the margin, with the lines that belong to it. Of prose, only the key and the space after it.
 _SETTING = re.compile(
-    r"(?m)^(?:(?P<prose_key>(?:description|system|argument-hint)[^\S\n]*+:[^\S\n]*+).*+(?:\n(?:[^\S\n].*+)?$)*+|.++)"
+    r"(?m)^(?:(?P<prose_key>(?:description|system|argument-hint)[^\S\n]*+:[^\S\n]*+)"
+    r".*+(?>(?:\n(?:[^\S\n].*+)?$)*)|.++)"
 )
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
 

@@ -34,7 +34,8 @@ _SYMBOLS = {
     **dict.fromkeys(("+=", "-=", "*=", "/=", "%="), "UPDATE"),
 }  # fmt: skip
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]|\\(?s:.)|\$(?!\{))*+")
+# Not `*+`: early releases of Python 3.11 lose their place when a look-ahead fails inside one.
+_TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]+|\\(?s:.)|\$(?!\{))*")
 _STRING_ESCAPE = re.compile(r"\\u\{([0-9A-Fa-f]{1,6})\}|\\.")
 _TEMPLATE_ESCAPE = re.compile(r"\\.", re.DOTALL)
 _COMMON_ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\\": "\\"}

@@ -13,7 +13,7 @@ from theta_interp.diagnostics import count
 from theta_interp.report import printable
 
 from ..failure import CommandError
-from ..pi_process import add_pi_flags
+from ..running import add_pi_flags
 from ..terminal import paint_for
 from .cases import Case, find_cases
 from .judging import Judge, Verdict

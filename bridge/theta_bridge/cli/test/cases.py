@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from theta_interp.journal.recordings.format import SUFFIX
 from theta_interp.source import PROGRAM_SUFFIXES
+from theta_interp.testing.format import SUFFIX
 
 from ..failure import CommandError
 from ..files import theta_files

@@ -13,11 +13,11 @@ import anyio
 from theta_interp.check.model import Module
 from theta_interp.check.workspace import Workspace
 from theta_interp.journal.differences import DivergenceError
-from theta_interp.journal.recordings.format import Recording, read
-from theta_interp.journal.recordings.replay import replay
-from theta_interp.journal.recordings.yaml_text import TextError
 from theta_interp.report import Paint, plain, printable, render
 from theta_interp.source import reason_of
+from theta_interp.testing.format import Recording, read
+from theta_interp.testing.replay import replay
+from theta_interp.testing.yaml_text import TextError
 
 from ..failure import CommandError
 from .cases import Case

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 
 import anyio
 
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.reading import Journal, read
-from theta_interp.journal.recordings.format import Recording
-from theta_interp.journal.recordings.portable import Paths
-from theta_interp.journal.recordings.transcribe import transcribe
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import printable
 from theta_interp.source import reason_of, short_path
+from theta_interp.testing.format import Recording
+from theta_interp.testing.portable import Paths
+from theta_interp.testing.transcribe import transcribe
 
+from ...messages import RunRequest
 from ..failure import CommandError
 from ..journals import opened_run
-from ..pi_process import run_job
+from ..running import started_pi
 from .cases import Case
 from .judging import Judge, recording_in
 
@@ -43,27 +43,30 @@ def record(case: Case, words: list[str], answers: list[str], flags: list[str]) -
             return None
         Judge().module(case.theta)
         print(f"Recording {printable(str(case.test))}", flush=True)
-        with TemporaryDirectory(prefix="theta-") as folder, TemporaryFile("w+", errors="replace") as log:
-            job = {"theta": os.path.realpath(case.theta), "journals": folder, **_inputs(earlier, words, answers)}
-            run_job(job, flags, stdout=subprocess.DEVNULL, stderr=log)
-            log.seek(0)
-            if not (journals := Store(Path(folder)).all()):
-                raise CommandError(log.read().strip() or "Pi did not run it")
-            with read(journals[0]) as journal:
-                _admit(journal, earlier, log.read().strip())
+        with TemporaryDirectory(prefix="theta-") as folder, started_pi(flags) as pi:
+            outcome = pi.run(_request(case, folder, earlier, words, answers))
+            if not outcome.id:
+                raise CommandError(outcome.text)
+            with read(Store(Path(folder)).find(outcome.id)) as journal:
+                _admit(journal, earlier, outcome.text)
                 _write(case, journal)
     except (CommandError, JournalError) as error:
         return f"not recorded: {error}"
     return None
 
 
-def _inputs(earlier: Recording | None, words: list[str], answers: list[str]) -> dict[str, object]:
+def _request(case: Case, journals: str, earlier: Recording | None, words: list[str], answers: list[str]) -> RunRequest:
     """What is not given anew is taken from the earlier recording."""
     reveal = Paths.revealing(Path.cwd())
     asked = [step for step in earlier.steps if step.get("tool") == "ask_human"] if earlier else []
     known = [{**step.get("arguments", {}), "value": str(step["value"])} for step in asked if "value" in step]
-    inputs: dict[str, object] = {"answers": [{"value": answer} for answer in answers] or reveal(known)}
-    return inputs | ({"arguments": reveal(earlier.arguments)} if earlier and not words else {"words": words})
+    return RunRequest(
+        theta=os.path.realpath(case.theta),
+        words=words,
+        arguments=reveal(earlier.arguments) if earlier and not words else None,
+        answers=[{"value": answer} for answer in answers] or reveal(known),
+        journals=journals,
+    )
 
 
 def _admit(journal: Journal, earlier: Recording | None, log: str) -> None:
@@ -77,7 +80,7 @@ def _admit(journal: Journal, earlier: Recording | None, log: str) -> None:
         raise CommandError(f"{log}\nThe earlier run succeeded. To record the failure, delete the test first.")
     elif not (earlier and any(step.get("ending") == "error" for step in earlier.steps)):
         turns = [step for step in journal.root.effects() if step.kind == "turn"]
-        if turns and all(step.outcome.get("ending") == "error" for step in turns):
+        if turns and all(step.outcome and step.outcome.ending == "error" for step in turns):
             raise CommandError(f"the model gave no reply: {turns[0].failure}")
 
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 from importlib.resources import files
 from string import Template
 
-from theta_interp.host import Fields
+from theta_interp.effects import Fields
 
 
 def page_of(trace: Fields) -> str:

@@ -45,4 +45,4 @@ def _has_default_tools(pi: Pi, active: list[str]) -> bool:
     """Whether `grep` is off only because that is Pi's default."""
     chosen = pi.session.settings.get("defaultTools")
     is_narrowed = isinstance(chosen, list) and not all(str(name).startswith("+") for name in chosen)
-    return not is_narrowed and _DEFAULT_TOOLS.issubset(active)
+    return not is_narrowed and "grep" not in pi.session.removed_tools and _DEFAULT_TOOLS.issubset(active)

@@ -20,7 +20,7 @@ _RETRY_SECONDS = 0.5
 # Pi is idle for a moment before its first prompt, and between an abort and the change of session that caused it.
 _GIVE_WAY_SECONDS = 1
 # A model writes loops' prompts too, and must not answer a theta's question in the person's place.
-_CONTROLS = ("loop", "monitors", "thetas", "theta-job", "theta-resume", "theta-status")
+_CONTROLS = ("loop", "monitors", "thetas", "theta-do", "theta-resume", "theta-runs", "theta-serve", "theta-status")
 
 
 def command_in(prompt: str) -> tuple[str, str] | None:
@@ -47,7 +47,7 @@ class Dispatcher:
 
     def runs_as_command(self, prompt: str) -> bool:
         command = command_in(prompt)
-        return command is not None and command[0] in self._pi.commands and command[0] not in _CONTROLS
+        return command is not None and self._pi.commands.may_run(*command) and command[0] not in _CONTROLS
 
     def _give_way(self) -> None:
         self._held_until = anyio.current_time() + _GIVE_WAY_SECONDS

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ...pi import PiError
+from .dispatcher import command_in
 from .loop_tools import line_of
 from .schedule import ScheduleError, parse_schedule
 from .scheduler import MAX_LOOPS, Refusal
@@ -56,6 +57,8 @@ async def _create(service: Service, trigger: Trigger, prompt: str, expires_in: s
     if not prompt:
         ui.notify(f"The loop ({trigger.brief}) needs a prompt, as in /loop 5m check the build.", "warning")
         return
+    if command := command_in(prompt):
+        service.pi.commands.note_typed(*command)
     loop = await service.scheduler.create(trigger, prompt, lifetime=service.lifetime(expires_in))
     await service.sources.start_listening(loop)
     lines = [f"Loop #{loop.id} created: {cut(prompt)}", f"({trigger.brief}), expires at {iso(loop.expires_at)}"]

@@ -6,6 +6,8 @@ from functools import partial
 
 import anyio
 
+from ...pi import PiError
+from ...pi.gate import Command
 from ...pi.tools import ToolCall, ToolResult
 from . import cards
 from .monitors import MAX_RUNNING, Monitor
@@ -27,17 +29,21 @@ async def create(service: Service, call: ToolCall) -> ToolResult:
     command, timeout = given["command"], given.get("timeout", _DEFAULT_TIMEOUT)
     if not command.strip():
         return _result("create", "error", ["The command is empty. Give a shell command to run."])
+    try:
+        admitted = await service.pi.gate.admit(Command(command, call.cwd), service.pi.conversation)
+    except PiError as refusal:
+        return _result("create", "error", [f"The monitor was not started: {refusal}"])
     if len(service.monitors.running) >= MAX_RUNNING:
         return _result("create", "error", [f"Maximum of {MAX_RUNNING} running monitors reached. Stop one first."])
-    monitor = service.monitors.start(command, call.cwd, given.get("description", ""), timeout)
+    monitor = service.monitors.start(admitted, given.get("description", ""), timeout)
     try:
         with anyio.CancelScope(shield=True):
             companion = await _add_companion(service, monitor, given.get("onDone", ""))
     except (Refusal, StoreError) as error:
         monitor.stop("manual")
         await monitor.ended.wait()
-        refusal = f"Monitor #{monitor.id} was stopped, because its wake loop could not be stored. {error}"
-        return _result("create", "error", [refusal])
+        reason = f"Monitor #{monitor.id} was stopped, because its wake loop could not be stored. {error}"
+        return _result("create", "error", [reason])
     lines = [
         f"Monitor #{monitor.id} started: {cut(command)}",
         'Progress: MonitorList shows it. The command may print {"progress":{"current":1,"total":9,"message":"…"}}.',

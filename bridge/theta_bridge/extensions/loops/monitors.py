@@ -6,11 +6,11 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
 
 import anyio
 
-from ...pi import Pi
+from ...pi import Pi, PiError
+from ...pi.gate import Admitted
 from ...pi.link import Json
 from . import times
 from .output import Output, Progress
@@ -87,7 +87,7 @@ class Monitor:
             with self._scope:
                 status = await start()
                 self.exit_code, self.stop_reason = status if status >= 0 else None, None
-        except (OSError, ValueError) as error:  # ValueError: a character that no argument can hold
+        except PiError as error:
             self.error, self.stop_reason = f"The command did not start: {error}", None
         self.status = "stopped" if self.stop_reason else "completed" if self.exit_code == 0 else "error"
         self.ended_at = self._clock()
@@ -120,13 +120,14 @@ class Monitors:
     def find_running(self, monitor_id: str) -> Monitor | None:
         return next((monitor for monitor in self.running if monitor.id == monitor_id), None)
 
-    def start(self, command: str, cwd: Path, description: str, timeout: float) -> Monitor:
+    def start(self, admitted: Admitted, description: str, timeout: float) -> Monitor:
         self._last_id += 1
+        command = str(admitted.command.words)
         monitor = Monitor(str(self._last_id), command, description, timeout, self._clock)
         self._all[monitor.id] = monitor
         named = {"description": description} if description else {}
         self._emit("started", monitor, command=command, **named, timeout=timeout, timestamp=times.now())
-        self._pi.start_soon(partial(self._follow, monitor, cwd))
+        self._pi.start_soon(partial(self._follow, monitor, admitted))
         self._tell_watchers()
         return monitor
 
@@ -135,7 +136,7 @@ class Monitors:
         monitor.note_activity()
         self._tell_watchers()
 
-    async def _follow(self, monitor: Monitor, cwd: Path) -> None:
+    async def _follow(self, monitor: Monitor, admitted: Admitted) -> None:
         """When the session ends this is cancelled, which ends the process and tells nobody."""
         output, announced, has_news = monitor.output, 0, anyio.Event()
         streams = output.stream(), output.stream()
@@ -161,12 +162,12 @@ class Monitors:
                 announce()
                 await anyio.sleep(1)
 
-        argv, sinks = ["/bin/sh", "-c", monitor.command], [partial(hear, stream) for stream in streams]
+        stdout, stderr = (partial(hear, stream) for stream in streams)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(announce_each_second)
             if monitor.timeout:
                 tasks.start_soon(monitor.stop_when_silent)
-            await monitor.run(lambda: self._pi.processes.run(argv, cwd, *sinks, grace=_KILL_AFTER_SECONDS))
+            await monitor.run(lambda: admitted.stream(stdout, stderr, _KILL_AFTER_SECONDS))
             tasks.cancel_scope.cancel()
         if self._pi.is_stopping:
             return

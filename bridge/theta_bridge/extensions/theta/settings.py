@@ -12,6 +12,7 @@ from typing import Any
 from theta_interp import codes
 from theta_interp.budget import LIMITS
 from theta_interp.diagnostics import Code, Diagnostic
+from theta_interp.limits import DEFAULT_MEMORY_MB
 from theta_interp.source import Source, Span, reason_of
 
 from ...pi.link import Session
@@ -32,6 +33,12 @@ _RULES: dict[str, _Rule] = {
     "scanPackagesTimeoutMs": _COUNT,
     "progress": (lambda value: value in ("off", "counts", "names"), '"off", "counts" or "names"'),
     "maxRequests": _COUNT,
+    "memoryMb": _COUNT,
+    "patience": (_is_amount, "a number of seconds, 0 or more"),
+    "models": (
+        lambda value: isinstance(value, dict) and all(isinstance(model, str) and model for model in value.values()),
+        'an object that gives each role a model, as in {"fast": "provider/model"}',
+    ),
     "journal": _SWITCH,
     "localExec": _SWITCH,
     "budget": (
@@ -44,6 +51,7 @@ _DEFAULTS = {
     "scanPackagesMaxFiles": 2000,
     "scanPackagesTimeoutMs": 2000,
     "progress": "names",
+    "memoryMb": DEFAULT_MEMORY_MB,
     "journal": True,
     "localExec": False,
 }
@@ -54,18 +62,21 @@ class Settings:
     values: dict[str, Any] = field(default_factory=_DEFAULTS.copy)  # the valid keys of `theta`
     paths: dict[str, tuple[Path, list[str]]] = field(default_factory=dict)  # by key: the file, and its entries
     packages: list[Path] = field(default_factory=list)  # those that Pi has installed from a folder
+    sound: dict[Path, Source] = field(default_factory=dict)  # each file, as it last was JSON
     problems: list[Diagnostic] = field(default_factory=list)
 
 
 def settings_files(session: Session) -> list[Path]:
     """The later one wins."""
-    return [session.agent_dir / "settings.json", *[session.cwd / ".pi" / "settings.json"] * session.is_trusted]
+    folders = [session.agent_dir, session.cwd / ".pi"] if session.is_trusted else [session.agent_dir]
+    return [folder / "settings.json" for folder in folders]
 
 
-def read_settings(session: Session) -> Settings:
+def read_settings(session: Session, earlier: Settings) -> Settings:
+    """A file that has broken since `earlier` counts as it was then, or a half-typed edit would lift a budget."""
     settings = Settings()
     for path in settings_files(session):
-        _File(path, settings).read()
+        _File(path, settings).read(earlier.sound.get(path))
     return settings
 
 
@@ -74,18 +85,21 @@ class _File:
         self._path, self._settings = path, settings
         self._source = Source(path)
 
-    def read(self) -> None:
+    def read(self, earlier: Source | None) -> None:
         try:
             self._source = Source(self._path, self._path.read_text("utf-8"))
-            given = json.loads(self._source.text)
+            json.loads(self._source.text)
         except (FileNotFoundError, NotADirectoryError):
-            pass
+            return
         except OSError as error:
             self._report(codes.SETTINGS_UNREADABLE, "", reason=reason_of(error))
         except (ValueError, RecursionError) as error:
             self._report(codes.SETTINGS_INVALID_JSON, "", reason=error)
         else:
-            self._read_root(given)
+            earlier = self._source
+        if earlier:
+            self._source = self._settings.sound[self._path] = earlier
+            self._read_root(json.loads(earlier.text))
 
     def _read_root(self, given: Any) -> None:
         if self._holds("(root)", given, isinstance(given, dict), "an object"):

@@ -35,7 +35,7 @@ def prepare_command(extension: Extension, name: str, function: Callable[..., Any
         if (result := await call(text, pi.session.cwd)) is None:
             return
         if pi.session.mode == "print":
-            await pi.ui.print(f"{result}\n")
+            pi.ui.print(f"{result}\n")
         else:
             pi.ui.notify(str(result))
 

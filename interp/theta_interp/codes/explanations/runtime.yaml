@@ -119,3 +119,14 @@ runtime/defer-failed:
   right: |
     defer { "1".toInteger()? }
     1
+
+runtime/missing-folder:
+  about: The `cwd` of a call names no folder.
+  added: true
+  found_by: running
+  wrong: |
+    subagent fn look() { @`What is here?`? }
+    look() with { cwd: "no such folder" }
+  right: |
+    subagent fn look() { @`What is here?`? }
+    look() with { cwd: "." }

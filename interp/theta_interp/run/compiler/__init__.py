@@ -41,6 +41,12 @@ class Compiler:
             self._thetas[module] = self._define(writer)
         return self._namespace[self._thetas[module]]  # type: ignore[no-any-return]
 
+    def subagent(self, function: Function) -> Callable[..., Awaitable[Value]]:
+        name = self.function(function, can_pause=True)
+        if self._unwritten:
+            self._load([])
+        return self._namespace[name]  # type: ignore[no-any-return]
+
     def default(self, module: Module, parameter: Variable) -> Value:
         if parameter not in self._defaults and parameter.default:
             writer = Writer(self, module, can_pause=False)
@@ -78,12 +84,14 @@ class Compiler:
         return f"{prefix}{next(self._numbers)}"
 
     def _define(self, writer: Writer) -> str:
-        definition = py.function(name := self.fresh("main"), [py.FRAME], writer.body, writer.can_pause)
-        definitions = [writer.at(writer.module.parsed.body, definition)]
+        name = self.fresh("main")
+        self._load([writer.at(writer.module.parsed.body, py.function(name, [py.FRAME], writer.body, writer.can_pause))])
+        return name
+
+    def _load(self, definitions: list[ast.stmt]) -> None:
         while self._unwritten:
             definitions.append(self._write(*self._unwritten.pop()))
         exec(compile(ast.fix_missing_locations(ast.Module(definitions, [])), "<theta>", "exec"), self._namespace)
-        return name
 
     def _write(self, function: Function, can_pause: bool) -> ast.stmt:
         writer = Writer(self, function.module, can_pause)

@@ -32,12 +32,11 @@ def call(node: tree.Call, writer: Writer) -> ast.expr:
         case Tool():
             return writer.effect(node, tools.call_tool, py.Const(target.name), listed, options)
         case Function() if target.node.subagent:
-            known = [writer.constant(target), py.name(writer.compiler.function(target, can_pause=True))]
-            return writer.effect(node, calls.call_subagent, *known, listed, options)
+            return writer.effect(node, calls.call_subagent, writer.constant(target), listed, options)
         case Function():
             return _function(node, target, arguments, writer)
-        case Signature(name="now" | "sleep"):
-            return writer.effect(node, tools.now if name == "now" else tools.sleep, *arguments)
+        case Signature() if name in tools.BUILT_IN:
+            return writer.effect(node, tools.BUILT_IN[name], *arguments)
         case Signature(name="parse_json" | "from_json"):
             known = [py.Const(name), writer.constant(module.schemas[node]), writer.span(node)]
             return writer.slow_call(node, library.read_json, *known, *arguments)

@@ -203,4 +203,6 @@ def _par_for(node: tree.ParFor, writer: Writer) -> ast.expr:
     writer.used |= dict.fromkeys(lane.free())
     writer.emit(py.function(local := writer.temporary(), parameters, lane.body, True, lane.free()))
     checked = writer.at(node.items, writer.call(operations.elements, items))
-    return writer.effect(node, lanes.par_for, py.name(local), checked, *limit)
+    options = (each.options for each in tree.walk(node.body) if isinstance(each, tree.Call) and each.options)
+    names_queue = any(field.name.text == "on" for each in options for field in each.fields)
+    return writer.effect(node, lanes.par_for, py.name(local), py.Const(names_queue), checked, *limit)

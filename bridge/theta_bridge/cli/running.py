@@ -1,0 +1,116 @@
+"""What `theta run` and `theta resume` share: their options, their progress on stderr, and their output."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shlex
+import shutil
+import signal
+import sys
+from queue import SimpleQueue
+from time import monotonic
+
+from theta_interp.report import harmless, printable
+
+from ..client import PiProcess, PiProcessError
+from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
+from .failure import CommandError
+from .terminal import spending
+
+_PLAIN_GAP_SECONDS = 5  # between the lines about steps, where a log keeps them all
+
+
+def add_pi_flags(parser: argparse.ArgumentParser) -> None:
+    help_ = "more flags for Pi, as in --pi='--approve --no-extensions'"
+    parser.add_argument("--pi", metavar="FLAGS", type=shlex.split, action="extend", default=[], help=help_)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", help="a model or a role, in place of every choice that the theta makes")
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="json: the outcome, and nothing else"
+    )
+    parser.add_argument("--quiet", action="store_true", help="show no progress")
+    add_pi_flags(parser)
+
+
+def started_pi(flags: list[str], *, shares_output: bool = False) -> PiProcess:
+    try:
+        return PiProcess(None, flags, shares_output=shares_output)
+    except PiProcessError as error:
+        raise CommandError(error) from None
+
+
+def read_stdin() -> str:
+    return sys.stdin.buffer.read().decode(errors="replace")
+
+
+def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace) -> int:
+    """Gives the exit status. Ctrl+C stops the run, and a second one what it has deferred."""
+    inbox: SimpleQueue[Event | RunOutcome] = SimpleQueue()
+    progress, signals = _Progress(arguments.format == "json"), list[int]()
+
+    def interrupt(number: int, _: object) -> None:
+        signals.append(number)
+        stop()
+
+    with started_pi(arguments.pi, shares_output=True) as pi:
+        stop = pi.start(request, inbox.put, wants_steps=not arguments.quiet)
+        usual = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+        try:
+            while isinstance(outcome := inbox.get(), Event):
+                if not (arguments.quiet and outcome.kind == "progress"):
+                    progress.show(outcome)
+        finally:
+            for number, handler in usual.items():
+                signal.signal(number, handler)
+            progress.clear()
+    _print(outcome, arguments.format)
+    return 128 + signals[0] if signals and outcome.state == "cancelled" else outcome.status
+
+
+def _print(outcome: RunOutcome, format_: str) -> None:
+    if format_ == "json":
+        print(json.dumps(outcome.summary()))
+    else:
+        for text in outcome.output:
+            _write_out(text)
+    if outcome.report:
+        print(harmless(outcome.report), file=sys.stderr)
+
+
+def _write_out(text: str) -> None:
+    text = harmless(text) if sys.stdout.isatty() else text
+    print(text, end="" if text.endswith("\n") else "\n", flush=True)
+
+
+class _Progress:
+    """One live line on a terminal, and plain lines elsewhere."""
+
+    def __init__(self, keeps_stdout: bool) -> None:
+        self._keeps_stdout, self._is_live = keeps_stdout, sys.stderr.isatty()
+        self._last_step = monotonic()
+
+    def show(self, event: Event) -> None:
+        if event.kind == "start":
+            return
+        self.clear()
+        if event.kind == "print" and not self._keeps_stdout:
+            _write_out(event.text)
+        elif event.kind not in ("step", "progress"):
+            print(harmless(event.text), file=sys.stderr)
+        elif self._is_live:
+            print(self._line(event)[: shutil.get_terminal_size().columns - 1], end="", file=sys.stderr, flush=True)
+        elif event.kind == "progress" or monotonic() > self._last_step + _PLAIN_GAP_SECONDS:
+            self._last_step = monotonic()
+            print(self._line(event), file=sys.stderr)
+
+    def clear(self) -> None:
+        if self._is_live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def _line(self, event: Event) -> str:
+        total = event.details.get("total")
+        share = f"{event.details.get('done', 0)}/{total} " if total else ""
+        return printable(f"[{spending(event.usage)}] {share}{event.text}")

@@ -1,0 +1,164 @@
+"""Runs thetas in a Pi that it starts, for the `theta` command and `theta_pi`. ui/serving.py is the other end."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from itertools import count
+from pathlib import Path
+from queue import SimpleQueue
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+import msgspec
+
+from .messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest
+
+_MODULES = Path(__file__).resolve().parents[1]  # site-packages, or bridge/ in a source folder
+PACKAGE = _MODULES.parent if (_MODULES / "bootstrap.py").exists() else _MODULES / "theta_pi_package"
+_EXIT_SECONDS = 20  # for what a stopped run has deferred, and then for Pi
+
+Receive = Callable[[Event | RunOutcome], object]  # called from another thread
+
+
+class PiProcessError(Exception):
+    """Pi cannot be started. The message says why."""
+
+
+class PiProcess:
+    """One Pi, which takes any number of runs, at once too. If Pi has this package installed, only one copy starts."""
+
+    def __init__(self, cwd: Path | None = None, flags: Sequence[str] = (), *, shares_output: bool = False) -> None:
+        """With `shares_output`, what Pi and its other extensions print goes to our own stderr."""
+        pi = shutil.which("pi")
+        if not pi:
+            raise PiProcessError(
+                "`pi` is not on the PATH; install it with `npm install -g @earendil-works/pi-coding-agent`"
+            )
+        if cwd and not os.path.isdir(cwd):
+            raise PiProcessError(f"there is no folder {cwd}")
+        self._ids, self._sending = count(1), threading.Lock()
+        self._receivers: dict[int, Receive] = {}
+        self._has_ended = False
+        with (
+            ExitStack() as undo,
+            TemporaryDirectory(prefix="theta-") as folder,
+            socket.socket(socket.AF_UNIX) as listener,
+        ):
+            listener.bind(os.path.join(folder, "pi"))
+            listener.listen()
+            self._log = undo.enter_context(TemporaryFile("w+", errors="replace"))
+            keeps_session = any(
+                flag.startswith(("--session", "--continue", "--fork")) or flag == "-c" for flag in flags
+            )
+            command = [
+                pi,
+                "-e",
+                str(PACKAGE / "node-shim" / "index.ts"),
+                *([] if keeps_session else ["--no-session"]),
+                *flags,
+            ]
+            output = 2 if shares_output else self._log
+            # In a session of its own, so that Ctrl+C reaches only us. Pi ends when the socket closes.
+            self._process = subprocess.Popen(
+                [*command, "-p", f"/theta-serve {VERSION} {listener.getsockname()}"],
+                cwd=cwd,
+                env=os.environ | {"THETA_PYTHON": sys.executable},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+            undo.callback(self._end_process, 0)
+            self._socket = self._accept(listener)
+            undo.pop_all()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def __enter__(self) -> PiProcess:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(
+        self, request: RunRequest | ResumeRequest, receive: Receive, wants_steps: bool = False
+    ) -> Callable[[], None]:
+        """`receive` gets events, and last an outcome. Gives the function that stops the run."""
+        number = next(self._ids)
+        with self._sending:
+            if self._has_ended:
+                raise PiProcessError(self._why_ended())
+            self._receivers[number] = receive
+        self._send({"id": number, "request": request, "steps": wants_steps})
+        return lambda: self._send({"id": number})
+
+    def run(self, request: RunRequest | ResumeRequest, on_event: Callable[[Event], object] | None = None) -> RunOutcome:
+        """Whatever interrupts the wait, such as Ctrl+C, stops the run, and is raised again once that has ended."""
+        inbox: SimpleQueue[Event | RunOutcome] = SimpleQueue()
+        stop = self.start(request, inbox.put, wants_steps=on_event is not None)
+        interruption: BaseException | None = None
+        while True:
+            try:
+                message = inbox.get()
+                if isinstance(message, RunOutcome):
+                    break
+                if on_event and not interruption:
+                    on_event(message)
+            except BaseException as error:
+                interruption = interruption or error
+                stop()
+        if interruption:
+            raise interruption
+        return message
+
+    def close(self) -> None:
+        """Stops the runs that are under way, and waits until Pi has gone."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+        self._end_process(_EXIT_SECONDS)
+        self._reader.join()
+        self._socket.close()
+        self._log.close()
+
+    def _accept(self, listener: socket.socket) -> socket.socket:
+        listener.settimeout(0.1)
+        while self._process.poll() is None:
+            with suppress(TimeoutError):
+                return listener.accept()[0]
+        raise PiProcessError(self._why_ended())
+
+    def _end_process(self, grace: float) -> None:
+        for seconds, insist in ((grace, self._process.terminate), (_EXIT_SECONDS, self._process.kill)):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(seconds)
+            insist()
+        self._process.wait()
+
+    def _why_ended(self) -> str:
+        said = "" if self._log.closed else os.pread(self._log.fileno(), 4000, 0).decode(errors="replace").strip()
+        return f"Pi has ended: {said}" if said else "Pi has ended before the run did"
+
+    def _send(self, message: dict[str, Any]) -> None:
+        line = json.dumps(message, default=msgspec.to_builtins, allow_nan=False).encode() + b"\n"
+        with self._sending, suppress(OSError):  # the reader finds out that Pi has gone
+            self._socket.sendall(line)
+
+    def _read(self) -> None:
+        with suppress(OSError, ValueError), self._socket.makefile("rb") as lines:
+            for message in map(json.loads, lines):
+                if "event" in message:
+                    self._receivers[message["id"]](msgspec.convert(message["event"], Event))
+                else:
+                    self._receivers.pop(message["id"])(msgspec.convert(message["outcome"], RunOutcome))
+        with self._sending:
+            self._has_ended = True
+        for receive in self._receivers.values():
+            receive(RunOutcome(name="", state="failed", text=self._why_ended()))

@@ -1,0 +1,110 @@
+"""Checks a theta against what only Pi knows: its tools and models, and whom it trusts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from theta_interp import codes
+from theta_interp.check.builtins import PI_TOOLS, Signature, pi_tool, type_of_json_schema
+from theta_interp.check.lints import UNUSED_CODES
+from theta_interp.check.model import Environment, Module, diagnostics_of
+from theta_interp.check.workspace import Workspace
+from theta_interp.diagnostics import Diagnostic
+from theta_interp.source import Source, Span, real_path, reason_of
+
+from ....pi import Pi
+from ....pi.link import Json
+from ..settings import Settings
+from .sources import Discovery
+
+_USUAL_ROLES = ("fast", "smart")  # they mean the session's model until they are set
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    available: Sequence[str]
+    current: str | None
+    roles: Mapping[str, str]
+
+    def find(self, reference: str) -> str | None:
+        """Takes a role, `provider/model`, or a model's id if only one provider has it."""
+        wanted = self.roles.get(reference, reference)
+        matches = (
+            [wanted]
+            if wanted in self.available
+            else [each for each in self.available if each.partition("/")[2] == wanted]
+        )
+        if not matches and wanted in _USUAL_ROLES:
+            return self.current
+        return matches[0] if len(matches) == 1 else None
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A theta, checked against Pi as it is now."""
+
+    module: Module | None  # None if it cannot run
+    problems: list[Diagnostic]  # its errors then, and else its warnings. Lints are left to `theta check`.
+    environment: Environment
+    models: Models
+
+    @property
+    def unknown_tools(self) -> list[str]:
+        return [problem.span.text for problem in self.problems if problem.code == codes.UNKNOWN_TOOL.name]
+
+
+@dataclass(frozen=True, slots=True)
+class Loader:
+    """The settings and the folders as they are at one moment."""
+
+    pi: Pi
+    settings: Settings
+    discovery: Discovery
+
+    async def load(self, path: Path, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
+        """Waits for the tools that an MCP server may be about to bring."""
+        program = self.check(path, await self.pi.environment(), more_roots, any_model)
+        if program.unknown_tools:
+            program = self.check(path, await self.pi.environment(program.unknown_tools), more_roots, any_model)
+        return program
+
+    def check(self, path: Path, state: Json, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
+        """`state` is `Pi.environment`."""
+        models = Models(state["models"], state.get("model"), self.settings.values.get("models", {}))
+        roots, packages = self.discovery.roots, self.discovery.packages
+        # Only a project's own theta, which the person has typed, reaches the rest of a project that is unvetted.
+        is_unvetted = any(unvetted and real_path(root) == real_path(path.parent) for root, unvetted in roots.items())
+        environment = Environment(
+            {tool["name"]: _signature(tool) for tool in state["tools"]},
+            None if any_model else lambda reference: models.find(reference) is not None,
+            [*(root for root, unvetted in roots.items() if is_unvetted or not unvetted), *more_roots],
+            [folder for folder, unvetted in packages.items() if is_unvetted or not unvetted],
+            None if self.pi.session.is_trusted else self.pi.session.cwd,
+        )
+        try:
+            module = Workspace(environment).check(path)
+        except OSError as error:
+            return Program(
+                None,
+                [Diagnostic.of(codes.UNREADABLE, Span(Source(path)), reason=reason_of(error))],
+                environment,
+                models,
+            )
+        if errors := module.errors():
+            causes = [
+                each
+                for each in errors
+                if each.code != codes.CALLEE_HAS_ERRORS.name or each.span.source is module.source
+            ]
+            return Program(None, causes, environment, models)
+        warnings = [each for each in diagnostics_of(module.reachable(invokes=False)) if each.code not in UNUSED_CODES]
+        return Program(module, warnings, environment, models)
+
+
+def _signature(tool: Json) -> Signature:
+    is_built_in = tool["name"] in PI_TOOLS and tool.get("sourceInfo", {}).get("source", "builtin") == "builtin"
+    if is_built_in:
+        return PI_TOOLS[tool["name"]]
+    return pi_tool(tool["name"], tool.get("description", ""), type_of_json_schema(tool.get("parameters")))

@@ -1,0 +1,89 @@
+"""Says how a run has ended, and what the person can do next."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from theta_interp.diagnostics import count, listing
+from theta_interp.host import InterruptionError, SuspensionError
+from theta_interp.journal.writer import JournalError
+from theta_interp.run import Ending
+from theta_interp.run.explaining import describe_failure, is_cancellation
+from theta_interp.run.failures import PanicError, too_deep
+from theta_interp.run.text import display
+from theta_interp.schema.wire import to_wire
+from theta_interp.values import Err, Ok
+
+from ....messages import RunOutcome
+
+if TYPE_CHECKING:
+    from .running import Run
+
+
+def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path) -> RunOutcome:
+    """`ending` is None for a run that was stopped."""
+    outcome = RunOutcome(name=run.name, state="failed", id=run.id, failed_lanes=run.status.lanes["failed"])
+    if root := run.status.root:
+        outcome.usage, outcome.seconds = root.ledger.usage, root.ledger.seconds
+    try:
+        _describe(outcome, ending, cwd)
+    except RecursionError:
+        ending = too_deep()
+        outcome.state = "failed"
+        _describe(outcome, ending, cwd)
+    outcome.advice = "\n".join(_advice(run, outcome, ending))
+    return outcome
+
+
+def _describe(outcome: RunOutcome, ending: Ending | InterruptionError | None, cwd: Path) -> None:
+    name = outcome.name
+    if isinstance(ending, Ok):
+        outcome.text = "" if ending.value is None else display(ending.value)
+        outcome.state, outcome.value = "finished", to_wire(ending.value, with_results=True)
+    elif isinstance(ending, SuspensionError) and outcome.id:
+        outcome.state, outcome.text = "waiting", f"theta /{name} is suspended: {ending}"
+        for first in ending.questions[:1]:
+            outcome.text, outcome.question, outcome.choices = first.question, first.question, first.choices
+    elif isinstance(ending, SuspensionError):
+        reason = "a question has no answer" if ending.questions else str(ending)
+        outcome.text = (
+            f"theta /{name} stopped: {reason}, and a run cannot wait without a journal (the setting `theta.journal`)"
+        )
+    elif isinstance(ending, InterruptionError):
+        outcome.text = f"theta /{name} stopped: {ending}"
+    elif ending is None or (isinstance(ending, Err) and is_cancellation(ending)):
+        outcome.state, outcome.text = "cancelled", f"theta /{name} cancelled"
+    else:
+        outcome.text = describe_failure(name, ending, cwd)
+
+
+def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | None) -> list[str]:
+    resume = f"{run.client.resume_command} {outcome.id}"
+    if isinstance(ending, SuspensionError) and outcome.question is not None:
+        lines = [f"The answer is one of {listing(outcome.choices, 'or')}."] if outcome.choices else []
+        lines.append(f"To answer: {resume} ANSWER")
+        others = len(ending.questions) - 1
+        return [*lines, f"After it: {count(others, 'more question')}."] if others else lines
+    lanes = f"{outcome.failed_lanes} of {count(run.status.lanes.total(), 'lane')} failed."
+    lines = [lanes] if outcome.failed_lanes else []
+    if not run.writer or not (run.writer.has_outcomes or outcome.state == "waiting"):
+        return lines
+    has_ended = outcome.state == "finished" or (outcome.state == "failed" and isinstance(ending, Err | PanicError))
+    if not has_ended or (outcome.state == "failed" and _has_step_to_retry(run.writer.path)):
+        return [*lines, f"To continue: {resume}"]
+    if outcome.failed_lanes:
+        return [f"{lanes} To run them again: {resume} --retry failed"]
+    return (
+        [f"Once the theta is mended, this keeps the finished steps: {resume}"] if isinstance(ending, PanicError) else []
+    )
+
+
+def _has_step_to_retry(path: Path) -> bool:
+    from theta_interp.journal.reading import read
+    from theta_interp.journal.retrying import last_failures
+
+    with suppress(JournalError), read(path, is_ours=True) as journal:
+        return bool(last_failures(journal.root))
+    return False

@@ -1,0 +1,195 @@
+"""Takes a run from its request to its outcome."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from theta_interp.check.model import Module
+from theta_interp.diagnostics import listing
+from theta_interp.host import Host, InterruptionError
+from theta_interp.journal.journaling import JournalingHost
+from theta_interp.journal.store import Store
+from theta_interp.journal.writer import JournalError, JournalWriter
+from theta_interp.report import render
+from theta_interp.run import Cleanup, Ending, Terms
+from theta_interp.run import run as run_module
+from theta_interp.source import real_path
+
+from ....messages import Conditions, Event, RunOutcome, RunRequest
+from ....pi import Pi
+from ....pi.link import Json
+from ..arguments import bind
+from ..discovery.loading import Loader, Program
+from .asking import Asker
+from .client import Client
+from .controls import Controls
+from .host import PiHost
+from .outcomes import outcome_of
+from .patience import Patience, Providers
+from .status import Status
+from .turns import Throttle
+
+_MOST_KEPT_CHARACTERS = 20_000  # of the text with which a run ends
+
+
+class RefusalError(Exception):
+    """The run does not start. The message is for the person."""
+
+
+@dataclass(slots=True)
+class Shared:
+    """What the runs of a session have in common."""
+
+    pi: Pi
+    runs: list[Run] = field(default_factory=list)  # those that are under way
+    floor: anyio.Lock = field(default_factory=anyio.Lock)  # one theta at a time speaks in the user's conversation
+    dialog: anyio.Lock = field(default_factory=anyio.Lock)
+    providers: Providers = field(default_factory=Providers)
+    slots: dict[int, anyio.Semaphore] = field(default_factory=dict)  # by the value of `theta.maxRequests`
+
+
+class Run:
+    def __init__(self, shared: Shared, loader: Loader, client: Client) -> None:
+        self.shared, self.loader, self.client = shared, loader, client
+        self.pi, self.settings = shared.pi, loader.settings.values
+        self.name, self.started = "", time.time()
+        self.conditions = Conditions()
+        self.store = Store.of(self.pi.session.agent_dir)
+        self.writer: JournalWriter | None = None
+        self.status, self.scope, self.cleanup = Status(), anyio.CancelScope(), Cleanup()
+        self.is_over = anyio.Event()
+        self.outcome: RunOutcome | None = None
+        self.controls: Controls | None = None  # once it has begun
+
+    @property
+    def id(self) -> str | None:
+        return self.writer.path.stem if self.writer else None
+
+    def stop(self) -> None:
+        """A second time, this also ends what it has deferred."""
+        if self.cleanup.is_stopping:
+            self.cleanup.end_within(0)
+        self.scope.cancel()
+
+    def refused(self, reason: str) -> RunOutcome:
+        return RunOutcome(name=self.name, state="refused", text=reason)
+
+    async def load(self, theta: Path, more_roots: Sequence[Path]) -> tuple[Program, Module]:
+        self.name = theta.stem
+        program = await self.loader.load(theta, more_roots, any_model=self.conditions.model is not None)
+        if not program.module:
+            problems = [render(problem, self.pi.session.cwd) for problem in program.problems]
+            raise RefusalError("\n".join([*problems, f"theta /{self.name} did not run"]))
+        if self.conditions.model and not program.models.find(self.conditions.model):
+            raise RefusalError(
+                f"`{self.conditions.model}` does not name exactly one available model; see `pi --list-models`"
+            )
+        if self.conditions.tools is not None:
+            listed = (tool for module in program.module.reachable(invokes=True) for tool in module.tools())
+            if beyond := {tool.real_name for tool in listed if tool.kind != "theta"} - {*self.conditions.tools}:
+                raise RefusalError(f"theta /{self.name} may not use {listing(sorted(beyond))} here")
+        return program, program.module
+
+    def new_host(self, program: Program, answers: Sequence[Json] = ()) -> tuple[PiHost, Throttle]:
+        most = int(self.settings.get("maxRequests", 0))
+        slots = self.shared.slots.setdefault(most, anyio.Semaphore(most)) if most else None
+        own = program.module and program.module.header.patience
+        seconds = self.settings.get("patience") if own is None else own
+        throttle = Throttle(slots, Patience(seconds, self.shared.providers, self.status.waits) if seconds else None)
+        asker = Asker(self.client, self.shared.dialog, answers)
+        return PiHost(self.pi, self.client, self.status, program.models, throttle, asker, self.conditions), throttle
+
+    async def carry_out(
+        self,
+        program: Program,
+        arguments: Json,
+        cwd: Path,
+        wrap: Callable[[PiHost], Host],
+        answers: Sequence[Json] = (),
+        afterwards: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`wrap` puts the journal around Pi's host. This sets `outcome`, in a cancelled run too."""
+        assert program.module
+        pi_host, throttle = self.new_host(program, answers)
+        host = wrap(pi_host)
+        note = host.control if isinstance(host, JournalingHost) else lambda *_: None
+        self.controls = Controls(host, pi_host, throttle, note)
+        budgets = self.settings.get("budget", {}), self.conditions.budget
+        terms = Terms(program.environment, *budgets, self.settings["memoryMb"], self.cleanup)
+        ending: Ending | InterruptionError | None = None
+        try:
+            async with self._under_way(program.module):
+                try:
+                    ending = await run_module(program.module, arguments, self.controls, cwd, terms)
+                except InterruptionError as interruption:
+                    ending = interruption
+                if afterwards:
+                    await afterwards()
+        finally:
+            self.outcome = outcome_of(self, ending, cwd)
+            self._close_journal(self.outcome)
+        reply = await self.pi.conversation.take_reply() if self.pi.session.mode == "print" else None
+        texts = [reply if pi_host.has_spoken else None, self.outcome.text if self.outcome.state == "finished" else None]
+        self.outcome.output = [text for text in dict.fromkeys(texts) if text and text != pi_host.last_printed]
+
+    @asynccontextmanager
+    async def _under_way(self, module: Module) -> AsyncIterator[None]:
+        needs_floor = module.header.mode == "prompt" and not self.conditions.is_isolated
+        self.shared.runs.append(self)
+        self.client.hear(Event("start", self.id or ""))
+        self.client.watch(self)
+        if needs_floor and self.shared.floor.locked():
+            self.client.hear(Event("note", f"theta /{self.name} waits for the theta that is using this conversation"))
+        try:
+            async with self.shared.floor if needs_floor else nullcontext():
+                yield
+        finally:
+            self.shared.runs.remove(self)
+            self.is_over.set()
+
+    def _close_journal(self, outcome: RunOutcome) -> None:
+        if not self.writer:
+            return
+        self.writer.note("end", state=outcome.state, text=outcome.text[:_MOST_KEPT_CHARACTERS], usage=outcome.usage)
+        if self.writer.failure and outcome.state == "finished":
+            self.client.hear(Event("warning", f"theta: {self.writer.failure}"))
+        elif outcome.state == "finished":
+            self.store.retire(self.writer.path)
+
+
+async def start(run: Run, request: RunRequest) -> None:
+    theta, session = Path(request.theta), run.pi.session
+    cwd = Path(request.cwd) if request.cwd else session.cwd
+    is_elsewhere = real_path(cwd) != real_path(session.cwd)  # and the person's conversation cannot go there
+    run.conditions = replace(request.conditions, is_isolated=request.conditions.is_isolated or is_elsewhere)
+    program, module = await run.load(theta, [theta.parent])
+
+    def note(text: str) -> None:
+        run.client.hear(Event("note", text))
+
+    arguments = await bind(run.pi, module, request, program.models, run.settings.get("binderModel"), note)
+    if request.journals:
+        run.store = Store(Path(request.journals))
+    if request.journals or run.settings["journal"]:
+        try:
+            roots = program.environment.roots or ()
+            run.writer = run.store.start(module.path, arguments, cwd, roots, session.id, to_builtins(run.conditions))
+        except JournalError as error:  # it goes ahead, as it has nothing to lose yet
+            advice = 'Mend that, or set "theta": {"journal": false}.'
+            run.client.hear(Event("warning", f"theta /{run.name} runs, but cannot be resumed: {error}\n{advice}"))
+    with run.writer or nullcontext():
+        await run.carry_out(
+            program,
+            arguments,
+            cwd,
+            lambda host: JournalingHost(host, run.writer) if run.writer else host,
+            request.answers,
+        )

@@ -1,0 +1,86 @@
+"""How a run stands, for those who watch it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from time import monotonic
+
+from theta_interp.effects import Fields
+from theta_interp.host import Call, Part
+from theta_interp.report import one_line
+from theta_interp.run.text import label_for
+from theta_interp.source import Span
+
+_MOST_BARS = 4
+
+
+@dataclass(slots=True)
+class Subagent:
+    label: str  # its arguments
+    started: float = field(default_factory=monotonic)
+    doing: str = ""
+
+
+@dataclass(slots=True)
+class Lanes:
+    """One `par for`."""
+
+    span: Span
+    total: int
+    running: int = 0
+    done: int = 0
+    failed: int = 0
+
+    @property
+    def waiting(self) -> int:
+        return self.total - self.running - self.done - self.failed
+
+
+class Status:
+    def __init__(self) -> None:
+        self.root: Call | None = None
+        self.span: Span | None = None  # where the theta itself is
+        self.subagents: dict[Call, Subagent] = {}  # those that are running
+        self.ended: Counter[str] = Counter()  # of the subagents
+        self.loops: dict[str, Lanes] = {}  # those that are under way, by place
+        self.lanes: Counter[str] = Counter()  # all that are "done" or have "failed"
+        self.progress: dict[str, Fields] = {}  # the latest report of each scope
+        self.waits: dict[str, str] = {}  # for each provider that is being waited for, why and until when
+
+    def begin(self, call: Call) -> None:
+        self.root = self.root or call
+        if call.parent is self.root:
+            self.span = call.span
+        if call.parent and call.is_subagent:
+            self.subagents[call] = Subagent(label_for(*call.spec.arguments.values()))
+
+    def end(self, call: Call, is_ok: bool) -> None:
+        if self.subagents.pop(call, None):
+            self.ended["done" if is_ok else "failed"] += 1
+
+    def enter(self, lane: Part) -> None:
+        self.loops.setdefault(lane.place.rpartition("/")[0], Lanes(lane.span, lane.among)).running += 1
+
+    def leave(self, lane: Part, is_ok: bool | None) -> None:
+        """`is_ok` is None for a lane that was cut short."""
+        place = lane.place.rpartition("/")[0]
+        loop = self.loops[place]
+        loop.running -= 1
+        if is_ok is not None:
+            loop.done, loop.failed = loop.done + is_ok, loop.failed + (not is_ok)
+            self.lanes["done" if is_ok else "failed"] += 1
+        if not loop.running and (is_ok is None or not loop.waiting):
+            del self.loops[place]
+
+    def note(self, call: Call, doing: str, span: Span) -> None:
+        speaker = call.speaker
+        if self.root and speaker is self.root.speaker:
+            self.span = span
+        if speaker in self.subagents:
+            self.subagents[speaker].doing = one_line(doing, 200)
+
+    def report(self, progress: Fields) -> None:
+        self.progress[progress.get("scope", "")] = progress
+        if len(self.progress) > _MOST_BARS:
+            del self.progress[next(iter(self.progress))]

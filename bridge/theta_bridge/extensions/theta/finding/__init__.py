@@ -1,1 +1,0 @@
-"""Finds thetas, keeps them registered as commands, and reports their mistakes early."""

@@ -1,1 +1,0 @@
-"""Journals in a session: opening and closing them, and continuing a run from one."""

@@ -1,1 +1,0 @@
-"""Runs a theta with Pi as its host."""

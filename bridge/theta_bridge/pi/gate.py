@@ -1,0 +1,162 @@
+"""The one way to start a process. node-shim/gate.ts holds it to Pi's `bash`: its exclusion, its stand-in, its hooks."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from theta_interp.effects.tools import Output
+from theta_interp.source import reason_of
+
+from ..rpc import RequestError
+from .conversations import Conversation
+from .link import Json, Link
+from .processes import Processes, Sink
+
+MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+_MOST_HELD_BYTES = 65_536  # of a line that has not ended, before the hooks get it as it is
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    words: str | Sequence[str]  # a line for Pi's shell, or a program with its arguments
+    cwd: Path
+    stdin: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+
+    def line(self, usual_cwd: Path) -> str:
+        """All of it as one line for a shell, which is how the hooks see it."""
+        folder = "" if self.cwd == usual_cwd else f"cd {shlex.quote(str(self.cwd))} && "
+        variables = "".join(f"export {shlex.quote(f'{name}={text}')} && " for name, text in self.env.items())
+        words = self.words if isinstance(self.words, str) else shlex.join(self.words)
+        return folder + variables + words + self.redirection
+
+    @property
+    def redirection(self) -> str:
+        return f" <<< {shlex.quote(self.stdin)}" if self.stdin else ""
+
+
+class Gate:
+    def __init__(self, link: Link) -> None:
+        self.is_local_allowed = False  # the setting `theta.localExec`
+        self._link, self._processes = link, Processes(link)
+
+    async def admit(self, command: Command, conversation: Conversation) -> Admitted:
+        """Raises `PiError` with the reason why it may not run."""
+        line = command.line(conversation.cwd)
+        asked = {"line": line, "timeout": command.timeout, "isLocalAllowed": self.is_local_allowed}
+        terms = await conversation.request("gate.admit", **asked)
+        return Admitted(command, terms, terms["line"] != line, conversation, self._processes)
+
+    async def output(self, command: Command, conversation: Conversation, *, is_read: bool = True) -> Output:
+        """Runs a command to its end. Raises `PiError`, and `TimeoutError` when its time is up.
+
+        Unless a program or a model `is_read`ing it, as opposed to our own code, the hooks do not get the output.
+        """
+        admitted, streams = await self.admit(command, conversation), (bytearray(), bytearray())
+
+        def keep(stream: bytearray, chunk: bytes) -> None:
+            stream += chunk
+            if sum(map(len, streams)) > MAX_OUTPUT_BYTES:
+                running.cancel()
+
+        with anyio.move_on_after(command.timeout) as running:
+            status = await admitted.run(partial(keep, streams[0]), partial(keep, streams[1]))
+        if sum(map(len, streams)) > MAX_OUTPUT_BYTES:
+            raise RequestError(f"the command wrote more than {MAX_OUTPUT_BYTES >> 20} MB; send its output to a file")
+        if running.cancelled_caught:
+            raise TimeoutError
+        stdout, stderr = (stream.decode(errors="replace") for stream in streams)
+        if is_read:  # one at a time, since `bash` gives one text, and a hook may look at no other
+            stdout, stderr = await admitted.review(stdout), stderr and await admitted.review(stderr)
+        return Output(status if status >= 0 else 128 - status, stdout, stderr)  # a signal, as shells give it
+
+    def kill_all(self) -> None:
+        """Ends what commands left running in the background."""
+        self._processes.kill_all()
+
+
+@dataclass(frozen=True, slots=True)
+class Admitted:
+    """A command that the hooks have let through, perhaps in other words."""
+
+    command: Command
+    terms: Json
+    is_rewritten: bool
+    conversation: Conversation
+    processes: Processes
+
+    async def run(self, stdout: Sink, stderr: Sink, grace: float = 1) -> int:
+        """Gives the status, or minus the signal that ended it. The sinks get the output as it is."""
+        command, words, stdin = self.command, self.command.words, self.command.stdin
+        if self.is_rewritten:
+            words = self.terms["line"].removesuffix(command.redirection)
+            stdin = "" if words == self.terms["line"] else stdin  # the line has it then, or a hook has taken it away
+        if isinstance(words, str):
+            shell = self.terms["shell"]
+            words = [shell["shell"], *shell["args"], f"{shell['prefix']}\n{words}" if shell.get("prefix") else words]
+        cwd, env = (self.conversation.cwd, {}) if self.is_rewritten else (command.cwd, command.env)
+        variables = {**self.terms["variables"], **env}
+        try:
+            given = stdin.encode(errors="replace")
+            return await self.processes.run(words, cwd, stdout, stderr, stdin=given, variables=variables, grace=grace)
+        except OSError as error:
+            raise RequestError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
+        except ValueError:
+            raise RequestError(
+                "a command cannot hold NUL or half of a surrogate pair, nor a variable's name `=`"
+            ) from None
+
+    async def review(self, text: str) -> str:
+        """Output, as the `tool_result` hooks leave it."""
+        if not self.terms["isReviewed"]:
+            return text
+        return str(
+            await self.conversation.request("gate.review", id=self.terms["id"], line=self.terms["line"], text=text)
+        )
+
+    async def stream(self, stdout: Sink, stderr: Sink, grace: float) -> int:
+        """`run`, for output that is read as it comes. The hooks get whole lines of it first."""
+        if not self.terms["isReviewed"]:
+            return await self.run(stdout, stderr, grace)
+        held, arrived = [(bytearray(), stdout), (bytearray(), stderr)], anyio.Event()
+
+        def hold(stream: bytearray, chunk: bytes) -> None:
+            stream += chunk
+            del stream[:-MAX_OUTPUT_BYTES]
+            arrived.set()
+
+        async def pass_on(is_over: bool) -> None:
+            for stream, sink in held:
+                end = max(stream.rfind(b"\n"), stream.rfind(b"\r")) + 1
+                end = len(stream) if is_over or len(stream) - end > _MOST_HELD_BYTES else end
+                text, stream[:end] = stream[:end].decode(errors="replace"), b""
+                with anyio.CancelScope(shield=True):
+                    if text and (reviewed := await self.review(text)):
+                        sink(reviewed.encode(errors="replace"))
+
+        async def follow() -> None:
+            nonlocal arrived
+            while True:
+                await arrived.wait()
+                arrived = anyio.Event()
+                await pass_on(is_over=False)
+
+        failure: RequestError | None = None
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(follow)
+            try:
+                status = await self.run(partial(hold, held[0][0]), partial(hold, held[1][0]), grace)
+            except RequestError as error:  # a task group would wrap it
+                failure = error
+            tasks.cancel_scope.cancel()
+        if failure:
+            raise failure
+        await pass_on(is_over=True)
+        return status

@@ -1,0 +1,153 @@
+"""Works out what a resume keeps and what it repeats. It writes nothing, and has no effect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..budget import NOTHING, Usage
+from ..check.model import Environment, Module
+from ..values import Ok
+from .reading import Journal
+from .rehearsal import Rehearsal
+from .retrying import Risk, causes_of, followers, last_failures, risks_of, risks_of_going_on
+from .steps import HOLDERS, Step
+from .writer import JournalError
+
+
+@dataclass(slots=True)
+class Tally:
+    steps: int = 0
+    usage: Usage = NOTHING
+
+
+@dataclass(slots=True)
+class Plan:
+    answered: Step | None = None  # the question that has its answer now
+    retry: list[str] = field(default_factory=list)  # the places of the failures that go on from what they had
+    void: list[str] = field(default_factory=list)  # the places of the steps that start afresh
+    risks: list[Risk] = field(default_factory=list)  # tool calls that may be repeated, for the person to consent to
+    cleanups: list[Step] = field(default_factory=list)  # each `defer` that has run too early, which needs consent too
+    kept: Tally = field(default_factory=Tally)
+    repeated: Tally = field(default_factory=Tally)
+    is_stuck: bool = False  # the run can only end as it did
+
+
+async def plan(
+    journal: Journal, module: Module, environment: Environment, answer: str | None = None, choices: Iterable[str] = ()
+) -> Plan:
+    """`answer` is for the first open question. Each of `choices` is "failed", "changed" or a place.
+
+    The journal's tree is left as the resumed run will find it. Raises `DivergenceError` and `JournalError`.
+    """
+    planner, choices, before = _Planner(journal, module, environment), list(choices), _tally(journal)
+    if answer is not None:
+        planner.answer(answer)
+    await planner.rehearse()
+    if "changed" in choices:
+        await planner.rewind([], list(planner.rehearsal.changed))
+    if places := [choice for choice in choices if choice not in ("failed", "changed")]:
+        await planner.rewind([], [_step_at(journal, place) for place in places])
+    if "failed" in choices:
+        await planner.retry_failed()
+    elif answer is None:
+        await planner.retry_what_ended_it()
+    planner.rehearsal.insist()
+
+    result = planner.conclude()
+    result.kept = _tally(journal)
+    lost = before.usage.requests - result.kept.usage.requests, before.usage.tokens - result.kept.usage.tokens
+    cost = max(0.0, before.usage.cost - result.kept.usage.cost)
+    result.repeated = Tally(max(0, before.steps - result.kept.steps), Usage(*lost, cost))
+    return result
+
+
+class _Planner:
+    def __init__(self, journal: Journal, module: Module, environment: Environment) -> None:
+        self.rehearsal = Rehearsal(journal)
+        self._journal, self._module, self._environment = journal, module, environment
+        self._plan = Plan()
+
+    async def rehearse(self) -> None:
+        self.rehearsal = await Rehearsal(self._journal).play(self._module, self._environment)
+
+    def answer(self, answer: str) -> None:
+        question = self._plan.answered = open_questions(self._journal)[0]
+        question.ended, question.finish_line = self._journal.seconds, lambda: {"outcome": {"value": answer}}
+
+    async def rewind(self, retry: list[Step], afresh: list[Step]) -> None:
+        if retry or afresh:
+            self._void([*afresh, *followers([*retry, *afresh])])
+            places = [step.place for step in retry if step.place in self._journal.steps]
+            self._plan.retry += places
+            self._plan.risks += [risk for step in retry if _starts_afresh(step) for risk in risks_of(step)]
+            self._journal.rewind(places, ())
+            await self.rehearse()
+
+    async def retry_failed(self) -> None:
+        steps = self._journal.steps
+        failed = [steps[place] for place in self.rehearsal.failed if place in steps]
+        retry, afresh = causes_of(step for step in failed if not any(each.kind == "turn" for each in step.holders()))
+        if not (retry or afresh or isinstance(self.rehearsal.ending, Ok)):
+            retry = last_failures(self._journal.root)
+        await self.rewind(retry, afresh)
+
+    async def retry_what_ended_it(self) -> None:
+        """Mending the program is preferred to trying again, so this is only for what would still fail."""
+        state, rehearsal = self._journal.state, self.rehearsal
+        failures = last_failures(self._journal.root) if state != "finished" else []
+        if rehearsal.changed or not isinstance(rehearsal.ending, Ok | None):  # a step that failed may have been mended
+            await self.rewind(failures, [])
+        elif rehearsal.ending is None and state != "failed":
+            # The run was cut short before it could fail of them. Only Ctrl+C or Esc says that a tool is worth a retry.
+            failed = set(rehearsal.failed)
+            in_lanes = [
+                step for step in failures if any(h.kind == "lane" and h.place in failed for h in step.holders())
+            ]
+            await self.rewind([step for step in in_lanes if state == "cancelled" or step.kind == "turn"], [])
+
+    def conclude(self) -> Plan:
+        result, journal, rehearsal = self._plan, self._journal, self.rehearsal
+        result.cleanups = rehearsal.cleanups
+        result.void += [step.place for step in rehearsal.cleanups]
+        journal.rewind((), result.void)
+        self._void(rehearsal.outdated)
+        for step in journal.under_way():
+            result.risks += risks_of_going_on(step) if step.rounds() else risks_of(step)
+        result.risks = list(dict.fromkeys(result.risks))
+        fails = not isinstance(rehearsal.ending, Ok | None)
+        is_over = journal.state == "finished" and rehearsal.ending is not None and not (result.retry or result.void)
+        result.is_stuck = is_over or (fails and journal.state == "failed" and not result.void)
+        return result
+
+    def _void(self, steps: list[Step]) -> None:
+        for step in steps:
+            if step.place in self._journal.steps:
+                self._plan.void.append(step.place)
+                self._plan.risks += risks_of(step)
+                self._journal.rewind((), [step.place])
+
+
+def _starts_afresh(step: Step) -> bool:
+    return step.kind == "turn" and not (step.outcome and step.outcome.can_go_on)
+
+
+def _step_at(journal: Journal, place: str) -> Step:
+    """A model has built on what it called, so for a step beneath a turn it is that turn."""
+    if not place or place not in journal.steps:
+        wanted = f"`failed`, `changed` or a place that `theta trace {journal.id}` shows"
+        raise JournalError(f"run {journal.id} has no step `{place[:40]}`; --retry takes {wanted}")
+    step = journal.steps[place]
+    return [step, *(holder for holder in step.holders() if holder.kind == "turn")][-1]
+
+
+def _tally(journal: Journal) -> Tally:
+    steps = journal.steps.values()
+    done = sum(step.kind not in HOLDERS and step.ended is not None for step in steps)
+    return Tally(done, sum((step.usage for step in steps), NOTHING))
+
+
+def open_questions(journal: Journal) -> list[Step]:
+    """In the order of their lanes."""
+    beneath = (each for step in journal.under_way() for each in step.walk(lambda each: not each.is_closed))
+    return list(dict.fromkeys(step for step in beneath if step.kind == "ask_human" and step.ended is None))

@@ -1,0 +1,128 @@
+"""Runs a theta against a test file, with no model and no tool."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from ..check.model import Environment, Module
+from ..diagnostics import count, listing
+from ..effects import Outcome
+from ..effects.request import NO_DEFAULT, AnOutcome
+from ..effects.tools import AskHuman, Now, Sleep, TimeoutOutcome
+from ..effects.turns import Turn, TurnOutcome
+from ..host import Call, Effect, Host, RunHere, StoppedError, SuspensionError
+from ..journal.differences import DivergenceError, same
+from ..journal.rehearsal import play
+from ..run import Ending
+from ..run.failures import PanicError
+from ..source import Span
+from ..values import Err, Json
+from .format import Recording, asked_by, asked_in, ending_of, explained, form_of, outcome_in
+from .portable import PROJECT, Clock, Paths
+from .yaml_text import Located
+
+
+async def replay(module: Module, recording: Recording) -> None:
+    """Raises `DivergenceError` at the first thing that is not as the test says."""
+    host = _Replay(module, recording)
+    ending = await play(module, recording.arguments, host, Path(PROJECT), Environment())
+    wanted, found = recording.ending, host.hide(ending_of(ending))
+    if unused := recording.steps[host.taken :]:
+        reason = f"the run ends with {count(len(unused), 'step')} unused, from line {unused[0].line} of the test"
+        raise DivergenceError(reason, _span_of(ending) or host.latest, dict(unused[0]), found)
+    if not (same(wanted, found) if recording.is_recorded or "result" in wanted else _is_part(wanted, found)):
+        raise DivergenceError("the run ends differently", _span_of(ending) or _last_line(module), wanted, found)
+
+
+class _Replay(Host):
+    def __init__(self, module: Module, recording: Recording) -> None:
+        self.taken = 0
+        self.latest: Span | None = None
+        self.hide = Paths.of_sources(module)
+        self._steps, self._is_exact = recording.steps, recording.is_recorded
+        self._clock = Clock()
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        request = effect.request
+        self._clock.see(request)
+        step = self._take(effect)
+        if step is None:
+            step = Located({"value": self._clock.read()} if isinstance(request, Now) else {})
+        if step.get("unfinished"):
+            raise SuspensionError
+        try:
+            outcome: AnOutcome = outcome_in(step, request)
+        except ValueError as error:
+            raise DivergenceError(f"line {step.line} of the test: {explained(error)}", effect.span) from None
+        if not self._is_exact and (problem := _misfit(outcome, effect)):
+            raise DivergenceError(f"line {step.line} of the test: {problem}", effect.span)
+        return outcome
+
+    async def call(self, call: Call, run_here: RunHere) -> Ending:
+        step = self._next()
+        if step and step.get("stopped") == call.name and str(step.get("place", call.place)) == call.place:
+            self.taken += 1
+            raise StoppedError
+        return await run_here()
+
+    async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
+        if (step := self._take(limit)) and step.get("expired"):
+            return False
+        await work()
+        return True
+
+    def _next(self) -> Located | None:
+        return self._steps[self.taken] if self.taken < len(self._steps) else None
+
+    def _take(self, effect: Effect[Any]) -> Located | None:
+        """The next step, which must be this effect's. None for an effect that needs no step."""
+        self.latest, asked, step = effect.span, asked_by(effect.request), self._next()
+        is_alike = step is not None and form_of(step) == form_of(asked) and step.get("tool") == asked.get("tool")
+        may_be_left_out = effect.request.default_in_test is not NO_DEFAULT and not self._is_exact
+        if not is_alike and (may_be_left_out or isinstance(effect.request, Now)):
+            return None
+        if step is None:
+            raise DivergenceError("the test has no step for this", effect.span, {}, asked)
+        wanted, matches = asked_in(step), same if self._is_exact else _is_part
+        if not (is_alike and (matches(wanted, asked) or matches(wanted, self.hide(asked)))):
+            shown = asked if self._is_exact or not is_alike else {key: asked[key] for key in wanted if key in asked}
+            reason = f"this is not what line {step.line} of the test says"
+            raise DivergenceError(reason, effect.span, wanted or dict(step), shown)
+        self.taken += 1
+        return step
+
+
+def _is_part(wanted: Json, found: Json, key: str = "") -> bool:
+    """A mapping may leave keys out, and a prompt or a message may be given in part."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        return all(name in found and _is_part(wanted[name], found[name], name) for name in wanted)
+    if key in ("query", "system", "message", "panic") and isinstance(wanted, str) and isinstance(found, str):
+        return wanted in found
+    return same(wanted, found)
+
+
+def _misfit(outcome: Outcome[Any], effect: Effect[Any]) -> str | None:
+    """Why no real host could give this outcome."""
+    request = effect.request
+    if isinstance(request, Turn) and isinstance(outcome, TurnOutcome):
+        is_unwanted = outcome.ending == "answer" and not request.answer
+        return "this query has no type, so it takes a `reply` and not an `answer`" if is_unwanted else None
+    if outcome.error is not None:
+        has_no_limit = outcome.cause == "timeout" and not getattr(request, "timeout", None)
+        return "this cannot fail that way" if has_no_limit or isinstance(request, Now | Sleep) else None
+    if isinstance(request, AskHuman) and request.choices and outcome.value not in request.choices:
+        return f"`value` must be {listing(request.choices, 'or')}"
+    return "`value` is empty" if outcome.value is None and request.default_in_test is not None else None
+
+
+def _span_of(ending: Ending | None) -> Span | None:
+    if isinstance(ending, PanicError):
+        return ending.sites[0].span if ending.sites else None
+    return ending.span if isinstance(ending, Err) else None
+
+
+def _last_line(module: Module) -> Span | None:
+    statements = module.parsed.body.statements
+    return module.source.span(statements[-1]) if statements else None

@@ -1,0 +1,148 @@
+// The person's own conversation. A turn borrows it, and their tools and model come back afterwards, or after a crash.
+
+import type { AgentTool, ThinkingLevel } from "@earendil-works/pi-agent-core";
+import { getCurrentTools } from "@earendil-works/pi-ai";
+import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import { Conversation } from "./conversation.ts";
+import type { Gate } from "./gate.ts";
+import { builtinTool, isSettling, linedUp, maskTools, type Undo } from "./internals.ts";
+
+const LOADOUT_ENTRY = "python-tool-loadout";
+const MODEL_ENTRY = "python-model-pin";
+
+export class OwnConversation extends Conversation {
+  /** Set while we are the ones who abort, so that it is not taken for the person's doing. */
+  isAborting = false;
+  /** The session's own model and level, while a turn has others. */
+  usual?: Pick<AgentSession, "model" | "thinkingLevel">;
+  /** Each is called when an extension has changed the tools. */
+  readonly toolWatchers = new Set<() => void>();
+  private loan?: { usual: string[]; offered: string[]; lent: AgentTool[]; takeBack: Undo };
+  private lastLoadout = "";
+
+  constructor(session: AgentSession, gate: Gate) {
+    super(session, gate);
+    // During a loan, extensions see and change the usual tools, and the model has those on offer.
+    const aside = (change: () => void) => {
+      const loan = this.endLoan();
+      change();
+      if (loan) this.offerTools(loan.offered, loan.lent);
+      for (const watcher of this.toolWatchers) watcher();
+    };
+    this.undo.push(maskTools(session, () => this.loan?.usual, aside));
+  }
+
+  /** Does something that makes Pi abort the run that is under way. */
+  interrupt<T>(action: () => T): T {
+    this.isAborting = true;
+    try {
+      return action();
+    } finally {
+      this.isAborting = false;
+    }
+  }
+
+  override abort() {
+    this.interrupt(() => super.abort());
+  }
+
+  override offerTools(offered: string[], lent: AgentTool[]): Undo {
+    const usual = this.session.getActiveToolNames();
+    const loadout = { version: 1, usual, offered };
+    if (this.lastLoadout !== JSON.stringify(loadout))
+      this.session.sessionManager.appendCustomEntry(LOADOUT_ENTRY, loadout);
+    this.lastLoadout = JSON.stringify(loadout);
+    this.loan = { usual, offered, lent, takeBack: super.offerTools(offered, lent) };
+    return () => void this.endLoan();
+  }
+
+  override async switchModel(name: string | null, thinking: ThinkingLevel | null) {
+    const { model, thinkingLevel, sessionManager } = this.session;
+    const usual = model && `${model.provider}/${model.id}`;
+    if ((!name || name === usual) && !thinking) return super.switchModel(name, thinking);
+    sessionManager.appendCustomEntry(MODEL_ENTRY, { version: 1, usual, thinkingLevel, pinned: name ?? usual });
+    const switchBack = await super.switchModel(name, thinking);
+    this.usual = { model, thinkingLevel };
+    return async () => {
+      this.usual = undefined;
+      await switchBack?.();
+      sessionManager.appendCustomEntry(MODEL_ENTRY, { version: 1 });
+    };
+  }
+
+  /** Pi takes a reopened session's tools and model from its transcript, where a turn's may be the last word. */
+  async recover() {
+    const { session } = this;
+    this.lastLoadout = "";
+    const loadout = this.lastEntry(LOADOUT_ENTRY);
+    const current = getCurrentTools(session.messages as any).map(({ name }) => name);
+    if (loadout && current.sort().join() === loadout.offered.toSorted().join()) {
+      session.setActiveToolsByName(loadout.usual);
+    }
+    const pin = this.lastEntry(MODEL_ENTRY);
+    if (!pin?.pinned || this.usual) return;
+    if (pin.pinned === `${session.model?.provider}/${session.model?.id}`) {
+      await super.switchModel(pin.usual, pin.thinkingLevel).catch(() => {}); // that model may have gone
+    }
+    session.sessionManager.appendCustomEntry(MODEL_ENTRY, { version: 1 });
+  }
+
+  /**
+   * Starts a run that nobody typed, with a custom message, but only if the conversation has nothing else to do.
+   * Tells whether it starts. With `tools`, it may call those and no others.
+   */
+  startRun(message: any, tools: string[] | null) {
+    const { session } = this;
+    const isSpokenFor = isSettling(session) ? linedUp(session).length > 0 : session.pendingMessageCount > 0;
+    if (this.turns || !session.isIdle || isSpokenFor) return false;
+    const run = async () => {
+      const lift = tools ? this.limitTools(tools) : () => {};
+      const finish = () => {
+        lift();
+        queueMicrotask(stop); // Pi is going through its list of listeners
+      };
+      const stop = session.subscribe(({ type }) => type === "agent_settled" && finish());
+      await session.sendCustomMessage(message, { deliverAs: "steer", triggerTurn: true }).catch(finish);
+    };
+    if (isSettling(session)) linedUp(session).push(run);
+    else void run();
+    return true;
+  }
+
+  private limitTools(tools: string[]): Undo {
+    // Pi's own tools may stand in for those that the run loses. An extension's that is switched off stays so.
+    const active = this.session.getActiveToolNames();
+    const isOpen = (name: string) =>
+      active.includes(name) || (builtinTool(this.session, name) && !this.gate.refusal(name));
+    const lift = this.offerTools(tools.filter(isOpen), []);
+    this.speaker = {
+      reach: tools,
+      // Another extension may make more tools active in the meantime.
+      beforeToolCall: async (next, call, signal) => {
+        const { name } = call.toolCall;
+        return tools.includes(name)
+          ? next(call, signal)
+          : { block: true, reason: `Tool ${name} is not available in this run` };
+      },
+    };
+    return () => {
+      this.speaker = undefined;
+      lift();
+    };
+  }
+
+  private endLoan() {
+    const { loan, session } = this;
+    this.loan = undefined;
+    if (!loan) return;
+    loan.takeBack();
+    session.agent.state.tools = []; // so that the order is restored too
+    session.setActiveToolsByName(loan.usual);
+    return loan;
+  }
+
+  private lastEntry(type: string): any {
+    const entry = this.session.sessionManager.getBranch().findLast((e) => e.type === "custom" && e.customType === type);
+    return entry?.type === "custom" ? entry.data : undefined;
+  }
+}

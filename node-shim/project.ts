@@ -1,0 +1,42 @@
+// What Pi knows of the project: whether the person trusts it, and which packages are installed.
+
+import { statSync } from "node:fs";
+import { resolve, sep } from "node:path";
+import {
+  type AgentSession,
+  DefaultPackageManager,
+  getAgentDir,
+  hasTrustRequiringProjectResources,
+  parseArgs,
+  ProjectTrustStore,
+} from "@earendil-works/pi-coding-agent";
+
+/** Pi calls a project trusted if it has none of Pi's own resources, though nobody has been asked. */
+export function trustOf(host: AgentSession): "yes" | "no" | "undecided" {
+  const cwd = host.sessionManager.getCwd();
+  if (!host.settingsManager.isProjectTrusted()) return "no";
+  const { projectTrustOverride } = parseArgs(process.argv.slice(2));
+  if (projectTrustOverride || hasTrustRequiringProjectResources(cwd) || isRemembered(cwd)) return "yes";
+  const usual = host.settingsManager.getGlobalSettings().defaultProjectTrust;
+  return usual === "always" ? "yes" : usual === "never" ? "no" : "undecided";
+}
+
+export function isTrustedFolder(host: AgentSession, folder: string) {
+  const isInProject = `${folder}${sep}`.startsWith(`${host.sessionManager.getCwd()}${sep}`);
+  return isRemembered(folder) ?? (isInProject && trustOf(host) === "yes");
+}
+
+const isRemembered = (folder: string) => new ProjectTrustStore(getAgentDir()).get(folder);
+
+/** The folders of the packages in settings, and of those given with -e. */
+export function packagesOf(host: AgentSession) {
+  const { settingsManager, sessionManager, resourceLoader } = host;
+  const manager = new DefaultPackageManager({ cwd: sessionManager.getCwd(), agentDir: getAgentDir(), settingsManager });
+  const given = (parseArgs(process.argv.slice(2)).extensions ?? []).map((path) => resolve(path));
+  const loaded = resourceLoader.getExtensions().extensions.map(({ sourceInfo }) => sourceInfo);
+  return [
+    ...given.filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory()),
+    ...manager.listConfiguredPackages().flatMap(({ installedPath }) => installedPath ?? []),
+    ...loaded.flatMap(({ origin, baseDir }) => (origin === "package" && baseDir) || []),
+  ];
+}
