@@ -50,7 +50,7 @@ class Extent(Protocol):
     def end(self) -> int: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one takes twice as long to make
 class Span:
     source: Source
     start: int = 0

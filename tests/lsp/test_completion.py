@@ -2,7 +2,15 @@ import pytest
 from lsprotocol import types as lsp
 
 from lsp.editing import PROMPT, header
-from theta_interp.check.builtins import CALL_OPTIONS, FUNCTIONS, METHODS, THETA_TOOLS, THINKING_LEVELS
+from theta_interp.check.builtins import (
+    CALL_OPTIONS,
+    FUNCTIONS,
+    METHODS,
+    ONLY_FOR_CALLS,
+    ONLY_FOR_QUERIES,
+    THETA_TOOLS,
+    THINKING_LEVELS,
+)
 from theta_interp.check.calls import argument_type
 from theta_interp.check.header import HEADER_KEYS
 
@@ -50,8 +58,8 @@ MEMBERS = [*FIELDS, *METHODS["object"]]
         ("read({‸})", ["path", "offset", "limit"]),
         ('read({ path: "a", ‸', ["offset", "limit"]),
         ("exec({ ‸", argument_type(THETA_TOOLS["exec"]).fields),
-        ('worker("a") with { ‸ }', CALL_OPTIONS),
-        ("@`Well?` with { ‸", ["model", "thinking", "timeout"]),
+        ('worker("a") with { ‸ }', CALL_OPTIONS.keys() - ONLY_FOR_QUERIES),
+        ("@`Well?` with { ‸", CALL_OPTIONS.keys() - ONLY_FOR_CALLS),
         ('@`Well?` with { thinking: "‸" }', THINKING_LEVELS),
         ("@`Well?` w‸", ["with"]),
         ("par f‸", ["for"]),

@@ -181,10 +181,11 @@ def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None
     if name in ("append", "concat", "set"):
         added = element_of(arguments[0]) if name == "concat" else arguments[-1]
         element = inferred(added) if element is UNKNOWN else join([element, added])
+    if not _is_generic(signature.returns):
+        return as_certain_as(target, signature.returns)
     result = substitute(signature.returns, stated(element), _inner(name, element))
-    is_generic = result is not signature.returns
     is_guess = name == "values" and signature is METHODS["object"]["values"]
-    return inferred(result) if is_guess or (is_generic and not is_certain(element)) else as_certain_as(target, result)
+    return inferred(result) if is_guess or not is_certain(element) else as_certain_as(target, result)
 
 
 def _inner(name: str, element: Type) -> Type:

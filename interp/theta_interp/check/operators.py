@@ -123,6 +123,8 @@ def _common_kind(
     scope: Scope,
 ) -> Primitive:
     """Whether the operands are two numbers or two strings."""
+    if stated(widen(left)) is stated(widen(right)) is STRING:  # most sums
+        return STRING
     certain = is_certain(left) and is_certain(right)
     relation = fits if certain else overlaps
     kinds = [kind for kind in (NUMBER, STRING) if relation(left, kind) and relation(right, kind)]

@@ -16,6 +16,7 @@ from .types import (
     LiteralType,
     MapType,
     ObjectType,
+    Primitive,
     ResultType,
     Shape,
     Type,
@@ -36,9 +37,13 @@ def fits(actual: Type, expected: Type, assumed: _Assumed | None = None) -> bool:
 
     As in pi-theta, a literal type counts as its base here, and an enum as a string. `overlaps` is exact about them.
     """
-    if actual is expected or (isinstance(actual, LiteralType) and actual.base is expected):
+    if isinstance(actual, LiteralType):
+        actual = actual.base
+    if actual is expected:
         return True
     assumed = set() if assumed is None else assumed
+    if isinstance(actual, Primitive) and isinstance(expected, Primitive):  # most calls
+        return _fits(actual, expected, assumed)
     if _met_before(actual, expected, assumed):
         return True
     wanted = set(map(base_of, shapes(expected)))
@@ -53,6 +58,8 @@ def _fits(actual: Shape, expected: Shape, assumed: _Assumed) -> bool:
         return True
     if expected is JSON:
         return not isinstance(actual, ResultType)
+    if isinstance(actual, Primitive):
+        return False
     if isinstance(actual, EnumType):
         return expected is STRING or _is_same_enum(actual, expected)
     if isinstance(actual, ObjectType) and isinstance(expected, ObjectType) and (actual.name or expected.name):
@@ -72,7 +79,7 @@ def _is_same_enum(left: Shape, right: Shape) -> bool:
 
 def overlaps(left: Type, right: Type, assumed: _Assumed | None = None) -> bool:
     """Whether some value could serve as both. Schemas with the same fields do, since values do not know their type."""
-    if left is right:
+    if left is right or stated(widen(left)) is right:
         return True
     assumed = set() if assumed is None else assumed
     if _met_before(left, right, assumed):

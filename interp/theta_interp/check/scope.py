@@ -19,6 +19,7 @@ from .types import (
     ArrayType,
     LiteralType,
     ObjectType,
+    Primitive,
     ResultType,
     Type,
     bounded,
@@ -27,6 +28,7 @@ from .types import (
     quoted,
     shape_of,
     shapes,
+    stated,
 )
 
 if TYPE_CHECKING:
@@ -73,13 +75,9 @@ class Scope:
         yield
         self.locals.pop()
 
-    @contextmanager
-    def within(self, **state: object) -> Iterator[None]:
-        """Sets some of the attributes for a while."""
-        outside = {name: getattr(self, name) for name in state}
-        vars(self).update(state)
-        yield
-        vars(self).update(outside)
+    def within(self, **state: object) -> _Within:
+        """Sets some of the attributes for the length of a `with`."""
+        return _Within(self, state)
 
     def note_effect(self) -> None:
         if self.function:
@@ -142,7 +140,30 @@ class Scope:
         return found
 
 
+class _Within:
+    """A class, because a check enters one at every call, and `contextmanager` costs more."""
+
+    __slots__ = ("_scope", "_state")
+
+    def __init__(self, scope: Scope, state: dict[str, object]) -> None:
+        self._scope = scope
+        self._state = state
+
+    def __enter__(self) -> None:
+        self._swap()
+
+    def __exit__(self, *error: object) -> None:
+        self._swap()
+
+    def _swap(self) -> None:
+        for name, value in self._state.items():
+            self._state[name] = getattr(self._scope, name)
+            setattr(self._scope, name, value)
+
+
 def _has_unknown(type_: Type) -> bool:
+    if isinstance(stated(type_), Primitive):
+        return stated(type_) is UNKNOWN
     plain = [shape for shape in shapes(type_) if not (isinstance(shape, ObjectType) and shape.name)]
     return any(UNKNOWN in parts_of(shape) for shape in plain)
 

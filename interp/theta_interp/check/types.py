@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import assert_never
+from typing import Final, assert_never
 
 from ..limits import MAX_NESTING
 from ..source import Span
@@ -111,6 +111,7 @@ class AliasType:
 NamedType = ObjectType | EnumType | AliasType
 Shape = Primitive | LiteralType | ArrayType | MapType | ResultType | ObjectType | EnumType
 Type = Shape | UnionType | AliasType | Inferred
+_WRAPPERS: Final = (UnionType, AliasType, Inferred)
 
 
 def literal(value: str | float | bool | None) -> Type:
@@ -127,8 +128,9 @@ def one_of(*words: str) -> Type:
 
 def shapes(type_: Type) -> tuple[Shape, ...]:
     """The kinds of value that a type allows, with aliases and nested unions unfolded."""
-    type_ = stated(type_)
-    if not isinstance(type_, (UnionType, AliasType, Inferred)):
+    if isinstance(type_, Inferred):
+        type_ = type_.type
+    if not isinstance(type_, _WRAPPERS):
         return (type_,)
     found: dict[Type, None] = {}
     pending: list[Type] = [type_]
@@ -142,7 +144,7 @@ def shapes(type_: Type) -> tuple[Shape, ...]:
             found[current] = None
             if isinstance(current, AliasType):
                 pending.append(current.target)
-    return tuple(shape for shape in found if not isinstance(shape, (UnionType, AliasType, Inferred))) or (UNKNOWN,)
+    return tuple(shape for shape in found if not isinstance(shape, _WRAPPERS)) or (UNKNOWN,)
 
 
 def shape_of(type_: Type) -> Shape | None:
@@ -188,12 +190,12 @@ def as_certain_as(source: Type, type_: Type) -> Type:
 
 def union(types: Iterable[Type]) -> Type:
     given = list(types)
-    if len(given) == 1:
-        return given[0]
+    if len(given) < 2:
+        return given[0] if given else UNKNOWN
     members: dict[Type, None] = {}
     for type_ in map(stated, given):
         members.update(dict.fromkeys(type_.members if isinstance(type_, UnionType) else (type_,)))
-    if not members or UNKNOWN in members:
+    if UNKNOWN in members:
         return UNKNOWN
     result = UnionType(tuple(members)) if len(members) > 1 else next(iter(members))
     return result if all(map(is_certain, given)) else inferred(result)
@@ -201,6 +203,8 @@ def union(types: Iterable[Type]) -> Type:
 
 def bounded(type_: Type) -> Type:
     """The type, or unknown if it is huge. Each `let b = c ? [a] : Ok(a)` doubles one, and comparing takes as long."""
+    if isinstance(stated(type_), Primitive):
+        return type_
     pending, room = [type_], 2 * MAX_NESTING
     while pending and room > 0:
         match pending.pop():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from itertools import pairwise
 
-from theta_interp.check.builtins import CALL_OPTIONS, Signature
+from theta_interp.check.builtins import CALL_OPTIONS, ONLY_FOR_CALLS, ONLY_FOR_QUERIES, Signature
 from theta_interp.check.calls import argument_type
 from theta_interp.check.model import Module, Tool, Variable
 from theta_interp.check.types import UNKNOWN, NamedType, Type, union, unwrapped
@@ -21,17 +21,19 @@ def keys(cursor: Cursor, nodes: list[tree.Node]) -> list[Offer]:
     literal = nodes[-1]
     match nodes[-2:]:
         case [tree.Call(options=options), _] if options is literal:
-            offers = [named(name, option, Kind.Property) for name, option in CALL_OPTIONS.items()]
+            offers = _options(without=ONLY_FOR_QUERIES)
         case [tree.Query(options=options), _] if options is literal:
-            offers = [
-                named(n, option, Kind.Property) for n, option in CALL_OPTIONS.items() if n not in ("cwd", "system")
-            ]
+            offers = _options(without=ONLY_FOR_CALLS)
         case _:
             wanted = _type_wanted_of(cursor.module, nodes)
             offers = [named(*field) for field in fields_of(wanted).items()]
     taken = {field.name.text for field in tree.children(literal) if isinstance(field, tree.Field)}
     with_colons = [offer._replace(text=f"{offer.label}: ") for offer in offers if offer.label not in taken]
     return unwritten(with_colons, cursor) if offers else _variables(cursor.module, taken)
+
+
+def _options(without: tuple[str, ...]) -> list[Offer]:
+    return [named(name, option, Kind.Property) for name, option in CALL_OPTIONS.items() if name not in without]
 
 
 def _variables(module: Module, taken: set[str]) -> list[Offer]:
