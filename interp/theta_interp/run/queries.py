@@ -17,6 +17,7 @@ from .text import joined, tidy
 from .turns import max_rounds, take_turn, turn_failed
 
 DEFAULT_REPAIR_ATTEMPTS = 3
+REPAIR_OPENING = "Your previous response did not match the required schema."  # by which a journal shows a repair
 _NOT_CALLED = "model did not call the forced respond tool"
 
 
@@ -57,7 +58,7 @@ async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, pro
             return Err(UnansweredQuery(invalid(message, span, problem.issues, raw, attempts).value), span)
         attempts += 1
         details = "" if method == "schema_repeat" else f" Validation errors: {problem}."
-        prompt = f"Your previous response did not match the required schema.{details} {form.instruction}"
+        prompt = f"{REPAIR_OPENING}{details} {form.instruction}"
 
 
 async def _attempt(
