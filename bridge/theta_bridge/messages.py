@@ -33,6 +33,7 @@ class RunRequest(Struct, kw_only=True, tag="run"):
     conditions: Conditions = field(default_factory=Conditions)
     answers: list[dict[str, Any]] = []  # for `ask_human`: each has a `value`, and may name its `question`
     journals: str | None = None  # the folder for the journal, if it is not the usual one
+    is_dry: bool = False  # only loads the theta. The value has the `session` model, the `roles` and the `chosen` model.
 
 
 class ResumeRequest(Struct, kw_only=True, tag="resume"):

@@ -171,6 +171,11 @@ async def start(run: Run, request: RunRequest) -> None:
     is_elsewhere = real_path(cwd) != real_path(session.cwd)  # and the person's conversation cannot go there
     run.conditions = replace(request.conditions, is_isolated=request.conditions.is_isolated or is_elsewhere)
     program, module = await run.load(theta, [theta.parent])
+    if request.is_dry:
+        models, wanted = program.models, run.conditions.model
+        known = {"session": models.current, "roles": dict(models.roles), "chosen": wanted and models.find(wanted)}
+        run.outcome = RunOutcome(name=run.name, state="finished", value=known)
+        return
 
     def note(text: str) -> None:
         run.client.hear(Event("note", text))
