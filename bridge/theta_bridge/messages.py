@@ -19,6 +19,7 @@ class Conditions(Struct, kw_only=True, omit_defaults=True):
     model: str | None = None  # in place of every choice that the theta makes
     budget: dict[str, float] = {}  # limits that the theta cannot raise
     tools: list[str] | None = None  # the only ones that it may list
+    models: list[str] | None = None  # the only ones that it may name, as `provider/model`
     queue: str | None = None  # of the workers that make each call of a `par for`
     is_isolated: bool = False  # a prompt-mode theta gets a conversation of its own, and not the person's
 

@@ -72,3 +72,8 @@ class Commands:
         if not self.may_run(name, text):
             raise RequestError(f"/{name} runs only when you type it, since its project is not trusted; see /trust")
         await self._link.request("command.run", {"run": f"command/{name}", "text": text})
+
+    async def run_as_one(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Does work that nobody has typed as a command is done, so that Esc cancels it in the same way."""
+        with self._link.serving(run=lambda _: work()) as prefix:
+            await self._link.request("command.run", {"run": f"{prefix}/run", "text": ""})

@@ -56,6 +56,7 @@ class Card:
 
 class Tools:
     def __init__(self, link: Link) -> None:
+        self.withheld: set[str] = set()  # those that are for the person's own model, and that no theta may list
         self._link = link
         self._names: set[str] = set()
 

@@ -26,6 +26,10 @@ def _is_amount(value: Any) -> bool:
 
 _COUNT: _Rule = (lambda value: _is_amount(value) and value >= 1 and value % 1 == 0, "a whole number, 1 or more")
 _SWITCH: _Rule = (lambda value: isinstance(value, bool), "true or false")
+_BUDGET: _Rule = (
+    lambda value: isinstance(value, dict) and all(k in LIMITS and _is_amount(value[k]) for k in value),
+    'an object with numbers for any of "requests", "tokens", "cost" and "seconds"',
+)
 _RULES: dict[str, _Rule] = {
     "binderModel": (lambda value: isinstance(value, str) and value != "", 'a model, as "provider/model"'),
     "scanPackages": _SWITCH,
@@ -41,10 +45,9 @@ _RULES: dict[str, _Rule] = {
     ),
     "journal": _SWITCH,
     "localExec": _SWITCH,
-    "budget": (
-        lambda value: isinstance(value, dict) and all(k in LIMITS and _is_amount(value[k]) for k in value),
-        'an object with numbers for any of "requests", "tokens", "cost" and "seconds"',
-    ),
+    "budget": _BUDGET,
+    "runTool": _SWITCH,
+    "runBudget": _BUDGET,
 }
 _DEFAULTS = {
     "scanPackages": True,
@@ -54,6 +57,8 @@ _DEFAULTS = {
     "memoryMb": DEFAULT_MEMORY_MB,
     "journal": True,
     "localExec": False,
+    "runTool": False,
+    "runBudget": {"requests": 200, "cost": 5, "seconds": 3600},
 }
 
 

@@ -77,7 +77,7 @@ class Loader:
         # Only a project's own theta, which the person has typed, reaches the rest of a project that is unvetted.
         is_unvetted = any(unvetted and real_path(root) == real_path(path.parent) for root, unvetted in roots.items())
         environment = Environment(
-            {tool["name"]: _signature(tool) for tool in state["tools"]},
+            {tool["name"]: _signature(tool) for tool in state["tools"] if tool["name"] not in self.pi.tools.withheld},
             None if any_model else lambda reference: models.find(reference) is not None,
             [*(root for root, unvetted in roots.items() if is_unvetted or not unvetted), *more_roots],
             [folder for folder, unvetted in packages.items() if is_unvetted or not unvetted],

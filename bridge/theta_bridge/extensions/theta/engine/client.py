@@ -16,6 +16,7 @@ class Client:
 
     resume_command = "theta resume"  # as advice names it
     wants_steps = False
+    takes_reply = True  # under `pi -p`, it prints the conversation's last reply in Pi's place
 
     def hear(self, event: Event) -> None:
         pass

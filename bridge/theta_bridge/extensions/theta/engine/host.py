@@ -11,7 +11,7 @@ from typing import Any, assert_never, cast
 import anyio
 from msgspec.structs import replace
 
-from theta_interp.diagnostics import Diagnostic
+from theta_interp.diagnostics import Diagnostic, listing
 from theta_interp.effects import AnyRequest, Outcome
 from theta_interp.effects.request import AnOutcome, invalid, label_of
 from theta_interp.effects.tools import (
@@ -38,6 +38,7 @@ from theta_interp.effects.turns import Turn, TurnOutcome
 from theta_interp.host import Call, Effect, Host, Part, RunHere
 from theta_interp.report import one_line, render, without_escapes
 from theta_interp.run import Ending
+from theta_interp.run.failures import call_failed
 from theta_interp.values import Ok
 
 from ....messages import Conditions, Event
@@ -139,6 +140,12 @@ class PiHost(Host):
         return not scope.cancelled_caught
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
+        if self._conditions.tools is not None:  # a callee that was missing or broken at the start has not been seen
+            listed = {name for name in call.spec.tools.values() if not os.path.isabs(name)}  # a path is a theta
+            if beyond := listed - {*self._conditions.tools}:
+                return call_failed(
+                    call.name, "load_failure", f"it may not use {listing(sorted(beyond))} here", call.span
+                )
         self._status.begin(call)
         ending = None
         try:
@@ -171,6 +178,9 @@ class PiHost(Host):
         model = reference and self._models.find(reference)
         if reference and not model:
             return TurnOutcome(ending="error", error=f"`{reference}` does not name exactly one available model")
+        allowed = self._conditions.models
+        if model and allowed is not None and model not in allowed and not self._conditions.model:
+            return TurnOutcome(ending="error", error=f"this run may not use `{model}`, only {listing(allowed, 'or')}")
         conversation = self.conversation(effect.call)
         self.has_spoken |= conversation is self._pi.conversation
         metered = MeteredTurn(effect, self._throttle, lambda doing: self._note(effect, doing))

@@ -136,7 +136,8 @@ class Run:
         finally:
             self.outcome = outcome_of(self, ending, cwd)
             self._close_journal(self.outcome)
-        reply = await self.pi.conversation.take_reply() if self.pi.session.mode == "print" else None
+        takes_reply = self.client.takes_reply and self.pi.session.mode == "print"
+        reply = await self.pi.conversation.take_reply() if takes_reply else None
         texts = [reply if pi_host.has_spoken else None, self.outcome.text if self.outcome.state == "finished" else None]
         self.outcome.output = [text for text in dict.fromkeys(texts) if text and text != pi_host.last_printed]
 
