@@ -18,8 +18,8 @@ def find_package(written: str, near: Path, installed: Iterable[Path] | None) -> 
     name, inside = "/".join(parts[:length]), parts[length:]
     if not name or not inside or ".." in parts:
         return None
-    for folder in _usual_places(name, near) if installed is None else installed:
-        if folder.is_dir() and _read(folder / "package.json").get("name", folder.name) == name:
+    for folder in usual_places(name, near) if installed is None else installed:
+        if os.path.isdir(folder) and read_manifest(folder / "package.json").get("name", folder.name) == name:
             return real_path(folder.joinpath(*inside))
     return None
 
@@ -28,7 +28,7 @@ def agent_dir() -> Path:
     return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
 
 
-def _usual_places(name: str, near: Path) -> Iterator[Path]:
+def usual_places(name: str, near: Path) -> Iterator[Path]:
     for folder in (near, *near.parents):
         yield from _installed_in(folder / ".pi", name)
         yield folder / "node_modules" / name
@@ -36,7 +36,7 @@ def _usual_places(name: str, near: Path) -> Iterator[Path]:
 
 
 def _installed_in(home: Path, name: str) -> Iterator[Path]:
-    packages = _read(home / "settings.json").get("packages")
+    packages = read_manifest(home / "settings.json").get("packages")
     for package in packages if isinstance(packages, list) else ():
         source = package.get("source") if isinstance(package, dict) else package
         if isinstance(source, str) and ":" not in source:
@@ -45,7 +45,7 @@ def _installed_in(home: Path, name: str) -> Iterator[Path]:
     yield from sorted(home.glob("git/*/*/*"))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_manifest(path: Path) -> dict[str, Any]:
     try:
         given = json.loads(read_from_disk(path))
     except (OSError, ValueError, RecursionError):

@@ -124,6 +124,8 @@ METHODS = {
         _takes("toLowerCase", STRING, "The text in lower case."),
         _takes("toUpperCase", STRING, "The text in upper case."),
         _takes("trim", STRING, "The text without white space at either end."),
+        _takes("trimStart", STRING, "The text without white space at its start."),
+        _takes("trimEnd", STRING, "The text without white space at its end."),
         _takes("startsWith", BOOLEAN, "Whether the text begins with `prefix`.", prefix=STRING),
         _takes("endsWith", BOOLEAN, "Whether the text ends with `suffix`.", suffix=STRING),
         _takes("includes", BOOLEAN, "Whether `part` occurs in the text.", part=STRING),

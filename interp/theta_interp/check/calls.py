@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from .. import codes
 from ..diagnostics import Code, count, listing
 from ..syntax import tree
-from . import expressions, members
+from . import expressions, members, objects
 from .annotations import resolve_type
 from .builtins import (
     CALL_OPTIONS,
@@ -265,10 +265,7 @@ def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
         return inferred(tool.target.returns)
 
     argument = node.arguments[0] if node.arguments else tree.Object(node.start, node.end, None, [])
-    if isinstance(argument, tree.Block) and len(argument.statements) == 1 and isinstance(argument.tail, tree.Name):
-        name = argument.tail  # `{ path }` is a block to the parser
-        field = tree.Field(name.start, name.end, tree.Name(name.start, name.end, name.text), name)
-        scope.module.meanings[argument] = argument = tree.Object(argument.start, argument.end, None, [field])
+    argument = objects.take_as_object(argument, scope)
     _infer_loosely(node.arguments, scope)
     if len(node.arguments) > 1:
         scope.report(codes.TOOL_ARG_ARITY, node, name=tool.name, actual=count(len(node.arguments), "argument"))

@@ -46,6 +46,7 @@ _FAMILIAR_NAMES = {
     "JSON": "write `to_json(value)` or `from_json<Type>(text)`",
     "len": "write `value.length`",
     "Math": "write `min(a, b)`, `max(a, b)`, `n.floor()` or `n.abs()`",
+    "params": "a parameter is a plain variable; write its name alone",
     "Object": "write `value.keys()`, `.values()` or `.entries()`",
 }
 
@@ -260,8 +261,9 @@ def _ternary(node: tree.Ternary, scope: Scope, expected: Type | None) -> Type:
 
 def _block(node: tree.Block, scope: Scope, expected: Type | None) -> Type:
     if not node.statements:
-        scope.module.meanings[node] = empty = tree.Object(node.start, node.end, None, [])
-        return infer(empty, scope, expected)
+        scope.module.meanings[node] = tree.Object(node.start, node.end, None, [])
+    if built := scope.module.meanings.get(node):
+        return infer(built, scope, expected)
     type_ = statements.infer_branch(node, scope, expected)
     if scope.module.tail(node):
         return type_

@@ -7,7 +7,7 @@ from typing import Any
 from .. import codes
 from ..diagnostics import count
 from ..syntax import tree
-from . import expressions, members, narrowing, statements
+from . import expressions, members, narrowing, objects, statements
 from .annotations import resolve_type
 from .builtins import FOLD, FUNCTIONS, KEY, LIST, TEST, Signature
 from .model import Function
@@ -54,7 +54,7 @@ def infer_loop(node: tree.MethodCall, signature: Signature, element: Type, scope
         if (first,) in narrowing.non_null_if(function.body, True, scope):
             element = without_null(element)
     elif kind is KEY:
-        scope.require(function.body, given, _KEYS[name], codes.STDLIB_ARG_TYPE_MISMATCH, **details)
+        _check_key(function, given, signature, scope)
     elif kind is LIST:
         scope.require(function.body, given, ArrayType(UNKNOWN), codes.STDLIB_ARG_TYPE_MISMATCH, **details)
         given = members.element_of(given)
@@ -62,6 +62,20 @@ def infer_loop(node: tree.MethodCall, signature: Signature, element: Type, scope
     source = given if name in ("map", "flatMap") else element
     is_generic = result is not signature.returns
     return bounded(inferred(result) if is_generic and not is_certain(source) else result)
+
+
+def _check_key(function: tree.Lambda, given: Type, signature: Signature, scope: Scope) -> None:
+    name, body = signature.name, function.body
+    found = scope.require(body, given, _KEYS[name], codes.STDLIB_ARG_TYPE_MISMATCH, name=name, signature=signature)
+    if found and name == "groupBy":
+        found.hint = "a map's keys are strings; turn the key into one, as with `.toString()`"
+    if name == "sortedBy" and isinstance(body, tree.Binary) and body.operator == "-":
+        operands = {each.text for each in (body.left, body.right) if isinstance(each, tree.Name)}
+        if len(operands) == 2 and operands == {binder.name.text for binder in function.parameters}:
+            problem = "`sortedBy` takes a key, and its second parameter is the index"
+            scope.mistake(
+                codes.MISPLACED_LAMBDA, function, False, problem=problem, advice="write `x => x` or `x => -x`"
+            )
 
 
 def _reduce(
@@ -83,6 +97,7 @@ def _lambda_in(node: tree.MethodCall, signature: Signature, scope: Scope) -> tre
     if len(node.arguments) != wanted:
         details = {"expected": count(wanted, "argument"), "actual": len(node.arguments), "signature": signature}
         scope.report(codes.STDLIB_ARITY_MISMATCH, node, name=signature.name, **details)
+        excuse(node.arguments, scope)
     elif isinstance(first, tree.Lambda):
         return first
     elif isinstance(first, tree.Name) and _is_function(first.text, scope):
@@ -112,6 +127,9 @@ def _body(node: tree.Lambda, types: list[Type], scope: Scope, expected: Type | N
     if len(node.parameters) > len(types):
         problem = f"this lambda can take {count(len(types), 'parameter')} at most"
         scope.report(codes.MISPLACED_LAMBDA, node.parameters[len(types)], problem=problem, advice="remove this one")
+    narrowing.forget_assigned_in(node.body, scope)
+    if isinstance(node.body, tree.Group):
+        objects.take_as_object(node.body.inner, scope)
     with scope.nested(), scope.within(loops=0, enclosure="a lambda", in_template=False, in_literal=False):
         for position, binder in enumerate(node.parameters):
             type_ = types[position] if position < len(types) else UNKNOWN

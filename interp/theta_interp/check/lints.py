@@ -7,7 +7,7 @@ from bisect import bisect_right
 from .. import codes
 from ..diagnostics import has_errors
 from ..syntax import tree
-from .model import Module, Variable
+from .model import Function, Module, Variable
 
 # Sound programs draw these too, so they can be turned off.
 UNUSED_CODES = frozenset(
@@ -45,6 +45,9 @@ def check_unused(module: Module) -> None:
             if module.referents[specifier.local] not in module.used:
                 module.report(codes.UNUSED_IMPORT, specifier.local, name=specifier.local.text)
     tools = [tool for tool in (module.header.settings.tools or {}).values() if tool not in module.used]
+    imported = [symbol for symbol in module.used if isinstance(symbol, Function) and symbol.module is not module]
+    for_libraries = {name for function in imported for each in function.reachable() for name in each.tools_called}
+    tools = [tool for tool in tools if tool.name not in for_libraries]
     if tools:
         can_ask = any(token.type == "AT" for each in (module, *module.imports.values()) for token in each.parsed.tokens)
         for tool in tools:

@@ -64,7 +64,7 @@ def infer_match(node: tree.Match, scope: Scope, expected: Type | None, is_used: 
             elif isinstance(arm.pattern, tree.Literal) and arm.pattern.value is None:
                 rest = without_null(subject)
             with scope.within(non_null=narrowing.non_null_if(arm.guard, True, scope) if arm.guard else scope.non_null):
-                type_ = _infer_arm(arm.value, scope, expected)
+                type_ = _infer_arm(arm.value, scope, expected, is_used)
             if not tree.leaves(arm.value):
                 types[arm.value] = type_
     unguarded = [arm.pattern for arm in node.arms if not arm.guard]
@@ -76,7 +76,9 @@ def infer_match(node: tree.Match, scope: Scope, expected: Type | None, is_used: 
     return join(types.values()) if fits_sink or not is_used or _arms_agree(types, scope) else UNKNOWN
 
 
-def _infer_arm(value: tree.Expression, scope: Scope, expected: Type | None) -> Type:
+def _infer_arm(value: tree.Expression, scope: Scope, expected: Type | None, is_used: bool) -> Type:
+    if isinstance(value, tree.IfValue) and not is_used:
+        return statements.infer_if(value.branches, scope, expected, is_used=False)
     if not isinstance(value, tree.Block) or value.tail:
         return expressions.infer_part(value, scope, expected)
     if not value.statements and expected and isinstance(shape_of(unwrapped(expected)), MapType):

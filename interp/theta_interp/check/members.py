@@ -39,7 +39,9 @@ from .types import (
 
 _INSTEAD = {
     "push": "arrays never change; write `xs = xs.append(x)`",
-    "sort": "write `.sorted()`",
+    "sort": "write `.sorted()`, or `.sortedBy(x => x.key)`",
+    "at": "write `xs[0]`, or `xs[xs.length - 1]` for the last",
+    **dict.fromkeys(("min", "max"), "write `.sorted()[0]`, or `.reduce((a, b) => max(a, b), 0)`"),
     "reverse": "write `.reversed()`",
     "replaceAll": "`.replace(…)` already replaces every occurrence",
     "forEach": "write a `for` loop",

@@ -20,8 +20,11 @@ def non_null_if(condition: tree.Expression, holds: bool, scope: Scope) -> frozen
                 pending.append((operand, not holds))
             case tree.Binary(operator=operator, left=left, right=right) if operator == ("&&" if holds else "||"):
                 pending += [(left, holds), (right, holds)]
-            case tree.Binary(operator=operator, left=left, right=tree.Literal(value=None)):
-                path = path_of(left, scope)
+            case (
+                tree.Binary(operator=operator, left=compared, right=tree.Literal(value=None))
+                | tree.Binary(operator=operator, left=tree.Literal(value=None), right=compared)
+            ):
+                path = path_of(compared, scope)
                 if path and operator == ("!=" if holds else "=="):
                     found.add(path)
     return frozenset(found)
@@ -42,3 +45,11 @@ def path_of(node: tree.Expression, scope: Scope) -> Path | None:
 
 def forget(variable: Variable, scope: Scope) -> None:
     scope.non_null = frozenset(path for path in scope.non_null if path[0] is not variable)
+
+
+def forget_assigned_in(body: tree.Node, scope: Scope) -> None:
+    """A loop's body starts again after its own assignments."""
+    for node in tree.walk(body) if scope.non_null else ():
+        if isinstance(node, tree.Assign) and isinstance(node.target, tree.Name):
+            if isinstance(variable := scope.find(node.target.text), Variable):
+                forget(variable, scope)

@@ -60,6 +60,16 @@ def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type
     return inferred(schema) if scope.in_literal and not node.schema else schema
 
 
+def take_as_object(node: tree.Expression, scope: Scope) -> tree.Expression:
+    """`{ path }` is a block to the parser. This is for the places where it can only be meant as an object."""
+    if not (isinstance(node, tree.Block) and len(node.statements) == 1 and isinstance(node.tail, tree.Name)):
+        return node
+    name = node.tail
+    field = tree.Field(name.start, name.end, tree.Name(name.start, name.end, name.text), name)
+    built = scope.module.meanings[node] = tree.Object(node.start, node.end, None, [field])
+    return built
+
+
 def _base(spread: tree.Spread, node: tree.Object, scope: Scope) -> ObjectType | None:
     """The object that `...` copies, if its fields are known."""
     if node.fields and spread.start > node.fields[0].start:
@@ -114,6 +124,7 @@ def _schema(
         if not candidates and len(bases) == 1 and bases[0] and bases[0].name and names <= bases[0].fields.keys():
             return bases[0]
         matching = [candidate for candidate in candidates if _could_be(node, candidate)]
+        matching = matching or [candidate for candidate in candidates if _has_tag_of(node, candidate)]
         return matching[0] if matching else candidates[0] if len(candidates) == 1 else None
     named = find_type(node.schema, scope.module, "schema")
     if isinstance(shape := shape_of(named), ObjectType) and not is_own_alias(named, scope):
@@ -132,6 +143,13 @@ def _could_be(node: tree.Object, schema: ObjectType) -> bool:
         return False
     tags = [(given.value.value, given.name.text) for given in node.fields if isinstance(given.value, tree.Literal)]
     return all(overlaps(literal(value), schema.fields[name].type) for value, name in tags)
+
+
+def _has_tag_of(node: tree.Object, schema: ObjectType) -> bool:
+    """So that a mistake in another field is judged against the variant that was meant."""
+    tags = {name: field.type for name, field in schema.fields.items() if isinstance(field.type, LiteralType)}
+    literals = [(given.name.text, given.value) for given in node.fields]
+    return any(isinstance(value, tree.Literal) and tags.get(name) == literal(value.value) for name, value in literals)
 
 
 def is_own_alias(type_: Type, scope: Scope) -> bool:

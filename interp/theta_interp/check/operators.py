@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import codes
 from ..diagnostics import Code
 from ..syntax import tree
-from . import expressions, narrowing
+from . import expressions, narrowing, statements
 from .relations import fits, join, overlaps, widen
 from .scope import Scope, offer_try
 from .types import (
@@ -15,6 +15,7 @@ from .types import (
     NUMBER,
     STRING,
     UNKNOWN,
+    EnumType,
     LiteralType,
     Primitive,
     ResultType,
@@ -24,9 +25,11 @@ from .types import (
     is_certain,
     is_enum,
     quoted,
+    shape_of,
     shapes,
     stated,
     union,
+    without_null,
 )
 
 _ORDERING = ("<", "<=", ">", ">=")
@@ -49,6 +52,9 @@ def _fallback(node: tree.Binary, scope: Scope, expected: Type | None) -> Type:
     left = expressions.infer_part(node.left, scope, expected)
     kept = [shape.ok if isinstance(shape, ResultType) else shape for shape in shapes(left) if shape is not NULL]
     value = as_certain_as(left, union(kept))
+    if isinstance(node.right, tree.Block) and tree.leaves(node.right):
+        statements.infer_branch(node.right, scope, None)
+        return value
     if expected is None:
         right = expressions.infer_built(node.right, scope, value)
     else:
@@ -145,6 +151,10 @@ def _check_can_be_equal(
     """Warns of a literal that a union of literals does not have. Values of different kinds may well be compared."""
     if isinstance(subject, tree.Literal) or not isinstance(value, LiteralType):
         return
+    if isinstance(enum := shape_of(without_null(known)), EnumType) and value.base is STRING:
+        names = (name for name, variant in enum.variants.items() if value.value in (name, variant.wire))
+        advice = f"an enum's value equals no string; compare it with `{enum.name}.{next(names, '…')}`"
+        scope.report(codes.IMPOSSIBLE_COMPARISON, node, left=quoted(known), right=quoted(value), advice=advice)
     options = [shape for shape in shapes(known) if isinstance(shape, LiteralType) and shape.base is value.base]
     if options and not overlaps(known, value):
         advice = "compare it with one of its values"

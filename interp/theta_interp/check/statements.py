@@ -21,6 +21,7 @@ from .types import (
     UNKNOWN,
     VOID,
     ArrayType,
+    MapType,
     ResultType,
     Type,
     as_certain_as,
@@ -95,8 +96,8 @@ def infer_branch(block: tree.Block, scope: Scope, expected: Type | None) -> Type
     return UNKNOWN if is_broken else type_ if scope.module.tail(block) else inferred(NULL)
 
 
-def infer_if(node: tree.If, scope: Scope, expected: Type | None) -> Type:
-    if _branches(node)[-1][0] is not None:
+def infer_if(node: tree.If, scope: Scope, expected: Type | None, is_used: bool = True) -> Type:
+    if is_used and _branches(node)[-1][0] is not None:
         scope.report(codes.IF_VALUE_WITHOUT_ELSE, tree.Node(node.start, node.condition.end))
     type_ = join(_if(node, scope, lambda body: infer_branch(body, scope, expected)))
     return inferred(type_) if node in scope.module.meanings else type_  # pi-theta runs that, whatever its types
@@ -145,6 +146,7 @@ def _check(node: tree.Command, scope: Scope) -> None:
         case tree.Return():
             _return(node, scope)
         case tree.While():
+            narrowing.forget_assigned_in(node.body, scope)
             with scope.within(in_condition=True):
                 operators.check_condition(node.condition, scope)
             with scope.within(non_null=narrowing.non_null_if(node.condition, True, scope)):
@@ -153,6 +155,7 @@ def _check(node: tree.Command, scope: Scope) -> None:
             _defer(node, scope)
         case tree.For():
             element = element_type(node.items, scope)
+            narrowing.forget_assigned_in(node.body, scope)
             with scope.nested():
                 bind_loop_variables(node, element, scope)
                 _loop_body(node.body, scope)
@@ -282,7 +285,10 @@ def _defer(node: tree.Defer, scope: Scope) -> None:
 
 def element_type(items: tree.Expression, scope: Scope) -> Type:
     actual = operators.infer_operand(items, scope)
-    scope.require(items, actual, ArrayType(UNKNOWN), codes.NON_ARRAY_ITERAND)
+    found = scope.require(items, actual, ArrayType(UNKNOWN), codes.NON_ARRAY_ITERAND)
+    if found and isinstance(shape_of(actual), MapType):
+        found.hint = "loop over its `.entries()`, each of which has a `key` and a `value`"
+        found.fix("Add `.entries()`", items.end, items.end, ".entries()")
     return as_certain_as(actual, union(shape.element for shape in shapes(actual) if isinstance(shape, ArrayType)))
 
 

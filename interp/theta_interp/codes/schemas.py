@@ -6,7 +6,7 @@ EXTRA_OBJECT_FIELD = error("parse/extra-object-field", "`{schema}` has no field 
 MISSING_OBJECT_FIELD = error(
     "parse/missing-object-field",
     "this `{schema}` lacks {fields}",
-    "every field must be given, `null` where its type allows that",
+    "give every field, or declare it as `name?: Type` so that it may be left out",
 )
 OBJECT_FIELD_TYPE_MISMATCH = error(
     "parse/object-field-type-mismatch",

@@ -70,7 +70,7 @@ LET_RHS_TYPE_MISMATCH = error(
 REASSIGN_RHS_TYPE_MISMATCH = error(
     "parse/reassign-rhs-type-mismatch",
     "`{name}` holds {expected}, but this is {actual}",
-    "change the value, or declare the variable with a union type",
+    "change the value, or give the variable a type that allows both, as in `let mut x: string | null`",
 )
 RETURN_TYPE_MISMATCH = warning(
     "parse/return-type-mismatch",

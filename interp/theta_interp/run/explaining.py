@@ -49,7 +49,7 @@ def reason_for(ending: Err | PanicError) -> str:
 
 
 def describe(error: Value) -> str:
-    """A `QueryError` on one line, with its innermost cause."""
+    """An error on one line, with its innermost cause."""
     return " ".join(reason_for(Err(error))[:_MOST_CHARACTERS].split())
 
 

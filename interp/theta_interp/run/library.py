@@ -195,6 +195,8 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
         "toLowerCase": lambda text: to_units(from_units(text).lower()),
         "toUpperCase": lambda text: to_units(from_units(text).upper()),
         "trim": lambda text: text.strip(WHITE_SPACE),
+        "trimStart": lambda text: text.lstrip(WHITE_SPACE),
+        "trimEnd": lambda text: text.rstrip(WHITE_SPACE),
         "startsWith": str.startswith,
         "endsWith": str.endswith,
         "includes": str.__contains__,
@@ -308,9 +310,18 @@ def call_method(target: Value, name: str, *arguments: Value) -> Value:
     receiver = "QueryError" if isinstance(target, dict) else _RECEIVERS.get(type(target), "")
     if receiver and name in _METHODS[receiver]:
         return _METHODS[receiver][name](target, *checked(METHODS[receiver][name], arguments))
+    if name == "describe" and not arguments:  # any value may be the error of a Result
+        return to_units(explaining.describe(target))
     if receiver not in ("string", "array", "map", "QueryError"):
         raise PanicError(codes.NON_OBJECT_RECEIVER, read=f".{name}()", kind=kind_of(target))
     raise misuse(f"{kind_of(target)} has no method `{name}`")
+
+
+def set_key(target: Value, key: Value, value: Value) -> Value:
+    """`call_method` for `set`, which a loop may call so often that checking its arguments would take most of the time."""
+    if type(target) is Map and type(key) is str:
+        return target.set(key, value)
+    return call_method(target, "set", key, value)
 
 
 def call_function(name: str, *arguments: Value) -> Value:

@@ -60,6 +60,8 @@ def _request(tool: Tool, signature: Signature, arguments: Sequence[Value]) -> Re
         check_depth(fields)  # the rest is Pi's to judge
         return PiTool(signature.name, fields)
     fields = {name: given for name, given in fields.items() if given is not None}
+    if isinstance(words := fields.get("command"), list):  # as in `["gh", "issue", "view", number]`
+        fields["command"] = [display(from_wire(word)) if type(word) in (int, float) else word for word in words]
     validate(fields, _parameters(tool))
     return REQUESTS[signature.name](**fields)
 

@@ -21,7 +21,7 @@ _CONTINUES_BEFORE |= {"_EQUAL", "UPDATE", "_ARROW", "IN", "AS", "TRY"}
 _ENDS_TERNARIES = STATEMENT_KEYWORDS - {"FOR"} | {"_COMMA", "_EQUAL", "UPDATE", "_ARROW"}
 _CONTEXTUAL = {"par", "subagent", "with", "from", "by", "max", "defer"}
 _BEFORE_A_VALUE = _CONTINUES_AFTER | {"LPAR", "LSQB", "_COMMA", "HOLE", "IN", "NOT", "SPREAD", "MATCH", "_MAX"}
-_PLAIN_STARTS = {"NAME", "NUMBER", "STRING", "CONSTANT"}  # they cannot carry on the line above
+_PLAIN_STARTS = {"NAME", "NUMBER", "STRING", "CONSTANT", "TEMPLATE"}  # they cannot carry on the line above
 _EDGE = Token("EDGE", "", 0, 0)
 
 
@@ -55,7 +55,8 @@ def lay_out(tokens: list[Token]) -> list[Token]:
 def _starter(tokens: list[Token], at: int) -> str:
     """The type of a line's first token. The sign of a pattern, as in `-1 => …`, is no operator."""
     kind = tokens[at].type
-    is_sign = kind == "MINUS" and [token.type for token in tokens[at + 1 : at + 3]] == ["NUMBER", "_ARROW"]
+    ahead = [token.type for token in tokens[at + 1 : at + 3]]
+    is_sign = kind == "MINUS" and ahead in (["NUMBER", "_ARROW"], ["NUMBER", "_BAR"], ["NUMBER", "_GUARD"])
     return "NUMBER" if is_sign else kind
 
 

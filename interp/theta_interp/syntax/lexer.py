@@ -152,7 +152,8 @@ class Lexer:
             return True
         touching = before.type == "NAME" and before.end == angle.start
         if touching and before.text in ("map", "from_json"):  # a variable of that name may be compared
-            return bool(_TYPE_START.match(self._text, self._position))
+            start = _TYPE_START.match(self._text, self._position)
+            return start is not None and not (before.text == "map" and start[0].endswith(("'", '"')))
         return touching and (before.text == "parse_json" or before.text[0].isupper())
 
     def _number(self, token: Token) -> None:

@@ -267,7 +267,9 @@ class _Mistake:
         if before is self.head and before.text in FOREIGN_DECLARATIONS and token.type == "NAME":
             advice = "declare a type with `schema`"
             return self.report(codes.UNSUPPORTED_FEATURE, before, feature=f"`{before.text}`", advice=advice)
-        if token.text in _FOREIGN_SYMBOLS:
+        if habit := self._habit():
+            feature, advice = habit
+        elif token.text in _FOREIGN_SYMBOLS:
             feature, advice = _FOREIGN_SYMBOLS[token.text]
         elif [t.text for t in self.so_far[-2:]] == ["?", "?"] or (before.text == "?" and token.text == "?"):
             feature, advice = "`??` without a space before it", "write `value ?? fallback`"
@@ -284,6 +286,27 @@ class _Mistake:
         else:
             return None
         return _offer_replacement(self.say(codes.UNSUPPORTED_FEATURE, feature=feature, advice=advice), token)
+
+    def _habit(self) -> tuple[str, str] | None:
+        """A form of another language that takes more than one token to know."""
+        token, before = self.token, self.before
+        if token.text in ("[", "{", "(") and before.type in ("LET", "MUT", "FOR", "LAMBDA"):
+            return "destructuring", "name the whole value, then read `value.field` or `value[0]`"
+        if token.type == "LET" and before.type in ("IF", "IF_VALUE", "WHILE"):
+            return f"`{before.text} let`", "write `match value { Ok(x) => …, Err(e) => … }`"
+        if token.type == before.type == "_DOT":
+            return "ranges with `..`", "write `range(start, end)`"
+        if token.text == "{" and before is self.head and before.text == "loop":
+            return "`loop`", "write `while true { … }`"
+        if token.text == "|" and before.type == "LPAR":
+            return "lambdas between bars", "write `x => …`"
+        if token.text == "/" and before.type == "LPAR":
+            return "patterns between slashes", 'write the pattern as a string, as in `"\\\\d+"`'
+        if token.type in ("RETURN", "JUMP") and before.type == "FALLBACK":
+            return f"`{token.text}` as a value", f"put it in braces: `?? {{ {token.text} … }}`"
+        if token.type == "NAME" and before is self.head and before.text == "defer":
+            return "`defer` without braces", "write `defer { … }`"
+        return None
 
     def _missing_braces(self) -> Diagnostic | None:
         if len(self.brackets) > 1 or self.head.type not in ("IF", "WHILE", "FOR", "FN"):

@@ -9,7 +9,7 @@ from glob import iglob
 from pathlib import Path
 
 from theta_interp.check.model import Module
-from theta_interp.packages import _read, _usual_places, find_package
+from theta_interp.packages import find_package, read_manifest, usual_places
 from theta_interp.source import LIBRARY_SUFFIXES
 
 from ..links import is_package_path
@@ -52,14 +52,14 @@ def _packages_with_libraries(near: Path) -> list[str]:
     """A project may have thousands of packages, so one counts only if Pi loads it or a library lies near its top."""
     names = set()
     for folder in _installed(near):
-        manifest = _read(folder / "package.json")
+        manifest = read_manifest(folder / "package.json")
         if "pi" in manifest or _has_library(folder):
             names.add(str(manifest.get("name", folder.name)))
     return sorted(names)
 
 
 def _installed(near: Path) -> Iterator[Path]:
-    for place in _usual_places("", near):
+    for place in usual_places("", near):
         if place.name == "node_modules":
             yield from place.glob("[!.@]*")
             yield from place.glob("@*/*")

@@ -101,6 +101,8 @@ def _method_call(node: tree.MethodCall, writer: Writer) -> ast.expr:
     if any(isinstance(each, tree.Lambda) or _names_function(each, writer) for each in node.arguments):
         return writer.at(node, writer.call(operations.no_method, value(node.target, writer), py.Const(name)))
     target, *arguments = values([node.target, *node.arguments], writer)
+    if name == "set" and len(arguments) == 2:
+        return writer.at(node, writer.call(library.set_key, target, *arguments))
     if name in library.QUICK:
         return writer.at(node, writer.call(library.call_method, target, py.Const(name), *arguments))
     return writer.slow_call(node, library.call_method, target, py.Const(name), *arguments)
