@@ -49,7 +49,10 @@ class Request:
 
     @property
     def answer_tool(self) -> Json:
-        return next(tool for name, tool in self.tools.items() if name.startswith(ANSWER_TOOLS))
+        """Of several, the one that the prompt names."""
+        offered = [tool for name, tool in self.tools.items() if name.startswith(ANSWER_TOOLS)]
+        named = (tool for text in reversed(self.texts("user")) for tool in offered if tool["name"] in text)
+        return next(named, offered[0])
 
 
 @dataclass(frozen=True)

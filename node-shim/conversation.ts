@@ -21,6 +21,8 @@ export class Conversation implements Caller {
   readonly steering: string[] = [];
   /** The latest that the person asked for. It settles when that is over. */
   compaction?: Promise<unknown>;
+  /** Shared by conversations that start alike, in the place of their own ids. */
+  cacheKey?: string;
   readonly reaches = new Map<string, string[]>();
   readonly toolHooks;
   protected readonly undo: Undo[];

@@ -32,6 +32,8 @@ export interface TurnRequest extends InConversation {
   served: Declaration[];
   /** A tool whose call ends the turn. Its arguments are the answer. */
   answer: Declaration | null;
+  /** If there are any, they are offered in the place of `answer`, which is among them, and the prompt names that. */
+  answer_tools: Declaration[];
   force: boolean;
   max_rounds: number;
   model: string | null;

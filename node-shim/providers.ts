@@ -319,3 +319,8 @@ function tokenCounts(text: string): [number, number] | [null, null] {
   const counts = new Set(numbers.map((number) => Number(number.replaceAll(",", ""))));
   return counts.size === 2 ? [Math.max(...counts), Math.min(...counts)] : [null, null];
 }
+
+/** OpenAI looks for a cached start only among requests with the same key, which Pi makes one for each session. */
+export function withCacheKey(payload: any, key: string | undefined): unknown {
+  return key && payload?.prompt_cache_key ? { ...payload, prompt_cache_key: key } : payload;
+}

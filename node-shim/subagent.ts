@@ -1,5 +1,6 @@
 // A private conversation, which shares the providers, tools and guards of the person's own.
 
+import { createHash } from "node:crypto";
 import { join, parse } from "node:path";
 import {
   type AgentSession,
@@ -58,6 +59,7 @@ export async function openPrivate(pi: ExtensionAPI, own: OwnConversation, terms:
   const { hasUI, ui, mode } = host.extensionRunner.createContext();
   session.extensionRunner.setUIContext(hasUI ? ui : undefined, mode);
   const conversation = new Conversation(session, gate);
+  conversation.cacheKey = createHash("sha256").update(`${host.sessionId}\n${system}`).digest("base64url");
   conversation.spent = (provider, model, usage) => {
     if (usage.totalTokens) pi.appendUsage({ kind: "subagent", provider, model, usage });
   };

@@ -7,7 +7,7 @@ import { unquoted } from "./arguments.ts";
 import { type Conversation, isSaid, type Speaker } from "./conversation.ts";
 import type { Hooks } from "./internals.ts";
 import type { Declaration, TurnOutcome, TurnRequest } from "./protocol.ts";
-import { classify, forcedChoice } from "./providers.ts";
+import { classify, forcedChoice, withCacheKey } from "./providers.ts";
 import { messageOf, type Peer } from "./rpc.ts";
 
 const GO_ON = "Your work on this request was interrupted. Go on from where you were.\n\n";
@@ -72,7 +72,7 @@ class Turn implements Speaker, Hooks {
     try {
       await this.prepare();
       const prompt = request.so_far ? await this.catchUp(request.so_far) : request.prompt;
-      if (!this.ending) await this.ask(prompt, this.goesOnUnprompted ? [] : await this.images());
+      if (!this.ending) await this.ask(this.namingTheAnswer(prompt), this.goesOnUnprompted ? [] : await this.images());
       if (this.state === "preparing" && !this.ending)
         error = "Another extension took the prompt, so the model never saw it";
     } catch (problem) {
@@ -89,12 +89,25 @@ class Turn implements Speaker, Hooks {
     const { conversation, request } = this;
     const renamed = Object.entries(request.tools).filter(([name, real]) => name !== real);
     this.unhooked = renamed.flatMap(([name, real]) => this.renamedTool(name, real) ?? []);
-    if (request.answer) this.unhooked.push(this.answerTool(request.answer));
+    const answerTools = request.answer_tools.length || !request.answer ? request.answer_tools : [request.answer];
+    this.unhooked.push(...answerTools.map((tool) => this.answerTool(tool)));
     const lent = [...request.served.map((tool) => this.servedTool(tool)), ...this.unhooked];
     this.offered = [...new Set([...Object.keys(request.tools), ...lent.map(({ name }) => name)])];
     const switchBack = await conversation.switchModel(request.model, request.thinking);
     this.giveBack = switchBack ? [switchBack] : [];
     this.giveBack.unshift(conversation.offerTools(this.offered, lent));
+  }
+
+  private namingTheAnswer(prompt: string) {
+    const { answer, answer_tools } = this.request;
+    return answer && answer_tools.length && !prompt.includes(answer.name)
+      ? `${prompt}\n\n${this.howToAnswer()}`
+      : prompt;
+  }
+
+  private howToAnswer() {
+    const { answer } = this.request;
+    return answer ? `Answer by calling \`${answer.name}\`.` : "Answer in plain text.";
   }
 
   private async ask(prompt: string, images: ImageContent[]) {
@@ -286,6 +299,8 @@ class Turn implements Speaker, Hooks {
   beforeToolCall: Hooks["beforeToolCall"] = async (next, call, signal) => {
     const { name } = call.toolCall;
     if (!this.offered.includes(name)) return { block: true, reason: `Tool ${name} is not available here` };
+    const isForAnother = name !== this.request.answer?.name && this.request.answer_tools.some((t) => t.name === name);
+    if (isForAnother) return { block: true, reason: `That tool is for another request. ${this.howToAnswer()}` };
     await this.stored;
     if (this.isUnhooked(name)) return;
     const reason = Object.hasOwn(this.request.tools, name) && this.conversation.gate.refusal(name);
@@ -310,6 +325,9 @@ class Turn implements Speaker, Hooks {
     const stream = await next(model, context, {
       ...options,
       ...(request.force && !conversation.session.isCompacting && forcedChoice(model, request.answer!.name)),
+      onPayload: async (payload, model) => {
+        return withCacheKey((await options?.onPayload?.(payload, model)) ?? payload, conversation.cacheKey);
+      },
       onResponse: (response, model) => {
         this.status = response.status;
         return options?.onResponse?.(response, model);

@@ -56,6 +56,7 @@ class Call:
     ledger: Ledger
     in_lane: bool = False  # whether a `par for` of its caller makes it
     is_replayed: bool = False  # a journal has all of it, so it asks nothing new
+    answer_tools: Sequence[Fields] = ()  # to offer in each of its turns; see run/foresight.py
 
     @property
     def cwd(self) -> Path:

@@ -59,8 +59,17 @@ class Conversation:
     def close(self) -> None:
         self._link.notify("conversation.close", {"conversation": self._number})
 
-    async def turn(self, turn: Turn, observer: Observer | None = None, so_far: Rounds | None = None) -> TurnOutcome:
-        """Waits until the conversation is free, and runs a turn. Afterwards it has its own tools and model again."""
+    async def turn(
+        self,
+        turn: Turn,
+        observer: Observer | None = None,
+        so_far: Rounds | None = None,
+        answer_tools: Sequence[Json] = (),
+    ) -> TurnOutcome:
+        """Waits until the conversation is free, and runs a turn. Afterwards it has its own tools and model again.
+
+        `answer_tools` are those of all the conversation's turns, which are offered together so that a cache holds.
+        """
         told = observer or Observer()
 
         async def serve(call: Json) -> Json:
@@ -82,6 +91,7 @@ class Conversation:
                 tools=turn.tools,
                 served=turn.served,
                 answer=turn.answer,
+                answer_tools=answer_tools if turn.max_rounds else (),
                 force=turn.force,
                 max_rounds=turn.max_rounds,
                 model=turn.model,

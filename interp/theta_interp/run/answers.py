@@ -33,8 +33,16 @@ class Form:
 
     @cached_property
     def tool(self) -> dict[str, Json]:
+        return self._tool("Gives your final answer to the latest request. Call it once, when the work is done.")
+
+    @property
+    def tool_among_others(self) -> dict[str, Json]:
+        return self._tool(
+            "Gives your final answer, once the work is done. Call it only if the latest request names it."
+        )
+
+    def _tool(self, purpose: str) -> dict[str, Json]:
         schema = answer_schema(self.type)
-        purpose = "Gives your final answer to the latest request. Call it once, when the work is done."
         return {
             "name": f"__theta_respond_{slug(lower(self.type))}",
             # Pi sends Anthropic no description at a schema's root.

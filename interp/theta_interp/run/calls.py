@@ -21,6 +21,7 @@ from ..source import Span, reason_of
 from ..values import Err, Ok, Result, Value
 from .explaining import describe
 from .failures import Ending, PanicError, call_failed, callee_failed, contained, downgraded, error
+from .foresight import answer_tools
 from .frame import NO_OPTIONS, Frame, Options, Run
 from .operations import member
 from .parameters import bind_in_order, conform, with_defaults
@@ -64,6 +65,10 @@ class Invocation:
 
     async def run_here(self, run: Run, call: Call, caller: Frame | None) -> Ending:
         frame = Frame(run, call, self.params, self.settings, 0, f"{call.place}/" if call.place else "")
+        body = self.function or self.module
+        if body not in run.answer_tools:
+            run.answer_tools[body] = answer_tools(self.module, self.function)
+        call.answer_tools = run.answer_tools[body]
         if caller:
             frame.depth, frame.lane_depth = caller.next_depth(), caller.lane_depth
             frame.in_lane = caller.in_lane and not call.is_subagent

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from .. import codes
 from ..check.builtins import THINKING_LEVELS
-from ..check.model import Environment, Module, Settings
+from ..check.model import Environment, Function, Module, Settings
 from ..containers import ARRAYS
 from ..diagnostics import listing
-from ..effects.request import AnOutcome, Request
+from ..effects.request import AnOutcome, Fields, Request
 from ..effects.tools import Timeout
 from ..host import Call, Effect, Host
 from ..limits import MAX_CALL_DEPTH
@@ -37,6 +37,9 @@ class Run:
     in_order: bool = False  # whether the lanes of a `par for` run one after another, as tests need
     sound: set[Module] = field(default_factory=set)  # callees that are known to have no errors
     lanes: int = 0  # under way
+    answer_tools: dict[Function | Module, list[Fields]] = field(
+        default_factory=dict
+    )  # of each body that has been called
 
 
 @dataclass(frozen=True, slots=True)

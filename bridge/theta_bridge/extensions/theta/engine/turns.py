@@ -70,7 +70,8 @@ class MeteredTurn(Observer):
             is_troubled = self._patience is not None and bool(self._patience.providers.troubles)
             self.is_gated = bool(throttle.slots or throttle.unpaused or is_troubled or self._ledger.left())
             try:
-                outcome = await conversation.turn(turn, self, self._rounds if self._has_begun else None)
+                so_far = self._rounds if self._has_begun else None
+                outcome = await conversation.turn(turn, self, so_far, self._effect.call.answer_tools)
             except PiError as error:
                 return TurnOutcome(ending="error", error=str(error))
             if not (outcome.failure and outcome.failure.may_pass and self._patience):
