@@ -24,12 +24,13 @@ from .tools import (
     Spent,
     Timeout,
 )
+from .trees import Merge, Worktree
 from .turns import Turn
 
 __all__ = ["REQUESTS", "AnyRequest", "Fields", "Outcome", "Request"]
 
 AnyRequest = (
     Turn | PiTool | Print | Progress | Exec | AskHuman | Compact | ContextUsage | SessionName
-    | Now | Sleep | Spent | Folder
+    | Now | Sleep | Spent | Folder | Worktree | Merge
 )  # fmt: skip
 REQUESTS: dict[str, type[Request[Any]]] = {request.kind: request for request in (*get_args(AnyRequest), Timeout)}

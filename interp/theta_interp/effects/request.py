@@ -44,6 +44,7 @@ class Request(Struct, Generic[AnOutcome], omit_defaults=True):
     tool: ClassVar[Literal["with an object", "on the conversation", None]] = None
     is_offered: ClassVar[bool] = False  # to the model
     changes_world: ClassVar[bool] = True  # so repeating it needs consent
+    completes_itself: ClassVar[bool] = False  # if it was cut short, so that needs no consent
     is_inert: ClassVar[bool] = False  # no program builds on it, so a retry may step over it
     needs_history: ClassVar[bool] = False  # of its conversation
     default_in_test: ClassVar[object] = NO_DEFAULT  # its value where a written test leaves it out

@@ -87,6 +87,13 @@ class Controlled(_Event, tag="control"):
     text: str = ""
 
 
+class Diffed(_Event, tag="diff"):
+    """What a `merge` has tried to land, or what is left unmerged in a `worktree`."""
+
+    place: _Place
+    text: str
+
+
 class Used(_Event, tag="use"):
     """Only in version 1, which has no rounds."""
 
@@ -115,7 +122,8 @@ class Resumed(_Event, tag="resume"):
 
 Event = (
     Run | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
-)
+    | Diffed
+)  # fmt: skip
 _DECODER = msgspec.json.Decoder(Event)
 
 

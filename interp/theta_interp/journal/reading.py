@@ -146,6 +146,9 @@ class Journal:
                 self._round(self._known(event.place), event, line)
             case events.Controlled():
                 self._control(event)
+            case events.Diffed():
+                if event.place in self.steps:  # a retry may have dropped the step, though its tree is still there
+                    self.steps[event.place].diff_line = line
             case events.Used():
                 self._known(event.place).uses += ((event.name, label_of(event.arguments)),)
             case events.Run():

@@ -85,6 +85,8 @@ def followers(steps: Iterable[Step]) -> list[Step]:
 def risks_of(step: Step) -> Iterator[Risk]:
     """The tool calls that may have changed something, and that could be made again if the step starts afresh."""
     for each in step.walk():
+        if each.ended is None and each.traits and each.traits.completes_itself:
+            continue
         if each.is_risky:
             yield Risk(each, f"{each.name} {each.label}")
         elif each.kind == "turn":

@@ -42,6 +42,7 @@ class Step:
     start_line: Stored | None = None
     round_lines: list[Stored] | None = None
     finish_line: Stored | None = None
+    diff_line: Stored | None = None
 
     @property
     def traits(self) -> type[Request[Any]] | None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..effects.trees import TREES_FOLDER
 from .writer import VERSION, JournalError, JournalWriter
 
 KEPT_DAYS = 30
@@ -72,6 +74,13 @@ class Store:
                 for old in _journals(self._finished):
                     if _age(old) > KEPT_DAYS * _DAY:
                         old.unlink()
+                        self._forget_trees(old.stem)
+
+    def _forget_trees(self, run: str) -> None:
+        """Deletes what a retry would have made them from, unless a tree had to stay."""
+        folder = self._folder.parent / TREES_FOLDER / run
+        if folder.is_dir() and not any(path.is_dir() for path in folder.iterdir()):
+            shutil.rmtree(folder)
 
 
 def _journals(folder: Path) -> list[Path]:

@@ -117,6 +117,7 @@ def _texts(step: Step, journal: Journal) -> list[tuple[str, str]]:
         texts = [
             ("Arguments", request.call()[1] or ""),
             *(value.items() if isinstance(value, dict) else [("Result", value)]),
+            ("Diff", step.diff_line and step.diff_line()["text"]),
         ]
     return [(title, _shown(value)) for title, value in (*texts, ("Error", outcome.get("error")))]
 

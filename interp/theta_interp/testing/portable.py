@@ -11,9 +11,12 @@ from typing import Any
 from ..check.model import Module
 from ..effects import Request
 from ..effects.tools import Sleep
+from ..effects.trees import TREES_FOLDER
+from ..packages import agent_dir
+from ..source import real_path
 from ..values import Json
 
-PROJECT, HOME = "/<project>", "/<home>"
+PROJECT, HOME, TREES = "/<project>", "/<home>", "/<trees>"
 _FIRST_MOMENT = 946_684_800_000  # the start of 2000
 
 
@@ -33,7 +36,7 @@ class Paths:
 
     @classmethod
     def hiding(cls, project: Path) -> Paths:
-        return cls({str(Path.home()): HOME, str(project): PROJECT})
+        return cls({str(Path.home()): HOME, str(project): PROJECT, str(real_path(agent_dir() / TREES_FOLDER)): TREES})
 
     @classmethod
     def revealing(cls, project: Path) -> Paths:

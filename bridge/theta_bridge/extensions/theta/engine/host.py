@@ -34,6 +34,7 @@ from theta_interp.effects.tools import (
     TimeoutOutcome,
     Totals,
 )
+from theta_interp.effects.trees import Merge, Worktree
 from theta_interp.effects.turns import Turn, TurnOutcome
 from theta_interp.host import Call, Effect, Host, Part, RunHere
 from theta_interp.report import one_line, render, without_escapes
@@ -49,6 +50,7 @@ from ..discovery.loading import Models
 from .asking import Asker
 from .client import Client
 from .status import Status
+from .trees import RunTrees
 from .turns import MeteredTurn, Throttle
 
 _MOST_PRINTED_BYTES = 65_536
@@ -65,11 +67,13 @@ class PiHost(Host):
         throttle: Throttle,
         asker: Asker,
         conditions: Conditions,
+        trees: RunTrees,
     ) -> None:
         self.has_spoken = False  # in the user's conversation
         self.last_printed = ""
         self._pi, self._client, self._status, self._models = pi, client, status, models
         self._throttle, self._asker, self._conditions = throttle, asker, conditions
+        self._trees = trees
         self._private: dict[Call, Conversation] = {}
         self._warned: set[str] = set()
 
@@ -86,6 +90,7 @@ class PiHost(Host):
         if not isinstance(request, Folder):
             name, arguments = request.call()
             self._note(effect, f"{'asks:' if isinstance(request, Turn) else name} {label_of(arguments)}")
+        await self._trees.prepare(effect, self.conversation)
         try:
             outcome = await self._perform(effect, request)
         except PiError as error:
@@ -105,6 +110,8 @@ class PiHost(Host):
                 )
             case Exec():
                 return await self._exec(call, request)
+            case Worktree() | Merge():
+                return await self._trees.perform(effect, request, self.conversation(call))
             case AskHuman():
                 return await self._asker.ask(request, call.name)
             case Print():

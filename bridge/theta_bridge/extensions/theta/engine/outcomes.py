@@ -33,7 +33,7 @@ def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path) -
         ending = too_deep()
         outcome.state = "failed"
         _describe(outcome, ending, cwd)
-    outcome.advice = "\n".join(_advice(run, outcome, ending))
+    outcome.advice = "\n".join([*run.trees.notes, *_advice(run, outcome, ending)])
     return outcome
 
 

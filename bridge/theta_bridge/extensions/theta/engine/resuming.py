@@ -87,6 +87,7 @@ async def _continue(run: Run, request: ResumeRequest, journal: Journal, writer: 
         await _get_consent(run, planned, command)
 
     run.writer = writer
+    await run.trees.reopen()
     run.store.revive(writer)
     hosts: list[ResumingHost] = []
 

@@ -22,6 +22,7 @@ from theta_interp.report import render
 from theta_interp.run import Cleanup, Ending, Terms
 from theta_interp.run import run as run_module
 from theta_interp.source import real_path
+from theta_interp.values import Ok
 
 from ....messages import Conditions, Event, RunOutcome, RunRequest
 from ....pi import Pi
@@ -35,6 +36,7 @@ from .host import PiHost
 from .outcomes import outcome_of
 from .patience import Patience, Providers
 from .status import Status
+from .trees import RunTrees
 from .turns import Throttle
 
 _MOST_KEPT_CHARACTERS = 20_000  # of the text with which a run ends
@@ -65,6 +67,7 @@ class Run:
         self.store = Store.of(self.pi.session.agent_dir)
         self.writer: JournalWriter | None = None
         self.status, self.scope, self.cleanup = Status(), anyio.CancelScope(), Cleanup()
+        self.trees = RunTrees(self)
         self.is_over = anyio.Event()
         self.outcome: RunOutcome | None = None
         self.controls: Controls | None = None  # once it has begun
@@ -105,7 +108,8 @@ class Run:
         seconds = self.settings.get("patience") if own is None else own
         throttle = Throttle(slots, Patience(seconds, self.shared.providers, self.status.waits) if seconds else None)
         asker = Asker(self.client, self.shared.dialog, answers)
-        return PiHost(self.pi, self.client, self.status, program.models, throttle, asker, self.conditions), throttle
+        host = PiHost(self.pi, self.client, self.status, program.models, throttle, asker, self.conditions, self.trees)
+        return host, throttle
 
     async def carry_out(
         self,
@@ -131,6 +135,8 @@ class Run:
                     ending = await run_module(program.module, arguments, self.controls, cwd, terms)
                 except InterruptionError as interruption:
                     ending = interruption
+                finally:
+                    await self.trees.conclude(is_finished=isinstance(ending, Ok))
                 if afterwards:
                     await afterwards()
         finally:

@@ -1,0 +1,27 @@
+"""Runs processes for the `theta` command. Inside Pi, the gate does."""
+
+from __future__ import annotations
+
+import os
+
+import anyio
+
+from theta_interp.effects.tools import Output
+from theta_interp.source import reason_of
+
+from .git import Process, TreeError
+
+
+async def run_locally(process: Process) -> Output:
+    try:
+        done = await anyio.run_process(
+            process.words,
+            input=process.stdin.encode(errors="replace") or b"\n",
+            cwd=process.cwd,
+            env={**os.environ, **process.env},
+            check=False,
+        )
+    except OSError as error:
+        raise TreeError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
+    status = done.returncode if done.returncode >= 0 else 128 - done.returncode
+    return Output(status, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
