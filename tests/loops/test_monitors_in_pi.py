@@ -12,7 +12,7 @@ from loops.driver import Driver, is_alive, pid_in
 
 
 def test_how_monitors_end(project):
-    agent = Driver(project, "--tools", "Monitor*")
+    agent = Driver(project, "--tools", "bash,Monitor*")
     assert agent.call("MonitorList") == "No monitors."
     made = agent.call("MonitorCreate", command="printf 'one\\r\\n\\ntwo'; cat", description="quick", onDone="report")
     assert re.fullmatch(
@@ -71,7 +71,7 @@ def test_progress_and_stopping(project):
 
 
 def test_a_flood_takes_bounded_memory(project):
-    agent = Driver(project, "--tools", "Monitor*")
+    agent = Driver(project, "--tools", "bash,Monitor*")
     agent.call("MonitorList")
     (python,) = psutil.Process(agent.pi.process.pid).children()
     before = python.memory_info().rss
@@ -88,7 +88,7 @@ def test_a_flood_takes_bounded_memory(project):
 
 @pytest.mark.parametrize("ending", ["new session", "Pi is killed", "Python is killed"])
 def test_no_process_outlives_its_session(project, ending):
-    agent = Driver(project, "--tools", "Monitor*,LoopList")
+    agent = Driver(project, "--tools", "bash,Monitor*,LoopList")
     agent.call("MonitorCreate", command="sleep 100 & echo $! > left", timeout=0)
     agent.event("monitor:done")
     deaf = "trap '' TERM; " if ending == "new session" else ""

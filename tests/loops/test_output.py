@@ -10,6 +10,7 @@ import pytest
 from theta_bridge.extensions.loops.monitors import Monitor, Monitors
 from theta_bridge.extensions.loops.output import Output
 from theta_bridge.extensions.loops.times import MINUTE
+from theta_bridge.pi.gate import Command
 
 
 def test_chunks_of_any_size_give_the_lines_of_the_whole():
@@ -74,7 +75,7 @@ async def test_an_ended_monitor_is_listed_for_fifteen_minutes():
     time = 0
     pi = SimpleNamespace(events=SimpleNamespace(emit=lambda *_: None), start_soon=lambda _: None)
     monitors = Monitors(pi, anyio.lowlevel.checkpoint, lambda: time)
-    ended, running = (monitors.start("make", Path(), "", 0) for _ in range(2))
+    ended, running = (monitors.start(SimpleNamespace(command=Command("make", Path())), "", 0) for _ in range(2))
     await ended.run(lambda: anyio.to_thread.run_sync(int))
     time = 15 * MINUTE - 1
     assert monitors.listed == [ended, running]

@@ -1,6 +1,7 @@
 """Typed queries, the binder and errors, through each of Pi's main APIs and Pi's own entry for a model of it."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -119,6 +120,8 @@ def check_queries(project, pi, command):
     assert [index for index, request in enumerate(model.requests) if request.body["is_forced"]] == [3, 7]
     assert [index for index, request in enumerate(model.requests) if not request.body["is_thinking"]] == [3, 7]
     assert model.requests[1].tool_results[-1] == "A dog."
+    unforced = [request for index, request in enumerate(model.requests) if index not in (3, 7, 8)]
+    assert len({json.dumps(list(request.tools.values())) for request in unforced}) == 1
     assert list(model.requests[3].tools) == [model.requests[2].answer_tool["name"]]
     assert "must be integer" in model.requests[5].prompt
     declaration = json.dumps(model.requests[0].answer_tool)
@@ -228,3 +231,42 @@ def test_a_local_model_that_never_sees_the_tools(project):
     assert project.print("/sum three").stdout == "6\n"
     assert project.model.requests[-1].body["tool_choice"] == "required"  # llama.cpp knows no other way
     assert project.print("/sum four").stdout == "7\n"
+
+
+@pytest.mark.parametrize("name", ["anthropic/claude-haiku-4-5", "anthropic/claude-opus-5", "openai/gpt-6-sol"])
+def test_each_request_starts_with_the_one_before_whatever_its_type(project, providers, name):
+    def uncached(part):
+        return json.dumps(part).replace(', "cache_control": {"type": "ephemeral"}', "")
+
+    asks = "let n: integer = @`Count`?\n@`Say`?\nlet _sure: boolean = @`Judge`?\n"
+    theta(project, "own", "mode: prompt", asks + "n")
+    theta(
+        project, "lanes", "mode: subagent", f"subagent fn f(): integer {{\n{asks}n\n}}\npar for _ in [1, 2] {{ f()? }}"
+    )
+    project.model.on("^Count", answer(1))
+    project.model.on("^Judge", answer(True))
+    pi = project.rpc("--model", name)
+    pi.prompt("/own")
+    bodies = [request.body["wire"] for request in project.model.requests]
+    turns = [len(body.get("messages") or body["input"]) for body in bodies]
+    assert len(bodies) == 3 and turns == sorted(set(turns))
+    assert len({uncached([body.get("system"), body.get("tools")]) for body in bodies}) == 1
+    said = [request.body["messages"] for request in project.model.requests]
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(said))
+
+    project.model.requests.clear()
+    pi.prompt("/lanes")
+    bodies = [request.body["wire"] for request in project.model.requests]
+    assert len(bodies) == 6
+    assert len({uncached([body.get(key) for key in ("system", "tools", "prompt_cache_key")]) for body in bodies}) == 1
+
+
+def test_a_call_of_another_querys_answer_tool_is_turned_down(project):
+    def with_the_first_tool(request):
+        return call(next(iter(request.tools)), value=7)
+
+    theta(project, "mixed", "mode: subagent", "let n: integer = @`Count`?\nlet s = @`Say`?\n`${n} ${s}`")
+    project.model.on("^Count", answer(1))
+    project.model.on("^Say", with_the_first_tool, "text")
+    assert project.print("/mixed").stdout == "1 text\n"
+    assert project.model.requests[-1].tool_results[-1] == "That tool is for another request. Answer in plain text."

@@ -49,7 +49,7 @@ def test_the_model_thinking_and_tools_come_back_after_every_ending(project, thet
     eventually(lambda: "hangs" in project.model.prompts)
     pi.ask("abort")
     pi.response(running)
-    assert "theta /hangs cancelled" in pi.notifications
+    assert pi.notifications[-1].startswith("theta /hangs cancelled")
     assert usual() == before
     assert "second" not in (project.agent_dir / "settings.json").read_text()
 
@@ -195,22 +195,24 @@ def test_a_run_waits_for_the_tools_of_an_mcp_server(project, theta, extension):
     assert project.print("/main").stdout == "connected\n"
 
 
-def test_a_tool_that_code_calls_can_call_other_tools(project, theta, extension):
+def test_a_tool_that_code_calls_can_call_the_other_listed_tools(project, theta, extension):
     extension("""
         const execute = async (_id, _args, _signal, _update, context) =>
             (await context.executeTool("read", { path: "x" })).result;
         pi.registerTool({ name: "outer", description: "", parameters: { type: "object" }, execute });
     """)
     project.write("x", "inner")
-    theta("main", "outer({})", tools="outer")
+    theta("main", "outer({})", tools="outer, read")
+    theta("narrow", "outer({})", tools="outer")
     assert project.print("/main").stdout == "inner\n"
+    assert project.print("/narrow").stdout == "Tool read is not available here\n"
 
 
 def test_exec_does_not_bypass_a_replaced_or_missing_bash(project, theta, extension):
     theta("main", 'exec({ command: "echo ran $PI_MODEL" })?.stdout', tools="exec")
-    assert "`exec` would bypass" in project.print("/main", "--tools", "read").stderr
+    assert "this command would bypass" in project.print("/main", "--tools", "read").stderr
     extension('pi.registerTool({ name: "bash", description: "", parameters: { type: "object" }, execute() {} })')
-    assert "`exec` would bypass" in project.print("/main").stderr
+    assert "this command would bypass" in project.print("/main").stderr
     project.configure(theta={"localExec": True})
     assert project.print("/main").stdout == "ran first\n"
 

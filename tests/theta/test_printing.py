@@ -52,7 +52,7 @@ def test_a_broken_file_is_reported_and_harms_no_other(project, theta):
     theta("broken", "let total = (1 +")
     theta("sound", '"fine"')
     done = project.print("/sound")
-    assert (done.returncode, done.stdout, "flows/broken.theta:4:" in done.stderr) == (0, "fine\n", True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "fine\n", "")
     done = project.print("/broken")
     assert (done.returncode, done.stderr.count("theta/parse/syntax-error")) == (1, 1)
     assert project.model.requests == []

@@ -89,7 +89,7 @@ def test_exec(project, theta):
         "code_tool: cannot run no-such-program: no such file or directory",
         "timeout: the command did not end in 0.1 s",
         "code_tool: the command wrote more than 64 MB; send its output to a file",
-        "code_tool: a command cannot hold NUL or half of a surrogate pair",
+        "code_tool: a command cannot hold NUL or half of a surrogate pair, nor a variable's name `=`",
     ]
     eventually(lambda: is_gone(int((project.dir / "pid").read_text())))
 
