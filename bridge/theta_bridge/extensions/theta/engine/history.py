@@ -38,6 +38,9 @@ def _messages(steps: Sequence[Step]) -> list[Json]:
         own = _in_order(step.messages())
         if step.kind == "turn":
             last_turn = own
+            rounds = None if step.is_closed else step.rounds()
+            if rounds and rounds.open_calls:  # the turn adds all the results of that reply, in order, when it goes on
+                del own[len(own) - len(rounds.results) :]
         elif not own and step.outcome and (done := step.outcome.value):  # version 1 kept only a compaction's summary
             own = [
                 {
