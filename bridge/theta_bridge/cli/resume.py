@@ -8,14 +8,14 @@ import argparse
 
 from ..messages import ResumeRequest
 from .failure import CommandError
-from .running import add_options, carry_out, read_stdin
+from .running import add_options, carry_out, read_stdin, warn_of_unread_input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", nargs="?", default="", help="default: this folder's latest unfinished run")
     parser.add_argument("answer", metavar="ANSWER", nargs="*", help="the answer to the run's open question")
     parser.add_argument(
-        "--stdin", metavar="answer", nargs="?", const="answer", help="take the answer from standard input"
+        "--stdin", nargs="?", choices=["answer"], const="answer", help="take the answer from standard input"
     )
     help_ = "`failed` lanes and calls, the steps that an edit has `changed`, or a place from `theta trace`"
     parser.add_argument("--retry", metavar="WHAT", action="append", default=[], help=help_)
@@ -26,14 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.stdin and arguments.answer:
         raise CommandError("give the answer either as words or with --stdin")
-    answer = (
-        read_stdin().removesuffix("\n").removesuffix("\r")
-        if arguments.stdin
-        else " ".join(arguments.answer)
-        if arguments.answer
-        else None
-    )
+    answer = " ".join(arguments.answer) if arguments.answer else None
+    if arguments.stdin:
+        answer = read_stdin().removesuffix("\n").removesuffix("\r")
     request = ResumeRequest(
         id=arguments.id, answer=answer, redo=arguments.redo, retry=arguments.retry, model=arguments.model
     )
-    return carry_out(request, arguments)
+    status = carry_out(request, arguments)
+    warn_of_unread_input("--stdin takes it as the answer")
+    return status

@@ -5,12 +5,9 @@ The value goes to stdout. The status is 0 on success, 1 on failure, and 75 if th
 from __future__ import annotations
 
 import argparse
-import fcntl
 import json
 import os
 import sys
-import termios
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +15,7 @@ from theta_interp.source import PROGRAM_SUFFIXES, reason_of
 
 from ..messages import Conditions, RunRequest
 from .failure import CommandError
-from .running import add_options, carry_out, read_stdin
+from .running import add_options, carry_out, read_stdin, warn_of_unread_input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,14 +40,14 @@ def run(arguments: argparse.Namespace) -> int:
         conditions=Conditions(model=arguments.model),
     )
     status = carry_out(request, arguments)
-    if _has_unread_input():
-        print("theta: warning: nothing read the piped input; --stdin NAME gives it to a parameter", file=sys.stderr)
+    warn_of_unread_input("--stdin NAME gives it to a parameter")
     return status
 
 
 def _read_arguments(name: str) -> dict[str, Any]:
     try:
-        given = json.loads(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes(), parse_constant=str)
+        given = json.loads(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
+        json.dumps(given, allow_nan=False)  # Python's reader lets NaN and 1e999 pass
     except OSError as error:
         raise CommandError(f"{name} cannot be read: {reason_of(error)}") from None
     except (ValueError, RecursionError) as error:
@@ -58,10 +55,3 @@ def _read_arguments(name: str) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise CommandError(f'{name} must hold one JSON object, as in {{"name": "value"}}')
     return given
-
-
-def _has_unread_input() -> bool:
-    """This takes none of it, since a loop in the shell may be reading there."""
-    with suppress(OSError):
-        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
-    return False

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import fcntl
 import json
+import os
 import shlex
 import shutil
 import signal
 import sys
+import termios
+from contextlib import suppress
 from queue import SimpleQueue
 from time import monotonic
 
@@ -44,6 +48,13 @@ def started_pi(flags: list[str], *, shares_output: bool = False) -> PiProcess:
 
 def read_stdin() -> str:
     return sys.stdin.buffer.read().decode(errors="replace")
+
+
+def warn_of_unread_input(advice: str) -> None:
+    """This takes none of it, since a loop in the shell may be reading there."""
+    with suppress(OSError):
+        if not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4))):
+            print(f"theta: warning: nothing read the piped input; {advice}", file=sys.stderr)
 
 
 def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace) -> int:
