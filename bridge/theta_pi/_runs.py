@@ -6,10 +6,12 @@ import asyncio
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+import anyio
 
 from theta_bridge import messages
 from theta_bridge.client import PiProcess, PiProcessError
@@ -145,10 +147,13 @@ class Pi:
 
     async def _await(self, request: messages.RunRequest | messages.ResumeRequest, on_event: OnEvent) -> Outcome:
         loop, inbox = asyncio.get_running_loop(), asyncio.Queue[messages.Event | messages.RunOutcome]()
+
+        def receive(message: messages.Event | messages.RunOutcome) -> None:
+            with suppress(RuntimeError):  # the loop has been closed, and other runs need the thread that calls this
+                loop.call_soon_threadsafe(inbox.put_nowait, message)
+
         try:
-            stop = self._process.start(
-                request, lambda each: loop.call_soon_threadsafe(inbox.put_nowait, each), bool(on_event)
-            )
+            stop = self._process.start(request, receive, bool(on_event))
         except PiProcessError as error:
             raise ThetaError(str(error)) from None
         try:
@@ -157,8 +162,9 @@ class Pi:
                     on_event(_event(message))
         except BaseException:
             stop()
-            while isinstance(await inbox.get(), messages.Event):
-                pass
+            with anyio.CancelScope(shield=True):  # a caller that uses anyio cancels every wait
+                while isinstance(await inbox.get(), messages.Event):
+                    pass
             raise
         return _outcome(message)
 
@@ -234,9 +240,10 @@ async def _opened(cwd: StrPath | None, flags: Sequence[str]) -> AsyncIterator[Pi
     try:
         yield await asyncio.shield(starting)
     finally:
-        await asyncio.wait([starting])
-        if not starting.exception():
-            await asyncio.to_thread(starting.result().close)
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([starting])
+            if not starting.exception():
+                await asyncio.to_thread(starting.result().close)
 
 
 def _folder_of(run_id: str) -> str:
