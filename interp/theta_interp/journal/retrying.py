@@ -53,6 +53,12 @@ def _gave_no_valid_answer(turn: Step) -> bool:
     return False
 
 
+def has_failed_lanes(holder: Step) -> bool:
+    """Those beneath a turn or an expired timeout do not count, since its outcome stands for them."""
+    steps = holder.walk(lambda step: step.kind in HOLDERS and not step.is_closed)
+    return any(step.kind == "lane" and step.failure for step in steps)
+
+
 def causes_of(failed: Iterable[Step]) -> tuple[list[Step], list[Step]]:
     """For lanes and calls that have failed, innermost first: the steps to try again, and those to start afresh.
 

@@ -71,19 +71,21 @@ def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | 
     if not run.writer or not (run.writer.has_outcomes or outcome.state == "waiting"):
         return lines
     has_ended = outcome.state == "finished" or (outcome.state == "failed" and isinstance(ending, Err | PanicError))
-    if not has_ended or (outcome.state == "failed" and _has_step_to_retry(run.writer.path)):
+    if not has_ended:
         return [*lines, f"To continue: {resume}"]
-    if outcome.failed_lanes:
-        return [f"{lanes} To run them again: {resume} --retry failed"]
-    return (
-        [f"Once the theta is mended, this keeps the finished steps: {resume}"] if isinstance(ending, PanicError) else []
-    )
-
-
-def _has_step_to_retry(path: Path) -> bool:
+    if outcome.state == "finished" and not outcome.failed_lanes:
+        return lines
     from theta_interp.journal.reading import read
-    from theta_interp.journal.retrying import last_failures
+    from theta_interp.journal.retrying import has_failed_lanes, last_failures
 
-    with suppress(JournalError), read(path, is_ours=True) as journal:
-        return bool(last_failures(journal.root))
-    return False
+    with suppress(JournalError), read(run.writer.path, is_ours=True) as journal:
+        failures = last_failures(journal.root) if outcome.state == "failed" else []
+        if any(step.kind == "turn" and step.outcome.ending == "refused" for step in failures):
+            return [*lines, f"Once the budget is raised, this continues: {resume}"]
+        if failures:
+            return [*lines, f"To continue: {resume}"]
+        if outcome.failed_lanes and has_failed_lanes(journal.root):
+            return [f"{lanes} To run them again: {resume} --retry failed"]
+    if isinstance(ending, PanicError):
+        lines.append(f"Once the theta is mended, this keeps the finished steps: {resume}")
+    return lines
