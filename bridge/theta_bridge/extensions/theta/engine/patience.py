@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import anyio
@@ -60,9 +61,12 @@ class Providers:
 class Patience:
     """That of one run. It is renewed whenever the provider has come back."""
 
-    def __init__(self, seconds: float, providers: Providers, waits: dict[str, str]) -> None:
+    def __init__(
+        self, seconds: float, providers: Providers, waits: dict[str, str], tell: Callable[[str], None]
+    ) -> None:
+        """`waits` says what is waited for now, and `tell` hears each change of it."""
         self.providers = providers
-        self._seconds, self._waits = seconds, waits
+        self._seconds, self._waits, self._tell = seconds, waits, tell
         self._deadlines: dict[str, tuple[_Trouble, float]] = {}
 
     async def until_open(self, provider: str, asker: object) -> None:
@@ -79,10 +83,12 @@ class Patience:
                 return
             if trouble.prober is None and now >= deadline:
                 self._waits.pop(provider, None)
-                raise SuspensionError(
-                    f"{provider}'s {trouble.reason} has outlasted the patience of {self._seconds:g} s"
-                )
-            self._waits[provider] = f"waiting out {provider}'s {trouble.reason} until {when}"
+                reason = f"{provider}'s {trouble.reason} has outlasted the patience of {self._seconds:g} s"
+                raise SuspensionError(f"{reason}; the next try is due at {when}")
+            wait = f"waiting out {provider}'s {trouble.reason} until {when}"
+            if self._waits.get(provider) != wait:
+                self._waits[provider] = wait
+                self._tell(wait)
             with anyio.move_on_after(60 if trouble.prober else min(60, trouble.next_probe - now, deadline - now)):
                 await trouble.changed.wait()
         self._waits.pop(provider, None)

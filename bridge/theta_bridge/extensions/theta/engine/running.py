@@ -106,10 +106,15 @@ class Run:
         slots = self.shared.slots.setdefault(most, anyio.Semaphore(most)) if most else None
         own = program.module and program.module.header.patience
         seconds = self.settings.get("patience") if own is None else own
-        throttle = Throttle(slots, Patience(seconds, self.shared.providers, self.status.waits) if seconds else None)
+        patience = Patience(seconds, self.shared.providers, self.status.waits, self._tell_of_wait) if seconds else None
+        throttle = Throttle(slots, patience)
         asker = Asker(self.client, self.shared.dialog, answers)
         host = PiHost(self.pi, self.client, self.status, program.models, throttle, asker, self.conditions, self.trees)
         return host, throttle
+
+    def _tell_of_wait(self, wait: str) -> None:
+        if self.client.wants_steps:  # it has no card, and would seem to hang
+            self.client.hear(Event("note", f"theta /{self.name} is {wait}"))
 
     async def carry_out(
         self,
