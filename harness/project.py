@@ -34,6 +34,7 @@ class Project(ExitStack):
             "PI_CODING_AGENT_DIR": str(self.agent_dir),
             "PI_OFFLINE": "1",
             "THETA_PYTHON": sys.executable,
+            "PYTHONDONTWRITEBYTECODE": "",  # or each Pi's Python would spend a second compiling the package
         }
         self.settings: dict[str, Any] = {}
         self.configure(

@@ -10,11 +10,8 @@ import {
 import { Bridge } from "./bridge.ts";
 import { hostSession } from "./internals.ts";
 import { type Flags, PROTOCOL } from "./protocol.ts";
-import { Python } from "./python.ts";
+import { type Python, sparePython, takeSparePython } from "./python.ts";
 import { keepPlaces } from "./transcript.ts";
-
-// Python starts while Pi is still loading. Pi may load an extension twice for one session, so the process is shared.
-const shared = globalThis as { sparePython?: Python };
 
 /** `onFailure` is told when Theta cannot start in a session. */
 export async function load(
@@ -22,8 +19,7 @@ export async function load(
   ownFlags: Flags,
   onFailure: (error: unknown, context: ExtensionContext) => void,
 ) {
-  const python = (shared.sparePython ??= new Python());
-  await registerFlagsOfExtensions(pi, python, ownFlags);
+  await registerFlagsOfExtensions(pi, sparePython(), ownFlags);
 
   const redrawCards = keepPlaces(pi);
   let bridge: Bridge | undefined;
@@ -31,8 +27,7 @@ export async function load(
   pi.appendUsage ??= ({ kind, provider, model, usage }) =>
     void bridge?.host.sessionManager.appendUsage(kind, provider, model, usage);
   pi.on("session_start", async ({ reason }, context) => {
-    const spare = shared.sparePython;
-    shared.sparePython = undefined;
+    const spare = takeSparePython();
     try {
       await bridge?.stop();
       bridge = new Bridge(pi, context, hostSession(pi));

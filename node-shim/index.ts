@@ -15,6 +15,7 @@ export default async function (pi: ExtensionAPI) {
   try {
     const flags = registerOwnFlags(pi); // first, because Pi also exits at a flag that nobody has registered
     await checkVersionOfPi();
+    (await import("./python.ts")).sparePython(); // it starts while the rest loads
     const { load } = await import("./extension.ts");
     await load(pi, flags, (error, context) => reportFailure(pi, error, context));
   } catch (error) {

@@ -110,3 +110,14 @@ export class Python {
     this.groups.clear();
   }
 }
+
+// Python starts while Pi is still loading. Pi may load an extension twice for one session, so the process is shared.
+const shared = globalThis as { sparePython?: Python };
+
+export const sparePython = () => (shared.sparePython ??= new Python());
+
+export function takeSparePython() {
+  const spare = shared.sparePython;
+  shared.sparePython = undefined;
+  return spare;
+}

@@ -52,4 +52,5 @@ if ! cmp -s "$ROOT/package-lock.json" "$ROOT/node_modules/.installed"; then
   (cd "$ROOT" && npm ci --no-audit --no-fund --loglevel=error >&2 && cp package-lock.json node_modules/.installed)
 fi
 python3 "$ROOT/bridge/bootstrap.py" --only-dev
+unset PYTHONDONTWRITEBYTECODE # or each Python that starts would spend a second compiling the package
 export PATH="$ROOT/.venv/bin:$ROOT/node_modules/.bin:$PATH"

@@ -17,6 +17,7 @@ from .pi.protocol import PROTOCOL
 from .rpc import Peer, claim_stdio
 
 _FAREWELL_SECONDS = 5
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, imports and checks search in vain for a tenth of their time
 _log = logging.getLogger(__name__)
 
 
@@ -90,6 +91,7 @@ def main() -> None:
         logging.getLogger("theta_bridge").setLevel(logging.DEBUG)
     else:
         logging.root.handlers[0].setFormatter(_OneLine())
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     extensions.preload()
     gc.freeze()
     anyio.run(_serve, peer)
