@@ -60,37 +60,36 @@ class Controls(Wrapper):
             unpaused.set()
             self._note("unpause", "", "")
 
-    def steer(self, place: str, text: str) -> None:
-        """The subagent's model hears it before its next reply."""
+    def steer(self, place: str, text: str) -> str:
+        """The subagent's model hears it before its next reply. Like the next two, this gives the call's place."""
         speaker = self._find(place).call.speaker
         if not (speaker and text.strip()):
             raise ControlError("only a subagent can be steered, and with some words")
         self._note("steer", speaker.place, text)
         self._pi_host.conversation(speaker).steer(text)
+        return speaker.place
 
-    def stop(self, place: str) -> None:
+    def stop(self, place: str) -> str:
         """Its caller gets a `cancelled` error, and goes on."""
-        self._order(place, "stop")
+        return self._order(place, "stop")
 
-    def restart(self, place: str) -> None:
-        self._order(place, "restart")
+    def restart(self, place: str) -> str:
+        return self._order(place, "restart")
 
-    def _order(self, place: str, order: str) -> None:
+    def _order(self, place: str, order: str) -> str:
         live = self._find(place)
         if not live.call.parent:
             raise ControlError("that is the run itself; name one of its subagents")
         live.order = order
         live.scope.cancel()
+        return live.call.place
 
     def _find(self, place: str) -> _Live:
-        """The call at a place. For a lane it is the one that it is making, and for a step the one that holds it."""
+        """The call at a place, or the one that a lane is making. Never one that holds it: the place may have ended."""
         beneath = [each for each in self._live if place and each.startswith(f"{place}/")]
-        above = [each for each in self._live if each and place.startswith(f"{each}/")]
         if place in self._live:
             return self._live[place]
         outermost = min(beneath, key=len, default=None)
         if outermost is not None and all(f"{each}/".startswith(f"{outermost}/") for each in beneath):
             return self._live[outermost]
-        if above and not beneath:
-            return self._live[max(above, key=len)]
         raise ControlError(f"{'several subagents are' if beneath else 'no subagent is'} running at `{place[:40]}`")

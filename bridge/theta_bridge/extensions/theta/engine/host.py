@@ -159,7 +159,7 @@ class PiHost(Host):
             ending = await run_here()
             return ending
         finally:
-            self._status.end(call, isinstance(ending, Ok))
+            self._status.end(call, None if ending is None else isinstance(ending, Ok))
             if conversation := self._private.pop(call, None):
                 conversation.close()
 

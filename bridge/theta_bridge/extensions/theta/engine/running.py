@@ -33,6 +33,7 @@ from .asking import Asker
 from .client import Client
 from .controls import Controls
 from .host import PiHost
+from .listening import taking_orders
 from .outcomes import outcome_of
 from .patience import Patience, Providers
 from .status import Status
@@ -156,13 +157,15 @@ class Run:
     async def _under_way(self, module: Module) -> AsyncIterator[None]:
         needs_floor = module.header.mode == "prompt" and not self.conditions.is_isolated
         self.shared.runs.append(self)
-        self.client.hear(Event("start", self.id or ""))
-        self.client.watch(self)
-        if needs_floor and self.shared.floor.locked():
-            self.client.hear(Event("note", f"theta /{self.name} waits for the theta that is using this conversation"))
         try:
-            async with self.shared.floor if needs_floor else nullcontext():
-                yield
+            with taking_orders(self):
+                self.client.hear(Event("start", self.id or ""))
+                self.client.watch(self)
+                if needs_floor and self.shared.floor.locked():
+                    note = f"theta /{self.name} waits for the theta that is using this conversation"
+                    self.client.hear(Event("note", note))
+                async with self.shared.floor if needs_floor else nullcontext():
+                    yield
         finally:
             self.shared.runs.remove(self)
             self.is_over.set()

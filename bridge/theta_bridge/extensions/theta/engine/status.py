@@ -55,8 +55,9 @@ class Status:
         if call.parent and call.is_subagent:
             self.subagents[call] = Subagent(label_for(*call.spec.arguments.values()))
 
-    def end(self, call: Call, is_ok: bool) -> None:
-        if self.subagents.pop(call, None):
+    def end(self, call: Call, is_ok: bool | None) -> None:
+        """`is_ok` is None for a call that was cut short, and may start again."""
+        if self.subagents.pop(call, None) and is_ok is not None:
             self.ended["done" if is_ok else "failed"] += 1
 
     def enter(self, lane: Part) -> None:

@@ -81,13 +81,17 @@ class MeteredTurn(Observer):
     async def permit(self, provider: str) -> bool:
         throttle = self._throttle
         try:
-            while throttle.unpaused:
-                await throttle.unpaused.wait()
-            if throttle.slots:
-                await throttle.slots.acquire()
-                self._held += 1
-            if self._patience:
-                await self._patience.until_open(provider, self)
+            while True:
+                while throttle.unpaused:
+                    await throttle.unpaused.wait()
+                if throttle.slots:
+                    await throttle.slots.acquire()
+                    self._held += 1
+                if self._patience:
+                    await self._patience.until_open(provider, self)
+                if not throttle.unpaused:
+                    break
+                self._let_go()  # the pause came while it waited, and other runs need the slot
         except InterruptionError as suspension:
             await self._end_with(suspension)
         self._limit = self._ledger.exhausted()
