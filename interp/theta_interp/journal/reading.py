@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import mmap
 import os
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -73,6 +74,7 @@ class Journal:
         self.usage = NOTHING  # of every turn, those that were given up too
         self.seconds = 0.0  # at the latest event
         self.is_paused = False
+        self.controls: dict[str, list[events.Controlled]] = {}  # by place. They outlast a step that starts afresh.
         self._is_steered = False
         self._sources: dict[int, Source] = {}
         with _reading(path, "line 1"):
@@ -86,15 +88,29 @@ class Journal:
             self.catch_up()
         self.state = _state(self.end, is_running)
 
-    def catch_up(self) -> None:
-        """Takes in the lines that have been added."""
+    @property
+    def elapsed(self) -> float:
+        """`seconds`, but up to now for a run that is running."""
+        return max(self.seconds, time.time() - self._origin) if self.state == "running" else self.seconds
+
+    def refresh(self, heard: Callable[[events.Event], object] | None = None) -> None:
+        """For one who watches a run: `catch_up`, and `state` too."""
+        is_running = is_being_written(self._file.fileno())
+        self.catch_up(heard)
+        self.state = _state(self.end, is_running)
+
+    def catch_up(self, heard: Callable[[events.Event], object] | None = None) -> None:
+        """Takes in the lines that have been added. `heard` gets each, once it is taken in."""
         self._file.seek(self.size)
         try:
             for line in self._file:
                 if not line.endswith(b"\n"):
                     break
-                self._take(events.parse(line), partial(self._load, self.size, len(line)))
+                event = events.parse(line)
+                self._take(event, partial(self._load, self.size, len(line)))
                 self.size += len(line)
+                if heard:
+                    heard(event)
         except (OSError, ValueError):
             self._file.seek(0)
             number = self._file.read(self.size).count(b"\n") + 1
@@ -202,6 +218,7 @@ class Journal:
 
     def _control(self, event: events.Controlled) -> None:
         step = self._known(event.place)
+        self.controls.setdefault(step.place, []).append(event)
         match event.action:
             case "steer":
                 step.steering += (event.text,)
