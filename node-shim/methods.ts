@@ -5,7 +5,7 @@ import { watch } from "node:fs";
 import { join } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
 import * as library from "@earendil-works/pi-coding-agent";
-import { isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
+import { decodeKittyPrintable, isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
 import { unquoted } from "./arguments.ts";
 import type { Conversation } from "./conversation.ts";
 import { removeCommand, writeStdout, yieldToOthers } from "./internals.ts";
@@ -267,7 +267,8 @@ function display({ pi, context: { ui } }: Link, peer: Peer): MethodsOf<"entry" |
           const handleInput = (data: string) => {
             const actions = bindings.filter((binding) => keys.matches(data, binding));
             // `parseKey` does not know Home and End as tmux sends them.
-            const key = parseKey(data) ?? (["home", "end"] as const).find((name) => matchesKey(data, name)) ?? data;
+            const name = parseKey(data) ?? (["home", "end"] as const).find((name) => matchesKey(data, name));
+            const key = decodeKittyPrintable(data)?.trim() || (name ?? data); // "!" and not "shift+1"
             if (!isKeyRelease(data)) peer.notify(press, { key, actions });
           };
           return Object.assign(

@@ -36,6 +36,8 @@ export class View implements Component {
   private drawn?: string[];
   private width = 0;
   private asked = 0;
+  /** Pi clears this when a dialog takes the keyboard from an overlay, which must then not hide it. */
+  focused = true;
 
   constructor(
     private theme: Theme,
@@ -57,7 +59,7 @@ export class View implements Component {
       this.invalidate();
       this.refresh();
     }
-    return (this.drawn ??= draw(this.picture, this.theme, width));
+    return this.focused ? (this.drawn ??= draw(this.picture, this.theme, width)) : [];
   }
 
   invalidate() {
