@@ -19,6 +19,7 @@ from theta_interp.report import harmless, printable
 
 from ..client import PiProcess, PiProcessError
 from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
+from .detaching import detach
 from .failure import CommandError
 from .terminal import spending
 
@@ -36,6 +37,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--format", choices=("text", "json"), default="text", help="json: the outcome, and nothing else"
     )
     parser.add_argument("--quiet", action="store_true", help="show no progress")
+    parser.add_argument("--detach", action="store_true", help="print the run's id, and go on in the background")
     add_pi_flags(parser)
 
 
@@ -59,6 +61,8 @@ def warn_of_unread_input(advice: str) -> None:
 
 def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace) -> int:
     """Gives the exit status. Ctrl+C stops the run, and a second one what it has deferred."""
+    if arguments.detach:
+        return _detach(request, arguments)
     inbox: SimpleQueue[Event | RunOutcome] = SimpleQueue()
     progress, signals = _Progress(arguments.format == "json"), list[int]()
 
@@ -79,6 +83,19 @@ def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace
             progress.clear()
     _print(outcome, arguments.format)
     return 128 + signals[0] if signals and outcome.state == "cancelled" else outcome.status
+
+
+def _detach(request: RunRequest | ResumeRequest, arguments: argparse.Namespace) -> int:
+    events, result = detach(request, arguments.pi)
+    for event in events:
+        print(harmless(event.text), file=sys.stderr)
+    if isinstance(result, RunOutcome):
+        _print(result, arguments.format)
+        return result.status
+    print(json.dumps({"id": result, "state": "running"}) if arguments.format == "json" else result)
+    if sys.stderr.isatty() and not arguments.quiet:
+        print(f"To watch it: theta trace --follow {result}\nTo stop it: theta stop {result}", file=sys.stderr)
+    return 0
 
 
 def _print(outcome: RunOutcome, format_: str) -> None:
