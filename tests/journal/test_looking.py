@@ -2,6 +2,8 @@
 
 import json
 import re
+import time
+from functools import partial
 from html import escape
 
 import pytest
@@ -21,7 +23,7 @@ def run_id(runs):
         let _ = bash({ command: "fails" })
         ask_human({ question: seen[1]? })?
     """)
-    evil = {"ending": "text", "text": EVIL, "usage": {"requests": 2, "tokens": 1500, "cost": 0.25}}
+    evil = {"ending": "text", "text": EVIL, "usage": {"requests": 2, "tokens": 1500, "cost": 0.25, "cached": 1200}}
     runs.start(World(**{"look at b": evil, "fails": {"error": EVIL}}))
     return runs.path.stem
 
@@ -45,22 +47,33 @@ def test_runs_are_listed_by_folder_and_a_damaged_one_hides_no_other(theta, runs,
 def test_the_tree_has_lines_and_totals_and_text_stays_text(theta, run_id):
     out = theta("trace").out
     assert f"Run {run_id}: waiting" in out and "3 requests · 1,507 tokens · $0.25" in out
-    assert re.search(
-        r"\n {4}✓ lane 1 .*\n {6}✓ subagent look  b +main.theta:8 .*"
-        r"\n {8}✓ query  look at b +main.theta:7 +\d+ms +1,500 tok +\$0.25",
-        out,
-    )
+    assert "1,200 tokens cached" in out and "par for  2 in all: 2 done" in out
+    assert re.search(r"\n1/1 {5}✓ b  look: look at b +main.theta:7 +\d+ms +1,500 tok  1,200 cached +\$0.25\n2 ", out)
+    places = [step["place"] for step in json.loads(theta("trace", "--format", "json").out)["steps"]]
+    assert places[5:8] == ["1/1", "1/1/1", "1/1/1/1"]
     assert "✗ bash  fails" in out and "? ask_human" in out
     full = theta("trace", run_id, "--full").out
     assert "Reply:" in full and "onerror" in full and not re.search("[\x1b\x07]", out + full)
 
 
-def test_a_run_that_is_under_way_can_be_traced(theta, runs, run_id):
+def test_the_tree_is_narrowed_to_failures_and_to_a_text(theta, run_id):
+    def places(*options):
+        return re.findall(r"(?m)^[\d/]+", theta("trace", *options).out)
+
+    assert places("--failed") == ["2"]
+    assert places("--search", "ONERROR") == ["1", "1/1", "2", "3"]
+    assert places("--search", "onerror", "--failed") == ["2"]
+    assert "No step matches." in theta("trace", "--search", "nowhere").out
+
+
+def test_a_run_that_is_under_way_can_be_traced(theta, runs, run_id, monkeypatch):
+    monkeypatch.setattr(time, "time", partial(float, time.time() + 600))
     text = runs.path.read_text()
     runs.path.write_text(text[: text.index('"outcome"')])
     with JournalWriter(runs.path):
         trace = json.loads(theta("trace", "--format", "json").out)
     assert trace["state"] == "running" and {step["state"] for step in trace["steps"]} == {"running"}
+    assert all(step["seconds"] >= 599 for step in trace["steps"])
     assert theta("trace").out.startswith(f"Run {run_id}: crashed")
 
 
@@ -75,3 +88,8 @@ def test_the_page_in_a_browser(theta, run_id, tmp_path):
     assert f"<h3>Prompt</h3><pre>look at b</pre><h3>Reply</h3><pre>{escape(EVIL, quote=False)}</pre>" in drawn
     assert '<li aria-current="true">subagent fn look(' in drawn
     assert len(re.findall(r'class="bar turn done" style="margin-left: [\d.]+%; width: [\d.]+%', drawn)) == 2
+
+    dom = browser.render(f"{(tmp_path / 'run.html').as_uri()}#2?search=<IMG&failed=on", tmp_path)
+    drawn = dom[: dom.index('<script type="application/json"')]
+    assert re.findall(r'<span class="place">(.*?)<', drawn) == ["", "2"]
+    assert "1 of 6" in drawn and "<mark>&lt;img</mark>" in drawn

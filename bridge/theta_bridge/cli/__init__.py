@@ -13,7 +13,7 @@ from theta_interp.report import harmless
 
 from .failure import CommandError
 
-_COMMANDS = ("new", "check", "explain", "fmt", "test", "run", "resume", "runs", "trace", "install")
+_COMMANDS = ("new", "check", "explain", "fmt", "test", "run", "resume", "runs", "trace", "stop", "install")
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""Show a run as a tree of calls, with source lines, times, tokens and cost.
+"""Show a run as a tree of calls, with places, source lines, times, tokens and cost.
 
 The run may still be under way."""
 
@@ -9,94 +9,111 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from theta_interp.budget import Usage
 from theta_interp.effects import Fields
+from theta_interp.journal.reading import Journal
 from theta_interp.journal.trace import trace_of
-from theta_interp.report import Paint, printable
+from theta_interp.report import printable
 from theta_interp.source import reason_of
 
+from ..messages import WAITING_STATUS
+from . import trace_text
 from .failure import CommandError
+from .following import Follower, wait_for_end
 from .journals import opened_run
-from .terminal import paint_for, spending
+from .terminal import paint_for
 from .trace_page import page_of
-
-_MARKS = {"failed": ("✗", "error"), "waiting": ("?", "warning"), "unfinished": ("…", "warning")}
-_MARKS |= {"running": ("▸", "accent"), "done": ("✓", "dim")}
-_MOST_USES, _MOST_INDENT = 8, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", nargs="?", help="or its start; default: this folder's latest run")
     parser.add_argument("--full", action="store_true", help="with each prompt, reply and result")
+    help_ = "go on until the run ends, and exit with the status of `theta run`"
+    parser.add_argument("-f", "--follow", action="store_true", help=help_)
+    parser.add_argument("--failed", action="store_true", help="only the steps that failed")
+    parser.add_argument("--search", metavar="TEXT", default="", help="only the steps that have this text, in any case")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     form.add_argument("--html", metavar="FILE", type=Path, help="write one self-contained page instead")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    is_plain_tree = arguments.format == "text" and not (arguments.html or arguments.failed or arguments.search)
     with opened_run(arguments.id) as journal:
-        trace = trace_of(journal, with_texts=bool(arguments.full or arguments.html or arguments.format == "json"))
+        if arguments.follow and is_plain_tree and journal.state == "running":
+            _follow(journal, arguments.full)
+        else:
+            if arguments.follow:
+                wait_for_end(journal)
+            _show(journal, arguments)
+    return {"finished": 0, "waiting": WAITING_STATUS}.get(journal.state, 1) if arguments.follow else 0
+
+
+def _show(journal: Journal, arguments: argparse.Namespace) -> None:
+    is_json = arguments.format == "json"
+    keeps_texts = bool(arguments.full or arguments.html or is_json)
+    trace = trace_of(journal, with_texts=keeps_texts or bool(arguments.search), is_folded=not is_json)
+    is_narrowed = arguments.failed or arguments.search
+    if is_narrowed:
+        trace["steps"] = _narrowed(trace["steps"], arguments.failed, arguments.search)
+    if not keeps_texts:
+        trace["steps"] = [step | {"texts": []} for step in trace["steps"]]
     if arguments.html:
-        try:  # it holds what the journal holds, so it is as private
-            with open(arguments.html, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
-                file.write(page_of(trace))
-        except OSError as error:
-            raise CommandError(f"{arguments.html} cannot be written: {reason_of(error)}") from None
-        print(f"Wrote {printable(str(arguments.html))}.")
-    elif arguments.format == "json":
+        _write_page(trace, arguments.html)
+    elif is_json:
         print(json.dumps(trace, indent=2))
     else:
-        columns = shutil.get_terminal_size((120, 0)).columns
-        sys.stdout.writelines(f"{line}\n" for line in lines_of(trace, columns, paint_for(sys.stdout)))
-    return 0
+        _print_tree(trace)
+        if not is_narrowed:
+            _print(trace_text.outcome(trace))
+        elif len(trace["steps"]) == 1:
+            print("\nNo step matches.")
 
 
-def lines_of(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:
-    heading = f"Run {printable(trace['id'])}: {trace['state']}"
-    yield f"{paint('bold', heading)} · {_duration(trace['seconds'])} · {spending(Usage(**trace['usage']))}\n"
-    figures = [_figures(step, trace) for step in trace["steps"]]
-    widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
-    room = max(30, min(columns, 140) - sum(widths) - 2 * len(widths) - 2)
-    for step, cells in zip(trace["steps"], figures, strict=True):
-        indent, (mark, role) = "  " * min(step["depth"], _MOST_INDENT), _MARKS[step["state"]]
-        text = _fitted(f"{step['title']}  {step['label']}", room - len(indent))
-        right = "  ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])])
-        yield f"{indent}{paint(role, mark)} {text}  {paint('dim', right.rstrip())}"
-        yield from (f"{indent}    {line}" for line in _details(step, room - len(indent) - 2, paint))
-    if trace["text"]:
-        yield from ("", *map(printable, trace["text"].split("\n")))
+def _narrowed(steps: list[Fields], only_failed: bool, wanted: str) -> list[Fields]:
+    """The steps that match, with those that hold them. The run itself always stays."""
+    kept = []
+    depth = 0  # of the step that was kept last; the next one that is less deep holds it
+    for step in reversed(steps[1:]):
+        texts = [step["title"], step["label"], step["failure"] or "", *step["uses"]]
+        texts += (each["text"] for each in (*step.get("texts", ()), *step["controls"]))
+        has_text = any(wanted.casefold() in text.casefold() for text in texts)
+        if step["depth"] < depth or (has_text and (step["state"] == "failed" or not only_failed)):
+            kept.append(step)
+            depth = step["depth"]
+    return [steps[0], *reversed(kept)]
 
 
-def _details(step: Fields, room: int, paint: Paint) -> Iterator[str]:
-    uses = [] if step.get("texts") and step["state"] == "done" else step["uses"]
-    yield from (paint("dim", _fitted(use, room).rstrip()) for use in uses[:_MOST_USES])
-    if len(uses) > _MOST_USES:
-        yield paint("dim", f"and {len(uses) - _MOST_USES} more tool calls")
-    if step["failure"] and step["place"]:
-        yield paint("error", _fitted(step["failure"], room).rstrip())
-    for each in step.get("texts", ()):
-        yield paint("accent", printable(f"{each['title']}:"))
-        yield from (f"  {printable(line)}" for line in each["text"].replace("\r\n", "\n").rstrip("\n").split("\n"))
+def _follow(journal: Journal, with_texts: bool) -> None:
+    paint = paint_for(sys.stdout)
+    _print_tree(trace_of(journal, with_texts=with_texts, is_folded=True))
+    print()
+    Follower(journal, _columns(), paint, with_texts=with_texts).follow()
+    trace = trace_of(journal, with_texts=False)
+    _print(["", trace_text.heading(trace, paint), *trace_text.outcome(trace)])
 
 
-def _figures(step: Fields, trace: Fields) -> list[str]:
-    file = "" if step["source"] is None else printable(os.path.basename(trace["sources"][step["source"]]["path"]))
-    usage = step["usage"]
-    spent = [f"{usage['tokens']:,} tok", f"${usage['cost']:.2f}"] if usage["requests"] else ["", ""]
-    return [f"{file}:{step['line']}" if step["line"] else file, _duration(step["seconds"]), *spent]
+def _write_page(trace: Fields, path: Path) -> None:
+    try:  # it holds what the journal holds, so it is as private
+        with open(path, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+            file.write(page_of(trace))
+    except OSError as error:
+        raise CommandError(f"{path} cannot be written: {reason_of(error)}") from None
+    print(f"Wrote {printable(str(path))}.")
 
 
-def _fitted(text: str, width: int) -> str:
-    line, width = printable(text.replace("\t", " ").rstrip()), max(width, 12)
-    return line.ljust(width) if len(line) <= width else f"{line[: width - 1]}…"
+def _print_tree(trace: Fields) -> None:
+    paint = paint_for(sys.stdout)
+    _print([trace_text.heading(trace, paint), ""])
+    _print(trace_text.tree(trace, _columns(), paint))
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+def _print(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def _columns() -> int:
+    return shutil.get_terminal_size((120, 0)).columns

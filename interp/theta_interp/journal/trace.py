@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec import to_builtins
 
-from ..budget import Usage
 from ..effects import Fields
 from ..effects.request import label_of
 from ..effects.turns import ANSWER_PREFIX, calls_in, text_in
@@ -15,84 +14,117 @@ from ..source import Source
 from ..values import Json
 from .reading import Journal
 from .steps import Step
+from .survey import Survey, describe_lanes
 
 VERSION = 1
-_IMPLIED = ("par", "lane", "served")
 
 
-def trace_of(journal: Journal, *, with_texts: bool) -> Fields:
-    """docs/runs.md describes the result."""
-    steps = list(journal.root.walk())
-    totals: defaultdict[Step | None, Usage] = defaultdict(Usage)
-    ends: dict[Step, float | None] = {}
-    for step in reversed(steps):
-        totals[step] += step.usage
-        totals[step.parent] += totals[step]
-        ends[step] = step.ended
-        if (
-            step.kind in _IMPLIED
-            and step.ended is None
-            and None not in (inner := [ends[child] for child in step.children.values()])
-        ):
-            ends[step] = max(filter(None, inner), default=step.started)
-    sources = {source: n for n, source in enumerate(dict.fromkeys(step.source for step in steps if step.source))}
-    rows = [_row(step, ends[step], totals[step], journal, sources) for step in steps]
-    if with_texts:
-        for step, row in zip(steps, rows, strict=True):
-            row["texts"] = [{"title": title, "text": text} for title, text in _texts(step, journal) if text]
+def trace_of(journal: Journal, *, with_texts: bool, is_folded: bool = False) -> Fields:
+    """docs/watching.md describes the result. `is_folded` makes one step of a lane and its only call and effect."""
+    survey = Survey(journal)
+    sources = {source: n for n, source in enumerate(dict.fromkeys(s.source for s in survey.steps if s.source))}
+    rows = []
+    pending = [(journal.root, 0)]
+    while pending:
+        step, depth = pending.pop()
+        steps = survey.row(step) if is_folded else [step]
+        row = _row(steps, depth, survey, sources)
+        if is_folded:
+            row["title"], row["label"] = heading_of(steps, survey)
+        if with_texts:
+            row["texts"] = [{"title": title, "text": text} for title, text in texts_of(steps[-1], journal)]
+        rows.append(row)
+        pending += ((child, depth + 1) for child in reversed(steps[-1].in_order()))
     return {
         "version": VERSION,
         "id": journal.id,
         "state": journal.state,
+        "paused": journal.is_paused and journal.state == "running",
         "cwd": journal.run.cwd,
         "started": journal.run.time,
-        "seconds": round(journal.seconds, 4),
+        "seconds": round(journal.elapsed, 4),
         "usage": journal.usage.totals(),
+        "cached_tokens": journal.usage.cached,
         "text": journal.end.text if journal.end else "",
         "sources": [{"path": str(source.path), "text": source.text} for source in sources],
         "steps": rows,
     }
 
 
-def _row(step: Step, end: float | None, usage: Usage, journal: Journal, sources: dict[Source, int]) -> Fields:
-    is_cut_short = end is None or step.cause == "cut_short"
-    if not is_cut_short:
-        state = "failed" if step.failure else "done"
-    else:
-        state = "waiting" if step.kind == "ask_human" and not _is_over(step) else "unfinished"
-        state = "running" if journal.state == "running" and end is None and not _is_over(step) else state
-    last = end if end is not None else next((s.ended for s in step.holders() if s.ended is not None), journal.seconds)
+def _row(steps: Sequence[Step], depth: int, survey: Survey, sources: dict[Source, int]) -> Fields:
+    step, inmost = steps[0], steps[-1]
+    state, usage, rounds = survey.state(step), survey.spent[step], inmost.rounds()
+    controls = [control for each in steps for control in survey.journal.controls.get(each.place, ())]
     return {
         "place": step.place,
-        "depth": step.place.count("/") + bool(step.place),
-        "kind": step.kind,
-        "title": _title(step),
-        "label": f"{step.label.removesuffix('.0')} s" if step.kind == "timeout" else step.label,
+        "depth": depth,
+        "kind": inmost.kind,
+        "title": title_of(step),
+        "label": _label(step),
         "state": state,
-        "failure": None if is_cut_short else step.failure,
+        "failure": failure_of(steps) if state == "failed" else None,
         "start": round(step.started, 4),
-        "seconds": round(max(0, last - step.started), 4),
+        "seconds": round(survey.seconds(step), 4),
         "usage": usage.totals(),
         "cached_tokens": usage.cached,
-        "source": sources[step.source] if step.source else None,
-        "line": step.line if step.place else 0,
-        "uses": [f"{name} {label}".strip() for name, label in _uses(step)],
+        "source": sources[inmost.source] if inmost.source else None,
+        "line": inmost.line if step.place else 0,
+        "rounds": rounds.count if rounds else inmost.usage.requests,
+        "uses": uses_of(inmost),
+        "controls": [{"action": each.action, "text": each.text, "time": each.time} for each in controls],
     }
 
 
-def _uses(step: Step) -> list[tuple[str, str]]:
-    """The calls of Pi's tools that a turn's model has made."""
-    if step.kind != "turn" or step.uses:
-        return list(step.uses)
-    tools, calls = step.request.tools, (call for message in step.messages() for call in calls_in(message))
-    return [(tools[call["name"]], label_of(call.get("arguments"))) for call in calls if str(call.get("name")) in tools]
+def heading_of(row: Sequence[Step], survey: Survey) -> tuple[str, str]:
+    """The title and the label of one of `Survey.row`."""
+    step = row[0]
+    if step.kind == "par":
+        return title_of(step), describe_lanes(survey.lanes(step))
+    if step.kind != "lane":
+        return title_of(step), _label(step)
+    inner = (_beside(each, step) if each.kind == "call" else summary_of(each) for each in row[1:])
+    return name_of_lane(step), ": ".join(inner)
 
 
-def _is_over(step: Step) -> bool:
-    return any(holder.is_closed for holder in step.holders())
+def _beside(call: Step, lane: Step) -> str:
+    """A call's arguments are left out where they begin with the lane's item."""
+    return (
+        call.name
+        if not call.label or (lane.label and call.label.startswith(lane.label))
+        else f"{call.name}({call.label})"
+    )
 
 
-def _title(step: Step) -> str:
+def name_of_lane(lane: Step) -> str:
+    return lane.label or title_of(lane)
+
+
+def summary_of(effect: Step) -> str:
+    return effect.label if effect.kind == "turn" else f"{title_of(effect)} {_label(effect)}".strip()
+
+
+def failure_of(row: Sequence[Step]) -> str | None:
+    """That a person stopped a call says more than the error that its lane then got."""
+    return next((step.failure for step in row if step.cause == "stopped"), row[0].failure)
+
+
+def _label(step: Step) -> str:
+    return f"{step.label.removesuffix('.0')} s" if step.kind == "timeout" else step.label
+
+
+def uses_of(step: Step, messages: Sequence[Fields] | None = None) -> list[str]:
+    """The calls of Pi's tools that a turn's model has made, in all or in these messages."""
+    uses = list(step.uses)
+    if step.kind == "turn" and not uses:
+        calls = [call for message in (step.messages() if messages is None else messages) for call in calls_in(message)]
+        tools = step.request.tools if calls else {}
+        uses = [
+            (tools[call["name"]], label_of(call.get("arguments"))) for call in calls if str(call.get("name")) in tools
+        ]
+    return [f"{name} {label}".strip() for name, label in uses]
+
+
+def title_of(step: Step) -> str:
     match step.kind:
         case "call":
             return f"/{step.name}" if not step.place else f"{'subagent' if step.is_subagent else 'invoke'} {step.name}"
@@ -103,6 +135,11 @@ def _title(step: Step) -> str:
     )
 
 
+def texts_of(step: Step, journal: Journal) -> list[tuple[str, str]]:
+    """All that was said in a step, each under a title."""
+    return [(title, text) for title, text in _texts(step, journal) if text]
+
+
 def _texts(step: Step, journal: Journal) -> list[tuple[str, str]]:
     if not step.place:
         return [("Arguments", _shown(journal.run.arguments or ""))]
@@ -110,7 +147,11 @@ def _texts(step: Step, journal: Journal) -> list[tuple[str, str]]:
         return []
     request, outcome = step.request, to_builtins(step.outcome) or {}
     if step.kind == "turn":
-        texts = [("System prompt", request.system), ("Prompt", request.prompt), *_traffic(step.messages())]
+        texts = [
+            ("System prompt", request.system),
+            ("Prompt", request.prompt),
+            *_traffic(step.messages(), outcome.get("text")),
+        ]
         texts += [("Reply", outcome.get("text")), ("Answer", outcome.get("answer"))]
     else:
         value = outcome.get("value")
@@ -122,12 +163,21 @@ def _texts(step: Step, journal: Journal) -> list[tuple[str, str]]:
     return [(title, _shown(value)) for title, value in (*texts, ("Error", outcome.get("error")))]
 
 
-def _traffic(messages: list[Fields]) -> list[tuple[str, Json]]:
-    """The tool calls of a turn."""
+def _traffic(messages: list[Fields], reply: str | None) -> list[tuple[str, Json]]:
+    """What lies between a turn's prompt and its reply."""
     texts: list[tuple[str, Json]] = []
+    prompt = next((message for message in messages if message.get("role") == "user"), None)
+    last = next((message for message in reversed(messages) if message.get("role") == "assistant"), None)
     for message in messages:
-        if message.get("role") == "toolResult" and not _is_answer(message.get("toolName")):
-            texts.append((f"Result of {message.get('toolName')}", text_in(message)))
+        match message.get("role"):
+            case "user" if message is not prompt:
+                texts.append(("Steered", text_in(message)))
+            case "assistant" if not (reply and message is last):
+                texts.append(("Said", text_in(message)))
+            case "toolResult" if not _is_answer(message.get("toolName")):
+                texts.append((f"Result of {message.get('toolName')}", text_in(message)))
+            case "compactionSummary":
+                texts.append(("Compacted to", message.get("summary")))
         calls = [call for call in calls_in(message) if not _is_answer(call.get("name"))]
         texts += [(f"Call of {call.get('name')}", call.get("arguments")) for call in calls]
     return texts

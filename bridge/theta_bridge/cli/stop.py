@@ -1,0 +1,75 @@
+"""Stop a run that is under way, or one of its subagents.
+
+A stopped run can be resumed. The caller of a stopped subagent gets a `cancelled` error, and goes on."""
+
+from __future__ import annotations
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from theta_interp.journal.reading import Journal, read
+from theta_interp.journal.survey import Survey
+from theta_interp.report import printable
+
+from ..orders import OrderError, give
+from .failure import CommandError
+from .journals import opened_store
+
+_END_SECONDS, _POLL_SECONDS = 10, 0.02
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="or its start")
+    parser.add_argument("place", metavar="PLACE", nargs="?", help="of a lane or a subagent, as `theta trace` shows it")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with opened_store() as store, read(path := store.find(arguments.id)) as journal:
+        if journal.state != "running":
+            raise CommandError(f"run {journal.id} is not running; its state is `{journal.state}`")
+        try:
+            if arguments.place is None:
+                _stop_run(path, journal)
+            else:
+                _stop_call(path, journal, arguments.place)
+        except OrderError as error:
+            raise CommandError(error) from None
+    return 0
+
+
+def _stop_run(path: Path, journal: Journal) -> None:
+    give(path, "stop")
+    if not _comes_true(journal, lambda: journal.state != "running"):
+        again = f"To cut that short: theta stop {journal.id}"
+        raise CommandError(f"run {journal.id} is stopping, but is still at what it has deferred. {again}")
+    if journal.state == "finished":
+        print(f"Run {journal.id} finished before it could be stopped.")
+    else:
+        print(f"Stopped run {journal.id}. To continue: theta resume {journal.id}")
+
+
+def _stop_call(path: Path, journal: Journal, place: str) -> None:
+    step, survey = journal.steps.get(place), Survey(journal)
+    if not (place and step):
+        raise CommandError(f"run {journal.id} has no step `{place[:40]}`; `theta trace {journal.id}` shows the places")
+    if survey.state(step) != "running":
+        raise CommandError(f"step {place} is not running; its state is `{survey.state(step)}`")
+    call = survey.call_for(step)
+    if not (call and call.place):
+        advice = f"name a lane that calls one, or stop the whole run: theta stop {journal.id}"
+        raise CommandError(f"step {place} is no subagent; {advice}")
+    name = printable(f"{call.name}({call.label}) at {call.place}")
+    give(path, "stop", call.place)
+    if not _comes_true(journal, lambda: call.cause == "stopped" or journal.state != "running"):
+        raise CommandError(f"{name} has been told to stop, but has not ended yet")
+    print(f"Stopped {name}.")
+
+
+def _comes_true(journal: Journal, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _END_SECONDS
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        journal.refresh()
+    return condition()
