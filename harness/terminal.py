@@ -25,6 +25,10 @@ class TerminalPi:
         self.enter("/theta-status")
         self.wait_for("theta status: ")
 
+    @property
+    def pid(self) -> int:
+        return int(self._run("display-message", "-p", "#{pane_pid}"))
+
     def screen(self, colors: bool = False) -> str:
         return self._run("capture-pane", "-p", *["-e"] * colors)
 

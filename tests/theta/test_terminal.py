@@ -20,8 +20,13 @@ def test_the_card_stays_readable_and_escape_stops_the_run(project, theta):
     screen = pi.wait_for(r"(?s)64 running.*bash sleep 300")
     assert re.search(r"θ /wide  \d+s · 2 requests · 40 tokens · \$0.04", screen)
     assert "wide.theta:8  par for n in range(0, 64)" in screen
-    assert re.search(r"█{5}░{15} 1/4  stage: sorting", screen)
+    assert re.search(r"█{3}░{9} 1/4  stage: sorting", screen)
+    assert re.search(r"0/64  64 running\n(?s:.*)▸ work\(0\) +\d+s  bash sleep", screen)
     assert "and 58 more" in screen
+
+    pi.enter("/wide")
+    screen = pi.wait_for(r"(?s)θ /wide.*64 running.*θ /wide.*64 running.*and 6\d more")
+    assert screen[screen.index("θ /wide") : screen.rindex(" more")].count("\n") == 10
 
     pi.enter("/theta-status min")
     pi.wait_until_gone("64 running")

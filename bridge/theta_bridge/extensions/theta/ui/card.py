@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from functools import partial
 from itertools import islice
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -17,36 +19,59 @@ from ....pi.pictures import Line, Picture, styled
 
 if TYPE_CHECKING:
     from theta_interp.effects import Fields
-    from theta_interp.host import Call
+    from theta_interp.source import Span
 
+    from ..engine import Run
     from ..engine.status import Status
 
 _VIEWS = ("off", "min", "tree")
 _REFRESH_SECONDS = 0.25
-_BAR_WIDTH, _MOST_ROWS = 20, 8
+_BAR_WIDTH, _NAME_WIDTH, _MOST_LINES = 12, 30, 14
 
 
 class Cards:
+    """The runs share one widget, which takes less than half of the screen."""
+
     def __init__(self, pi: Pi) -> None:
         self._pi = pi
         self._view = "tree"
+        self._runs: dict[Run, bool] = {}  # with whether names may be shown
+        self._showing = anyio.CancelScope()
         pi.commands.add("theta-status", self._choose, "off|min|tree — How much a running theta shows", self._complete)
 
-    async def show(self, status: Status, detail: str) -> None:
+    async def show(self, run: Run, detail: str) -> None:
         """Until cancelled. `detail` is the setting `theta.progress`."""
+        if not self._runs:
+            self._showing = anyio.CancelScope()
+            self._pi.start_soon(partial(self._keep_drawing, self._showing))
+        self._runs[run] = detail == "names"
+        try:
+            await anyio.sleep_forever()
+        finally:
+            del self._runs[run]
+            if not self._runs:
+                self._showing.cancel()
 
-        def draw(columns: int, rows: int) -> Picture:
-            if self._view == "off" or not status.root:
-                return {"lines": []}
-            lines = [_heading(status.root)]
-            if self._view == "tree":
-                lines += _body(status, detail == "names", min(_MOST_ROWS, max(2, rows // 4)))
-            return {"lines": lines}
+    async def _keep_drawing(self, scope: anyio.CancelScope) -> None:
+        with scope:
+            async with self._pi.ui.widget(self._draw) as redraw:
+                while True:
+                    await anyio.sleep(_REFRESH_SECONDS)
+                    redraw()
 
-        async with self._pi.ui.widget(draw) as redraw:
-            while True:
-                await anyio.sleep(_REFRESH_SECONDS)
-                redraw()
+    def _draw(self, columns: int, rows: int) -> Picture:
+        runs = [run for run in self._runs if run.status.root and self._view != "off"]
+        room = min(_MOST_LINES, max(3, rows // 2 - 1))
+        shown = runs if len(runs) <= room else runs[: room - 1]
+        lines: list[Line] = []
+        for number, run in enumerate(shown):
+            share = (room - len(lines)) // (len(shown) - number)  # what one leaves is for the next
+            lines.append(_heading(run, with_keys=number == 0))
+            if self._view == "tree" and shown is runs:
+                lines += _body(run.status, self._runs[run], share - 1)
+        if shown is not runs:
+            lines.append([styled(f"and {len(runs) - len(shown)} more runs", "dim")])
+        return {"lines": lines}
 
     async def _choose(self, text: str) -> None:
         if text.strip() not in ("", *_VIEWS):
@@ -69,40 +94,78 @@ def spending(usage: Usage, seconds: float) -> str:
     return f"{duration(seconds)} · {count(usage.requests, 'request')} · {tokens} · ${usage.cost:.2f}"
 
 
-def _heading(root: Call) -> Line:
-    name = styled(f"θ /{root.name}", "accent", bold=True)
-    return [
-        name,
-        styled(f"  {spending(root.ledger.usage, root.ledger.seconds)}", "muted"),
-        styled(" · Esc stops", "dim"),
-    ]
+def _heading(run: Run, with_keys: bool) -> Line:
+    root = run.status.root
+    assert root
+    line: Line = [styled(f"θ /{root.name}", "accent", bold=True)]
+    if run.controls and run.controls.is_paused:
+        line.append(styled("  paused", "warning"))
+    line.append(styled(f"  {spending(root.ledger.usage, root.ledger.seconds)}", "muted"))
+    return [*line, styled(" · /theta-runs · Esc stops", "dim")] if with_keys else line
 
 
-def _body(status: Status, with_names: bool, most_rows: int) -> list[Line]:
-    lines: list[Line] = []
-    if (span := status.span) and with_names:
-        code = span.source.lines[span.line - 1].strip()[:200]
-        lines.append([styled(f"  {span.source.path.name}:{span.line}  ", "dim"), code])
-    lines += ([styled(f"  {wait}", "warning")] for wait in status.waits.values())
-    lines += (_bar(report, with_names) for report in status.progress.values())
-    if status.subagents or status.ended:
+def _body(status: Status, with_names: bool, room: int) -> list[Line]:
+    """What matters most comes first, as the rest may not fit."""
+    lines: list[Line] = [[styled(f"  {wait}", "warning")] for wait in status.waits.values()]
+    loops = _loops(status)
+    if with_names and status.span and room > len(lines) + len(loops):
+        code = status.span.source.lines[status.span.line - 1].strip()[:200]
+        lines.append([styled(f"  {_where(status.span)}  ", "dim"), code])
+    lines += (_loop(tally, span if with_names and len(loops) > 1 else None) for span, tally in loops.items())
+    lines += (_report(report, with_names) for report in status.progress.values())
+    if not loops and (status.subagents or status.ended):
         tally = {"running": len(status.subagents), **status.ended}
         lines.append([styled(f"  subagents: {', '.join(f'{n} {state}' for state, n in tally.items())}", "muted")])
-    shown = list(islice(status.subagents.items(), most_rows if with_names else 0))
-    width = min(24, max((len(call.name) for call, _ in shown), default=0))
-    for call, subagent in shown:
+    if with_names:
+        lines += _subagents(status, room - len(lines))
+    return lines[:room]
+
+
+def _loops(status: Status) -> dict[Span, Counter[str]]:
+    """A `par for` in the lanes of another is under way many times, and is shown once."""
+    loops: dict[Span, Counter[str]] = {}
+    for lanes in status.loops.values():
+        tally = loops.setdefault(lanes.span, Counter())
+        tally.update(done=lanes.done, failed=lanes.failed, running=lanes.running, waiting=lanes.waiting)
+    return loops
+
+
+def _loop(tally: Counter[str], span: Span | None) -> Line:
+    line = _bar(tally["done"] + tally["failed"], tally.total())
+    for state, number in tally.items():
+        if number:
+            line.append(styled(f"{number} {state}  ", "error" if state == "failed" else "muted"))
+    return [*line, styled(_where(span), "dim")] if span else line
+
+
+def _subagents(status: Status, room: int) -> list[Line]:
+    """Those that have been running longest."""
+    total = len(status.subagents)
+    shown = list(islice(status.subagents.items(), total if total <= room else max(0, room - 1)))
+    if not shown:
+        return []
+    from .columns import fitted, width_of  # slow to import, and Pi's start waits for this module
+
+    names = [f"{call.name}({subagent.label})" if subagent.label else call.name for call, subagent in shown]
+    width = min(_NAME_WIDTH, max(map(width_of, names)))
+    lines: list[Line] = []
+    for name, (_, subagent) in zip(names, shown, strict=True):
         age = styled(f" {duration(monotonic() - subagent.started):>6}  ", "dim")
-        lines.append(["   ", styled(f"▸ {call.name[:width]:{width}}", "accent"), age, styled(subagent.doing, "muted")])
-    if shown and len(status.subagents) > len(shown):
-        lines.append([styled(f"     and {len(status.subagents) - len(shown)} more", "dim")])
-    return lines
+        lines.append(["   ", styled(f"▸ {fitted(name, width)}", "accent"), age, styled(subagent.doing, "muted")])
+    return lines if len(shown) == total else [*lines, [styled(f"     and {total - len(shown)} more", "dim")]]
 
 
-def _bar(report: Fields, with_names: bool) -> Line:
-    line: Line = ["  "]
-    if (total := report.get("total", 0)) > 0:
-        done = report.get("done", 0)
-        filled = int(_BAR_WIDTH * min(max(done / total, 0), 1))
-        line += [styled("█" * filled, "success"), styled("░" * (_BAR_WIDTH - filled), "dim"), f" {done}/{total}  "]
+def _report(report: Fields, with_names: bool) -> Line:
+    total = report.get("total", 0)
+    line: Line = _bar(report.get("done", 0), total) if total > 0 else ["  "]
     words = ": ".join(filter(None, (report.get("scope"), report["message"])))
     return [*line, words] if with_names else line
+
+
+def _bar(done: float, total: float) -> Line:
+    filled = int(_BAR_WIDTH * min(max(done / total, 0), 1))
+    return ["  ", styled("█" * filled, "success"), styled("░" * (_BAR_WIDTH - filled), "dim"), f" {done}/{total}  "]
+
+
+def _where(span: Span) -> str:
+    return f"{span.source.path.name}:{span.line}"

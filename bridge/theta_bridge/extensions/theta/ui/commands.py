@@ -39,7 +39,8 @@ _OF_THE_TERMINAL = (
     *("model", "name", "new", "quit", "reload", "resume", "scoped-models", "session", "settings", "share"),
     *("thinking", "tree", "trust"),
 )
-_YIELDING = ("thetas", "loop", "monitors")  # pi-theta has no such commands, so a theta of that name wins
+# pi-theta has no such commands, so a theta of that name wins.
+_YIELDING = ("thetas", "theta-runs", "loop", "monitors")
 _HEAD_START_SECONDS = 0.3  # for a command given at the start, before other files are checked
 _LAST_LOOK_SECONDS = 0.5
 _LOOK_FOR_WAITING_SECONDS = 1  # out of the way of Pi's start
@@ -59,6 +60,8 @@ class Commands:
         pi.commands.add("thetas", self._list, "List the thetas that were found, and why any were refused")
         about = "[ID] [--retry failed|changed|PLACE] [--redo] [ANSWER] — Continue a run"
         pi.commands.add("theta-resume", self._resume, about, self._complete_resume)
+        about = "[ID] — Watch runs; steer, stop or restart their subagents"
+        pi.commands.add("theta-runs", self._inspect, about, self._complete_inspect)
         if pi.session.mode == "print":
             pi.commands.add("theta-serve", self._serve, "What the `theta` command asks of Pi")
         for kind in (notes.NOTE, notes.PRINTED):
@@ -179,6 +182,11 @@ class Commands:
         await self.rescan()
         await list_thetas(self._pi, self.loader())
 
+    async def _inspect(self, text: str) -> None:
+        from .inspector import inspect
+
+        await inspect(self._pi, self._store, text.strip())
+
     async def _find_waiting(self) -> None:
         await anyio.sleep(_LOOK_FOR_WAITING_SECONDS)
         if self._store.unfinished():
@@ -194,6 +202,11 @@ class Commands:
         from .waiting import completions
 
         return await anyio.to_thread.run_sync(completions, self._store, self._pi.session.cwd, text)
+
+    async def _complete_inspect(self, text: str) -> list[Completion]:
+        from .inspector.runs import completions
+
+        return await anyio.to_thread.run_sync(completions, self._store, self._pi.session, text)
 
 
 def _modified(path: Path) -> float:

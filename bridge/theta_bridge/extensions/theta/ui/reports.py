@@ -104,7 +104,7 @@ class CommandClient(Client):
         pi.activities.add(activity)
         async with anyio.create_task_group() as tasks:
             if pi.session.mode == "tui" and self._detail != "off":
-                tasks.start_soon(self._cards.show, status, self._detail)
+                tasks.start_soon(self._cards.show, run, self._detail)
             await run.is_over.wait()
             tasks.cancel_scope.cancel()
         pi.activities.remove(activity)

@@ -1,0 +1,203 @@
+"""`/theta-runs`: the runs, their lanes, and one subagent's transcript, with the keys that act on them.
+
+It reads journals and gives orders as `theta trace` and `theta stop` do, so a run of another process is like our own.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from functools import partial
+
+import anyio
+
+from theta_interp.journal.reading import read
+from theta_interp.journal.steps import Step
+from theta_interp.journal.store import Store
+from theta_interp.journal.writer import JournalError
+
+from .....orders import Action, OrderError, give
+from .....pi import Pi, PiError
+from .....pi.pictures import Line, Picture, lines_of, styled
+from ..columns import wrapped
+from .lanes import Lanes
+from .prompts import Confirmation, Field
+from .runs import RunList
+from .transcript import Transcript
+
+_PLACE = {"anchor": "top-left", "width": "100%", "maxHeight": "100%"}
+_BINDINGS = {
+    "tui.select.up": "up",
+    "tui.select.down": "down",
+    "tui.select.pageUp": "pageUp",
+    "tui.select.pageDown": "pageDown",
+    "tui.select.confirm": "enter",
+    "tui.select.cancel": "escape",
+}
+_MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "home": -math.inf, "g": -math.inf, "end": math.inf, "G": math.inf}
+_PAGES = {"pageUp": -1, "pageDown": 1, "space": 1}
+_REFRESH_SECONDS, _MESSAGE_SECONDS = 0.3, 5
+
+
+async def inspect(pi: Pi, store: Store, run_id: str) -> None:
+    if pi.session.mode != "tui":
+        raise PiError("/theta-runs needs Pi's interactive terminal. Elsewhere, use `theta trace` and `theta stop`.")
+    typed, keys = anyio.create_memory_object_stream[tuple[str, str]](math.inf)
+
+    def press(key: str, bindings: list[str]) -> None:
+        typed.send_nowait((_BINDINGS[bindings[0]] if bindings else key, key))
+
+    with typed, keys, Inspector(store, RunList(store, pi.session)) as inspector:
+        try:
+            await inspector.begin(run_id)
+        except JournalError as error:
+            raise PiError(str(error)) from None
+        async with pi.ui.overlay(inspector.draw, press, _PLACE, list(_BINDINGS)) as redraw:
+            while not inspector.is_closed:
+                key = ("", "")
+                with anyio.move_on_after(_REFRESH_SECONDS):
+                    key = await keys.receive()
+                await inspector.press(*key)
+                redraw()
+
+
+class Inspector(ExitStack):
+    """It holds the journal of the run that is open."""
+
+    def __init__(self, store: Store, runs: RunList) -> None:
+        super().__init__()
+        self.is_closed = False
+        self._store, self._runs = store, runs
+        self._lanes: Lanes | None = None
+        self._transcript: Transcript | None = None
+        self._prompt: Field | Confirmation | None = None
+        self._message, self._message_until = ("", "muted"), 0.0
+        self._page = 1
+
+    @property
+    def _screen(self) -> RunList | Lanes | Transcript:
+        return self._transcript or self._lanes or self._runs
+
+    async def begin(self, run_id: str) -> None:
+        """If just one run is under way, that is the one that the person has come for."""
+        await self._runs.refresh()
+        running = [run.id for run in self._runs.all if run.state == "running"]
+        if run_id or len(running) == 1:
+            await self._open(run_id or running[0])
+
+    async def press(self, key: str, typed: str) -> None:
+        """`key` follows the person's bindings, and `typed` does not. Both are empty when only time has passed."""
+        try:
+            if key and self._prompt:
+                prompt, self._prompt = self._prompt, None
+                if await prompt.press(key, typed):
+                    self._prompt = prompt
+            elif key:
+                self._message_until = 0
+                await self._obey(key)
+            await (self._lanes or self._runs).refresh()
+        except (JournalError, OrderError) as error:
+            self._say(str(error), "error")
+
+    async def _obey(self, key: str) -> None:
+        if key in _MOVES or key in _PAGES:
+            self._screen.move(_MOVES.get(key) or _PAGES[key] * self._page)
+        elif key in ("enter", "right"):
+            await self._go_in()
+        elif key in ("left", "backspace") or (key == "escape" and self._transcript):
+            self._go_back()
+        elif key in ("escape", "q"):  # Esc does not go back twice: a third in a second would stop every run
+            self.is_closed = True
+        elif self._lanes:
+            await self._act(key, self._lanes)
+
+    async def _go_in(self) -> None:
+        if self._transcript:
+            self._transcript.toggle_length()
+        elif self._lanes:
+            self._transcript = Transcript(self._lanes, self._lanes.selected)
+        elif self._runs.selected:
+            await self._open(self._runs.selected)
+
+    def _go_back(self) -> None:
+        if self._transcript:
+            self._transcript = None
+        else:
+            self._lanes = None
+            self.close()
+
+    async def _open(self, run_id: str) -> None:
+        journal = await anyio.to_thread.run_sync(lambda: self.enter_context(read(self._store.find(run_id))))
+        self._lanes = Lanes(journal)
+        self._runs.select(journal.id)
+
+    async def _act(self, key: str, lanes: Lanes) -> None:
+        def order(action: Action, place: str, done: str) -> Callable[..., Awaitable[None]]:
+            return partial(self._order, lanes.journal.id, action, place, done)
+
+        if key == "f" and not self._transcript:
+            lanes.next_filter()
+        elif key == "/" and not self._transcript:
+            self._prompt = Field("Find", changed=lanes.find)
+        elif key in ("p", "m", "s", "r") and lanes.journal.state != "running":
+            raise OrderError(f"This run is not running. {_advice(lanes, self._subject(lanes))}")
+        elif key == "p" and lanes.journal.is_paused:
+            await order("unpause", "", "The run goes on.")()
+        elif key == "p":
+            await order("pause", "", "Paused: no new request starts. Press p to go on.")()
+        elif key in ("m", "s", "r"):
+            call = self._call(lanes)
+            name = f"{call.name}({call.label[:24]})" if call.place else f"/{call.name}"
+            if key == "m":
+                self._prompt = Field(
+                    f"Tell {name}", order("steer", call.place, f"{name} hears it before its next reply.")
+                )
+            elif key == "s":
+                result = "Its caller gets a `cancelled` error, and goes on." if call.place else "It can be resumed."
+                self._prompt = Confirmation(f"Stop {name}? {result}", order("stop", call.place, f"Stopped {name}."))
+            elif call.place:
+                question = f"Restart {name}? It repeats what it has done, with tool calls that changed something."
+                question += " Nothing is undone."
+                self._prompt = Confirmation(question, order("restart", call.place, f"Restarted {name}."))
+            else:
+                raise OrderError("That is the run itself. Select one of its subagents.")
+
+    def _subject(self, lanes: Lanes) -> Step | None:
+        return lanes.journal.steps.get(self._transcript.place if self._transcript else lanes.selected)
+
+    def _call(self, lanes: Lanes) -> Step:
+        step = self._subject(lanes)
+        call = step and lanes.survey.call_for(step)
+        if not call:
+            raise OrderError("Select a subagent that is running.")
+        return call
+
+    async def _order(self, run_id: str, action: Action, place: str, done: str, text: str = "") -> None:
+        await anyio.to_thread.run_sync(lambda: give(self._store.find(run_id), action, place, text))
+        self._say(done, "success")
+
+    def _say(self, text: str, color: str) -> None:
+        self._message, self._message_until = (text, color), anyio.current_time() + _MESSAGE_SECONDS
+
+    def draw(self, columns: int, rows: int) -> Picture:
+        screen = self._screen
+        rule: Line = [styled("─" * columns, "border")]
+        head = [*screen.heading(columns), rule]
+        foot = [rule, *self._foot(columns, screen.hints)]
+        self._page = max(1, rows - len(head) - len(foot))
+        body = screen.body(columns, self._page)
+        return {"lines": [*head, *body, *([] for _ in range(self._page - len(body))), *foot][-rows:]}
+
+    def _foot(self, columns: int, hints: str) -> list[Line]:
+        if self._prompt:
+            return self._prompt.lines(columns)
+        text, color = self._message if anyio.current_time() < self._message_until else ("", "muted")
+        return [*lines_of("\n".join(wrapped(text, columns)[:3]), color), [styled(hints, "dim")]]
+
+
+def _advice(lanes: Lanes, step: Step | None) -> str:
+    command = f"/theta-resume {lanes.journal.id}"
+    if step and step.place:
+        return f"To run this step again: {command} --retry {step.place}"
+    return "" if lanes.journal.state == "finished" else f"To continue: {command}"

@@ -1,0 +1,168 @@
+"""The inspector's view of one run: a row for each `par for`, lane and call."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+from theta_interp.journal.reading import Journal
+from theta_interp.journal.steps import HOLDERS, Step
+from theta_interp.journal.survey import MARKS, Survey
+from theta_interp.journal.trace import failure_of, heading_of, summary_of, uses_of
+
+from .....pi.pictures import Line, styled
+from ..card import duration, spending
+from ..columns import fitted, width_of
+from .cursor import Cursor, color_of
+
+_FILTERS = ("", "running", "failed")
+_ACTS = {"steer": "steered", "restart": "restarted"}
+_QUIET_SECONDS = 30  # after which a step may be hanging
+_MOST_INDENT, _MOST_PLACE = 6, 12
+
+
+class Row(NamedTuple):
+    steps: list[Step]  # a lane and its only call are one row
+    depth: int
+    title: str
+    label: str
+
+    @property
+    def place(self) -> str:
+        return self.steps[0].place
+
+
+class Lanes:
+    hints = "↵ open  m steer  s stop  r restart  p pause  f filter  / find  ← runs  q close"
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal, self.survey = journal, Survey(journal)
+        self._cursor = Cursor()
+        self._filter = self._wanted = ""
+        self._list_rows()
+
+    @property
+    def selected(self) -> str:
+        self.move(0)
+        return self._cursor.key
+
+    def move(self, by: float) -> None:
+        self._cursor.move(self._places, by)
+
+    def next_filter(self) -> None:
+        self._filter = _FILTERS[(_FILTERS.index(self._filter) + 1) % len(_FILTERS)]
+        self._list_rows()
+
+    def find(self, text: str) -> None:
+        self._wanted = text.strip().casefold()
+        self._list_rows()
+        if self._wanted and self._places:
+            self._cursor.key = self._places[0]
+
+    async def refresh(self) -> None:
+        journal = self.journal
+        before = journal.size, journal.state
+        journal.refresh()
+        if (journal.size, journal.state) != before:
+            self.survey = Survey(journal)
+            self._list_rows()
+
+    def row_of(self, step: Step, depth: int = 0) -> Row:
+        steps = [each for each in self.survey.row(step) if each.kind in HOLDERS]
+        return Row(steps, depth, *heading_of(steps, self.survey))
+
+    def _list_rows(self) -> None:
+        rows = []
+        pending = [(self.journal.root, 0)]
+        while pending:
+            step, depth = pending.pop()
+            if step.kind in ("call", "par", "lane"):
+                rows.append(self.row_of(step, depth))
+                step, depth = rows[-1].steps[-1], depth + 1
+            pending += ((child, depth) for child in reversed(step.in_order()))
+        self._rows = [row for row in rows if self._fits(row)]
+        self._places = [row.place for row in self._rows]
+        self._place_width = min(_MOST_PLACE, max(map(len, self._places), default=0))
+
+    def _fits(self, row: Row) -> bool:
+        if self._filter and self.survey.state(row.steps[0]) != self._filter:
+            return False
+        return self._wanted in f"{row.place} {row.title} {row.label} {failure_of(row.steps) or ''}".casefold()
+
+    def heading(self, columns: int) -> list[Line]:
+        journal = self.journal
+        state = "paused" if journal.is_paused and journal.state == "running" else journal.state
+        narrowing = [f"only {self._filter}" if self._filter else "", self._wanted and f"with “{self._wanted}”"]
+        position = " · ".join(filter(None, [*narrowing, self._cursor.position(self._places)]))
+        spent = spending(journal.usage, journal.elapsed)
+        return [
+            [
+                styled(f"θ /{journal.run.name}", "accent", bold=True),
+                styled(f"  run {journal.id}  ", "dim"),
+                styled(state, color_of(state)),
+            ],
+            [styled(fitted(spent, columns - width_of(position)), "muted"), styled(position, "muted")],
+        ]
+
+    def body(self, columns: int, room: int) -> list[Line]:
+        if not self._rows:
+            return [[styled("  Nothing matches.", "muted")]]
+        return [self._line(row, columns) for row in self._rows[self._cursor.window(self._places, room)]]
+
+    def _line(self, row: Row, columns: int) -> Line:
+        step, survey = row.steps[0], self.survey
+        state, usage = survey.state(step), survey.spent[step]
+        figures = f" {duration(survey.seconds(step)):>6} {f'${usage.cost:.2f}' if usage.requests else '':>7}"
+        start = f"{row.place:{self._place_width}} {' ' * min(row.depth, _MOST_INDENT)}"
+        room = columns - len(start) - len(figures) - 4
+        title = fitted(row.title, min(width_of(row.title), room // 2))
+        acts = {
+            _ACTS.get(control.action) for each in row.steps for control in self.journal.controls.get(each.place, ())
+        }
+        note = "".join(f"  {act}" for act in _ACTS.values() if act in acts)
+        news, color = self._news(row, state)
+        text = ": ".join(filter(None, (row.label, news)))
+        return [
+            self._cursor.pointer(row.place),
+            styled(start, "dim"),
+            styled(f"{MARKS[state]} ", color_of(state)),
+            styled(title, "text", bold=row.place == self._cursor.key),
+            styled(note, "warning"),
+            styled(fitted(f"  {text}", room - width_of(title) - len(note)), color),
+            styled(figures, "dim"),
+        ]
+
+    def _news(self, row: Row, state: str) -> tuple[str, str]:
+        """What it is doing or has come to, and the colour for that."""
+        if state == "failed":
+            return failure_of(row.steps) or "", "error"
+        effect = _latest_effect(row.steps[-1])
+        if not effect:
+            return "", "muted"
+        if effect.ended is not None:
+            return effect.outcome.text if effect.kind == "turn" and effect.outcome else "", "muted"
+        doing, since = _doing(effect)
+        quiet = time.time() - since
+        if state == "running" and quiet > _QUIET_SECONDS:
+            return f"quiet for {duration(quiet)} · {doing}", "warning"
+        return doing, "muted"
+
+
+def _latest_effect(step: Step) -> Step | None:
+    """None if the latest step has a row of its own."""
+    while step.children:
+        step = step.children[max(step.children)]
+        if step.kind in ("call", "par", "lane"):
+            return None
+        if step.traits and step.kind != "timeout":
+            return step
+    return None
+
+
+def _doing(effect: Step) -> tuple[str, float]:
+    """Its latest tool call, and when it was last heard of. Only the end of a long turn is read."""
+    assert effect.start_line
+    rounds = effect.round_lines or []
+    since = (rounds[-1] if rounds else effect.start_line)()["time"]
+    uses = (use for line in reversed(rounds) for use in reversed(uses_of(effect, line().get("messages", []))))
+    return next(uses, summary_of(effect)), since

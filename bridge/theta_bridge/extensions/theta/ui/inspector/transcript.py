@@ -1,0 +1,110 @@
+"""The inspector's view of what one subagent has been told, has said and has done."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from theta_interp.journal.steps import Step
+from theta_interp.journal.survey import MARKS
+from theta_interp.journal.trace import failure_of, texts_of, title_of
+
+from .....pi.pictures import Line, styled
+from ..card import duration, spending
+from ..columns import wrapped
+from .cursor import color_of
+from .lanes import Lanes
+
+_BRIEF_LINES, _MOST_CHARACTERS = 4, 20_000
+_NEVER_BRIEF = ("Said", "Reply", "Answer", "Steered", "Error")
+_COLORS = {"Steered": "warning", "Error": "error"}
+
+
+class Transcript:
+    hints = "↑↓  ↵ long or brief  m steer  s stop  r restart  p pause  ← back  q close"
+
+    def __init__(self, lanes: Lanes, place: str) -> None:
+        self.place = place
+        self._lanes, self._is_brief = lanes, True
+        self._top: int | None = None  # None keeps the end in view
+        self._last_top = 0
+        self._drawn: dict[Step, tuple[object, list[Line]]] = {}  # each with what it depends on
+
+    def move(self, by: float) -> None:
+        top = max(0, (self._last_top if self._top is None else self._top) + by)
+        self._top = int(top) if top < self._last_top else None
+
+    def toggle_length(self) -> None:
+        self._is_brief = not self._is_brief
+
+    def heading(self, columns: int) -> list[Line]:
+        survey, step = self._lanes.survey, self._lanes.journal.steps.get(self.place)
+        if not step:
+            return [[styled(f"Step {self.place} has yet to start again.", "muted")]]
+        row, state, usage = self._lanes.row_of(step), survey.state(step), survey.spent[step]
+        state = "paused" if state == "running" and survey.journal.is_paused else state
+        facts = spending(usage, survey.seconds(step)) + (f" · {usage.cached:,} tokens cached" if usage.cached else "")
+        return [
+            [styled(f"{self.place}  ".lstrip(), "dim"), styled(row.title, "accent", bold=True), f"  {row.label}"],
+            [styled(state, color_of(state)), styled(f" · {facts}", "muted")],
+        ]
+
+    def body(self, columns: int, room: int) -> list[Line]:
+        step = self._lanes.journal.steps.get(self.place)
+        lines = list(self._lines(step, columns)) if step else []
+        self._last_top = max(0, len(lines) - room)
+        top = self._last_top if self._top is None else min(self._top, self._last_top)
+        return lines[top : top + room]
+
+    def _lines(self, step: Step, columns: int) -> Iterator[Line]:
+        journal, own = self._lanes.journal, self._lanes.row_of(step).steps
+        if any(control.action == "restart" for each in own for control in journal.controls.get(each.place, ())):
+            yield [styled("You restarted it. This is its latest try.", "warning")]
+
+        def is_inside(each: Step) -> bool:
+            return each in own or not (each.kind in ("par", "lane") or each.is_subagent)
+
+        for each in step.walk(is_inside):
+            if not is_inside(each):
+                row = self._lanes.row_of(each)
+                yield self._title(each, f"{row.title}  {row.label}")
+            elif each.traits:
+                yield self._title(each, title_of(each))
+                yield from self._texts(each, columns)
+        for text in own[-1].steering:
+            yield from self._text("Steered", f"{text} (not heard yet)", columns)
+        ending = failure_of(own) if step.place else journal.end and journal.end.text
+        if ending:
+            yield from self._text("Error" if step.failure else "Outcome", ending, columns)
+
+    def _title(self, step: Step, title: str) -> Line:
+        survey = self._lanes.survey
+        state = survey.state(step)
+        facts = f"  {step.place} · {duration(survey.seconds(step))}"
+        facts += f" · ${survey.spent[step].cost:.2f}" if survey.spent[step].requests else ""
+        return [styled(f"{MARKS[state]} {title}", color_of(state), bold=True), styled(facts, "dim")]
+
+    def _texts(self, step: Step, columns: int) -> list[Line]:
+        version = len(step.round_lines or ()), step.ended, columns, self._is_brief
+        if step not in self._drawn or self._drawn[step][0] != version:
+            texts = texts_of(step, self._lanes.journal)
+            texts = [(title, text) for title, text in texts if not (self._is_brief and title == "System prompt")]
+            self._drawn[step] = version, [line for title, text in texts for line in self._text(title, text, columns)]
+        return self._drawn[step][1]
+
+    def _text(self, title: str, text: str, columns: int) -> list[Line]:
+        is_brief = self._is_brief and title not in _NEVER_BRIEF
+        if is_brief and title.startswith(("Call of", "Arguments")):
+            text = " ".join(text[:_MOST_CHARACTERS].split())
+        kept = text[: _BRIEF_LINES * columns if is_brief else _MOST_CHARACTERS]
+        parts = wrapped(kept, columns - 4)
+        shown = parts[:_BRIEF_LINES] if is_brief else parts
+        heading = styled(f"  {title}", _COLORS.get(title, "accent"))
+        color = "muted" if title.startswith("Result") else "text"
+        if len(parts) == 1 and kept == text and len(wrapped(f"  {title}  {text}", columns)) == 1:
+            return [[heading, styled(f"  {parts[0]}", color)]]
+        lines: list[Line] = [[heading]]
+        lines += ([styled(f"    {part}", color)] for part in shown)
+        if len(shown) < len(parts) or kept != text:
+            where = "↵ shows more" if is_brief else "`theta trace --full` shows all"
+            lines.append([styled(f"    … {len(text):,} characters; {where}", "dim")])
+        return lines

@@ -1,0 +1,145 @@
+"""Steering, stopping, restarting and pausing a run: from Pi's real terminal UI, and from a shell."""
+
+import json
+import os
+import re
+import signal
+import stat
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import psutil
+
+from harness.model import call, slowly
+from harness.waiting import eventually
+
+LANES = """
+    subagent fn work(item: string): string { @`do ${item}`? }
+    let results = par for item in range(0, 12).map(n => `item${n}`) { work(item)? }
+    results.map(result => match result { Ok(text) => text, Err(error) => error.kind })
+"""
+
+
+def until_there_is(name):
+    return call("bash", command=f"until [ -e {name} ]; do sleep 0.1; done")
+
+
+def steps_of(project):
+    trace = json.loads(project.theta("trace", "--format", "json").stdout)
+    return trace, {step["place"]: step for step in trace["steps"]}
+
+
+def test_steer_stop_and_restart_lanes_then_resume_after_a_kill(project, theta):
+    def worker(request):
+        item, *steering = request.texts("user")
+        if request.tool_results:
+            return " ".join([item.removeprefix("do "), *steering])
+        return until_there_is("go") if item in ("do item1", "do item2", "do item3", "do item4") else call("ls")
+
+    project.model.on("", worker)
+    theta("twelve", LANES, "subagent", tools="bash, ls")
+    pi = project.terminal(columns=80, rows=24)
+    pi.enter("/twelve")
+    screen = pi.wait_for(r"(?s)8/12  8 done  4 running.*work\(item4\) .*bash until")
+    assert "/theta-runs" in screen
+    pi.enter("/theta-runs")
+    pi.wait_for(r"par for  12 in all: 8 done, 4 running")
+
+    pi.press("Down", "Down", "Down", "Enter")
+    pi.wait_for(r"(?s)1/1  item1  work.*Prompt  do item1.*Call of bash .*until")
+    pi.type("mBe brief, José!x")
+    pi.press("BSpace", "Enter")
+    pi.wait_for(r"Steered  Be brief, José! \(not heard yet\)")
+    pi.press("Left", "Down", "s")
+    pi.wait_for(r"Stop work\(item2\)\?")
+    pi.press("y")
+    pi.wait_for("✗ item2  work: stopped by the person")
+    pi.press("Down", "r")
+    pi.wait_for(r"Restart work\(item3\)\? It repeats what it has done")
+    pi.press("n", "r", "y")
+    pi.wait_for("item3  restarted  work: bash until")
+    pi.press("f", "f")
+    assert "item3" not in pi.wait_for("only failed · 1 of 1").rpartition("─\n")[0]
+
+    (pid,) = [each.pid for each in psutil.Process(pi.pid).children() if "python" in each.name()]
+    for each in (pi.pid, pid):
+        os.kill(each, signal.SIGKILL)
+    eventually(lambda: steps_of(project)[0]["state"] == "crashed")
+    project.write("go", "")
+    resumed = project.theta("resume", "--redo", "--format", "json")
+    outcome = json.loads(resumed.stdout)
+    expected = [f"item{n}" for n in range(12)]
+    expected[1:3] = "item1 Be brief, José!", "cancelled"
+    assert outcome["value"] == expected, resumed.stderr
+    begun = Counter(request.prompt for request in project.model.requests if not request.tool_results)
+    assert begun == {f"do item{n}": 2 if n == 3 else 1 for n in range(12)}
+
+    tree = project.theta("trace").stdout
+    assert re.search(r"1/1 +✓ item1  work: do item1 .*\n +steered by the person: Be brief, José!", tree)
+    assert re.search(r"1/2 +✗ item2 .*\n(.*\n)? +stopped by the person", tree)
+    assert re.search(r"1/3 +✓ item3 .*\n +restarted by the person", tree)
+    saved = project.theta("test", "--save", outcome["id"])
+    assert "1 passed" in saved.stdout, saved.stdout + saved.stderr
+    assert "item1 Be brief, José!" in (project.dir / "flows" / "twelve.test.yaml").read_text()
+
+
+def test_a_detached_run_is_followed_paused_and_stopped_from_elsewhere(project, theta):
+    project.model.on("item0", until_there_is("go"), slowly(60, "late"))
+    project.model.on("item[12]$", slowly(60, "late"))
+    file = theta("twelve", LANES, "subagent", tools="bash")
+    started = project.theta("run", "--detach", str(file))
+    run_id = started.stdout.strip()
+    project.callback(project.theta, "stop", run_id)
+    assert re.fullmatch(r"[0-9a-f]{10}", run_id) and started.returncode == 0, started.stderr
+    pipe = project.agent_dir / "theta-runs" / f"{run_id}.orders"
+    assert pipe.stat().st_mode == stat.S_IFIFO | 0o600
+    pipe.write_text('nonsense\n{"action": "stop", "place": "", "text": "", "sender": "0"}\n')  # nobody waits for it
+
+    command = [Path(sys.executable).with_name("theta"), "trace", "--follow", run_id]
+    follower = project.enter_context(subprocess.Popen(command, env=project.env, stdout=subprocess.PIPE, text=True))
+    project.callback(follower.kill)
+    assert follower.stdout.readline().startswith(f"Run {run_id}: running")
+
+    pi = project.terminal()
+    pi.enter("/theta-runs")
+    pi.wait_for(r"(?s)9 done, 3 running.*item0  work: bash until")
+    pi.press("p")
+    pi.wait_for(f"run {run_id}  paused")
+    asked = len(project.model.requests)
+    project.write("go", "")
+    pi.press("Down", "Down", "Enter")
+    pi.wait_for("Result of bash")
+
+    assert project.theta("stop", run_id, "1/1/1/1").stdout == "Stopped work(item1) at 1/1/1.\n"
+    for place, reason in (("1/1", "is not running"), ("1", "is no subagent"), ("9", "has no step `9`")):
+        refused = project.theta("stop", run_id, place)
+        assert refused.returncode == 1 and reason in refused.stderr
+    assert len(project.model.requests) == asked
+    pi.press("p")
+    eventually(lambda: len(project.model.requests) == asked + 1)
+
+    assert project.theta("stop", run_id[:5]).stdout.startswith(f"Stopped run {run_id}.")
+    assert not pipe.exists() and "its state is `cancelled`" in project.theta("stop", run_id).stderr
+    followed = follower.stdout.read()
+    assert re.search(rf"(?s)! paused by.*1/1/1 +! stopped by.*! unpaused by.*Run {run_id}: cancelled", followed)
+    assert follower.wait() == 1
+    pi.press("r")
+    pi.wait_for(f"To run this step again: /theta-resume {run_id} --retry 1/0")
+
+    project.model._rules.clear()
+    assert (
+        project.theta("resume", "--detach", "--format", "json").stdout == f'{{"id": "{run_id}", "state": "running"}}\n'
+    )
+    assert project.theta("trace", "--follow").returncode == 0
+    pi.press("Left", "Left")
+    pi.wait_for(rf"{run_id}  finished  /twelve")
+
+
+def test_a_run_that_cannot_be_detached_says_why(project, theta):
+    refused = project.theta("run", "--detach", str(theta("broken", "let x = (")))
+    assert (refused.returncode, refused.stdout) == (1, "") and "theta /broken did not run" in refused.stderr
+    project.configure(theta={"journal": False})
+    refused = project.theta("run", "--detach", str(theta("endless", "while true { let _ = 1 }")))
+    assert (refused.returncode, refused.stdout) == (1, "") and "needs a journal" in refused.stderr
