@@ -145,21 +145,24 @@ class Turn implements Speaker, Hooks {
       : said.at(-1)?.role === "user";
     this.goesOnUnprompted = isAsLeft && present.every(isKnown);
     this.rounds = reply ? rounds - 1 : rounds;
-    if (reply && this.goesOnUnprompted) {
-      this.reply = reply;
-      conversation.speaker = this;
-      const all = await Promise.all(
-        callsIn(reply).map(
-          (call) => results.find(({ toolCallId }) => toolCallId === call.id) ?? this.runAgain(call, reply),
-        ),
-      );
-      this.signal.throwIfAborted();
+    if (!reply) return this.goesOnUnprompted ? request.prompt : GO_ON + request.prompt;
+
+    this.reply = reply;
+    conversation.speaker = this;
+    const all = await Promise.all(
+      callsIn(reply).map(
+        (call) => results.find(({ toolCallId }) => toolCallId === call.id) ?? this.runAgain(call, reply),
+      ),
+    );
+    this.signal.throwIfAborted();
+    this.judge(reply, all);
+    if (this.goesOnUnprompted) {
       conversation.append(all.filter(({ toolCallId }) => !present.some((each) => each.toolCallId === toolCallId)));
-      this.judge(reply, all);
-    } else if (reply && results.length === callsIn(reply).length) {
-      this.judge(reply, results);
+      return request.prompt;
     }
-    return this.goesOnUnprompted ? request.prompt : GO_ON + request.prompt;
+    // A call can have only one result in a conversation, so the prompt brings the true ones.
+    const late = all.every(isKnown) ? [] : all.map(describeLateResult);
+    return GO_ON + late.join("") + request.prompt;
   }
 
   private async runAgain(call: ReturnType<typeof callsIn>[number], assistantMessage: AssistantMessage) {
@@ -397,6 +400,10 @@ function sharedSchema(schema: object) {
 }
 
 const callsIn = (reply: AssistantMessage) => reply.content.filter((part) => part.type === "toolCall");
+
+function describeLateResult({ toolName, isError, content }: ToolResultMessage) {
+  return `Your call of \`${toolName}\` has since ${isError ? "failed" : "finished"}:\n${contentText(content)}\n\n`;
+}
 
 function resultMessage(toolCallId: string, toolName: string, result: any, isError: boolean): ToolResultMessage {
   const { content, details, usage } = result;
