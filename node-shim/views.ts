@@ -36,6 +36,7 @@ export class View implements Component {
   private drawn?: string[];
   private width = 0;
   private asked = 0;
+  private taken = 0;
   /** Pi clears this when a dialog takes the keyboard from an overlay, which must then not hide it. */
   focused = true;
 
@@ -47,7 +48,13 @@ export class View implements Component {
 
   refresh() {
     const ticket = ++this.asked;
-    const take = (picture: Picture) => ticket === this.asked && ((this.picture = picture), this.invalidate());
+    // A busy Pi may always have asked again before an answer comes, so a late one is still shown.
+    const take = (picture: Picture) => {
+      if (ticket < this.taken) return;
+      this.taken = ticket;
+      this.picture = picture;
+      this.invalidate();
+    };
     const answer = this.ask(this.width);
     if (answer instanceof Promise) answer.then(take).then(this.redraw, () => {});
     else take(answer);
