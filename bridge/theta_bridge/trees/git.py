@@ -107,7 +107,9 @@ class Git:
 
     async def snapshot(self, message: str, *parents: str) -> str:
         """A commit of the index, on no branch. Hooks do not run, so nothing can keep work from being saved."""
-        tree = await self.read_hash("write-tree")
+        return await self.commit_tree(await self.read_hash("write-tree"), message, *parents)
+
+    async def commit_tree(self, tree: str, message: str, *parents: str) -> str:
         options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
         return await self.read_hash(*OWN_IDENTITY, "commit-tree", "--no-gpg-sign", *options, "-m", message, tree)
 

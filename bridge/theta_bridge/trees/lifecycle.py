@@ -80,6 +80,7 @@ class Trees:
                 target=target or "HEAD",
                 settled=base,
                 brought_in=base,
+                is_on_target=request.base is None,
             )
             self._records.append(record)
             self._make_folder()
@@ -189,7 +190,7 @@ class Trees:
             self._warn(f"{record.root} was deleted. It is made again from its branch, without what was uncommitted.")
         await self._close(run, record)
         if record.tip:  # else no program was ever told of it
-            is_kept = await Git(run, Path(record.repository)).resolve(record.ref)
+            is_kept = await Git(run, record.home()).resolve(record.ref)
             await _check_out(run, record, None if is_kept else record.tip)
             record.state, record.needs_setup, record.safe_commit = "open", bool(record.setup), ""
             record.save()
@@ -201,7 +202,7 @@ class Trees:
             if root.exists():
                 raise TreeError(f"its repository {repository} is gone; delete the tree once you have what you need")
             return False
-        git = Git(run, repository)
+        git = Git(run, record.home())
         if record.state == "open" and root.exists():
             await self._save_work(Work(record, run, self._warn))
         tip = await git.resolve(record.ref)
@@ -253,10 +254,8 @@ async def _locate(git: Git) -> tuple[Path, Path, str]:
 async def _check_out(run: Runner, record: Record, start: str | None) -> None:
     """Without a `start`, the branch is there already."""
     where = ["--no-track", "-b", record.branch, record.root, start] if start else [record.root, record.branch]
-    checkout, repository = Path(record.checkout), Path(record.repository)
-    async with turn_at(repository, WORKTREES):
-        # From the checkout, git finds hooks that have a relative path, and copies a sparse checkout's patterns.
-        await Git(run, checkout if checkout.is_dir() else repository).do("worktree", "add", "--quiet", *where)
+    async with turn_at(Path(record.repository), WORKTREES):
+        await Git(run, record.home()).do("worktree", "add", "--quiet", *where)
     if not Path(record.root, ".git").exists():
         raise TreeError("`git worktree add` made no tree; does an extension rewrite `git`?")
     record.path.mkdir(parents=True, exist_ok=True)
@@ -270,7 +269,7 @@ async def _set_up(run: Runner, record: Record) -> None:
 
 
 async def _is_unmerged(git: Git, record: Record, tip: str) -> bool:
-    if tip == record.settled:
+    if tip == record.settled and record.target != "HEAD":  # what landed on a detached HEAD may be on no branch
         return False
     with suppress(TreeError):  # the target may be gone
         return not await git.contains(await Target(record, git.run).head(), tip)

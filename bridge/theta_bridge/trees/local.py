@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from tempfile import TemporaryFile
 
 import anyio
 
@@ -14,13 +15,11 @@ from .git import Process, TreeError
 
 async def run_locally(process: Process) -> Output:
     try:
-        done = await anyio.run_process(
-            process.words,
-            input=process.stdin.encode(errors="replace") or b"\n",
-            cwd=process.cwd,
-            env={**os.environ, **process.env},
-            check=False,
-        )
+        with TemporaryFile() as given:  # a pipe would break if the process ended without reading it
+            given.write(process.stdin.encode(errors="replace"))
+            given.seek(0)
+            env = {**os.environ, **process.env}
+            done = await anyio.run_process(process.words, stdin=given, cwd=process.cwd, env=env, check=False)
     except OSError as error:
         raise TreeError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
     status = done.returncode if done.returncode >= 0 else 128 - done.returncode

@@ -93,24 +93,35 @@ class Merging:
     async def _bring_in(self, target: str, status: Status) -> tuple[str, Merged | None]:
         """Leaves the work and the target in the index. Gives the tip of the tree's branch, and any conflict."""
         git, record, tip = self._git, self._record, status.head
-        if not self._work.incoming() and (tip == target or await git.contains(tip, target)):
+        incoming = await self._to_bring_in(target)
+        if not self._work.incoming() and (tip == incoming or await git.contains(tip, incoming)):
             await git.do("add", "--all")
-            record.brought_in = target
+            record.brought_in, record.is_on_target = target, True
             return tip, None
         if status.changed or self._work.incoming():
             tip = await self._work.commit_all(f"Unmerged work in {record.branch}", tip)
         async with self._work.guarded(tip):
-            done = await git.attempt(*OWN_IDENTITY, "-c", "rerere.enabled=false", *_BRING_IN, target)
+            done = await git.attempt(*OWN_IDENTITY, "-c", "rerere.enabled=false", *_BRING_IN, incoming)
             unmerged = (await git.status()).unmerged if done.code else []
             if done.code and not unmerged:
                 raise TreeError(f"the target could not be brought into {record.root}:\n{text_of(done)}")
-            record.brought_in = target
+            record.brought_in, record.is_on_target = target, True
             record.conflicts = record.conflicts | {name: self._stamp(name) for name in unmerged}
             if unmerged:
                 return tip, Merged("conflict", files=unmerged, output=text_of(done))
             if self._work.incoming():
                 tip = await self._work.commit_all(f"Bring the target into {record.branch}", tip)
         return tip, None
+
+    async def _to_bring_in(self, target: str) -> str:
+        """The target, unless the person has reset or rebased it.
+
+        A plain merge would then bring back what they have dropped. So the new target is made a child of the old.
+        """
+        git, old = self._git, self._record.brought_in
+        if old == target or not self._record.is_on_target or await git.contains(target, old):
+            return target
+        return await git.commit_tree(f"{target}^{{tree}}", "The target, rewritten", target, old)
 
     async def _nothing_new(self, target: str) -> Merged:
         record = self._record

@@ -30,6 +30,7 @@ class Record(Struct, kw_only=True):
     target: str  # the full name of the branch that the caller was on, or "HEAD"
     settled: str  # the latest commit of the tree that holds no unmerged work
     brought_in: str  # the latest commit of the target that the tree has, or its base
+    is_on_target: bool  # whether `brought_in` is a commit of the target
     tip: str = ""  # where the branch stood when the tree was removed
     # While git or a check writes in the tree: the commit that holds all the work, to go back to after a kill.
     safe_commit: str = ""
@@ -43,6 +44,10 @@ class Record(Struct, kw_only=True):
     @property
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"
+
+    def home(self) -> Path:
+        """Where git is asked about the repository as a whole."""
+        return Path(self.checkout if Path(self.checkout, ".git").exists() else self.repository)
 
     def git_folder(self) -> Path:
         """The one that belongs to this tree alone."""

@@ -28,7 +28,7 @@ _OPERATIONS = {
 # Each option overrules a setting that would make it more than a fast-forward, or let it touch the person's files.
 _FAST_FORWARD = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
 _PAUSES = (0.05, 0.2, 1)  # seconds, while another git has the index, as an editor's often does
-_MOST_SECONDS_TO_LOCK = 2
+_SLACK = 2  # seconds by which the start time of a process may be off
 _SIGNALLED = 128  # a greater status says that a signal ended the process
 
 
@@ -50,11 +50,12 @@ class Target:
         self.is_detached = self._ref == "HEAD"
         self.name = f"the detached HEAD of {self._checkout}" if self.is_detached else self._ref
         self._label = self.name if self.is_detached else f"`{self._ref.removeprefix('refs/heads/')}`"
-        self._git = Git(run, self._checkout if self.is_detached else self._repository)
+        self._git = Git(run, record.home())
         self._note = lock_file(self._repository, self.name).with_suffix(".json")
 
     async def head(self) -> str:
-        commit = await self._git.resolve(self._ref)
+        is_lost = self.is_detached and self._git.folder != self._checkout
+        commit = None if is_lost else await self._git.resolve(self._ref)
         if not commit:
             raise TreeError(f"{self._label}, which the tree was made from, is gone")
         return commit
@@ -98,7 +99,7 @@ class Target:
         git = Git(self._run, Path(advance.checkout))
         if not git.folder.is_dir():
             return
-        self._remove_own_locks(git_folder_of(git.folder))
+        self._remove_stale_locks(git.folder)
         status = await git.status()
         if (status.ref, status.head) != (self._ref, advance.old):
             return
@@ -113,14 +114,18 @@ class Target:
         await git.attempt("update-index", "--add", "--replace", "--stdin", stdin=written)
         await _fast_forward(git, advance.new)
 
-    def _remove_own_locks(self, git_folder: Path) -> None:
-        """A killed git leaves its lock files. Those from the moment of the advance are ours."""
-        began = self._note.stat().st_mtime
-        names = ("index", "HEAD", "ORIG_HEAD")
-        for lock in (*(git_folder / f"{name}.lock" for name in names), self._repository / f"{self._ref}.lock"):
+    def _remove_stale_locks(self, checkout: Path) -> None:
+        """A killed git leaves its lock files. Ours are no older than the advance, and have no owner."""
+        began, folder = self._note.stat().st_mtime, git_folder_of(checkout)
+        locks = [folder / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD")]
+        for lock in (*locks, self._repository / f"{self._ref}.lock"):
             with suppress(FileNotFoundError):
-                if 0 <= lock.stat().st_mtime - began <= _MOST_SECONDS_TO_LOCK:
-                    lock.unlink()
+                locked = lock.stat().st_mtime
+                if locked < began:
+                    continue
+                if _has_live_git(checkout, began, locked):
+                    raise TreeError(f"another git has locked {checkout}; merge again when it has ended")
+                lock.unlink()
 
     async def _find_checkout(self) -> tuple[Git, Status] | None:
         """Where the target is checked out now. The person may have switched branches."""
@@ -151,6 +156,17 @@ def operation_in(checkout: Path) -> str | None:
     """What git is in the middle of."""
     folder = git_folder_of(checkout)
     return next((name for file, name in _OPERATIONS.items() if (folder / file).exists()), None)
+
+
+def _has_live_git(checkout: Path, earliest: float, latest: float) -> bool:
+    """Whether a git that started between those times is still at work there."""
+    import psutil  # slow to import, and needed only after a kill
+
+    for process in psutil.process_iter(["name", "cwd", "create_time"]):
+        if process.info["name"] == "git" and process.info["cwd"] == str(checkout):
+            if earliest - _SLACK <= process.info["create_time"] <= latest + _SLACK:
+                return True
+    return False
 
 
 async def _fast_forward(git: Git, commit: str) -> Output:

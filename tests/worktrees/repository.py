@@ -1,0 +1,72 @@
+"""A real repository, and its trees with no Pi around them."""
+
+import subprocess
+from pathlib import Path
+
+import anyio
+
+from theta_bridge.trees import Trees
+from theta_bridge.trees.local import run_locally
+from theta_interp.effects.trees import Merge, Worktree
+
+
+def git(folder, *words):
+    done = subprocess.run(["git", *words], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def put(folder, **files):
+    for name, text in files.items():
+        Path(folder, name).write_bytes(text.encode())
+
+
+def commit(folder, **files):
+    put(folder, **files)
+    git(folder, "add", "--all")
+    git(folder, "commit", "--allow-empty", "-m", "By the person")
+    return git(folder, "rev-parse", "HEAD")
+
+
+def start(folder):
+    folder.mkdir(exist_ok=True)
+    git(folder, "init", "--initial-branch=main")
+    git(folder, "config", "user.name", "A person")
+    git(folder, "config", "user.email", "person@example.invalid")
+    commit(folder, f="start\n")
+    return folder
+
+
+def hook(folder, name, script):
+    path = folder / ".git" / "hooks" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def branches(folder):
+    return git(folder, "for-each-ref", "--format=%(refname:short)", "refs/heads").split()
+
+
+class Run:
+    def __init__(self, repository, name="run"):
+        self.repository, self.warnings, self.diffs = repository, [], {}
+        self.trees = Trees(repository.parent / "trees" / name, self.warnings.append, self.diffs.__setitem__)
+
+    def tree(self, cwd=None, *, base=None, setup=None, **files):
+        request = Worktree(base, setup)
+        path = Path(anyio.run(self.trees.create, run_locally, cwd or self.repository, request, "made").path)
+        put(path, **files)
+        return path
+
+    def merge(self, tree, check=None, message="The work", step="merged"):
+        return anyio.run(self.trees.merge, run_locally, self.repository, Merge(str(tree), message, check), step)
+
+    def close(self):
+        return anyio.run(self.trees.close, run_locally)
+
+    def resumed(self):
+        run = Run(self.repository, self.trees.folder.name)
+        anyio.run(run.trees.reopen, run_locally)
+        return run

@@ -1,0 +1,113 @@
+"""No work is lost, whenever a run ends or dies."""
+
+import itertools
+import os
+import shutil
+
+import anyio
+import pytest
+
+from theta_bridge.trees.local import run_locally
+from theta_interp.effects.trees import Merge
+from worktrees.repository import Run, branches, commit, git, put, start
+
+
+def test_closing_keeps_only_the_branches_with_unmerged_work(repo, run):
+    merged, _, untracked, committed, wandered = run.tree(a="0"), run.tree(), run.tree(b="1"), run.tree(), run.tree()
+    conflicted = run.tree(a="2")
+    run.merge(merged)
+    assert run.merge(conflicted).status == "conflict"
+    commit(committed, c="3")
+    git(wandered, "switch", "--detach")
+    commit(wandered, d="4")
+    left = [each.branch for each in run.close()]
+    assert branches(repo) == ["main", *left]
+    kept = [git(repo, "show", f"{branch}:{name}") for branch, name in zip(left, "bcda", strict=True)]
+    assert kept[:3] == ["1", "3", "4"] and "2" in kept[3]
+    assert (untracked.exists(), len(git(repo, "worktree", "list").splitlines())) == (False, 1)
+
+
+def test_a_retry_makes_the_trees_again_and_sets_up_only_those_that_it_needs(repo, run):
+    commit(repo, **{".gitignore": "ready"})
+    merged, unmerged = run.tree(setup="touch ready", a=""), run.tree(setup="touch ready", b="")
+    run.merge(merged)
+    run.close()
+    again = run.resumed()
+    anyio.run(again.trees.prepare, run_locally, lambda folder: folder == str(unmerged))
+    assert [(tree / "ready").exists() for tree in (merged, unmerged)] == [False, True]
+    assert ((merged / "a").exists(), again.merge(unmerged).files) == (True, ["b"])
+    assert (again.close(), branches(repo), again.warnings) == ([], ["main"], [])
+
+
+def test_a_deleted_tree_comes_back_from_its_branch(run):
+    tree = run.tree()
+    commit(tree, a="")
+    shutil.rmtree(tree)
+    again = run.resumed()
+    assert again.merge(tree).files == ["a"] and "was deleted" in again.warnings[0]
+
+
+def die_after(commands, work):
+    """Does the work in a child, which ends with no cleanup after so many commands. Tells whether it came to that."""
+    started = itertools.count(1)
+
+    async def mortal(process):
+        output = await run_locally(process)
+        if process.is_shown and next(started) == commands:  # the others change nothing
+            os._exit(9)
+        return output
+
+    child = os.fork()
+    if not child:
+        try:
+            anyio.run(work, mortal)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, 9)
+    return status == 9
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("theirs", [{"b": ""}, {"f": "theirs\n"}], ids=["clean", "conflict"])
+def test_a_death_after_any_command_of_a_merge(tmp_path, theirs):
+    for commands in itertools.count(1):
+        repo = start(tmp_path / str(commands))
+        run = Run(repo, str(commands))
+        tree = run.tree(f="ours\n")
+        before = commit(repo, **theirs)
+        request = Merge(str(tree), "The work", "touch litter")
+        if not die_after(commands, lambda mortal: run.trees.merge(mortal, repo, request, "merged")):  # noqa: B023
+            break
+        assert git(repo, "status", "--porcelain") == ""
+        again = run.resumed()
+        result = again.merge(tree, request.check)
+        if "f" in theirs:
+            assert (result.status, (tree / "f").read_text().count("<<<<<<<")) == ("conflict", 1)
+            put(tree, f="both\n")
+            result = again.merge(tree)
+        assert (result.status, result.files, git(repo, "rev-parse", "HEAD^")) == ("merged", ["f"], before)
+    assert commands > 3
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_death_after_any_command_of_closing(tmp_path):
+    for commands in itertools.count(1):
+        run = Run(start(tmp_path / str(commands)), str(commands))
+        tree = run.tree(a="work")
+        if not die_after(commands, run.trees.close):
+            break
+        again = run.resumed()
+        assert (tree / "a").read_text() == git(run.repository, "show", f"{again.close()[0].branch}:a") == "work"
+    assert commands > 3
+
+
+def test_a_git_that_is_killed_while_it_writes_the_checkout(repo, run, tmp_path):
+    commit(repo, **{".gitattributes": "z filter=deadly"})
+    tree, flag = run.tree(a="1", f="2", z="3"), tmp_path / "once"
+    flag.touch()
+    # The filter's parent is the git that has just written `a` and `f`.
+    git(repo, "config", "filter.deadly.smudge", f"if rm {flag} 2>/dev/null; then kill -9 $PPID; fi; cat")
+    assert run.merge(tree).status == "merged"
+    assert (flag.exists(), git(repo, "status", "--porcelain"), (repo / "z").read_text()) == (False, "", "3")
