@@ -1,4 +1,4 @@
-"""List the runs that were started in this folder, the latest first."""
+"""List the runs that were started in this folder, the latest first, or delete one."""
 
 from __future__ import annotations
 
@@ -8,9 +8,18 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-from theta_interp.journal.reading import Summary, summaries
-from theta_interp.report import printable
+import anyio
 
+from theta_interp.effects.trees import TREES_FOLDER
+from theta_interp.journal.reading import Summary, summaries, summarize
+from theta_interp.journal.writer import JournalError, JournalWriter
+from theta_interp.packages import agent_dir
+from theta_interp.report import harmless, printable
+from theta_interp.source import reason_of
+
+from ..trees import Leftover, TreeError, Trees
+from ..trees.local import run_locally
+from .failure import CommandError
 from .journals import opened_store
 from .terminal import paint_for
 
@@ -20,9 +29,14 @@ _ROLES = {"failed": "error", "crashed": "error", "waiting": "warning", "running"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="those of every folder")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+    parser.add_argument(
+        "--delete", metavar="ID", help="remove a run and its worktrees; unmerged work stays on branches"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.delete is not None:
+        return _delete(arguments.delete)
     with opened_store() as store:
         runs, problems = summaries(store.all(), None if arguments.all else Path.cwd())
     for problem in problems:
@@ -34,6 +48,42 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         _print_table(runs, arguments.all)
     return 0
+
+
+def _delete(given: str) -> int:
+    with opened_store() as store:
+        path = store.find(given)
+        with _held(path):
+            left = _delete_trees(path.stem)
+            for each in left:
+                print(harmless(each.describe()))
+            if any(each.problem for each in left):
+                raise CommandError(f"run {path.stem} is not deleted, since a tree of it has to stay")
+            try:
+                path.unlink()
+            except OSError as error:
+                raise CommandError(f"{path} cannot be deleted: {reason_of(error)}") from None
+    print(f"Deleted run {printable(path.stem)}.")
+    return 0
+
+
+def _held(journal: Path) -> JournalWriter:
+    """Its lock, so that nobody resumes the run meanwhile."""
+    try:
+        return JournalWriter(journal)
+    except JournalError:
+        if summarize(journal).state == "running":
+            raise CommandError(f"run {journal.stem} is running; stop it first") from None
+        raise
+
+
+def _delete_trees(run_id: str) -> list[Leftover]:
+    trees = Trees(agent_dir() / TREES_FOLDER / run_id, lambda text: print(f"theta: {harmless(text)}", file=sys.stderr))
+    try:
+        trees.load()
+        return anyio.run(trees.delete, run_locally)
+    except TreeError as error:
+        raise CommandError(error) from None
 
 
 def _print_table(runs: list[Summary], with_folders: bool) -> None:

@@ -1,0 +1,195 @@
+"""`worktree` and `merge` in real Pi, with real kills."""
+
+import json
+import re
+import signal
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from harness.waiting import eventually, is_gone
+from worktrees.repository import branches, git, hook, start
+
+SHELL = "subagent fn sh(command: string): integer { exec({ command })?.code }\n"
+
+
+@pytest.fixture
+def repo(project):
+    return start(project.dir)
+
+
+def write(project, body, name="job"):
+    header = "---\nmode: subagent\ntools: exec, worktree, merge, ask_human\n---\n"
+    project.write(project.agent_dir / "theta" / f"{name}.theta", header + SHELL + body)
+
+
+def latest(project):
+    return json.loads(project.theta("runs", "--format", "json").stdout)[0]["id"]
+
+
+def diffs(project):
+    steps = json.loads(project.theta("trace", "--format", "json").stdout)["steps"]
+    return [(step["kind"], text["text"]) for step in steps for text in step["texts"] if text["title"] == "Diff"]
+
+
+def kill(pi):
+    """With all that it has started, as in a power cut."""
+    processes = [psutil.Process(pi.pid)]
+    for process in processes:  # a stopped process starts no more
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(signal.SIGSTOP)
+            processes += process.children()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    eventually(lambda: all(is_gone(each.pid) for each in processes))
+
+
+LANES = """
+    let results = par for i in range(0, 32) {
+      let tree = worktree({})?
+      let clash = i % 4 == 1 ? `echo ${i} >> shared` : "true"
+      let spoil = i % 4 == 2 ? "touch broken" : "true"
+      sh(`echo ${i} > lane-${i}; ${clash}; ${spoil}`) with { cwd: tree.path }?
+      let mut statuses: array<string> = []
+      while !statuses.includes("merged") && statuses.length < 12 {
+        let status = merge({ tree: tree.path, message: `Lane ${i}`, check: "sh check" })?.status
+        statuses = statuses.append(status)
+        if status != "merged" {
+          sh("rm -f broken; grep '^[0-9]' shared | sort -nu > mended; mv mended shared") with { cwd: tree.path }?
+        }
+      }
+      statuses
+    }
+    results.oks().flatMap(statuses => statuses).join(" ")
+"""
+
+
+def test_32_lanes_with_conflicts_red_checks_and_kills(project, repo, tmp_path):
+    project.write("check", "test ! -e broken && ! grep -q '^[<=>]' shared\n")
+    project.write("shared", "")
+    git(repo, "add", "--all")
+    git(repo, "commit", "--amend", "-m", "Start")
+    write(project, LANES)
+    # Holds git up as it moves the target: the checkout's files are written, and the branch is not.
+    trap, sprung = tmp_path / "trap", tmp_path / "sprung"
+    script = f'grep -q " refs/heads/main$" && test "$1" = prepared && mv {trap} {sprung} 2>/dev/null && sleep 60'
+    reflog = repo / ".git/logs/refs/heads/main"
+
+    pi = project.start("/job")
+    for moves in (5, 12, 19):
+        eventually(lambda: len(reflog.read_text().splitlines()) >= moves, seconds=90)  # noqa: B023
+        if moves == 12:
+            trap.touch()
+            holder = hook(repo, "reference-transaction", f"{script}; true")
+            eventually(sprung.exists)
+            holder.unlink()
+        kill(pi)
+        pi = project.start(f"/theta-resume {latest(project)} --redo")
+    out, err = pi.communicate(timeout=120)
+
+    statuses = out.split()
+    assert (pi.returncode, statuses.count("merged"), statuses.count("check_failed")) == (0, 32, 8), err
+    assert "conflict" in statuses
+    assert sorted(git(repo, "log", "--format=%s").splitlines()) == sorted(["Start", *(f"Lane {i}" for i in range(32))])
+    assert (repo / "shared").read_text().split() == [str(i) for i in range(1, 32, 4)]
+    assert (git(repo, "status", "--porcelain"), branches(repo)) == ("", ["main"])
+    assert len(git(repo, "worktree", "list").splitlines()) == 1
+    git(repo, "clone", ".", str(tmp_path / "clone"))
+    pointed_to = git(repo, "reflog", "--format=%H", "main").split()[:-1]
+    assert len(pointed_to) == 33
+    for commit in pointed_to:
+        git(tmp_path / "clone", "checkout", commit)
+        assert subprocess.run(["sh", "check"], cwd=tmp_path / "clone").returncode == 0
+
+
+def test_runs_take_turns_and_a_killed_merge_resumes_unasked(project, repo, tmp_path):
+    body = """
+        let tree = worktree({ setup: "touch NAME" })?
+        merge({ tree: tree.path, message: "NAME", check: "CHECK" })?.status
+    """
+    held = tmp_path / "held"
+    write(project, body.replace("NAME", "a").replace("CHECK", f"test -e {held} || (touch {held}; sleep 60)"), "a")
+    write(project, body.replace("NAME", "b").replace("CHECK", "true"), "b")
+    first = project.start("/a")
+    eventually(held.exists)
+    run = latest(project)
+    assert "is running; stop it first" in project.theta("runs", "--delete", run).stderr
+    second = project.start("/b")
+    journals = project.agent_dir / "theta-runs"
+    eventually(lambda: sum('"kind":"merge"' in path.read_text() for path in journals.glob("*.jsonl")) == 2)
+    with pytest.raises(subprocess.TimeoutExpired):
+        second.wait(0.3)
+    kill(first)
+    assert second.communicate(timeout=30)[0] == "merged\n"
+    assert project.print(f"/theta-resume {run}").stdout == "merged\n"
+    assert git(repo, "log", "--format=%s") == "a\nb\nBy the person"
+
+
+def test_a_finished_run_names_its_branches_and_a_retry_rebuilds(project, repo, tmp_path):
+    project.write(".git/info/exclude", "ready\n")
+    mended = tmp_path / "mended"
+    body = """
+        let results = par for name in ["good", "bad"] {
+          let tree = worktree({ setup: "touch ready" })?
+          sh(`echo ${name} > ${name}`) with { cwd: tree.path }?
+          let merged = merge({ tree: tree.path, message: name, check: "test ! -e bad || ls ready MENDED" })?
+          (merged.status == "merged" ? Ok(name) : Err(merged.status))?
+        }
+        results.oks().length
+    """
+    write(project, body.replace("MENDED", str(mended)))
+    done = project.print("/job")
+    assert done.stdout == "1\n", done.stderr
+    branch = re.search(r"not merged is on the branch (\S+)", done.stderr)[1]
+    assert (git(repo, "show", f"{branch}:bad"), len(git(repo, "worktree", "list").splitlines())) == ("bad", 1)
+    shown = [(kind, text.splitlines()[-1]) for kind, text in diffs(project)]
+    assert shown == [("merge", "+good"), ("worktree", "+bad"), ("merge", "+bad")]
+    mended.touch()
+    assert project.print(f"/theta-resume {latest(project)} --retry failed").stdout == "2\n"
+    assert (branches(repo), (repo / "bad").exists()) == (["main"], True)
+
+
+def test_a_waiting_run_keeps_its_tree_until_it_is_deleted(project, repo):
+    write(project, 'worktree({ setup: "echo draft > a" })?\nask_human({ question: "Land it?" })?')
+    done, run = project.print("/job"), latest(project)
+    assert f"theta runs --delete {run}" in done.stderr
+    assert [text.splitlines()[-1] for _, text in diffs(project)] == ["+draft"]
+    deleted = project.theta("runs", "--delete", run[:4])
+    assert deleted.stdout == f"Work that was not merged is on the branch theta-{run}/1\nDeleted run {run}.\n"
+    assert git(repo, "show", f"theta-{run}/1:a") == "draft"
+    assert [*(project.agent_dir / "theta-trees").iterdir()] == []
+    assert "there is no run" in project.theta("runs", "--delete", run).stderr
+
+
+GUARD = """
+    export default function (pi) {
+      pi.on("tool_call", ({ input }) => {
+        if (input.command.includes("forbidden")) return { block: true, reason: "not here" };
+        input.command = `true && ${input.command}`;
+      });
+      pi.on("tool_result", ({ content }) => ({
+        content: [{ type: "text", text: content[0].text.replace(/secret|[0-9a-f]{40}/g, "***") }],
+      }));
+    }
+"""
+
+
+def test_hooks_block_rewrite_and_redact_with_no_journal(project, repo):
+    project.configure(theta={"journal": False})
+    project.write(project.agent_dir / "extensions" / "guard.ts", GUARD)
+    body = """
+        let tree = worktree({ setup: "touch a" })?.path
+        let blocked = merge({ tree, message: "no", check: "echo forbidden" })
+        let blank = merge({ tree, message: " " })
+        let merged = merge({ tree, message: "It's $(touch x)\\n\\n`done`", check: "echo a secret" })?
+        worktree({ setup: "touch b" })?
+        Err([...[blocked, blank].errs().map(e => e.message), merged.output].join("|"))
+    """
+    write(project, body)
+    done = project.print("/job")
+    assert "not here|`message` is empty|a ***" in done.stderr
+    assert git(repo, "log", "-1", "--format=%B") == "It's $(touch x)\n\n`done`"
+    assert branches(repo)[1] in done.stderr and [*(project.agent_dir / "theta-trees").iterdir()] == []
