@@ -34,6 +34,7 @@ def _draft(model: Model) -> None:
 
 
 def _fix_failures(model: Model) -> None:
+    model.on("Review this fix", answer(None))
     model.on("total counts", _fix(0), FIXES[0][2])
     model.on("shipping is free", _fix(1), FIXES[1][2])
 
