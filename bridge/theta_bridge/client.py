@@ -19,7 +19,7 @@ from typing import Any
 
 import msgspec
 
-from .messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest
+from .messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
 
 _MODULES = Path(__file__).resolve().parents[1]  # site-packages, or bridge/ in a source folder
 PACKAGE = _MODULES.parent if (_MODULES / "bootstrap.py").exists() else _MODULES / "theta_pi_package"
@@ -89,7 +89,7 @@ class PiProcess:
         self.close()
 
     def start(
-        self, request: RunRequest | ResumeRequest, receive: Receive, wants_steps: bool = False
+        self, request: RunRequest | ResumeRequest | WorkRequest, receive: Receive, wants_steps: bool = False
     ) -> Callable[[], None]:
         """`receive` gets events, and last an outcome. Gives the function that stops the run."""
         number = next(self._ids)
@@ -121,6 +121,8 @@ class PiProcess:
 
     def close(self) -> None:
         """Stops the runs that are under way, and waits until Pi has gone."""
+        for number in list(self._receivers):  # a socket that only closes means a crash, which remote calls outlive
+            self._send({"id": number})
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
         self._end_process(_EXIT_SECONDS)

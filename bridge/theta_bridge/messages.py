@@ -46,6 +46,15 @@ class ResumeRequest(Struct, kw_only=True, tag="resume"):
     journals: str | None = None
 
 
+class WorkRequest(Struct, kw_only=True, tag="work"):
+    """To make the calls that are sent to a queue, until it is stopped. Its notes are the worker's log."""
+
+    queue: str
+    slots: int
+    name: str
+    tools: list[str] | None = None  # the only ones that a call may use
+
+
 class Event(Struct, frozen=True, omit_defaults=True):
     """`start` has the run's id as its text, or none if there is no journal. `step` says what has begun at `place`."""
 

@@ -111,6 +111,10 @@ class StoppedError(Exception):
     """Raised by `Host.call` for a call that a person has stopped. Its caller goes on."""
 
 
+class UndeliveredError(InterruptionError):
+    """Raised by `Host.call` for a remote call that has no ending of its own. Its caller gets an `Err`."""
+
+
 class Host:
     """As it stands, it runs everything here, and has no world."""
 

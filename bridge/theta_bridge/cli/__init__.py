@@ -13,7 +13,7 @@ from theta_interp.report import harmless
 
 from .failure import CommandError
 
-_COMMANDS = ("new", "check", "explain", "fmt", "test", "run", "resume", "runs", "trace", "stop", "install")
+_COMMANDS = ("new", "check", "explain", "fmt", "test", "run", "resume", "runs", "trace", "stop", "worker", "install")
 
 
 def main() -> int:

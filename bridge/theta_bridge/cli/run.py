@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", metavar="name=value", nargs="*", help="the arguments, or free text as in Pi")
     parser.add_argument("--stdin", metavar="NAME", help="give standard input, exactly, to this parameter")
     parser.add_argument("--arguments", metavar="FILE", help="a JSON object with arguments; - reads standard input")
+    parser.add_argument("--on", metavar="QUEUE", help="send each call in a `par for` to the workers of this queue")
     add_options(parser)
 
 
@@ -37,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         words=arguments.words,
         arguments=_read_arguments(arguments.arguments) if arguments.arguments else None,
         stdin=(arguments.stdin, read_stdin()) if arguments.stdin else None,
-        conditions=Conditions(model=arguments.model),
+        conditions=Conditions(model=arguments.model, queue=arguments.on),
     )
     status = carry_out(request, arguments)
     warn_of_unread_input("--stdin NAME gives it to a parameter")

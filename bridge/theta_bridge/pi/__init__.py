@@ -53,6 +53,11 @@ class Pi:
         """Tells the end of the session from other reasons to be cancelled."""
         return self._link.is_stopping
 
+    @property
+    def is_gone(self) -> bool:
+        """Whether Pi's process has died."""
+        return self._link.peer.is_closed
+
     def open_conversation(self, cwd: Path, system: str, has_context: bool = False) -> Conversation:
         return Conversation.open(self._link, cwd, system, has_context)
 

@@ -42,7 +42,7 @@ class Peer:
         self._ids = count(1)
         self._awaited: dict[int, _Reply] = {}
         self._serving: dict[object, anyio.CancelScope] = {}
-        self._is_closed = False
+        self.is_closed = False
 
     async def listen(self, tasks: TaskGroup) -> None:
         """Takes messages until the other side closes. Requests are served in `tasks`."""
@@ -60,7 +60,7 @@ class Peer:
                 self._receive(b"".join([*pieces, last_piece]), tasks)
                 pieces.clear()
             pieces.append(rest)
-        self._is_closed = True
+        self.is_closed = True
 
     async def request(self, method: str, params: object = None) -> Any:
         """When cancelled, this tells the other side, and gives it a moment to really stop."""
@@ -72,7 +72,7 @@ class Peer:
             await reply.arrived.wait()
         except anyio.get_cancelled_exc_class():
             self.notify(_CANCEL, {"id": request_id})
-            with anyio.move_on_after(0 if self._is_closed else _CANCEL_GRACE_SECONDS, shield=True):
+            with anyio.move_on_after(0 if self.is_closed else _CANCEL_GRACE_SECONDS, shield=True):
                 await reply.arrived.wait()
             raise
         finally:

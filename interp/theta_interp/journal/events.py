@@ -65,7 +65,20 @@ class Entered(_Event, tag="part"):
 class Returned(_Event, tag="return"):
     place: _Place
     failure: str | None
-    cause: Literal["failure", "unanswered", "cut_short"] | None = None  # None beside a failure in version 1
+    cause: Literal["failure", "unanswered", "cut_short", "undelivered"] | None = None  # None in version 1
+
+
+class Sent(_Event, tag="sent"):
+    """A try of a remote call. It is written when it is sent, when a worker takes it, and when it is over."""
+
+    place: _Place
+    queue: str
+    number: int
+    digest: str  # of what was asked
+    worker: str = ""
+    repository: _Path = ""  # from which its files were sent
+    is_open: bool = True
+    usage: Usage = NOTHING  # of work whose steps were lost
 
 
 class Started(_Event, tag="start"):
@@ -122,7 +135,7 @@ class Resumed(_Event, tag="resume"):
 
 Event = (
     Run | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
-    | Diffed
+    | Diffed | Sent
 )  # fmt: skip
 _DECODER = msgspec.json.Decoder(Event)
 

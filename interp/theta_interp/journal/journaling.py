@@ -9,7 +9,7 @@ from typing import Any
 from ..budget import Usage
 from ..effects.request import AnOutcome, Fields
 from ..effects.tools import TimeoutOutcome
-from ..host import Call, Effect, Host, Part, RunHere, Wrapper
+from ..host import Call, Effect, Host, Part, RunHere, UndeliveredError, Wrapper
 from ..run import Ending
 from ..run.explaining import is_unanswered, reason_for
 from ..run.text import label_for
@@ -43,10 +43,13 @@ class JournalingHost(Wrapper):
         self._write_parts_around(call.place)
         at, label = self.writer.locate(call.span), label_for(*call.spec.arguments.values())
         self.writer.note("call", place=call.place, name=call.name, at=at, subagent=call.is_subagent, label=label)
-        ending = None
+        ending: Ending | UndeliveredError | None = None
         try:
             ending = await self.inner.call(call, run_here)
             return ending
+        except UndeliveredError as failure:
+            ending = failure
+            raise
         finally:
             self._return(call.place, ending)
 
@@ -79,9 +82,11 @@ class JournalingHost(Wrapper):
         self.writer.write("finish", place=place, outcome=outcome)
         self.writer.has_outcomes = True
 
-    def _return(self, place: str, ending: Ending | None) -> None:
+    def _return(self, place: str, ending: Ending | UndeliveredError | None) -> None:
         if isinstance(ending, Ok):
             self.writer.note("return", place=place, failure=None)
+        elif isinstance(ending, UndeliveredError):
+            self.writer.note("return", place=place, failure=str(ending), cause="undelivered")
         elif ending is None:
             self.writer.note("return", place=place, failure="cut short", cause="cut_short")
         else:

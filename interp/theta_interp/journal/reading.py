@@ -73,8 +73,10 @@ class Journal:
         self.end: events.Ended | None = None
         self.usage = NOTHING  # of every turn, those that were given up too
         self.seconds = 0.0  # at the latest event
+        self.sent: dict[str, events.Sent] = {}  # the latest try of each remote call, even of one that is void
         self.is_paused = False
         self.controls: dict[str, list[events.Controlled]] = {}  # by place. They outlast a step that starts afresh.
+        self._now = 0.0  # at this event, which is earlier than `seconds` for the lines that a worker has sent
         self._is_steered = False
         self._sources: dict[int, Source] = {}
         with _reading(path, "line 1"):
@@ -120,6 +122,8 @@ class Journal:
     def rewind(self, retry: Iterable[str], void: Iterable[str]) -> None:
         """Makes steps unfinished again, with those that hold them. Of `void` ones, nothing is kept."""
         for step in filter(None, map(self.steps.get, retry)):
+            for child in step.in_order() if step.cause == "undelivered" else ():  # their files never came back
+                self._remove(child)
             if step.kind == "turn" and step.finish_line:
                 can_go_on = step.outcome.can_go_on
                 step.round_lines = [*(step.round_lines or ()), step.finish_line] if can_go_on else None
@@ -143,6 +147,7 @@ class Journal:
         if self.end or type(event) is events.Resumed:
             self._origin = event.time - self.seconds
         self.seconds, self.end = max(self.seconds, event.time - self._origin), None
+        self._now = max(0.0, event.time - self._origin) if self.sent else self.seconds
         match event:
             case events.Started():
                 self._start(event, line)
@@ -153,6 +158,8 @@ class Journal:
                 step.name, step.label, step.is_subagent = event.name, event.label, event.subagent
             case events.Returned():
                 self._return(self._known(event.place), event)
+            case events.Sent():
+                self._send(self._known(event.place), event)
             case events.Entered():
                 step = self._put(event.place, event.kind, event.at)
                 step.label = event.label
@@ -197,7 +204,7 @@ class Journal:
             raise ValueError(f"step {step.place} is no effect")
         outcome = events.outcome_of(step.kind, fields)
         problem = step.traits.problem_in(outcome)
-        step.ended, step.failure, step.finish_line = self.seconds, problem and problem[:LABEL_LENGTH], line
+        step.ended, step.failure, step.finish_line = self._now, problem and problem[:LABEL_LENGTH], line
         self._count(step, outcome.usage, fields.get("messages", ()) if self._is_steered else ())
 
     def _count(self, step: Step, usage: Usage, messages: Iterable[dict[str, Any]]) -> None:
@@ -209,12 +216,16 @@ class Journal:
             speaker.steering = tuple(text for text in speaker.steering if text not in heard)
 
     def _return(self, step: Step, event: events.Returned) -> None:
-        step.ended, step.failure, step.cause = self.seconds, event.failure, event.cause
+        step.ended, step.failure, step.cause = self._now, event.failure, event.cause
         if event.failure and not event.cause:
             is_unanswered = legacy.says_unanswered(event.failure)
             step.cause = (
                 "cut_short" if legacy.says_cut_short(event.failure) else "unanswered" if is_unanswered else "failure"
             )
+
+    def _send(self, step: Step, event: events.Sent) -> None:
+        self.sent[step.place], step.queue, step.worker = event, event.queue, event.worker
+        self.usage += event.usage
 
     def _control(self, event: events.Controlled) -> None:
         step = self._known(event.place)
@@ -254,7 +265,7 @@ class Journal:
         step = self.steps[place]
         for place in reversed(missing):
             kind = {"par": "lane", "turn": "served"}.get(step.kind, "par")
-            self.steps[place] = child = Step(place, kind, step, self.seconds)
+            self.steps[place] = child = Step(place, kind, step, self._now)
             step.children[child.number] = child
             step = child
         return step

@@ -13,7 +13,7 @@ from ..check.model import Environment, Module
 from ..effects.request import AnOutcome, Fields
 from ..effects.tools import TimeoutOutcome
 from ..effects.turns import ModelCall, Turn
-from ..host import Call, Effect, Host, Part, RunHere, StoppedError, SuspensionError
+from ..host import Call, Effect, Host, Part, RunHere, SuspensionError
 from ..run import Ending, Terms, run
 from ..schema.validation import InvalidError
 from ..source import Span
@@ -77,10 +77,10 @@ class Rehearsal(Host):
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         step = self._journal.steps.get(call.place)
-        if step and step.cause == "stopped":
+        if step and step.cause in ("stopped", "undelivered"):
             self.met[step] = call.span
             self.failed.append(call.place)
-            raise StoppedError
+            raise step.why_closed()
         return self._noted(call.place, await run_here())
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:

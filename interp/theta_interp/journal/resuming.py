@@ -8,7 +8,7 @@ from typing import Any
 
 from ..effects.request import AnOutcome
 from ..effects.tools import AskHuman, TimeoutOutcome
-from ..host import Call, Effect, Host, Part, RunHere, StoppedError
+from ..host import Call, Effect, Host, Part, RunHere
 from ..run import Ending
 from .journaling import JournalingHost
 from .planning import Plan
@@ -25,7 +25,7 @@ class ResumingHost(JournalingHost):
         self, inner: Host, writer: JournalWriter, journal: Journal, plan: Plan, restore: Restore, session: str = ""
     ) -> None:
         super().__init__(inner, writer)
-        self._journal, self._restore = journal, restore
+        self.journal, self._restore = journal, restore
         self._history: defaultdict[Call | None, list[Step]] = defaultdict(list)  # by speaker; not yet restored
         # A turn of version 1 has no rounds, and starts again. It may come to the same question at another place.
         restarted = [turn for turn in journal.under_way() if not turn.rounds()]
@@ -37,7 +37,7 @@ class ResumingHost(JournalingHost):
         journal.catch_up()
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
-        step = self._journal.steps.get(effect.place)
+        step = self.journal.steps.get(effect.place)
         if step and step.is_closed:  # the rehearsal has compared it with what the program asks
             self._account(step, effect.call)
             return step.outcome  # type: ignore[no-any-return]
@@ -56,7 +56,7 @@ class ResumingHost(JournalingHost):
         return await super().perform(effect)
 
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
-        step = self._journal.steps.get(limit.place)
+        step = self.journal.steps.get(limit.place)
         if step and step.is_closed:
             self._account(step, limit.call)
             return False
@@ -66,10 +66,10 @@ class ResumingHost(JournalingHost):
         return await super().within(limit, work)
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
-        step = self._journal.steps.get(call.place)
+        step = self.journal.steps.get(call.place)
         if step and step.is_closed:
             call.ledger.charge(step.spent())
-            raise StoppedError
+            raise step.why_closed()
         try:
             call.is_replayed = _has_returned(step) and call.parent is not None
             return await (self.inner.call if call.is_replayed else super().call)(call, run_here)
@@ -77,19 +77,19 @@ class ResumingHost(JournalingHost):
             self._history.pop(call, None)
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
-        is_replayed = _has_returned(self._journal.steps.get(part.place))
+        is_replayed = _has_returned(self.journal.steps.get(part.place))
         return await (self.inner.part if is_replayed else super().part)(part, run_here)
 
     def control(self, action: str, place: str = "", text: str = "") -> None:
         super().control(action, place, text)
         if action == "restart":
-            self._journal.rewind((), [place])
+            self.journal.rewind((), [place])
 
     async def restore_history(self, call: Call) -> None:
         """This waits until it is needed, so that a subagent which has finished never gets a conversation."""
         steps = self._history.pop(call.speaker, [])
         steering: Sequence[str] = ()
-        if speaker := call.speaker and self._journal.steps.get(call.speaker.place):
+        if speaker := call.speaker and self.journal.steps.get(call.speaker.place):
             steering, speaker.steering = speaker.steering, ()
         if steps or steering:
             await self._restore(call, steps, steering)

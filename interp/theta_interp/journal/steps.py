@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ..budget import NOTHING, Usage
 from ..effects import REQUESTS, Fields, Request
 from ..effects.turns import Rounds
+from ..host import StoppedError, UndeliveredError
 from ..source import Source, Span
 from . import events
 
@@ -33,7 +34,9 @@ class Step:
     is_subagent: bool = False
     is_risky: bool = False  # it may have changed the world
     failure: str | None = None
-    cause: Literal["failure", "unanswered", "cut_short", "stopped"] | None = None  # of a holder's failure
+    cause: Literal["failure", "unanswered", "cut_short", "stopped", "undelivered"] | None = None  # of a holder
+    queue: str = ""  # these two are of a remote call
+    worker: str = ""
     among: int = 0  # the lanes that a `par for` has in all
     usage: Usage = NOTHING
     uses: tuple[tuple[str, str], ...] = ()  # in version 1, the tools that a turn's model called, with labels
@@ -74,7 +77,11 @@ class Step:
         """Whether it has an outcome that stands for all that lies beneath it."""
         if self.kind not in HOLDERS:
             return self.ended is not None
-        return self.cause == "stopped" or (self.kind == "timeout" and bool(self.failure))
+        return self.cause in ("stopped", "undelivered") or (self.kind == "timeout" and bool(self.failure))
+
+    def why_closed(self) -> Exception:
+        """What `Host.call` raises for a call that is closed."""
+        return UndeliveredError(self.failure) if self.cause == "undelivered" else StoppedError()
 
     @property
     def span(self) -> Span | None:

@@ -72,6 +72,7 @@ def _row(steps: Sequence[Step], depth: int, survey: Survey, sources: dict[Source
         "rounds": rounds.count if rounds else inmost.usage.requests,
         "uses": uses_of(inmost),
         "controls": [{"action": each.action, "text": each.text, "time": each.time} for each in controls],
+        **next(({"queue": each.queue, "worker": each.worker} for each in steps if each.queue), {}),
     }
 
 
@@ -82,7 +83,7 @@ def heading_of(row: Sequence[Step], survey: Survey) -> tuple[str, str]:
         return title_of(step), describe_lanes(survey.lanes(step))
     if step.kind != "lane":
         return title_of(step), _label(step)
-    inner = (_beside(each, step) if each.kind == "call" else summary_of(each) for each in row[1:])
+    inner = (_beside(each, step) + _where(each) if each.kind == "call" else summary_of(each) for each in row[1:])
     return name_of_lane(step), ": ".join(inner)
 
 
@@ -93,6 +94,10 @@ def _beside(call: Step, lane: Step) -> str:
         if not call.label or (lane.label and call.label.startswith(lane.label))
         else f"{call.name}({call.label})"
     )
+
+
+def _where(call: Step) -> str:
+    return f" on {call.worker or call.queue}" if call.queue else ""
 
 
 def name_of_lane(lane: Step) -> str:
@@ -127,7 +132,8 @@ def uses_of(step: Step, messages: Sequence[Fields] | None = None) -> list[str]:
 def title_of(step: Step) -> str:
     match step.kind:
         case "call":
-            return f"/{step.name}" if not step.place else f"{'subagent' if step.is_subagent else 'invoke'} {step.name}"
+            title = f"/{step.name}" if not step.place else f"{'subagent' if step.is_subagent else 'invoke'} {step.name}"
+            return title + _where(step)
         case "lane":
             return f"lane {step.place.rpartition('/')[2]}"
     return {"turn": "query", "par": "par for", "served": "called by the model", "defer": "defer"}.get(

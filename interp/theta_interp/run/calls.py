@@ -13,7 +13,7 @@ from ..check.model import Callee, Function, Module, Settings
 from ..check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from ..check.workspace import Workspace
 from ..effects.tools import Folder
-from ..host import Call, CallSpec, StoppedError
+from ..host import Call, CallSpec, StoppedError, UndeliveredError
 from ..javascript import from_units, to_units
 from ..schema.validation import InvalidError
 from ..schema.wire import to_wire
@@ -182,6 +182,8 @@ async def _call(
             ending = await frame.run.host.call(call, lambda: invocation.run_here(frame.run, call, frame))
         except StoppedError:
             return error("cancelled", f"{path} was stopped by the person", span)
+        except UndeliveredError as failure:
+            return call_failed(path, "internal_error", f"the remote call of {path} has failed: {failure}", span)
         return _result(ending, path, wanted, span)
 
     return await caller.timed(options.timeout, span, run)

@@ -98,6 +98,7 @@ class _Stopped(Struct):
 
     stopped: str
     place: str | int = ""
+    error: str = ""  # for a remote call that has failed instead: why
 
 
 _FORMS: dict[str, type[Struct]] = {"query": _Query, "tool": _Tool, "timeout": _Timeout, "stopped": _Stopped}

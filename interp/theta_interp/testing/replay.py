@@ -12,7 +12,7 @@ from ..effects import Outcome
 from ..effects.request import NO_DEFAULT, AnOutcome
 from ..effects.tools import AskHuman, Now, Sleep, TimeoutOutcome
 from ..effects.turns import Turn, TurnOutcome
-from ..host import Call, Effect, Host, RunHere, StoppedError, SuspensionError
+from ..host import Call, Effect, Host, RunHere, StoppedError, SuspensionError, UndeliveredError
 from ..journal.differences import DivergenceError, same
 from ..journal.rehearsal import play
 from ..run import Ending
@@ -64,7 +64,7 @@ class _Replay(Host):
         step = self._next()
         if step and step.get("stopped") == call.name and str(step.get("place", call.place)) == call.place:
             self.taken += 1
-            raise StoppedError
+            raise UndeliveredError(step.get("error")) if step.get("error") else StoppedError
         return await run_here()
 
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:

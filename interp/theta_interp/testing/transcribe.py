@@ -12,7 +12,7 @@ from ..check.model import Environment, Module
 from ..effects import Fields
 from ..effects.request import AnOutcome
 from ..effects.tools import Now, TimeoutOutcome
-from ..host import Call, Effect, Host, RunHere, StoppedError, SuspensionError
+from ..host import Call, Effect, Host, RunHere, SuspensionError
 from ..journal.differences import DivergenceError, same
 from ..journal.reading import Journal
 from ..journal.rehearsal import Rehearsal, play
@@ -70,9 +70,10 @@ class _Transcriber(Host):
         return outcome_in(given, request)  # type: ignore[no-any-return]
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
-        if self._meet(call.place, call.span):
-            self.steps.append({"stopped": call.name, "place": call.place})
-            raise StoppedError
+        if step := self._meet(call.place, call.span):
+            reason = {"error": step.failure} if step.cause == "undelivered" else {}
+            self.steps.append({"stopped": call.name, "place": call.place, **reason})
+            raise step.why_closed()
         return await run_here()
 
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:

@@ -24,6 +24,12 @@ def _is_amount(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value < float("inf")
 
 
+def _is_temporal(key: str, value: Any) -> bool:
+    if key == "lostAfter":
+        return _is_amount(value) and 2 <= value <= 86_400
+    return key in ("address", "namespace", "remote") and isinstance(value, str) and value != ""
+
+
 _COUNT: _Rule = (lambda value: _is_amount(value) and value >= 1 and value % 1 == 0, "a whole number, 1 or more")
 _SWITCH: _Rule = (lambda value: isinstance(value, bool), "true or false")
 _BUDGET: _Rule = (
@@ -48,6 +54,10 @@ _RULES: dict[str, _Rule] = {
     "budget": _BUDGET,
     "runTool": _SWITCH,
     "runBudget": _BUDGET,
+    "temporal": (
+        lambda value: isinstance(value, dict) and all(_is_temporal(key, value[key]) for key in value),
+        'an object with text for any of "address", "namespace" and "remote", and 2 or more seconds for "lostAfter"',
+    ),
 }
 _DEFAULTS = {
     "scanPackages": True,

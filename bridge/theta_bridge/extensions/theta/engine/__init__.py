@@ -8,7 +8,7 @@ import anyio
 
 from theta_interp.journal.writer import JournalError
 
-from ....messages import ResumeRequest, RunOutcome, RunRequest
+from ....messages import ResumeRequest, RunOutcome, RunRequest, WorkRequest
 from ....pi import Pi
 from ..arguments.pairs import BindingError
 from ..discovery.loading import Loader
@@ -30,8 +30,12 @@ class Engine:
             if run.cleanup.is_stopping:
                 run.stop()
 
-    async def run(self, request: RunRequest | ResumeRequest, client: Client) -> RunOutcome:
+    async def run(self, request: RunRequest | ResumeRequest | WorkRequest, client: Client) -> RunOutcome:
         """A cancelled run has an outcome too. The caller's scope stays cancelled, so it must report that at once."""
+        if isinstance(request, WorkRequest):
+            from .working import Shift  # few sessions need it
+
+            return await Shift(self.shared, self.loader, client, request).work()
         run = Run(self.shared, self.loader(), client)
         try:
             with run.scope:

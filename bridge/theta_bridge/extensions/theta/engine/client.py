@@ -17,6 +17,7 @@ class Client:
     resume_command = "theta resume"  # as advice names it
     wants_steps = False
     takes_reply = True  # under `pi -p`, it prints the conversation's last reply in Pi's place
+    is_gone = False  # its process has died
 
     def hear(self, event: Event) -> None:
         pass

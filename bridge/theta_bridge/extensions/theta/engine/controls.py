@@ -65,6 +65,8 @@ class Controls(Wrapper):
         speaker = self._find(place).call.speaker
         if not (speaker and text.strip()):
             raise ControlError("only a subagent can be steered, and with some words")
+        if self._pi_host.is_remote(speaker):
+            raise ControlError("a subagent on a worker cannot be steered; it can be stopped or restarted")
         self._note("steer", speaker.place, text)
         self._pi_host.conversation(speaker).steer(text)
         return speaker.place

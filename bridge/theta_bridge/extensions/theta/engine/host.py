@@ -85,6 +85,9 @@ class PiHost(Host):
             self._private[owner] = self._pi.open_conversation(owner.cwd, owner.spec.system or "", has_context)
         return self._private[owner] if owner else self._pi.conversation
 
+    def is_remote(self, call: Call) -> bool:
+        return call in self._status.subagents and bool(self._status.subagents[call].worker)
+
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         request = cast(AnyRequest, effect.request)
         if not isinstance(request, Folder):

@@ -131,6 +131,10 @@ class Run:
         pi_host, throttle = self.new_host(program, answers)
         host = wrap(pi_host)
         note = host.control if isinstance(host, JournalingHost) else lambda *_: None
+        if "address" in self.settings.get("temporal", {}):
+            from .remote import RemoteHost  # few runs need it
+
+            host = RemoteHost(host, self, program, throttle)
         self.controls = Controls(host, pi_host, throttle, note)
         budgets = self.settings.get("budget", {}), self.conditions.budget
         terms = Terms(program.environment, *budgets, self.settings["memoryMb"], self.cleanup)

@@ -20,6 +20,7 @@ class Subagent:
     label: str  # its arguments
     started: float = field(default_factory=monotonic)
     doing: str = ""
+    worker: str = ""  # of a remote call; its queue until one takes it
 
 
 @dataclass(slots=True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import anyio
 from msgspec.structs import replace
 
-from theta_interp.budget import NOTHING, Usage
+from theta_interp.budget import NOTHING, Ledger, Usage
 from theta_interp.effects.request import label_of
 from theta_interp.effects.turns import ANSWER_PREFIX, Failure, Rounds, Turn, TurnOutcome, calls_in
 from theta_interp.host import Effect, InterruptionError
@@ -30,6 +30,7 @@ class Throttle:
     slots: anyio.Semaphore | None
     patience: Patience | None
     unpaused: anyio.Event | None = None  # while the run is paused
+    allowance: Callable[[Ledger], Awaitable[None]] | None = None  # on a worker: waits for a share of the run's budget
 
 
 class MeteredTurn(Observer):
@@ -92,6 +93,8 @@ class MeteredTurn(Observer):
                 if not throttle.unpaused:
                     break
                 self._let_go()  # the pause came while it waited, and other runs need the slot
+            if throttle.allowance:
+                await throttle.allowance(self._ledger.root)
         except InterruptionError as suspension:
             await self._end_with(suspension)
         self._limit = self._ledger.exhausted()

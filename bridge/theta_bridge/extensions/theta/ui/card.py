@@ -151,7 +151,8 @@ def _subagents(status: Status, room: int) -> list[Line]:
     lines: list[Line] = []
     for name, (_, subagent) in zip(names, shown, strict=True):
         age = styled(f" {duration(monotonic() - subagent.started):>6}  ", "dim")
-        lines.append(["   ", styled(f"▸ {fitted(name, width)}", "accent"), age, styled(subagent.doing, "muted")])
+        doing = f"on {subagent.worker}  {subagent.doing}" if subagent.worker else subagent.doing
+        lines.append(["   ", styled(f"▸ {fitted(name, width)}", "accent"), age, styled(doing, "muted")])
     return lines if len(shown) == total else [*lines, [styled(f"     and {total - len(shown)} more", "dim")]]
 
 

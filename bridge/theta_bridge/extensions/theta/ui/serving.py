@@ -12,7 +12,7 @@ import anyio
 import msgspec
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from ....messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest
+from ....messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
 from ....pi import Pi, PiError
 from ..engine import Client, Engine, Run
 
@@ -31,7 +31,7 @@ class _Remote(Client):
     def watch(self, run: Run) -> None:
         self._run = run
 
-    async def run(self, engine: Engine, request: RunRequest | ResumeRequest) -> None:
+    async def run(self, engine: Engine, request: RunRequest | ResumeRequest | WorkRequest) -> None:
         with self._scope:
             try:
                 self.send("outcome", await engine.run(request, self))
@@ -62,7 +62,7 @@ async def serve(pi: Pi, engine: Engine, text: str) -> None:
                 await stream.send(line)
 
     async def answer(number: int, message: dict[str, Any]) -> None:
-        await clients[number].run(engine, msgspec.convert(message["request"], RunRequest | ResumeRequest))
+        await clients[number].run(engine, msgspec.convert(message["request"], RunRequest | ResumeRequest | WorkRequest))
         del clients[number]
 
     def sender(number: int) -> Callable[[str, object], None]:
@@ -82,5 +82,7 @@ async def serve(pi: Pi, engine: Engine, text: str) -> None:
                     tasks.start_soon(answer, number, message)
                 elif number in clients:
                     clients[number].stop()
+        for client in clients.values():
+            client.is_gone = True
         tasks.cancel_scope.cancel()
     await pi.conversation.take_reply()

@@ -1,0 +1,32 @@
+"""What travels between a run and the workers that make its calls, and how. docs/workers.md is the manual.
+
+The engine's remote.py is the caller, and its working.py the worker. Only server.py and polling.py import `temporalio`.
+"""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+if TYPE_CHECKING:
+    from .server import Server
+
+
+class ServerError(Exception):
+    """Temporal cannot be used. The message is for the person."""
+
+
+async def connect(settings: Mapping[str, Any], identity: str | None = None) -> Server:
+    """`settings` is `theta.temporal`."""
+    try:
+        module = await anyio.to_thread.run_sync(import_module, f"{__name__}.server")  # it takes half a second
+    except ImportError as error:
+        command = f"{shlex.quote(sys.executable)} -m pip install 'pi-theta-py[workers]'"
+        raise ServerError(f"remote calls need the extra `workers` ({error}); install it with: {command}") from None
+    server: Server = await module.Server.connect(settings["address"], settings.get("namespace"), identity)
+    return server

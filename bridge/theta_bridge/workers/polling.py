@@ -1,0 +1,116 @@
+"""Takes calls from a queue, and keeps the server told of each."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import anyio
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import Worker
+
+from . import ServerError
+from .protocol import VERSION, Job, Pulse, Report, decode, encode
+from .server import CALL, OTHER_VERSION, PING, Server, ping_queue
+
+_PULSE_SECONDS = 1  # a cancellation arrives as the answer to a heartbeat
+_LEAST_PULSE_GAP = timedelta(seconds=0.1)
+
+
+@dataclass(slots=True)
+class Attempt:
+    id: str  # of the call
+    number: int
+    waited: float  # seconds since the call was sent
+    pulse: Callable[[], Pulse]
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+
+    def send_pulse(self) -> None:
+        activity.heartbeat(encode(self.pulse()))
+
+
+Make = Callable[[Job, Attempt], Awaitable[Report]]  # an exception leaves the call to the next try
+
+
+class Poller:
+    def __init__(self, server: Server, queue: str, slots: int, make: Make) -> None:
+        self._server, self._make = server, make
+        self._attempts: list[Attempt] = []
+        logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # it would print a traceback for each failed try
+        self._workers = [
+            Worker(
+                server.client,
+                task_queue=queue,
+                activities=[self._take],
+                max_concurrent_activities=slots,
+                max_heartbeat_throttle_interval=_LEAST_PULSE_GAP,
+                graceful_shutdown_timeout=timedelta(days=30),
+            ),
+            Worker(server.client, task_queue=ping_queue(queue), activities=[_answer_ping]),
+        ]
+
+    async def run(self, is_draining: anyio.Event) -> None:
+        """Once `is_draining` is set, it finishes what it has. If it is cancelled, it hands that back."""
+        polls = [asyncio.create_task(worker.run()) for worker in self._workers]  # a cancelled one would not wind down
+        drain = asyncio.create_task(is_draining.wait())
+        try:
+            await asyncio.wait([*polls, drain], return_when=asyncio.FIRST_COMPLETED)
+            await self._wind_down(polls)
+        finally:
+            drain.cancel()
+            for attempt in self._attempts:
+                attempt.scope.cancel()
+            with anyio.move_on_after(15, shield=True):
+                await self._wind_down(polls)
+        for error in filter(None, (poll.exception() for poll in polls)):
+            raise ServerError(f"the Temporal server at {self._server.address} refuses: {error.__cause__ or error}")
+
+    async def _wind_down(self, polls: list[asyncio.Task[None]]) -> None:
+        workers = (worker for worker, poll in zip(self._workers, polls, strict=True) if not poll.done())
+        endings = [asyncio.create_task(worker.shutdown()) for worker in workers]
+        try:
+            await asyncio.wait(polls)
+        finally:
+            for ending in endings:
+                ending.cancel()
+
+    @activity.defn(name=CALL)
+    async def _take(self, version: str, job: bytes) -> bytes:
+        if version != VERSION:
+            raise ApplicationError(VERSION, type=OTHER_VERSION, non_retryable=True)
+        info = activity.info()
+        waited = (info.started_time - info.scheduled_time).total_seconds()
+        attempt = Attempt(info.activity_id, info.attempt, waited, lambda: Pulse(attempt=info.attempt))
+        # Temporal cancels this task in asyncio's way, which no shield stops. So the work has a task of its own.
+        work = asyncio.create_task(self._report_on(decode(job, Job), attempt))
+        self._attempts.append(attempt)
+        try:
+            while not (await asyncio.wait([work], timeout=_PULSE_SECONDS))[0]:
+                attempt.send_pulse()
+            return work.result()
+        finally:
+            self._attempts.remove(attempt)
+            attempt.scope.cancel()
+            with suppress(Exception):
+                await work
+
+    async def _report_on(self, job: Job, attempt: Attempt) -> bytes:
+        """A server that was down may have given this attempt up. The note keeps the next from repeating the call."""
+        note = f"{attempt.id}/report"
+        with attempt.scope:
+            if attempt.number > 1 and (earlier := await self._server.read_note(note)):
+                return earlier
+            report = await self._make(job, attempt)
+            with anyio.CancelScope(shield=True):
+                return await self._server.leave_note(note, encode(report))
+        raise ApplicationError("it was stopped")
+
+
+@activity.defn(name=PING)
+async def _answer_ping() -> None:
+    pass

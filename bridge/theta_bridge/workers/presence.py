@@ -1,0 +1,69 @@
+"""Tells a queue whose workers are busy from one that has none."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, NoReturn
+
+import anyio
+
+from . import ServerError
+
+if TYPE_CHECKING:
+    from .server import Server, Standing
+
+_FIRST_LOOK_SECONDS, _TRUSTED_SECONDS = 1, 10
+_ANSWER_SECONDS, _RETURN_SECONDS = 4, 60  # a worker that the run has seen may be restarting
+
+
+class NoWorkerError(Exception):
+    """The message is for the person."""
+
+
+class Presence:
+    """One run's knowledge, so that a thousand lanes ask once."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, float] = {}
+        self._empty: set[str] = set()
+        self._asking = anyio.Lock()
+
+    def note_seen(self, queue: str) -> None:
+        self._seen[queue] = anyio.current_time()
+
+    def insist(self, queue: str) -> None:
+        if queue in self._empty:
+            raise NoWorkerError(f"no worker is on the queue `{queue}`; start one with `theta worker --queue {queue}`")
+
+    async def until_taken(self, server: Server, queue: str, id_: str, queued: Standing) -> Standing:
+        """The call's next standing. Raises `NoWorkerError` and `ServerError`."""
+        found: list[Standing | NoWorkerError | ServerError] = []
+
+        async def settle(work: Callable[[], Awaitable[Standing]]) -> None:
+            try:
+                found.append(await work())
+            except (NoWorkerError, ServerError) as error:  # a task group would wrap it
+                found.append(error)
+            tasks.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(settle, lambda: server.standing(id_, queued))
+            tasks.start_soon(settle, lambda: self._watch(server, queue))
+        if isinstance(found[0], Exception):
+            raise found[0]
+        return found[0]
+
+    async def _watch(self, server: Server, queue: str) -> NoReturn:
+        await anyio.sleep(_FIRST_LOOK_SECONDS)
+        while True:
+            async with self._asking:
+                self.insist(queue)
+                if anyio.current_time() > self._seen.get(queue, -math.inf) + _TRUSTED_SECONDS:
+                    seconds = _RETURN_SECONDS if queue in self._seen else _ANSWER_SECONDS
+                    if not await server.has_worker(queue, f"theta/ping/{os.urandom(8).hex()}", seconds):
+                        self._empty.add(queue)
+                        continue
+                    self.note_seen(queue)
+            await anyio.sleep(_TRUSTED_SECONDS)

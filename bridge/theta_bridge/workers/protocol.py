@@ -1,0 +1,94 @@
+"""The data that a caller and a worker exchange."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from importlib.metadata import version
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from theta_interp.budget import NOTHING, Usage
+from theta_interp.host import CallSpec
+
+from ..messages import Conditions
+
+# A caller replays what the worker did, so both must run the same interpreter. The last number is that of this file.
+VERSION = f"{version('pi-theta-py')}/1"
+TRIES = 3
+MOST_JOB_BYTES = 2_000_000  # Temporal refuses a payload of more than 2 MiB
+
+_Message = TypeVar("_Message", bound=Struct)
+
+
+class Sources(Struct):
+    """A checked program. Paths are the caller's, and only name the texts."""
+
+    texts: dict[str, str]
+    links: dict[str, dict[str, str]]  # for each file: what a path that is written in it leads to
+    tools: list[str]  # those of the caller's Pi, which decide what a name means
+
+
+class Snapshot(Struct):
+    """The caller's folder, as a commit in a repository that both can reach."""
+
+    url: str
+    refs: str  # the commit is at `REFS/in`, and a worker's changes go beside it
+    commit: str
+    head: str | None  # the commit that the caller has checked out
+    prefix: str  # the call's folder, from the top of the repository
+
+
+class Parcel(Struct):
+    """Lines of a journal, compressed and cut into parts."""
+
+    first: bytes = b""
+    notes: list[str] = []  # the ids of the others
+
+
+class Job(Struct, kw_only=True):
+    spec: CallSpec  # its `budget` is all that was left when the call was sent
+    place: str
+    sources: Sources
+    snapshot: Snapshot | None
+    past: Parcel  # the steps that the call has made already
+    conditions: Conditions
+    shared_limits: list[str]  # those that other calls draw on too, so that the worker must ask for its part
+    spent: Usage  # by the run so far
+
+
+class Pulse(Struct, kw_only=True):
+    """What a heartbeat carries."""
+
+    attempt: int
+    usage: Usage = NOTHING
+    doing: str = ""
+    allowed: dict[str, float] = {}  # the latest grant
+    asks: int = 0  # the number of the grant that it waits for, if it does
+
+
+class Grant(Struct):
+    allowed: dict[str, float]  # what the attempt may have spent in all
+    exhausted: str | None = None  # the limit that the run has reached
+
+
+class Report(Struct, kw_only=True):
+    """How a call has ended on a worker."""
+
+    worker: str
+    attempt: int
+    state: Literal["made", "handed back", "refused", "abandoned"] = "made"
+    reason: str = ""  # why it was refused or abandoned
+    usage: Usage = NOTHING
+    steps: Parcel = field(default_factory=Parcel)
+    changes: str | None = None  # a commit on top of the snapshot
+
+
+def encode(message: Struct) -> bytes:
+    return zlib.compress(json.dumps(msgspec.to_builtins(message)).encode(), 1)  # `json` keeps lone surrogates
+
+
+def decode(data: bytes, type_: type[_Message]) -> _Message:
+    return msgspec.convert(json.loads(zlib.decompress(data)), type_)

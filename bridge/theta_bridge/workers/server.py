@@ -1,0 +1,204 @@
+"""Temporal, as a caller and a worker use it. Each call is one standalone activity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache, partial
+from typing import Any, Literal, TypeVar
+
+import anyio
+from temporalio.api.enums.v1 import ActivityExecutionStatus as Status
+from temporalio.api.enums.v1 import PendingActivityState as RunState
+from temporalio.api.workflowservice.v1 import DescribeActivityExecutionRequest, DescribeActivityExecutionResponse
+from temporalio.client import ActivityFailureError, Client
+from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ActivityAlreadyStartedError
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from . import ServerError
+from .protocol import TRIES, VERSION, Pulse, Report, decode
+
+CALL, PING, OTHER_VERSION = "theta.call", "theta.ping", "theta.version"
+_NOTES = "theta.notes"  # a queue that nobody polls
+_CONNECT_SECONDS, _OUTAGE_SECONDS = 10, 60
+_LONGEST_CALL, _LONGEST_POLL = timedelta(days=30), timedelta(seconds=70)
+_PASSING = (
+    *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
+    *(RPCStatusCode.UNKNOWN, RPCStatusCode.INTERNAL, RPCStatusCode.ABORTED),
+)
+_T = TypeVar("_T")
+
+
+@dataclass(slots=True)
+class Standing:
+    """How a call stands. `dropped` is one that was cancelled, or that the server does not know."""
+
+    state: Literal["queued", "running", "reported", "failed", "mismatched", "dropped"]
+    attempt: int = 0
+    worker: str = ""
+    pulse: Pulse | None = None  # of this attempt
+    report: Report | None = None
+    reason: str = ""  # of a failure, or the worker's version
+    cursor: tuple[str, bytes] = ("", b"")  # with which the server waits for the next change
+
+
+def ping_queue(queue: str) -> str:
+    """A worker polls this one too, even while all its slots are taken."""
+    return f"{queue}.theta-ping"
+
+
+@cache
+def _runtime() -> Runtime:
+    return Runtime(telemetry=TelemetryConfig(logging=None))  # or the library writes over Pi's screen
+
+
+class Server:
+    """Each method waits out a short outage, and then raises `ServerError`."""
+
+    def __init__(self, client: Client, address: str) -> None:
+        self.client, self.address = client, address
+
+    @classmethod
+    async def connect(cls, address: str, namespace: str | None, identity: str | None) -> Server:
+        """TLS and keys come from Temporal's own file and variables."""
+        try:
+            options: dict[str, Any] = {**ClientConfig.load_client_connect_config(), "target_host": address}
+            options |= {"namespace": namespace} if namespace else {}
+            with anyio.fail_after(_CONNECT_SECONDS):
+                return cls(await Client.connect(**options, identity=identity, runtime=_runtime()), address)
+        except (RuntimeError, ValueError, OSError) as error:
+            reason = "nothing listens there" if "ConnectionRefused" in str(error) else str(error)[:300]
+            raise ServerError(
+                f"the Temporal server at {address} cannot be reached: {reason or 'it does not answer'}; "
+                "start it, or mend the setting `theta.temporal`"
+            ) from None
+
+    async def submit(self, id_: str, queue: str, job: bytes, summary: str, lost_after: float) -> None:
+        await self._start(
+            CALL,
+            id_,
+            queue,
+            args=[VERSION, job],
+            summary=summary,
+            start_to_close_timeout=_LONGEST_CALL,
+            heartbeat_timeout=timedelta(seconds=lost_after),
+            retry_policy=RetryPolicy(maximum_attempts=TRIES),
+        )
+
+    async def standing(self, id_: str, earlier: Standing | None = None) -> Standing:
+        """Waits until it differs from `earlier`."""
+        run_id, token = earlier.cursor if earlier else ("", b"")
+        while True:
+            found = await self._describe(
+                id_, run_id=run_id, long_poll_token=token, include_outcome=True, include_heartbeat_details=True
+            )
+            if found is None:
+                return Standing("dropped")
+            if found.HasField("info"):  # else the poll's time was up
+                return _standing(found)
+
+    async def cancel(self, id_: str) -> bool:
+        """False if the call has ended already."""
+
+        async def request() -> bool:
+            try:
+                await self.client.get_activity_handle(id_).cancel()
+            except RPCError as error:
+                if error.status not in (RPCStatusCode.NOT_FOUND, RPCStatusCode.FAILED_PRECONDITION):
+                    raise
+                return error.status == RPCStatusCode.NOT_FOUND
+            return True
+
+        return await self._insist(request)
+
+    async def has_worker(self, queue: str, id_: str, seconds: float) -> bool:
+        """Temporal's own list of pollers keeps a dead worker for minutes, and forgets a busy one."""
+        await self._start(PING, id_, ping_queue(queue), schedule_to_close_timeout=timedelta(seconds=seconds))
+        try:
+            await self._insist(self.client.get_activity_handle(id_).result)
+        except ActivityFailureError:
+            return False
+        return True
+
+    async def leave_note(self, id_: str, data: bytes) -> bytes:
+        """Stores data that the other side can read at any later time. The first note of an id stands, and is given.
+
+        A note is the input of an activity that nobody takes. The server keeps it as long as any finished activity.
+        """
+        is_new = await self._start(_NOTES, id_, _NOTES, args=[data], schedule_to_close_timeout=timedelta(seconds=1))
+        return data if is_new else await self.read_note(id_) or data
+
+    async def read_note(self, id_: str) -> bytes | None:
+        found = await self._describe(id_, include_input=True)
+        return found.input.payloads[0].data if found else None
+
+    async def _start(self, kind: str, id_: str, queue: str, **options: Any) -> bool:
+        """False if there is one of that id."""
+        once = {
+            "id_reuse_policy": ActivityIDReusePolicy.REJECT_DUPLICATE,
+            "id_conflict_policy": ActivityIDConflictPolicy.FAIL,
+        }
+        try:
+            await self._insist(partial(self.client.start_activity, kind, id=id_, task_queue=queue, **once | options))
+        except ActivityAlreadyStartedError:
+            return False
+        return True
+
+    async def _describe(self, id_: str, **fields: Any) -> DescribeActivityExecutionResponse | None:
+        """The library's own `describe` cannot wait for a change."""
+        asked = DescribeActivityExecutionRequest(namespace=self.client.namespace, activity_id=id_, **fields)
+
+        async def request() -> DescribeActivityExecutionResponse | None:
+            try:
+                return await self.client.workflow_service.describe_activity_execution(asked, timeout=_LONGEST_POLL)
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+                return None
+
+        return await self._insist(request)
+
+    async def _insist(self, request: Callable[[], Awaitable[_T]]) -> _T:
+        deadline = math.inf
+        while True:
+            try:
+                return await request()
+            except RPCError as error:
+                if error.status != RPCStatusCode.RESOURCE_EXHAUSTED:  # a busy server is worth any wait
+                    deadline = min(deadline, anyio.current_time() + _OUTAGE_SECONDS)
+                    if error.status not in _PASSING or anyio.current_time() > deadline:
+                        raise ServerError(self._explain(error)) from None
+            await anyio.sleep(0.5)
+
+    def _explain(self, error: RPCError) -> str:
+        server = f"the Temporal server at {self.address}"
+        if error.status in _PASSING:
+            return f"{server} has not answered for {_OUTAGE_SECONDS} s: {error.message}"
+        if error.status == RPCStatusCode.UNIMPLEMENTED:
+            return f"{server} has no standalone activities; use 1.31 or later, with `activity.enableStandalone`"
+        return f"{server} refuses: {error.message}"
+
+
+def _standing(found: DescribeActivityExecutionResponse) -> Standing:
+    info, failure = found.info, found.outcome.failure
+    standing = Standing(
+        "dropped", info.attempt, info.last_worker_identity, cursor=(found.run_id, found.long_poll_token)
+    )
+    if info.status == Status.ACTIVITY_EXECUTION_STATUS_COMPLETED:
+        standing.state, standing.report = "reported", decode(found.outcome.result.payloads[0].data, Report)
+    elif info.status in (Status.ACTIVITY_EXECUTION_STATUS_FAILED, Status.ACTIVITY_EXECUTION_STATUS_TIMED_OUT):
+        standing.state = "mismatched" if failure.application_failure_info.type == OTHER_VERSION else "failed"
+        standing.reason = "it stopped answering" if failure.HasField("timeout_failure_info") else failure.message
+    elif info.run_state == RunState.PENDING_ACTIVITY_STATE_STARTED:
+        standing.state = "running"
+        pulses = (decode(payload.data, Pulse) for payload in info.heartbeat_details.payloads)
+        standing.pulse = next((pulse for pulse in pulses if pulse.attempt == info.attempt), None)
+    elif info.status == Status.ACTIVITY_EXECUTION_STATUS_RUNNING:
+        is_cancelled = info.run_state == RunState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
+        standing.state = "dropped" if is_cancelled else "queued"
+    return standing
