@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from .pace import check
@@ -16,6 +17,7 @@ WHITE_SPACE = (
     "\u2028\u2029\u202f\u205f\u3000\ufeff"
 )
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_SLICE_LENGTH = 65_536
 _EXACT = Context(prec=200, rounding=ROUND_HALF_UP)
 
 
@@ -31,7 +33,21 @@ def to_units(text: str) -> str:
 
 def from_units(units: str, lone: str = "surrogatepass") -> str:
     """Ordinary Python text. `lone` is the codec's error handler for half of a pair."""
-    return units if units.isascii() else units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", lone)
+    if units.isascii():
+        return units
+    return "".join(part.encode("utf-16-le", "surrogatepass").decode("utf-16-le", lone) for part in slices_of(units))
+
+
+def slices_of(units: str) -> Iterator[str]:
+    """For work that nothing can interrupt, and that takes seconds on a long text. No slice ends inside a pair."""
+    start = 0
+    while start < len(units):
+        end = start + _SLICE_LENGTH
+        if "\udc00" <= units[end : end + 1] <= "\udfff":
+            end += 1
+        yield units[start:end]
+        start = end
+        check()
 
 
 def without_exponent(number: float) -> str:

@@ -1,5 +1,8 @@
 """Theta's code keeps Pi's plain tools, and its subagents' models get hashline."""
 
+import json
+import re
+
 from harness.model import call
 
 
@@ -37,3 +40,17 @@ def test_code_is_plain_and_a_subagent_edits_by_anchor_in_its_own_directory(proje
         f"@file a.txt#LPJNul-w\n{mark}1#avr|hello" for mark in ("", ">> ")
     ]
     assert (here.read_text(), there.read_text()) == ("after", "bye")
+
+
+def test_edits_that_a_model_sends_as_a_json_string_are_taken(project):
+    path = project.write("a.txt", "one\n")
+    project.write(".pi/theta/main.theta", "---\nmode: subagent\ntools: read, edit as change\n---\n@`work`?")
+
+    def edit(request):
+        tag, anchor = re.search(r"#(\w+)\s+(1#\w+)", request.tool_results[-1]).groups()
+        edits = json.dumps([{"from": anchor, "to": anchor, "content": "two"}])
+        return call("change", path="a.txt", hash=tag, edits=edits)
+
+    project.model.on("work", call("read", path="a.txt"), edit, "done")
+    project.print("/main", "--hashline", "--approve")
+    assert path.read_text() == "two\n"

@@ -21,6 +21,7 @@ SIZE = 'enum Size { Small = "s", Large = "l", Huge = "h" }\n'
         ("let n = 2\n`${n} of ${[n, 1.5]}`", "2 of [2,1.5]"),
         ('let code = "  a\\n  b"\nfn f(c: string): string {\n  `\n    x:\n      ${c}\n  `\n}\nf(code)', "x:\n    a\n  b"),
         ("`a\\n`", "a\n"),
+        ('let s = "a" + "😀".repeat(70000)\n[to_json(s).length - s.length, s.toUpperCase().length]', "[2,140001]"),
         ('" a ".trimStart() + " b ".trimEnd()', "a  b"),
         ("[1].map(x => ({ x }))", '[{"x":1}]'),
         ('(par for x in ["a"] { Err(x) }).errs().map(e => e.describe())', '["a"]'),

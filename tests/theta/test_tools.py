@@ -2,7 +2,7 @@
 
 import json
 
-from harness.model import answer, call
+from harness.model import Reply, answer, call
 from harness.waiting import eventually, is_gone
 
 GUARD = """
@@ -124,3 +124,14 @@ def test_awkward_data_goes_through_unchanged(project, theta):
     pi.prompt(f"/main {odd}")
     assert pi.wait_for_notification("finished").endswith("\n[true,true,true,true]")
     assert project.model.prompts == [f"/main {odd}"]
+
+
+def test_an_answer_beside_a_failed_call_does_not_count_and_an_invalid_one_hides_no_valid_one(project, theta):
+    def reply(*calls):
+        return lambda request: Reply(calls=[(name or request.answer_tool["name"], given) for name, given in calls])
+
+    theta("main", "let first: integer = @`beside`?\nlet second: integer = @`twice`?\n[first, second]", tools="read")
+    project.model.on("beside", reply(("read", {"path": "missing"}), (None, {"value": 1})), reply((None, {"value": 2})))
+    project.model.on("twice", reply((None, {"value": "many"}), (None, {"value": 3})))
+    assert project.print("/main").stdout.splitlines()[-1] == "[2,3]"
+    assert len(project.model.requests) == 3

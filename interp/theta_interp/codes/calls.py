@@ -96,7 +96,9 @@ MALFORMED_TOOLS_FIELD = error(
     "load/malformed-tools-field", "`tools:` must be a list", "write `tools: read, bash`, or one `- entry` a line"
 )
 UNKNOWN_TOOL = error(
-    "load/unknown-tool", "Pi has no tool `{name}`", "install the extension that provides it, or remove it from `tools:`"
+    "load/unknown-tool",
+    "Pi has no tool `{name}`",
+    "install the extension that has it, switch it on if Pi's flags or settings leave it out, or remove it from `tools:`",
 )
 UNRESOLVABLE_THETA_PATH = error(
     "load/unresolvable-theta-path", "`{path}` cannot be read: {reason}", "paths start from the folder of this file"

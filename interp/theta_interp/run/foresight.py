@@ -26,7 +26,9 @@ def answer_tools(module: Module, function: Function | None) -> list[Fields]:
 
 def _answer_types(module: Module, function: Function | None) -> list[Type | None]:
     """Of the queries in a body, and in the plain functions that it reaches. None stands for text."""
-    top_level: list[tree.Statement] = [each for each in module.parsed.body.statements if not isinstance(each, tree.Declaration)]
+    top_level: list[tree.Statement] = [
+        each for each in module.parsed.body.statements if not isinstance(each, tree.Declaration)
+    ]
     pending: list[tuple[Module, tree.Node]] = [
         (module, function.node.body if function else tree.Block(0, 0, top_level))
     ]

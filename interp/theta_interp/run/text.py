@@ -11,7 +11,7 @@ from os.path import commonprefix
 from .. import codes
 from ..check.types import Variant
 from ..containers import ARRAYS, Map, Prefix
-from ..javascript import from_units, number_to_string, to_units, without_exponent
+from ..javascript import from_units, number_to_string, slices_of, to_units, without_exponent
 from ..limits import MAX_STRING_LENGTH
 from ..pace import paced
 from ..values import Err, Ok, Value, wire_fields
@@ -69,7 +69,9 @@ def _json(value: Value, written: dict[int, str]) -> str:
     kind = type(value)
     if kind is str or kind is Variant:
         quoted = encode_basestring(value if kind is str else to_units(value.wire))
-        return quoted if quoted.isascii() else _LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):x}", quoted)
+        if quoted.isascii():
+            return quoted
+        return "".join(_LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):x}", part) for part in slices_of(quoted))
     if kind is float:
         return number_to_string(value) if math.isfinite(value) else "null"
     if value is None or kind is bool:
