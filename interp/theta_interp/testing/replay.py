@@ -8,7 +8,7 @@ from typing import Any
 
 from ..check.model import Environment, Module
 from ..diagnostics import count, listing
-from ..effects import Outcome
+from ..effects import Fields, Outcome
 from ..effects.request import NO_DEFAULT, AnOutcome
 from ..effects.tools import AskHuman, Now, Sleep, TimeoutOutcome
 from ..effects.turns import Turn, TurnOutcome
@@ -26,7 +26,17 @@ from .yaml_text import Located
 
 async def replay(module: Module, recording: Recording) -> None:
     """Raises `DivergenceError` at the first thing that is not as the test says."""
-    host = _Replay(module, recording)
+    await _play(module, recording, _Replay(module, recording))
+
+
+async def reworded(module: Module, recording: Recording) -> dict[int, Fields]:
+    """The steps whose prompts have changed, as they are now, by index. Any other change raises `DivergenceError`."""
+    host = _Rewording(module, recording)
+    await _play(module, recording, host)
+    return host.reworded
+
+
+async def _play(module: Module, recording: Recording, host: _Replay) -> None:
     ending = await play(module, recording.arguments, host, Path(PROJECT), Environment())
     wanted, found = recording.ending, host.hide(ending_of(ending))
     if unused := recording.steps[host.taken :]:
@@ -85,13 +95,43 @@ class _Replay(Host):
             return None
         if step is None:
             raise DivergenceError("the test has no step for this", effect.span, {}, asked)
-        wanted, matches = asked_in(step), same if self._is_exact else _is_part
-        if not (is_alike and (matches(wanted, asked) or matches(wanted, self.hide(asked)))):
+        wanted = asked_in(step)
+        if not (is_alike and self._agrees(wanted, asked)):
             shown = asked if self._is_exact or not is_alike else {key: asked[key] for key in wanted if key in asked}
             reason = f"this is not what line {step.line} of the test says"
             raise DivergenceError(reason, effect.span, wanted or dict(step), shown)
         self.taken += 1
         return step
+
+    def _agrees(self, wanted: Fields, asked: Fields) -> bool:
+        matches = same if self._is_exact else _is_part
+        return matches(wanted, asked) or matches(wanted, self.hide(asked))
+
+
+class _Rewording(_Replay):
+    """Lets the wording of a query differ."""
+
+    def __init__(self, module: Module, recording: Recording) -> None:
+        super().__init__(module, recording)
+        self.reworded: dict[int, Fields] = {}
+        self._prompts = {step.get("query") for step in recording.steps}
+
+    def _agrees(self, wanted: Fields, asked: Fields) -> bool:
+        if super()._agrees(wanted, asked):
+            return True
+        asked = self.hide(asked)
+        if "query" not in asked or not same(_without_wording(wanted), _without_wording(asked)):
+            return False
+        if asked["query"] != wanted.get("query") and asked["query"] in self._prompts:
+            return False  # it has moved, and would get another query's answer
+        given = {key: value for key, value in self._steps[self.taken].items() if key not in wanted}
+        self.reworded[self.taken] = asked | given
+        return True
+
+
+def _without_wording(asked: Fields) -> Fields:
+    """A schema has descriptions. If more of it has changed, the answer no longer fits, and the run goes another way."""
+    return {**asked, "query": "", "system": "", "schema": "schema" in asked}
 
 
 def _is_part(wanted: Json, found: Json, key: str = "") -> bool:

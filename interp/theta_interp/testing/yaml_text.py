@@ -103,6 +103,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(Located, _Dumper.represent_dict)
 _Dumper.add_representer(list, _Dumper.represent_items)
 
 

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="record through Pi, for real; name=value gives one theta's arguments",
     )
     way.add_argument("--save", metavar="ID", help="make a test of a past run")
+    way.add_argument("--accept", action="store_true", help="take changed prompts, and keep the recorded answers")
     group.add_argument("--case", metavar="CASE", help="record to NAME.CASE.test.yaml")
     group.add_argument("--answer", metavar="TEXT", action="append", default=[], help="for the next `ask_human`")
     add_pi_flags(parser)
@@ -53,6 +54,11 @@ def run(arguments: argparse.Namespace) -> int:
 
         return _test([save(arguments.save, arguments.case)], arguments.junit, {})
     cases = find_cases(paths or [Path()])
+    if arguments.accept:
+        from .recording import accept
+
+        judge = Judge()
+        return _test(cases, arguments.junit, {case: failure for case in cases if (failure := accept(case, judge))})
     if not arguments.update:
         return _test(cases, arguments.junit, {})
     from .recording import narrowed, record

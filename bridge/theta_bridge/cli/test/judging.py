@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Awaitable
 from pathlib import Path
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import anyio
 
@@ -23,6 +24,7 @@ from ..failure import CommandError
 from .cases import Case
 
 _MOST_SECONDS = 60
+_T = TypeVar("_T")
 
 
 class Verdict(NamedTuple):
@@ -49,7 +51,7 @@ class Judge:
                 given = "".join(f" {each.name}=…" for each in module.header.params if each.default is None)
                 command = f"theta test -u {shlex.quote(str(case.theta))}{given}"
                 raise CommandError(f"it has no test; write {case.test.name}, or record one: {command}")
-            anyio.run(_replay_in_time, module, recording_in(case.test))
+            anyio.run(in_time, replay(module, recording_in(case.test)))
         except DivergenceError as difference:
             failure = difference
         except CommandError as error:
@@ -73,7 +75,7 @@ def recording_in(test: Path) -> Recording:
         raise CommandError(f"{test}:{error.line}: {error}") from None
 
 
-async def _replay_in_time(module: Module, recording: Recording) -> None:
+async def in_time(replaying: Awaitable[_T]) -> _T:
     with anyio.move_on_after(_MOST_SECONDS):
-        return await replay(module, recording)
+        return await replaying
     raise CommandError(f"it did not end in {_MOST_SECONDS} s; look for an endless loop")

@@ -1,4 +1,4 @@
-"""Makes test files: from a new run in Pi, or from a past one."""
+"""Makes test files: from a new run in Pi, from a past one, or from themselves with new prompts."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from tempfile import TemporaryDirectory
 
 import anyio
 
+from theta_interp.diagnostics import count
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import printable
 from theta_interp.source import reason_of, short_path
-from theta_interp.testing.format import Recording
+from theta_interp.testing.format import Recording, text_of
 from theta_interp.testing.portable import Paths
+from theta_interp.testing.replay import reworded
 from theta_interp.testing.transcribe import transcribe
 
 from ...messages import RunRequest
@@ -23,7 +25,7 @@ from ..failure import CommandError
 from ..journals import opened_run
 from ..running import started_pi
 from .cases import Case
-from .judging import Judge, recording_in
+from .judging import Judge, in_time, recording_in
 
 
 def narrowed(cases: list[Case], paths: list[Path], name: str | None) -> list[Case]:
@@ -94,12 +96,34 @@ def save(run_id: str, name: str | None) -> Case:
     return case
 
 
+def accept(case: Case, judge: Judge) -> str | None:
+    """Gives the reason if it fails. The test is then as it was."""
+    try:
+        recording = recording_in(case.test) if os.path.lexists(case.test) else None
+        if not (recording and recording.is_recorded):
+            return None
+        if changed := anyio.run(in_time, reworded(judge.module(case.theta), recording)):
+            steps = [changed.get(index, step) for index, step in enumerate(recording.steps)]
+            _replace(case.test, text_of(recording.arguments, steps, recording.ending))
+            print(f"Accepted {count(len(changed), 'changed prompt')} in {printable(str(case.test))}.")
+    except DivergenceError as difference:
+        advice = "More than the wording of prompts has changed, so record it again with -u."
+        return f"not accepted: {difference.describe(Path.cwd())}\n{advice}"
+    except CommandError as error:
+        return str(error)
+    return None
+
+
 def _write(case: Case, journal: Journal) -> None:
     try:
         text = anyio.run(transcribe, journal, Judge().module(case.theta))
     except DivergenceError as difference:
         raise CommandError(f"{case.theta} does not do what it did: {difference.describe(Path.cwd())}") from None
-    target = Path(os.path.realpath(case.test))
+    _replace(case.test, text)
+
+
+def _replace(test: Path, text: str) -> None:
+    target = Path(os.path.realpath(test))
     draft = target.with_name(f".{target.name}.new")
     try:
         draft.write_text(text, "utf-8")
@@ -107,4 +131,4 @@ def _write(case: Case, journal: Journal) -> None:
     except OSError as error:
         if os.path.exists(draft):
             draft.unlink()
-        raise CommandError(f"{case.test} cannot be written: {reason_of(error)}") from None
+        raise CommandError(f"{test} cannot be written: {reason_of(error)}") from None
