@@ -1,0 +1,67 @@
+"""`theta run` and `theta resume` among other commands, in real Pi."""
+
+import json
+import os
+import shlex
+
+from api.support import THETA, theta, write
+from harness.model import Reply
+from harness.terminal import TerminalPi
+
+
+def test_input_arrives_exactly_and_json_is_all_that_stdout_has(here):
+    body = """
+        theta_print({ text: "for the person" })?
+        theta_progress({ message: "halfway", done: 1, total: 2 })?
+        let reply = ask_human({ question: "Well?" })?
+        par for part in [diff, tags[0], reply, ""] { if part == "" { Err("empty")? }\npart + limit.toString() }
+    """
+    params = "params:\n  diff: string\n  tags: array<string>\n  limit: integer"
+    write(here, body, f"{params}\ntools: theta_print, theta_progress, ask_human")
+    here.write("given.json", '\ufeff{"tags": ["a,b"], "limit": 1}\r\n')
+    diff = '\ufeff  -a\r\n+"é" $HOME=1\t\0\n\n'
+    options = ["--stdin", "diff", "--arguments", "given.json", "limit=2", "--format", "json"]
+    status, output, log = theta("run", "job.theta", *options, stdin=diff.encode())
+    waiting = json.loads(output)
+    assert (status, waiting["state"], waiting["question"]) == (75, "waiting", "Well?")
+    assert "for the person\n" in log and "1/2 halfway\n" in log and "\x1b" not in log and "warning" not in log
+
+    status, output, _ = theta("resume", waiting["id"], "--stdin", "--format", "json", stdin=b"two\nlines\n")
+    done = json.loads(output)
+    assert (status, done["state"], done["failed_lanes"]) == (0, "finished", 1)
+    assert done["value"] == [{"Ok": f"{diff}2"}, {"Ok": "a,b2"}, {"Ok": "two\nlines2"}, {"Err": "empty"}]
+
+
+def test_input_that_nothing_takes_gets_a_warning(here):
+    write(here, "file", "params:\n  file: string")
+    status, output, log = theta("run", "job.theta", "file=/dev/stdin", stdin=b"a diff")
+    assert (status, output) == (0, "/dev/stdin\n") and "nothing read the piped input; --stdin NAME" in log
+
+
+def test_bad_input_is_refused_with_its_cause(here):
+    write(here, "n", "params:\n  n: integer")
+    for options, stdin, reason in [
+        (["--arguments", "-"], b"[1]", "must hold one JSON object"),
+        (["--arguments", "-"], b'{"n": ', "is not JSON"),
+        (["--arguments", "-"], b'{"n": 1e999}', "is not JSON"),
+        (["--arguments", "absent.json"], b"", "absent.json cannot be read"),
+        (["--arguments", "-", "--stdin", "n"], b"", "both want standard input"),
+    ]:
+        status, output, log = theta("run", "job.theta", *options, stdin=stdin)
+        assert (status != 0, output) == (True, "") and reason in log, log
+    assert "invalid choice: 'abc'" in theta("resume", "--stdin", "abc", stdin=b"yes")[2]
+    status, output, _ = theta("run", "job.theta", "--stdin", "m", "--format", "json", stdin=b"1")
+    assert status == 1 and "there is no parameter `m`; it takes `n`" in json.loads(output)["error"]
+
+
+def test_on_a_terminal_progress_is_one_line_and_a_value_is_only_text(here):
+    write(here, "@`first`?\n@`second`?")
+    here.model.on("second", Reply("a\x1b[2J\x1b]0;title\x07\x1b[31mb\x9b2Jc\rd", delay=1))
+    script = f"echo before; {shlex.quote(THETA)} run job.theta; echo after $?; sleep 100"
+    terminal = TerminalPi(["sh", "-c", script], here.dir, os.environ, 80, 24)
+    here.callback(terminal.close)
+    screen = terminal.wait_for(r"\[1 request · 20 tokens · \$0.02\] job: asks: second")
+    assert "first" not in screen
+    before, *value, after = terminal.wait_for("after").strip().splitlines()
+    assert (before, after) == ("before", "after 0") and value[0].startswith("a"), value
+    assert "request" not in "".join(value) and "\x1b" not in terminal.screen(colors=True)
