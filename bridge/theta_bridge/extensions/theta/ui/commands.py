@@ -24,23 +24,24 @@ from ..settings import Settings, read_settings, settings_files
 from . import notes
 from .background_check import BackgroundCheck
 from .card import Cards
+from .delegating import Delegation
 from .unknown_commands import UnknownCommands
 
 if TYPE_CHECKING:
-    from ....messages import ResumeRequest, RunRequest
+    from ....messages import ResumeRequest, RunOutcome, RunRequest
     from ..discovery.loading import Loader
     from ..engine import Engine
     from .waiting import WaitingRuns
 
 _RESERVED = ("theta-status", "theta-resume", "theta-serve")
 # The terminal takes these before any extension sees them.
-_OF_THE_TERMINAL = (
+OF_THE_TERMINAL = (
     *("bug", "changelog", "clone", "compact", "copy", "export", "fork", "hotkeys", "import", "login", "logout"),
     *("model", "name", "new", "quit", "reload", "resume", "scoped-models", "session", "settings", "share"),
     *("thinking", "tree", "trust"),
 )
 # pi-theta has no such commands, so a theta of that name wins.
-_YIELDING = ("thetas", "theta-runs", "loop", "monitors")
+_YIELDING = ("thetas", "theta-runs", "theta-do", "theta-save", "loop", "monitors")
 _HEAD_START_SECONDS = 0.3  # for a command given at the start, before other files are checked
 _LAST_LOOK_SECONDS = 0.5
 _LOOK_FOR_WAITING_SECONDS = 1  # out of the way of Pi's start
@@ -54,6 +55,7 @@ class Commands:
         self._displaced: dict[str, Callable[[], None]] = {}  # puts back a command that has yielded
         self._checker, self._checking = BackgroundCheck(pi), anyio.CancelScope()
         self._watcher, self._unknown = Watcher(pi), UnknownCommands(pi)
+        self._delegation = Delegation(pi, self)
 
     def start(self) -> None:
         pi = self._pi
@@ -64,6 +66,7 @@ class Commands:
         pi.commands.add("theta-runs", self._inspect, about, self._complete_inspect)
         if pi.session.mode == "print":
             pi.commands.add("theta-serve", self._serve, "What the `theta` command asks of Pi")
+        self._delegation.start()
         for kind in (notes.NOTE, notes.PRINTED):
             pi.ui.declare_entry(kind)
         self._scan({command["name"] for command in pi.session.commands}, _HEAD_START_SECONDS)
@@ -99,10 +102,12 @@ class Commands:
         pi, read_at = self._pi, time()
         settings = self._settings = read_settings(pi.session, self._settings)
         pi.gate.is_local_allowed = settings.values["localExec"]
+        self._delegation.follow_setting(settings.values["runTool"])
         of_python = set(pi.commands) - self._descriptions.keys() - {*_YIELDING}
-        reserved = {*_RESERVED, *(_OF_THE_TERMINAL if pi.session.mode == "tui" else ())}
+        reserved = {*_RESERVED, *(OF_THE_TERMINAL if pi.session.mode == "tui" else ())}
         self._discovery = discover(pi.session, settings, taken | reserved | of_python, _YIELDING)
         pi.commands.only_if_typed = {name for name, found in self._discovery.commands.items() if found.is_unvetted}
+        pi.commands.only_if_typed.add("theta-save")  # a model writes loops' prompts too
         self._discovery.problems[:0] = settings.problems
         self._register()
         self._unknown.expect(self._discovery.problems)
@@ -148,27 +153,32 @@ class Commands:
         from ....messages import RunRequest
 
         if found := self._discovery.commands.get(name):
-            await self._carry_out(RunRequest(theta=str(found.path), text=text))
+            await self.carry_out(RunRequest(theta=str(found.path), text=text))
 
     async def _resume(self, text: str) -> None:
         from .waiting import request_in
 
-        await self._carry_out(request_in(text))
+        self._delegation.hear_of_resume(await self.carry_out(request_in(text)))
 
-    async def _carry_out(self, request: RunRequest | ResumeRequest) -> None:
+    async def carry_out(
+        self, request: RunRequest | ResumeRequest, started: Callable[[str], None] = lambda _: None
+    ) -> RunOutcome:
+        """`started` gets the run's id."""
         from .reports import CommandClient
 
-        def hide(run_id: str) -> None:
+        def begin(run_id: str) -> None:
+            started(run_id)
             if "_waiting" in vars(self):
                 self._waiting.hide(run_id)
 
         if not self._pi.session.has_ui:
             self._checker.unread.clear()  # the run tells of its own mistakes, and others' are beside the point
-        client = CommandClient(self._pi, self._cards, self._settings.values["progress"], hide)
+        client = CommandClient(self._pi, self._cards, self._settings.values["progress"], begin)
         outcome = await self.engine.run(request, client)
         client.report(outcome)
         if outcome.state == "waiting" and outcome.id and self._pi.session.has_ui:
             self._waiting.show(outcome.id)
+        return outcome
 
     async def _serve(self, text: str) -> None:
         from .serving import serve
