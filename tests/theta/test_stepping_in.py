@@ -45,7 +45,7 @@ def test_steer_stop_and_restart_lanes_then_resume_after_a_kill(project, theta):
     screen = pi.wait_for(r"(?s)8/12  8 done  4 running.*work\(item4\) .*bash until")
     assert "/theta-runs" in screen
     pi.enter("/theta-runs")
-    pi.wait_for(r"par for  12 in all: 8 done, 4 running")
+    pi.wait_for(r"par for  8 done, 4 running of 12")
 
     pi.press("Down", "Down", "Down", "Enter")
     pi.wait_for(r"(?s)1/1  item1  work.*Prompt  do item1.*Call of bash .*until")

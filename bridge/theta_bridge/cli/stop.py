@@ -62,9 +62,11 @@ def _stop_call(path: Path, journal: Journal, place: str) -> None:
         raise CommandError(f"step {place} is no subagent; {advice}")
     name = printable(f"{call.name}({call.label}) at {call.place}")
     give(path, "stop", call.place)
-    if not _comes_true(journal, lambda: call.cause == "stopped" or journal.state != "running"):
+    if not _comes_true(
+        journal, lambda: (call.ended is not None and call.cause != "cut_short") or journal.state != "running"
+    ):
         raise CommandError(f"{name} has been told to stop, but has not ended yet")
-    print(f"Stopped {name}.")
+    print(f"Stopped {name}." if call.cause == "stopped" else f"{name} ended before it could be stopped.")
 
 
 def _comes_true(journal: Journal, condition: Callable[[], bool]) -> bool:

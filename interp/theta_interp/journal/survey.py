@@ -90,4 +90,4 @@ class Survey:
 
 def describe_lanes(tally: Counter[str]) -> str:
     states = ("done", "failed", "running", "unfinished", "waiting")
-    return f"{tally.total()} in all: " + ", ".join(f"{tally[state]} {state}" for state in states if tally[state])
+    return ", ".join(f"{tally[state]} {state}" for state in states if tally[state]) + f" of {tally.total()}"

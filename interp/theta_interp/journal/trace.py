@@ -70,7 +70,7 @@ def _row(steps: Sequence[Step], depth: int, survey: Survey, sources: dict[Source
         "source": sources[inmost.source] if inmost.source else None,
         "line": inmost.line if step.place else 0,
         "rounds": rounds.count if rounds else inmost.usage.requests,
-        "uses": uses_of(inmost),
+        "uses": [] if len(steps) > 1 and state == "done" else uses_of(inmost),  # so that it is one line
         "controls": [{"action": each.action, "text": each.text, "time": each.time} for each in controls],
         **next(({"queue": each.queue, "worker": each.worker} for each in steps if each.queue), {}),
     }

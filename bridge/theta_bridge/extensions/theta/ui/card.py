@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _VIEWS = ("off", "min", "tree")
 _REFRESH_SECONDS = 0.25
-_BAR_WIDTH, _NAME_WIDTH, _MOST_LINES = 12, 30, 14
+_BAR_WIDTH, _MOST_LINES = 12, 14
 
 
 class Cards:
@@ -68,7 +68,7 @@ class Cards:
             share = (room - len(lines)) // (len(shown) - number)  # what one leaves is for the next
             lines.append(_heading(run, with_keys=number == 0))
             if self._view == "tree" and shown is runs:
-                lines += _body(run.status, self._runs[run], share - 1)
+                lines += _body(run.status, self._runs[run], columns, share - 1)
         if shown is not runs:
             lines.append([styled(f"and {len(runs) - len(shown)} more runs", "dim")])
         return {"lines": lines}
@@ -104,7 +104,7 @@ def _heading(run: Run, with_keys: bool) -> Line:
     return [*line, styled(" · /theta-runs · Esc stops", "dim")] if with_keys else line
 
 
-def _body(status: Status, with_names: bool, room: int) -> list[Line]:
+def _body(status: Status, with_names: bool, columns: int, room: int) -> list[Line]:
     """What matters most comes first, as the rest may not fit."""
     lines: list[Line] = [[styled(f"  {wait}", "warning")] for wait in status.waits.values()]
     loops = _loops(status)
@@ -117,7 +117,7 @@ def _body(status: Status, with_names: bool, room: int) -> list[Line]:
         tally = {"running": len(status.subagents), **status.ended}
         lines.append([styled(f"  subagents: {', '.join(f'{n} {state}' for state, n in tally.items())}", "muted")])
     if with_names:
-        lines += _subagents(status, room - len(lines))
+        lines += _subagents(status, columns, room - len(lines))
     return lines[:room]
 
 
@@ -138,7 +138,7 @@ def _loop(tally: Counter[str], span: Span | None) -> Line:
     return [*line, styled(_where(span), "dim")] if span else line
 
 
-def _subagents(status: Status, room: int) -> list[Line]:
+def _subagents(status: Status, columns: int, room: int) -> list[Line]:
     """Those that have been running longest."""
     total = len(status.subagents)
     shown = list(islice(status.subagents.items(), total if total <= room else max(0, room - 1)))
@@ -147,7 +147,7 @@ def _subagents(status: Status, room: int) -> list[Line]:
     from .columns import fitted, width_of  # slow to import, and Pi's start waits for this module
 
     names = [f"{call.name}({subagent.label})" if subagent.label else call.name for call, subagent in shown]
-    width = min(_NAME_WIDTH, max(map(width_of, names)))
+    width = min(columns // 2, max(map(width_of, names)))
     lines: list[Line] = []
     for name, (_, subagent) in zip(names, shown, strict=True):
         age = styled(f" {duration(monotonic() - subagent.started):>6}  ", "dim")

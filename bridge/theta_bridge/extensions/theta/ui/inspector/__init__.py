@@ -6,13 +6,12 @@ It reads journals and gives orders as `theta trace` and `theta stop` do, so a ru
 from __future__ import annotations
 
 import math
-from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from functools import partial
 
 import anyio
 
-from theta_interp.journal.reading import read
+from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
@@ -20,7 +19,7 @@ from theta_interp.journal.writer import JournalError
 from .....orders import Action, OrderError, give
 from .....pi import Pi, PiError
 from .....pi.pictures import Line, Picture, lines_of, styled
-from ..columns import wrapped
+from ..columns import fitted, wrapped
 from .lanes import Lanes
 from .prompts import Confirmation, Field
 from .runs import RunList
@@ -37,7 +36,9 @@ _BINDINGS = {
 }
 _MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "home": -math.inf, "g": -math.inf, "end": math.inf, "G": math.inf}
 _PAGES = {"pageUp": -1, "pageDown": 1, "space": 1}
+_ORDERS: dict[str, Action] = {"m": "steer", "s": "stop", "r": "restart"}
 _REFRESH_SECONDS, _MESSAGE_SECONDS = 0.3, 5
+_LABEL_WIDTH = 40
 
 
 async def inspect(pi: Pi, store: Store, run_id: str) -> None:
@@ -89,16 +90,18 @@ class Inspector(ExitStack):
     async def press(self, key: str, typed: str) -> None:
         """`key` follows the person's bindings, and `typed` does not. Both are empty when only time has passed."""
         try:
-            if key and self._prompt:
-                prompt, self._prompt = self._prompt, None
-                if await prompt.press(key, typed):
-                    self._prompt = prompt
-            elif key:
+            if key:
                 self._message_until = 0
-                await self._obey(key)
+                await (self._answer(self._prompt, key, typed) if self._prompt else self._obey(key))
             await (self._lanes or self._runs).refresh()
         except (JournalError, OrderError) as error:
             self._say(str(error), "error")
+
+    async def _answer(self, prompt: Field | Confirmation, key: str, typed: str) -> None:
+        """A field whose message is refused stays open, so that the words are not lost."""
+        self._prompt = prompt if isinstance(prompt, Field) else None
+        if not await prompt.press(key, typed):
+            self._prompt = None
 
     async def _obey(self, key: str) -> None:
         if key in _MOVES or key in _PAGES:
@@ -133,48 +136,42 @@ class Inspector(ExitStack):
         self._runs.select(journal.id)
 
     async def _act(self, key: str, lanes: Lanes) -> None:
-        def order(action: Action, place: str, done: str) -> Callable[..., Awaitable[None]]:
-            return partial(self._order, lanes.journal.id, action, place, done)
-
+        journal = lanes.journal
+        step = journal.steps.get(self._transcript.place if self._transcript else lanes.selected)
         if key == "f" and not self._transcript:
             lanes.next_filter()
         elif key == "/" and not self._transcript:
             self._prompt = Field("Find", changed=lanes.find)
-        elif key in ("p", "m", "s", "r") and lanes.journal.state != "running":
-            raise OrderError(f"This run is not running. {_advice(lanes, self._subject(lanes))}")
-        elif key == "p" and lanes.journal.is_paused:
-            await order("unpause", "", "The run goes on.")()
+        elif key in ("p", *_ORDERS) and journal.state != "running":
+            raise OrderError(f"This run is not running. {_advice(journal, step)}")
+        elif key == "p" and journal.is_paused:
+            await self._order(journal, "unpause", "", "The run goes on.")
         elif key == "p":
-            await order("pause", "", "Paused: no new request starts. Press p to go on.")()
-        elif key in ("m", "s", "r"):
-            call = self._call(lanes)
-            name = f"{call.name}({call.label[:24]})" if call.place else f"/{call.name}"
-            if key == "m":
-                self._prompt = Field(
-                    f"Tell {name}", order("steer", call.place, f"{name} hears it before its next reply.")
-                )
-            elif key == "s":
-                result = "Its caller gets a `cancelled` error, and goes on." if call.place else "It can be resumed."
-                self._prompt = Confirmation(f"Stop {name}? {result}", order("stop", call.place, f"Stopped {name}."))
-            elif call.place:
-                question = f"Restart {name}? It repeats what it has done, with tool calls that changed something."
-                question += " Nothing is undone."
-                self._prompt = Confirmation(question, order("restart", call.place, f"Restarted {name}."))
-            else:
-                raise OrderError("That is the run itself. Select one of its subagents.")
+            await self._order(journal, "pause", "", "Paused: no new request starts. Press p to go on.")
+        elif key in _ORDERS:
+            call = step and lanes.survey.call_for(step)
+            if not call:
+                raise OrderError("Select a subagent that is running.")
+            self._prompt = self._prompt_for(journal, _ORDERS[key], call)
 
-    def _subject(self, lanes: Lanes) -> Step | None:
-        return lanes.journal.steps.get(self._transcript.place if self._transcript else lanes.selected)
+    def _prompt_for(self, journal: Journal, action: Action, call: Step) -> Field | Confirmation:
+        """The order is for this call, though its lane may have gone on to another before the person has answered."""
+        name = f"{call.name}({fitted(call.label, _LABEL_WIDTH).rstrip()})" if call.place else f"/{call.name}"
+        order = partial(self._order, journal, action, call.place)
+        if action == "steer":
+            if not any(each.is_subagent for each in (call, *call.holders())):
+                raise OrderError(f"{name} is no subagent, so it cannot be steered.")
+            return Field(f"Tell {name}", partial(order, f"{name} hears it before its next reply."))
+        if action == "stop":
+            result = "Its caller gets a `cancelled` error, and goes on." if call.place else "It can be resumed."
+            return Confirmation(f"Stop {name}? {result}", partial(order, f"Stopped {name}."))
+        if not call.place:
+            raise OrderError("That is the run itself. Select one of its subagents.")
+        result = "It repeats what it has done, even tool calls that changed something. Nothing is undone first."
+        return Confirmation(f"Restart {name}? {result}", partial(order, f"Restarted {name}."))
 
-    def _call(self, lanes: Lanes) -> Step:
-        step = self._subject(lanes)
-        call = step and lanes.survey.call_for(step)
-        if not call:
-            raise OrderError("Select a subagent that is running.")
-        return call
-
-    async def _order(self, run_id: str, action: Action, place: str, done: str, text: str = "") -> None:
-        await anyio.to_thread.run_sync(lambda: give(self._store.find(run_id), action, place, text))
+    async def _order(self, journal: Journal, action: Action, place: str, done: str, text: str = "") -> None:
+        await anyio.to_thread.run_sync(lambda: give(self._store.find(journal.id), action, place, text))
         self._say(done, "success")
 
     def _say(self, text: str, color: str) -> None:
@@ -190,14 +187,15 @@ class Inspector(ExitStack):
         return {"lines": [*head, *body, *([] for _ in range(self._page - len(body))), *foot][-rows:]}
 
     def _foot(self, columns: int, hints: str) -> list[Line]:
-        if self._prompt:
-            return self._prompt.lines(columns)
         text, color = self._message if anyio.current_time() < self._message_until else ("", "muted")
-        return [*lines_of("\n".join(wrapped(text, columns)[:3]), color), [styled(hints, "dim")]]
+        message = lines_of("\n".join(wrapped(text, columns)[:3]), color)
+        if self._prompt:
+            return [*(message if text else ()), *self._prompt.lines(columns)]
+        return [*message, [styled(hints, "dim")]]
 
 
-def _advice(lanes: Lanes, step: Step | None) -> str:
-    command = f"/theta-resume {lanes.journal.id}"
+def _advice(journal: Journal, step: Step | None) -> str:
+    command = f"/theta-resume {journal.id}"
     if step and step.place:
         return f"To run this step again: {command} --retry {step.place}"
-    return "" if lanes.journal.state == "finished" else f"To continue: {command}"
+    return "" if journal.state == "finished" else f"To continue: {command}"

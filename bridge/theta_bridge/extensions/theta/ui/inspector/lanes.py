@@ -101,7 +101,7 @@ class Lanes:
                 styled(f"  run {journal.id}  ", "dim"),
                 styled(state, color_of(state)),
             ],
-            [styled(fitted(spent, columns - width_of(position)), "muted"), styled(position, "muted")],
+            [styled(fitted(spent, columns - width_of(position) - 1), "muted"), styled(f" {position}", "muted")],
         ]
 
     def body(self, columns: int, room: int) -> list[Line]:

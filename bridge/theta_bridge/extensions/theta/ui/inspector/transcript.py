@@ -73,7 +73,7 @@ class Transcript:
         for text in own[-1].steering:
             yield from self._text("Steered", f"{text} (not heard yet)", columns)
         ending = failure_of(own) if step.place else journal.end and journal.end.text
-        if ending:
+        if ending and not (step.place and any(each.traits and each.failure for each in self._lanes.survey.row(step))):
             yield from self._text("Error" if step.failure else "Outcome", ending, columns)
 
     def _title(self, step: Step, title: str) -> Line:
