@@ -2,7 +2,7 @@
 
 import re
 
-from harness.model import call, slowly
+from harness.model import Reply, call, slowly
 
 
 def test_the_card_stays_readable_and_escape_stops_the_run(project, theta):
@@ -40,13 +40,16 @@ def test_escape_stops_an_endless_loop_and_a_turn(project, theta):
     project.model.on("hangs", slowly(60, "late"))
     theta("spin", "while true { let _ = 1 }")
     theta("asks", "while true { let _ = @`hangs` }")
+    project.model.on("limited", Reply("Too many requests", status=429))
+    theta("waits", "@`limited`?", "subagent", patience=600)
     pi = project.terminal()
-    for name, sign in (("spin", "θ /spin"), ("asks", "hangs\n")):
+    waiting = r"θ /waits.*\n  waiting out scripted's rate limit until \d\d:\d\d"
+    for name, sign in (("spin", "θ /spin"), ("asks", "hangs\n"), ("waits", waiting)):
         pi.enter(f"/{name}")
         pi.wait_for(sign)
         pi.press("Escape")
         pi.wait_for(f"theta /{name} cancelled")
-    assert len(project.model.requests) <= 1
+    assert project.model.prompts.count("hangs") <= 1
 
 
 def test_completion_and_the_final_value(project, theta):
@@ -64,8 +67,12 @@ def test_completion_and_the_final_value(project, theta):
     pi.press("Enter")
     assert r'["\"falling\"","\u001b[2J"]' in pi.wait_for("theta /sort finished")
 
+    theta("theta-runs", "1")
     theta("later", "1", description="Made meanwhile")
     theta("broken", "let x = (")
     pi.wait_for("broken.theta:4:")
     pi.type("/late")
     pi.wait_for("Made meanwhile")
+    pi.press("C-u")
+    pi.enter("/theta-runs")
+    pi.wait_for("theta /theta-runs finished")
