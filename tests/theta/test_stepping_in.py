@@ -11,9 +11,13 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
+import pytest
 
-from harness.model import call, slowly
+from harness.model import answer, call, slowly
 from harness.waiting import eventually
+from theta_bridge.orders import OrderError, give
+from theta_interp.journal.reading import read
+from theta_interp.journal.store import Store
 
 LANES = """
     subagent fn work(item: string): string { @`do ${item}`? }
@@ -26,9 +30,9 @@ def until_there_is(name):
     return call("bash", command=f"until [ -e {name} ]; do sleep 0.1; done")
 
 
-def steps_of(project):
-    trace = json.loads(project.theta("trace", "--format", "json").stdout)
-    return trace, {step["place"]: step for step in trace["steps"]}
+def look_at(path, question):
+    with read(path) as journal:
+        return question(journal)
 
 
 def test_steer_stop_and_restart_lanes_then_resume_after_a_kill(project, theta):
@@ -66,7 +70,10 @@ def test_steer_stop_and_restart_lanes_then_resume_after_a_kill(project, theta):
     (pid,) = [each.pid for each in psutil.Process(pi.pid).children() if "python" in each.name()]
     for each in (pi.pid, pid):
         os.kill(each, signal.SIGKILL)
-    eventually(lambda: steps_of(project)[0]["state"] == "crashed")
+    (path,) = Store.of(project.agent_dir).all()
+    eventually(lambda: look_at(path, lambda journal: journal.state == "crashed"))
+    with pytest.raises(OrderError, match="it is not under way"):
+        give(path, "pause")
     project.write("go", "")
     resumed = project.theta("resume", "--redo", "--format", "json")
     outcome = json.loads(resumed.stdout)
@@ -135,6 +142,50 @@ def test_a_detached_run_is_followed_paused_and_stopped_from_elsewhere(project, t
     assert project.theta("trace", "--follow").returncode == 0
     pi.press("Left", "Left")
     pi.wait_for(rf"{run_id}  finished  /twelve")
+
+
+def test_orders_reach_nested_and_typed_subagents_of_a_resumed_run_in_print_mode(project, theta):
+    def scorer(request):
+        return answer(len(request.texts("user"))) if request.tool_results else until_there_is("go")
+
+    project.model.on("", scorer)
+    project.configure(theta={"maxRequests": 2})
+    body = """
+        subagent fn score(team: string, n: integer): integer { @<integer>`score ${team}${n}`? }
+        subagent fn team(name: string) {
+          let scores = par for n in [0, 1] { score(name, n)? }
+          scores.map(each => match each { Ok(n) => n, Err(_) => 0 })
+        }
+        let teams = par for name in ["a", "b", "c"] { team(name)? }
+        teams.map(each => match each { Ok(scores) => scores, Err(_) => [] })
+    """
+    theta("nested", body, "subagent", tools="bash")
+
+    def until_tools_run(number):
+        eventually(lambda: look_at(path, lambda run: sum(bool(step.rounds()) for step in run.under_way()) == number))
+
+    first = project.start("/nested")
+    (path,) = eventually(lambda: project.model.requests and Store.of(project.agent_dir).all())
+    until_tools_run(6)
+    assert give(path, "stop", "1/2") == "1/2/1"
+    assert give(path, "stop", "1/1/1/1/0") == "1/1/1/1/0/1"
+    for place, reason in (("1/1/1/1/0", "no subagent is"), ("1", "several subagents are")):
+        eventually(lambda: look_at(path, lambda run: run.steps["1/1/1/1/0"].failure))
+        with pytest.raises(OrderError, match=reason):
+            give(path, "stop", place)
+    give(path, "stop")
+    assert "theta /nested cancelled" in first.communicate()[1]
+
+    second = project.start("/theta-resume --redo")
+    eventually(path.with_suffix(".orders").exists)
+    until_tools_run(3)
+    give(path, "restart", "1/0")
+    eventually(lambda: project.model.prompts.count("score a1") == 2 and project.model.prompts.count("score a0") == 2)
+    give(path, "steer", "1/0/1/1/1", "Think again.")
+    project.write("go", "")
+    assert second.communicate()[0] == "[[1,2],[0,1],[]]\n"
+    saved = project.theta("test", "--save", path.stem)
+    assert "1 passed" in saved.stdout, saved.stdout + saved.stderr
 
 
 def test_a_run_that_cannot_be_detached_says_why(project, theta):

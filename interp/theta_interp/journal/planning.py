@@ -104,7 +104,8 @@ class _Planner:
             in_lanes = [
                 step for step in failures if any(h.kind == "lane" and h.place in failed for h in step.holders())
             ]
-            await self.rewind([step for step in in_lanes if state == "cancelled" or step.kind == "turn"], [])
+            unintended = [step for step in in_lanes if step.cause != "stopped"]
+            await self.rewind([step for step in unintended if state == "cancelled" or step.kind == "turn"], [])
 
     def conclude(self) -> Plan:
         result, journal, rehearsal = self._plan, self._journal, self.rehearsal
