@@ -13,7 +13,21 @@ from theta_interp.report import harmless
 
 from .failure import CommandError
 
-_COMMANDS = ("new", "check", "explain", "fmt", "test", "run", "resume", "runs", "trace", "stop", "worker", "install")
+_COMMANDS = (
+    "new",
+    "check",
+    "explain",
+    "fmt",
+    "test",
+    "eval",
+    "run",
+    "resume",
+    "runs",
+    "trace",
+    "stop",
+    "worker",
+    "install",
+)
 
 
 def main() -> int:
