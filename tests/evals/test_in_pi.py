@@ -2,12 +2,13 @@ import html
 import json
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from harness import ROOT
 from harness.browser import find_browser
-from harness.model import Reply, answer, call, slowly
+from harness.model import Reply, answer, slowly
 from harness.waiting import eventually
 
 BOTH = ("--model", "scripted/first", "--model", "scripted/second")
@@ -58,6 +59,13 @@ def test_two_models_are_compared_case_by_case(project, double):
     assert text.endswith("better on 2 cases, worse on 0.\nThat could be chance (p = 0.500).\n")
     assert "Kept 16 runs" in done.stderr
     assert "scripted/first scores 0.5, which is under --min-score 0.6" in done.stderr
+
+    kept = Path(second["runs"][0]["journal"]).parents[1] / "result.json"
+    kept.write_text('{"version": 2}')
+    assert "has format version 2" in report(project, *double, "--model", "second", status=1)[1]
+    assert (kept.read_text(), len(project.model.requests)) == ('{"version": 2}', 24)
+    report(project, *double, "--model", "second", "--fresh")
+    assert len(project.model.requests) == 28
 
 
 def test_files_are_variants_and_what_has_changed_runs_again(project, double):
@@ -168,24 +176,13 @@ def test_budgets_and_a_providers_failure(project, double):
     assert "the budget of cost is spent" in report(project, "endless.theta", double[1], "--budget", "0.1", status=1)[1]
 
 
-def test_fresh_runs_again_and_a_newer_format_is_left_alone(project, double):
-    project.model.on("double", doubled)
-    report(project, *double)
-    kept = next(project.agent_dir.glob("theta-evals/*/*/result.json"))
-    kept.write_text('{"version": 2}')
-    assert "has format version 2" in report(project, *double, status=1)[1]
-    assert kept.read_text() == '{"version": 2}'
-    report(project, *double, "--fresh")
-    assert len(project.model.requests) == 8
-
-
 @pytest.fixture
 def example(project):
     """The page of the example's eval, and its runs. One model always says billing; the other writes markup."""
-    markup = call("</script><img src=x>\x1b[2J")
-    project.model.on("", lambda request: answer({"team": "billing"}) if request.body["model"] == "first" else markup)
+    markup = "</script><img src=x>\x1b[2J"
+    project.model.on("", lambda request: "Billing." if request.body["model"] == "first" else markup)
     files = [str(ROOT / "examples" / "triage" / name) for name in ("triage.theta", "cases.jsonl")]
-    found, _ = report(project, *files, *BOTH, "--html", "page.html", "--run-budget", "requests=1")
+    found, _ = report(project, *files, *BOTH, "--html", "page.html")
     assert [each["score"] for each in found["variants"]] == pytest.approx([1 / 3, 0])
     return project.dir / "page.html", [run for each in found["variants"] for run in each["runs"]]
 

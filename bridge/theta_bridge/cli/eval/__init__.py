@@ -27,6 +27,7 @@ from ..running import started_pi
 from ..terminal import paint_for
 from . import store
 from .cases import Case, read_cases, refuse
+from .checkouts import Checkouts, head_commit
 from .options import MOST_RUNS, add_arguments
 from .page import write_page
 from .progress import Progress
@@ -48,13 +49,15 @@ def run(arguments: argparse.Namespace) -> int:
     runs = len(cases) * len(arguments.files) * max(1, len(arguments.model)) * arguments.repeat
     if runs > MOST_RUNS:
         raise CommandError(f"that makes {runs:,} runs, and an eval takes {MOST_RUNS:,} at most")
+    commit = head_commit() if arguments.worktree else None
     try:
         with started_pi(arguments.pi) as pi:
-            variants, judge = _load(pi, cases, arguments)
+            variants, judge = _load(pi, cases, commit, arguments)
             runner = Runner(pi, arguments.budget, arguments.redo)
+            checkouts = Checkouts(commit, lambda text: runner.warn(f"theta: warning: {text}")) if commit else None
             with _planned(variants, judge, cases, arguments) as (trials, judging), _caught_signals() as signals:
                 progress = Progress(trials, runner.ledger, arguments.quiet)
-                Trials(runner, judging).carry_out(trials, arguments.jobs, progress.tick, signals)
+                Trials(runner, judging, checkouts).carry_out(trials, arguments.jobs, progress.tick, signals)
                 progress.end()
     except PiProcessError as error:
         raise CommandError(error) from None
@@ -87,10 +90,14 @@ def _check_paths(arguments: argparse.Namespace) -> None:
         raise CommandError(f"{arguments.html} cannot be written: there is no folder {arguments.html.parent}")
 
 
-def _load(pi: PiProcess, cases: Sequence[Case], arguments: argparse.Namespace) -> tuple[list[Theta], Theta | None]:
+def _load(
+    pi: PiProcess, cases: Sequence[Case], commit: str | None, arguments: argparse.Namespace
+) -> tuple[list[Theta], Theta | None]:
     """The variants and the judge. Whatever can be known to be wrong is refused here, before any request."""
     setting = [str(Path.cwd()), arguments.pi]
     judge = load(pi, arguments.judge, Conditions(is_isolated=True), setting) if arguments.judge else None
+    if commit:  # a judge looks at the checkout, which is gone once it has, so another judge needs other runs
+        setting += [commit, judge and judge.key]
     variants = [
         load(pi, file, Conditions(model=model, budget=arguments.run_budget, is_isolated=True), setting)
         for file in arguments.files

@@ -39,7 +39,7 @@ def read_cases(path: Path) -> list[Case]:
         if problem := _problem_in(entry):
             problems.append((line, problem))
         else:
-            name = str(entry.get("name") or f"line {line}")
+            name = f"line {line}" if entry.get("name") is None else str(entry["name"])
             cases.append(Case(line, name, entry.get("arguments", {}), "expected" in entry, entry.get("expected")))
     refuse(path, problems)
     if not cases:

@@ -18,7 +18,7 @@ _LIVE_GAP_SECONDS, _PLAIN_GAP_SECONDS = 0.1, 5
 class Progress:
     def __init__(self, trials: Sequence[Trial], ledger: Ledger, is_quiet: bool) -> None:
         self._trials, self._ledger, self._is_quiet = trials, ledger, is_quiet
-        self._is_live, self._due = sys.stderr.isatty(), 0.0
+        self._is_live, self._due, self._shown = sys.stderr.isatty(), 0.0, ""
 
     def tick(self) -> None:
         if monotonic() >= self._due:
@@ -37,6 +37,7 @@ class Progress:
         line = f"{len(results)}/{len(self._trials)} runs · {failed} failed · {spending(self._ledger.usage)}"
         if self._is_live:
             print(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", end="", file=sys.stderr, flush=True)
-        else:
+        elif line != self._shown:
             print(line, file=sys.stderr)
+        self._shown = line
         self._due = monotonic() + (_LIVE_GAP_SECONDS if self._is_live else _PLAIN_GAP_SECONDS)

@@ -33,6 +33,7 @@ class RunReport(Struct):
     usage: dict[str, float]
     seconds: float
     journal: str | None
+    patch: str | None
 
 
 class VariantReport(Struct):
@@ -149,6 +150,7 @@ def _run(trial: Trial, position: int) -> RunReport:
         usage=result.usage.totals(),
         seconds=result.seconds,
         journal=str(journal) if journal else None,
+        patch=str(trial.folder.patch) if trial.folder.patch.exists() else None,
     )
 
 

@@ -50,11 +50,20 @@ class Runner:
         for stop in stops:
             stop()
 
-    def result_of(self, theta: Theta, arguments: dict[str, Any], folder: RunFolder, cwd: Path | None) -> Result:
+    def warn(self, text: str) -> None:
+        self.warnings[text] = None
+
+    def result_of(
+        self, theta: Theta, arguments: dict[str, Any], folder: RunFolder, workplace: Callable[[], Path | None]
+    ) -> Result:
+        """`workplace` gives the run's folder if that is not Pi's. It is called only if there is work to do."""
         kept = folder.result()
         if kept and not kept.is_providers_fault:
             return kept
+        if self.why_stopped:
+            raise UnfinishedError
         theta.insist_unchanged()
+        cwd = workplace()
         result = self._go_on(theta, folder)
         if not result:
             folder.clear()
@@ -99,7 +108,7 @@ class Runner:
         is_stopping = False
         while isinstance(message := inbox.get(), Event):
             if message.kind == "warning":
-                self.warnings[message.text] = None
+                self.warn(message.text)
             elif message.kind == "step" and not is_stopping:
                 limit = self.ledger.exhausted()  # before this step, so that a run may end on the last of the budget
                 counted = self._charge(message.usage, counted)

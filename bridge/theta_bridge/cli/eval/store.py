@@ -42,6 +42,7 @@ class Result(msgspec.Struct, kw_only=True):
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self._result = path, path / "result.json"
+        self.patch = path / "changes.patch"  # what the run has changed in its own checkout
 
     def journal(self) -> Path | None:
         return next(iter(Store(self.path).all()), None)

@@ -11,7 +11,7 @@ from wcwidth import wcswidth
 from theta_interp.diagnostics import count
 from theta_interp.report import Paint, one_line, printable
 
-from .report import Report, RunReport, VariantReport, rank
+from .report import CaseReport, Report, RunReport, VariantReport, rank
 
 _MOST_CASES, _MOST_ERRORS, _CELL = 20, 3, 32
 
@@ -65,8 +65,12 @@ def runs_by_case(variant: VariantReport) -> dict[int, list[RunReport]]:
     return runs
 
 
-def what_it_gave(run: RunReport) -> str:
-    return "failed" if run.state == "failed" else json.dumps(run.value, ensure_ascii=False)
+def what_it_gave(run: RunReport, case: CaseReport) -> str:
+    """Of an object, only the fields that are expected, if it has any."""
+    value = run.value
+    if isinstance(value, dict) and isinstance(case.expected, dict):
+        value = {key: value[key] for key in case.expected if key in value} or value
+    return "failed" if run.state == "failed" else json.dumps(value, ensure_ascii=False)
 
 
 def _differences(report: Report, paint: Paint) -> Iterator[str]:
@@ -80,7 +84,7 @@ def _differences(report: Report, paint: Paint) -> Iterator[str]:
     rows = [["Case", *(report.variants[column].name for column in columns)]]
     for position in chosen[:_MOST_CASES]:
         case = report.cases[position]
-        cells = [_cell(case.scores[column], runs[column][position]) for column in columns]
+        cells = [_cell(case, case.scores[column], runs[column][position]) for column in columns]
         rows.append([_shortened(case.name), *cells])
     yield f"{'It falls short' if is_alone else 'The variants differ'} on {count(len(chosen), 'case')}:"
     yield from (f"  {line}" for line in _table(rows, paint, first_figure=len(rows[0])))
@@ -88,9 +92,9 @@ def _differences(report: Report, paint: Paint) -> Iterator[str]:
         yield f"  and {len(chosen) - _MOST_CASES} more, which --html and --format json show"
 
 
-def _cell(score: float, runs: list[RunReport]) -> str:
+def _cell(case: CaseReport, score: float, runs: list[RunReport]) -> str:
     worst = min(runs, key=lambda run: run.score)
-    return _shortened(f"{score:.2f} {what_it_gave(worst)}")
+    return _shortened(f"{score:.2f} {what_it_gave(worst, case)}")
 
 
 def _failures(report: Report) -> Iterator[str]:

@@ -7,14 +7,17 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from theta_interp.journal.writer import JournalError
 from theta_interp.source import reason_of
 
 from ...client import PiProcessError
+from ...trees import TreeError
 from ..failure import CommandError
 from .cases import Case
+from .checkouts import Checkouts
 from .runner import Runner, UnfinishedError, spent_budget
 from .scoring import judge_arguments, matches, verdict_in
 from .store import Result, RunFolder, digest
@@ -50,9 +53,9 @@ def plan(folders: Mapping[Theta, Path], cases: Sequence[Case], repeats: int) -> 
 
 
 class Trials:
-    def __init__(self, runner: Runner, judge: tuple[Theta, Path] | None) -> None:
+    def __init__(self, runner: Runner, judge: tuple[Theta, Path] | None, checkouts: Checkouts | None) -> None:
         """The judge comes with its folder."""
-        self._runner, self._judge = runner, judge
+        self._runner, self._judge, self._checkouts = runner, judge, checkouts
 
     def carry_out(self, trials: Sequence[Trial], jobs: int, tick: Callable[[], None], signals: Sequence[int]) -> None:
         """`tick` is called often, from this thread. `signals` grows: a second one ends what the runs have deferred."""
@@ -78,28 +81,34 @@ class Trials:
             self._run_and_score(trial)
         except UnfinishedError as unfinished:
             trial.reason = str(unfinished) or None
-        except (CommandError, PiProcessError, JournalError) as error:
+        except (CommandError, PiProcessError, JournalError, TreeError) as error:
             self._runner.stop(str(error))
         except OSError as error:
             self._runner.stop(f"{error.filename or trial.folder.path} cannot be used: {reason_of(error)}")
 
-    def _run_and_score(self, trial: Trial, cwd: Path | None = None) -> None:
+    def _run_and_score(self, trial: Trial) -> None:
         case, kept = trial.case, trial.folder.result()
         trial.was_kept = bool(kept and not kept.is_providers_fault)
-        result = trial.result = self._runner.result_of(trial.variant, case.arguments, trial.folder, cwd)
+        workplace = partial(self._workplace, trial)
+        result = trial.result = self._runner.result_of(trial.variant, case.arguments, trial.folder, workplace)
         if result.error is not None:
             trial.score = 0.0
         elif self._judge:
-            self._ask_judge(trial, result, *self._judge, cwd)
+            self._ask_judge(trial, result, *self._judge)
         else:
             trial.score = float(not case.has_expected or matches(result.value, case.expected))
+        if self._checkouts and not result.is_providers_fault:  # which goes on there the next time
+            self._checkouts.close(trial.folder)
 
-    def _ask_judge(self, trial: Trial, result: Result, judge: Theta, home: Path, cwd: Path | None) -> None:
+    def _workplace(self, trial: Trial) -> Path | None:
+        return self._checkouts.open(trial.folder) if self._checkouts else None
+
+    def _ask_judge(self, trial: Trial, result: Result, judge: Theta, home: Path) -> None:
         arguments = judge_arguments(judge, trial.case, result.value)
         if misfit := judge.misfit(arguments):
             raise UnfinishedError(misfit)
         folder = RunFolder(home / digest([result.id, arguments]))
-        judgement = trial.judgement = self._runner.result_of(judge, arguments, folder, cwd)
+        judgement = trial.judgement = self._runner.result_of(judge, arguments, folder, partial(self._workplace, trial))
         if verdict := verdict_in(judgement.value):
             trial.score, trial.reason = verdict
             return

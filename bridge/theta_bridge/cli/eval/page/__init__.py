@@ -24,7 +24,7 @@ from theta_interp.source import reason_of
 
 from ...failure import CommandError
 from ...trace_page import page_of as trace_page_of
-from ..report import Report, RunReport
+from ..report import CaseReport, Report, RunReport
 from ..text import conclusions, heading, runs_by_case, summary_rows, what_it_gave
 from .plot import plot_of
 
@@ -76,15 +76,15 @@ def _case_rows(report: Report, traces: dict[str, Fields]) -> Iterator[str]:
         name = f"{escape(case.name)}{' <mark>differs</mark>' if case.differs else ''}"
         arguments = f"<small>{_brief(json.dumps(case.arguments, ensure_ascii=False))}</small>"
         expected = "" if case.expected is None else _brief(json.dumps(case.expected, ensure_ascii=False))
-        cells = ["".join(_run(run, run.id in traces) for run in own[position]) for own in runs]
+        cells = ["".join(_run(run, case, run.id in traces) for run in own[position]) for own in runs]
         yield _row("td", [name + arguments, expected, *cells])
 
 
-def _run(run: RunReport, has_trace: bool) -> str:
+def _run(run: RunReport, case: CaseReport, has_trace: bool) -> str:
     grade = "full" if run.score == 1 else "partial" if run.score else "none"
     link = f' href="#{escape(run.id or "")}"' if has_trace else ""
     remark = f"<small>{_brief(run.error or run.reason or '')}</small>"
-    return f'<a class="run {grade}"{link}><b>{run.score:.2f}</b> {_brief(what_it_gave(run))}{remark}</a>'
+    return f'<a class="run {grade}"{link}><b>{run.score:.2f}</b> {_brief(what_it_gave(run, case))}{remark}</a>'
 
 
 def _row(tag: str, cells: Iterable[str]) -> str:

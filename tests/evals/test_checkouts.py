@@ -1,0 +1,54 @@
+import json
+import subprocess
+
+from harness.model import slowly
+from harness.waiting import eventually
+
+WORKER = """
+---
+mode: subagent
+params:
+  word: string
+tools: exec
+---
+exec({ command: "cat >> notes.txt", stdin: word })?
+@`wrote ${word}`?
+"""
+JUDGE = """
+---
+mode: subagent
+params:
+  word: string
+tools: exec
+---
+exec({ command: "cat notes.txt" })?.stdout == `start ${word}`
+"""
+
+
+def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, start):
+    def git(*words):
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words]
+        return subprocess.run(command, cwd=project.dir, check=True, capture_output=True, text=True).stdout
+
+    project.write("worker.theta", WORKER)
+    project.write("judge.theta", JUDGE)
+    project.write("cases.yaml", "".join(f"- arguments: {{word: {word}}}\n" for word in ("one", "two", "three")))
+    project.write("notes.txt", "start ")
+    command = ("worker.theta", "cases.yaml", "--worktree", "--judge", "judge.theta", "--format", "json")
+    assert "--worktree needs a git repository" in project.theta("eval", *command).stderr
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "Start")
+
+    project.model.on("wrote three", slowly(60, "late"), "ok")
+    process = start(*command)
+    eventually(lambda: "wrote three" in project.model.prompts)
+    process.terminate()
+    process.communicate()
+    done = project.theta("eval", *command)
+    assert done.returncode == 0, done.stderr
+    runs = json.loads(done.stdout)["variants"][0]["runs"]
+    assert [run["score"] for run in runs] == [1, 1, 1]
+    assert (git("status", "--porcelain"), git("worktree", "list").count("\n"), git("branch").count("\n")) == ("", 1, 1)
+    git("apply", runs[2]["patch"])
+    assert (project.dir / "notes.txt").read_text() == "start three"
