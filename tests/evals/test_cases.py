@@ -32,6 +32,7 @@ def test_a_file_as_people_save_it(tmp_path, name, text, save):
         ("yaml", b"- arguments: {}\n- argument: {}", "line 2: a case has no field `argument`"),
         ("yaml", b"- arguments: {}\n- arguments: }", "line 2: this is not YAML"),
         ("yaml", b"- arguments: {}\n- text", "item 2 of the list"),
+        ("yaml", b"- arguments:\n\tn: 1", "line 2: this is not YAML.*a tab"),
         ("yaml", b"arguments: {}", "line 1: the file must be a list"),
     ],
 )

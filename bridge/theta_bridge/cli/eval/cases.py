@@ -39,7 +39,7 @@ def read_cases(path: Path) -> list[Case]:
         if problem := _problem_in(entry):
             problems.append((line, problem))
         else:
-            name = f"line {line}" if entry.get("name") is None else str(entry["name"])
+            name = f"line {line}" if entry.get("name") in (None, "") else str(entry["name"])
             cases.append(Case(line, name, entry.get("arguments", {}), "expected" in entry, entry.get("expected")))
     refuse(path, problems)
     if not cases:
@@ -100,7 +100,11 @@ def _yaml_entries(text: str, problems: list[Problem]) -> list[tuple[int, Any]]:
     try:
         given = yaml_text.load(text) or []
     except yaml_text.TextError as error:
-        problems.append((error.line, str(error).replace("one test", "one list of cases")))
+        reason = str(error).replace("one test", "one list of cases")
+        near = "".join(text.split("\n")[max(0, error.line - 2) : error.line])
+        if "\t" in near or "\u00a0" in near:
+            reason += "; there is a tab or a no-break space here or just above, and YAML wants plain spaces"
+        problems.append((error.line, reason))
         return []
     if not isinstance(given, list):
         problems.append((getattr(given, "line", 1), "the file must be a list; start each case with `- `"))
