@@ -22,6 +22,7 @@ class Conditions(Struct, kw_only=True, omit_defaults=True):
     models: list[str] | None = None  # the only ones that it may name, as `provider/model`
     queue: str | None = None  # of the workers that make each call of a `par for`
     is_isolated: bool = False  # a prompt-mode theta gets a conversation of its own, and not the person's
+    is_delegated: bool = False  # the model started it, so a resume takes `budget` from `theta.runBudget` anew
 
 
 class RunRequest(Struct, kw_only=True, tag="run"):

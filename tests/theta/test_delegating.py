@@ -161,13 +161,21 @@ def test_a_run_has_no_more_than_the_model_has(project, theta, extension):
     assert len(drafts(project)) == 4  # of those that ran
 
 
+def test_a_sandbox_is_not_bypassed(project, extension):
+    project.configure(theta={"runTool": True, "localExec": True})
+    extension("""pi.registerTool({ name: "bash", label: "", description: "", parameters: { type: "object" },
+        execute: async () => ({ content: [{ type: "text", text: "sandboxed" }] }) })""")
+    direct, boxed = results(project, run("1", tools="exec"), run('bash({ command: "pwd" })?', tools="bash"))
+    assert "may not use `exec`" in direct and boxed.endswith("\nsandboxed")
+
+
 def test_a_model_that_cannot_read_gets_the_skill_with_its_first_errors(project):
     project.configure(theta={"runTool": True})
     first, second = results(project, run("nobody"), run("nobody"), flags=["--tools", "theta_run"])
     assert "## The whole library" in first and "## The whole library" not in second and "`nobody`" in second
 
 
-def test_a_killed_run_resumes_under_the_same_budget(project):
+def test_a_killed_run_resumes_within_the_budget_setting(project):
     project.configure(theta={"runTool": True, "runBudget": {"requests": 3}})
     source = 'exec({ command: "echo once >> log" })?\n@`first`?\n@`second`?\nwhile true { @`spend`? }'
     project.model.on("^go$", run(source, tools="exec, grep"))
@@ -179,6 +187,9 @@ def test_a_killed_run_resumes_under_the_same_budget(project):
     assert "the budget of requests is spent" in resumed.stderr
     assert (project.dir / "log").read_text() == "once\n" and project.model.prompts.count("first") == 1
     assert project.model.prompts.count("spend") == 1
+    project.configure(theta={"runBudget": {"requests": 5}})
+    assert "the budget of requests is spent" in project.theta("resume").stderr
+    assert project.model.prompts.count("spend") == 3
 
 
 def test_refusing_stopping_and_a_file_that_changes(project, theta):

@@ -39,6 +39,8 @@ async def resume(run: Run, request: ResumeRequest) -> None:
     summarize(path)  # refuses what is no journal, before it is opened for writing
     with JournalWriter(path) as writer, read(path, is_ours=True) as journal:
         run.name, run.conditions = journal.run.name, _conditions(journal, request)
+        if run.conditions.is_delegated:
+            run.conditions.budget = run.settings["runBudget"]
         _admit(run, journal, request)
         await _continue(run, request, journal, writer)
 

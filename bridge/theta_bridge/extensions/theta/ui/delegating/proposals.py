@@ -78,7 +78,7 @@ async def propose(loader: Loader, theta: Path, arguments: Json, *, is_draft: boo
         advice = f"It may list: {', '.join(sorted(usable))}."
         raise ProposalError(f"The program may not use {listing(sorted(beyond))}: {reason}. {advice}")
 
-    conditions = Conditions(budget=settings["runBudget"], tools=sorted(tools), is_isolated=True)
+    conditions = Conditions(budget=settings["runBudget"], tools=sorted(tools), is_isolated=True, is_delegated=True)
     declared = {each.header.settings.model for each in modules}
     declared |= {function.settings.model for each in modules for function in each.functions}
     models = sorted({program.models.find(reference) or reference for reference in declared if reference})
