@@ -50,6 +50,9 @@ class Providers:
         if trouble:
             trouble.wake_waiters()
 
+    def holds_back(self, provider: str, asker: object) -> bool:
+        return provider in self.troubles and self.troubles[provider].prober is not asker
+
     def withdraw(self, asker: object) -> None:
         """Another must probe in the place of a request that never went, or never came back."""
         for trouble in self.troubles.values():

@@ -85,14 +85,15 @@ class MeteredTurn(Observer):
             while True:
                 while throttle.unpaused:
                     await throttle.unpaused.wait()
+                if self._patience:
+                    await self._patience.until_open(provider, self)
                 if throttle.slots:
                     await throttle.slots.acquire()
                     self._held += 1
-                if self._patience:
-                    await self._patience.until_open(provider, self)
-                if not throttle.unpaused:
+                is_held_back = self._patience and self._patience.providers.holds_back(provider, self)
+                if not (throttle.unpaused or is_held_back):
                     break
-                self._let_go()  # the pause came while it waited, and other runs need the slot
+                self._let_go()  # the pause or the trouble came while it waited, and others need the slot
             if throttle.allowance:
                 await throttle.allowance(self._ledger.root)
         except InterruptionError as suspension:
