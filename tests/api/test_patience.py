@@ -1,10 +1,13 @@
 """Waiting out a provider's limit or outage, in real Pi."""
 
+import asyncio
+import json
 import threading
 
 import theta_pi
 from api.support import write
 from harness.model import Reply, call
+from harness.waiting import eventually
 
 LANES = """
     subagent fn check(n: integer): string { @`check ${n}`? }
@@ -49,6 +52,28 @@ def test_a_run_is_suspended_when_patience_runs_out_and_fails_without_it(here):
         write(here, "@`work`?", "tools: bash\npatience: 60")
         assert pi.resume(waiting.id).value == "done"
     assert len(here.model.requests) == 2 + 3 and (here.dir / "log").read_text() == "x\n"
+
+
+def test_a_wait_leaves_the_slots_to_other_providers(here):
+    path = here.agent_dir / "models.json"
+    scripted = json.loads(path.read_text())["providers"]["scripted"]
+    path.write_text(json.dumps({"providers": {"scripted": scripted, "other": scripted}}))
+    here.configure(theta={"maxRequests": 1})
+    here.model.on("check", Reply("Rate limit reached. Please try again in 600s.", status=429))
+    write(here, LANES, "patience: 3600")
+    write(here, "@`hello`?", name="other")
+
+    async def both(pi):
+        events = []
+        waiting = asyncio.create_task(pi.run_async("job.theta", on_event=events.append))
+        await asyncio.to_thread(eventually, lambda: any("waiting out" in event.text for event in events))
+        outcome = await asyncio.wait_for(pi.run_async("other.theta", model="other/first"), 30)
+        assert not waiting.done()
+        return outcome
+
+    with theta_pi.Pi() as pi:
+        assert asyncio.run(both(pi)).value == "ok"
+    assert len(here.model.requests) == 2
 
 
 def test_the_card_says_what_it_waits_for_and_esc_ends_the_wait(here):
