@@ -162,10 +162,12 @@ def test_a_run_has_no_more_than_the_model_has(project, theta, extension):
 
 
 def test_a_sandbox_is_not_bypassed(project, extension):
-    project.configure(theta={"runTool": True, "localExec": True})
+    no_server = project.model.url.split("/")[2]  # a call that went to a worker would fail there
+    project.configure(theta={"runTool": True, "localExec": True, "temporal": {"address": no_server}})
     extension("""pi.registerTool({ name: "bash", label: "", description: "", parameters: { type: "object" },
         execute: async () => ({ content: [{ type: "text", text: "sandboxed" }] }) })""")
-    direct, boxed = results(project, run("1", tools="exec"), run('bash({ command: "pwd" })?', tools="bash"))
+    queued = 'subagent fn look(): string { bash({ command: "pwd" })? }\nlook() with { on: "builders" }?'
+    direct, boxed = results(project, run("1", tools="exec"), run(queued, tools="bash"))
     assert "may not use `exec`" in direct and boxed.endswith("\nsandboxed")
 
 

@@ -131,7 +131,8 @@ class Run:
         pi_host, throttle = self.new_host(program, answers)
         host = wrap(pi_host)
         note = host.control if isinstance(host, JournalingHost) else lambda *_: None
-        if "address" in self.settings.get("temporal", {}):
+        # A worker has guards and tools of its own, which would give the model more than it has here.
+        if "address" in self.settings.get("temporal", {}) and not self.conditions.is_delegated:
             from .remote import RemoteHost  # few runs need it
 
             host = RemoteHost(host, self, program, throttle)
