@@ -66,6 +66,13 @@ def test_a_conflict_without_markers_needs_a_decision(repo, run):
     assert (run.merge(tree).status, (repo / "picture").read_text()) == ("merged", "\0b")
 
 
+def test_a_deletion_conflicts_with_a_change(repo, run):
+    tree = run.tree()
+    (tree / "f").unlink()
+    commit(repo, f="changed\n")
+    assert run.merge(tree).status == "conflict"
+
+
 def test_an_aborted_merge_conflicts_again(repo, run):
     tree = run.tree(f="ours\n")
     commit(repo, f="theirs\n")

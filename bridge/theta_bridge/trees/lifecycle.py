@@ -33,6 +33,14 @@ class Leftover(NamedTuple):
         return self.problem or f"Work that was not merged is on the branch {self.branch}"
 
 
+class _Caller(NamedTuple):
+    checkout: Path
+    repository: Path
+    subfolder: str
+    head: str
+    ref: str
+
+
 class Trees:
     """Its methods raise `TreeError`. Only one process at a time may have those of a run."""
 
@@ -59,25 +67,22 @@ class Trees:
 
     async def create(self, run: Runner, cwd: Path, request: Worktree, step: str = "") -> Tree:
         with _explained():
-            checkout, repository, subfolder = await _locate(Git(run, cwd))
-            git = Git(run, checkout)
-            base = await git.resolve(request.base or "HEAD")
-            if not base and request.base:
-                raise TreeError(f"`{request.base[:100]}` names no commit in {checkout}")
+            caller = await _locate(Git(run, cwd))
+            git = Git(run, caller.checkout)
+            base = await git.resolve(request.base) if request.base else caller.head
             if not base:
-                raise TreeError(f"{checkout} has no commit yet; make one first")
-            target = (await git.attempt("symbolic-ref", "--quiet", "HEAD", is_shown=False)).stdout.strip()
+                raise TreeError(f"`{request.base}` names no commit in {caller.checkout}")
             await self._inspect(git)
             number = len(self._records) + 1
             record = Record(
                 step=step,
                 root=str(self.folder / str(number)),
-                subfolder=subfolder,
+                subfolder=caller.subfolder,
                 branch=f"theta-{self.folder.name}/{number}",
                 setup=request.setup,
-                repository=str(repository),
-                checkout=str(checkout),
-                target=target or "HEAD",
+                repository=str(caller.repository),
+                checkout=str(caller.checkout),
+                target=caller.ref,
                 settled=base,
                 brought_in=base,
                 is_on_target=request.base is None,
@@ -203,9 +208,8 @@ class Trees:
                 raise TreeError(f"its repository {repository} is gone; delete the tree once you have what you need")
             return False
         git = Git(run, record.home())
-        if record.state == "open" and root.exists():
-            await self._save_work(Work(record, run, self._warn))
-        tip = await git.resolve(record.ref)
+        has_work = record.state == "open" and root.exists()
+        tip = await (self._save_work(Work(record, run, self._warn)) if has_work else git.resolve(record.ref))
         is_kept = tip is not None and await _is_unmerged(git, record, tip)
         if record.state == "open":
             record.tip = tip or record.settled
@@ -222,7 +226,8 @@ class Trees:
         lock_file(repository, record.ref).unlink(missing_ok=True)
         return is_kept
 
-    async def _save_work(self, work: Work) -> None:
+    async def _save_work(self, work: Work) -> str:
+        """Gives the tip of the tree's branch, which then has all of it."""
         record = work.record
         if not Path(record.root, ".git").exists():
             raise TreeError("it is no longer a git worktree")
@@ -234,21 +239,26 @@ class Trees:
             own = await work.git.resolve(record.ref) or tip
             if status.changed or tip != own:
                 tip = await work.commit_all(f"Unmerged work in {record.branch}", own, tip)
+            else:
+                await work.git.do("update-ref", record.ref, tip)  # a subagent may have renamed the branch
         self._show(record.step, "" if tip == record.settled else await work.diff(record.brought_in, tip))
+        return tip
 
 
-async def _locate(git: Git) -> tuple[Path, Path, str]:
-    """The caller's checkout, git's folder for all worktrees, and the way from the checkout to the caller."""
+async def _locate(git: Git) -> _Caller:
     if name := next((name for name in _REDIRECTIONS if os.environ.get(name)), None):
         raise TreeError(f"{name} is set, so git would not keep the trees apart; unset it")
-    words = ("rev-parse", "--show-toplevel", "--git-common-dir", "--show-prefix")
-    try:
-        lines = (await git.read(*words)).split("\n")
-    except TreeError as error:
-        raise TreeError(f"a worktree needs a git repository, and none can be used here: {error}") from None
-    if len(lines) != 4 or not os.path.isdir(lines[0]):
+    places = ("--show-toplevel", "--git-common-dir", "--show-prefix")
+    done = await git.attempt("rev-parse", *places, "HEAD", "--symbolic-full-name", "HEAD", is_shown=False)
+    if done.code:
+        found = await git.attempt("rev-parse", "--show-toplevel")
+        if found.code:
+            raise TreeError(f"a worktree needs a git repository, and {git.folder} is in none:\n{text_of(found)}")
+        raise TreeError(f"the repository of {git.folder} has no commit yet; make one first")
+    lines = done.stdout.removesuffix("\n").split("\n")
+    if len(lines) != len(_Caller._fields) or not os.path.isdir(lines[0]):
         raise git.garbled()
-    return Path(lines[0]), real_path(git.folder / lines[1]), lines[2]
+    return _Caller(Path(lines[0]), real_path(git.folder / lines[1]), *lines[2:])
 
 
 async def _check_out(run: Runner, record: Record, start: str | None) -> None:

@@ -10,7 +10,7 @@ from theta_interp.effects.trees import Merge, Merged
 
 from .git import OWN_IDENTITY, Process, Status, TreeError, some_of, text_of
 from .locks import turn_at
-from .target import Target, operation_in
+from .target import FAST_FORWARD, Target, operation_in
 from .work import Work
 
 NO_IDENTITY = "git does not know who you are; set `git config user.name` and `git config user.email`"
@@ -41,18 +41,19 @@ class Merging:
         await self._admit(status)
         if unmended := await self._unmended(status):
             return _still_in_conflict(unmended)
-        tip, conflict = await self._bring_in(target, status)
-        if conflict:
+        if conflict := await self._bring_in(target, status):
             return conflict
-        if marked := await self._work.with_markers(target, self._record.conflicts):
+        staged = await self._git.names("diff-index", "--cached", "--name-only", "-z", target, "--")
+        if marked := await self._work.with_markers(staged, target, self._record.conflicts):
             return _still_in_conflict(marked)
         self._record.conflicts = {}
-        if not await self._git.names("diff-index", "--cached", "--name-only", "-z", target, "--"):
+        if not staged:
             return await self._nothing_new(target)
-        commit = await self._commit(target, tip)
+        status = await self._commit(target)
+        commit = status.head
         files = await self._git.names("diff-tree", "-r", "--name-only", "-z", target, commit)
         self._show(await self._work.diff(target, commit))
-        has_passed, output = await self._check(commit)
+        has_passed, output = await self._check(status)
         if not has_passed:
             return Merged("check_failed", files=files, output=output)
         result = Merged("merged", commit, files, output)
@@ -87,17 +88,20 @@ class Merging:
             return []
         conflicts = self._record.conflicts
         untouched = [name for name in status.unmerged if conflicts.get(name) == (self._stamp(name) or "gone")]
-        marked = await self._work.with_markers(self._record.brought_in, status.unmerged)
+        marked = await self._work.with_markers(status.unmerged, self._record.brought_in, status.unmerged)
         return sorted({*untouched, *marked})
 
-    async def _bring_in(self, target: str, status: Status) -> tuple[str, Merged | None]:
-        """Leaves the work and the target in the index. Gives the tip of the tree's branch, and any conflict."""
+    async def _bring_in(self, target: str, status: Status) -> Merged | None:
+        """Unless there is a conflict, the tree's branch is then at the target, and all the work is staged."""
         git, record, tip = self._git, self._record, status.head
         incoming = await self._to_bring_in(target)
-        if not self._work.incoming() and (tip == incoming or await git.contains(tip, incoming)):
+        if status.changed:
             await git.do("add", "--all")
-            record.brought_in, record.is_on_target = target, True
-            return tip, None
+        # The quick way, where nothing is committed and the target has changed only other files.
+        if tip == record.brought_in and incoming == target and not self._work.incoming():
+            if tip == target or (record.is_on_target and not (await git.attempt(*FAST_FORWARD, target)).code):
+                self._has(target)
+                return None
         if status.changed or self._work.incoming():
             tip = await self._work.commit_all(f"Unmerged work in {record.branch}", tip)
         async with self._work.guarded(tip):
@@ -105,13 +109,17 @@ class Merging:
             unmerged = (await git.status()).unmerged if done.code else []
             if done.code and not unmerged:
                 raise TreeError(f"the target could not be brought into {record.root}:\n{text_of(done)}")
-            record.brought_in, record.is_on_target = target, True
-            record.conflicts = record.conflicts | {name: self._stamp(name) for name in unmerged}
             if unmerged:
-                return tip, Merged("conflict", files=unmerged, output=text_of(done))
-            if self._work.incoming():
-                tip = await self._work.commit_all(f"Bring the target into {record.branch}", tip)
-        return tip, None
+                record.conflicts = record.conflicts | {name: self._stamp(name) for name in unmerged}
+            else:
+                await git.do("merge", "--quit")
+                await git.do("update-ref", record.ref, target)
+            self._has(target)
+        return Merged("conflict", files=unmerged, output=text_of(done)) if unmerged else None
+
+    def _has(self, target: str) -> None:
+        self._record.brought_in, self._record.is_on_target = target, True
+        self._record.save()
 
     async def _to_bring_in(self, target: str) -> str:
         """The target, unless the person has reset or rebased it.
@@ -125,7 +133,6 @@ class Merging:
 
     async def _nothing_new(self, target: str) -> Merged:
         record = self._record
-        await self._git.do("update-ref", record.ref, target)
         record.settled = record.brought_in = target
         record.save()
         if record.landing and record.landing[0] == self._step:  # it may have landed just before a kill
@@ -135,27 +142,25 @@ class Merging:
                 return result
         return Merged("empty")
 
-    async def _commit(self, target: str, tip: str) -> str:
+    async def _commit(self, target: str) -> Status:
         """All the work as one commit on the target, made as the person would make it: with hooks and signature."""
-        git, ref = self._git, self._record.ref
-        if tip != target:
-            await git.do("update-ref", ref, target)
+        git = self._git
         done = await git.attempt("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=self._request.message)
         if done.code:
-            await git.do("update-ref", ref, tip)
             if not await git.has_identity():
                 raise TreeError(NO_IDENTITY)
             raise TreeError(f"git or a hook refused the commit in {git.folder}:\n{text_of(done)}")
-        commit = await git.read_hash("rev-parse", "HEAD")
-        if commit == target:
+        status = await git.status()
+        if status.head == target:
             raise TreeError(f"`git commit` made no commit in {git.folder}; does an extension rewrite `git`?")
-        return commit
+        return status
 
-    async def _check(self, commit: str) -> tuple[bool, str]:
+    async def _check(self, status: Status) -> tuple[bool, str]:
+        commit = status.head
         if not self._request.check:
             return True, ""
         async with self._work.guarded(commit):
-            await self._work.go_back(commit)  # a hook may have changed files, and the check is to judge the commit
+            await self._work.go_back(commit, status)  # the check is to judge the commit, not what a hook has left
             self._record.path.mkdir(parents=True, exist_ok=True)
             done = await self._git.run(Process(self._request.check, self._record.path))
             with suppress(TreeError):  # the verdict stands

@@ -26,7 +26,7 @@ _OPERATIONS = {
     "BISECT_LOG": "bisection",
 }
 # Each option overrules a setting that would make it more than a fast-forward, or let it touch the person's files.
-_FAST_FORWARD = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
+FAST_FORWARD = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
 _PAUSES = (0.05, 0.2, 1)  # seconds, while another git has the index, as an editor's often does
 _SLACK = 2  # seconds by which the start time of a process may be off
 _SIGNALLED = 128  # a greater status says that a signal ended the process
@@ -170,10 +170,10 @@ def _has_live_git(checkout: Path, earliest: float, latest: float) -> bool:
 
 
 async def _fast_forward(git: Git, commit: str) -> Output:
-    done = await git.attempt(*_FAST_FORWARD, commit)
+    done = await git.attempt(*FAST_FORWARD, commit)
     for pause in _PAUSES:
         if not (done.code and "index.lock" in done.stderr):
             break
         await anyio.sleep(pause)
-        done = await git.attempt(*_FAST_FORWARD, commit)
+        done = await git.attempt(*FAST_FORWARD, commit)
     return done

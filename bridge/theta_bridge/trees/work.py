@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import mmap
 import re
 import shutil
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,7 @@ from .records import Record
 _MOST_DIFF = 200_000  # characters
 _MARKER = re.compile(r"^\+(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)  # as a diff adds it
 _DIVIDER = re.compile(r"^\+(?:={7}\r?$|\|{7} )", re.MULTILINE)  # a heading may be underlined so, too
+_SUSPECT = re.compile(rb"^(?:<{7}|>{7}|={7}|\|{7})", re.MULTILINE)
 _SUBMODULE_MODE = "160000"
 
 
@@ -63,9 +65,9 @@ class Work:
             record.safe_commit = ""
             record.save()
 
-    async def go_back(self, commit: str) -> None:
+    async def go_back(self, commit: str, status: Status | None = None) -> None:
         """Takes out what a check or a hook has written. That might be someone's work, so a commit keeps it."""
-        status = await self.git.status()
+        status = status or await self.git.status()
         if status.head == commit and not status.changed and not self.incoming():
             return
         await self.git.do("add", "--all")
@@ -76,13 +78,11 @@ class Work:
             what = f"{some_of(status.changed)} changed during the merge of {self.record.branch}, and stayed out of it"
             self._warn(f"{what}; see `git show {kept[:12]}`. Have git ignore what a check writes.")
 
-    async def with_markers(self, target: str, conflicts: Collection[str]) -> list[str]:
-        """The files that add conflict markers to the target's."""
-        compare = ("--literal-pathspecs", "diff-index", "--text")
-        suspects = await self.git.names(*compare, "--name-only", "-z", r"-G^(<{7}|>{7}|={7}|\|{7})", target, "--")
+    async def with_markers(self, names: Iterable[str], target: str, conflicts: Collection[str]) -> list[str]:
+        """Those of the files that add conflict markers to the target's."""
         found = []
-        for name in suspects:
-            patch = await self.git.read(*compare, "--unified=0", target, "--", name)
+        for name in (name for name in names if _may_have_markers(self.git.folder / name)):
+            patch = await self.git.read("--literal-pathspecs", "diff-index", "--text", "-U0", target, "--", name)
             if _MARKER.search(patch) or (name in conflicts and _DIVIDER.search(patch)):
                 found.append(name)
         return found
@@ -118,3 +118,10 @@ class Work:
             git = Git(self.git.run, self.git.folder, {"GIT_INDEX_FILE": str(index)})
             await git.do("add", "--all")
             return await self.diff(self.record.brought_in, await git.read_hash("write-tree"))
+
+
+def _may_have_markers(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return _SUSPECT.search(content) is not None
