@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -29,9 +30,10 @@ class Attempt:
     waited: float  # seconds since the call was sent
     pulse: Callable[[], Pulse]
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    _context: Context = field(default_factory=copy_context)  # the activity's, which Pi's callbacks do not run in
 
     def send_pulse(self) -> None:
-        activity.heartbeat(encode(self.pulse()))
+        self._context.run(activity.heartbeat, encode(self.pulse()))
 
 
 Make = Callable[[Job, Attempt], Awaitable[Report]]  # an exception leaves the call to the next try

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 MOST_LANES = 1000
 _LOST_AFTER_SECONDS = 30
 _CANCEL_SECONDS, _CLEAR_SECONDS = 3, 10
+_CANCELS_A_SECOND = 50  # that even a slow server manages
 
 
 class _Replay(Rehearsal):
@@ -243,7 +244,7 @@ class RemoteHost(Wrapper):
             if not self._is_cut_off():
                 await self._withdraw(server, call, account)
             raise
-        except NoWorkerError:
+        except NoWorkerError:  # or a worker that starts next week would make it
             await self._withdraw(server, call, account)
             raise
         except UndeliveredError:
@@ -302,9 +303,12 @@ class RemoteHost(Wrapper):
 
     async def _withdraw(self, server: Server, call: Call, account: Account) -> None:
         """A call that has been made stays open, for a resume to collect."""
-        with anyio.move_on_after(_CANCEL_SECONDS, shield=True), suppress(ServerError):
+        seconds = _CANCEL_SECONDS + len(self._run.status.subagents) / _CANCELS_A_SECOND
+        with anyio.move_on_after(seconds, shield=True), suppress(ServerError):
             if await server.cancel(account.id) or not (await server.standing(account.id)).report:
                 self._close(call, account.lost + account.usage)
+            return
+        self._warn("the Temporal server does not answer, so calls may go on at the workers")
 
     def _is_cut_off(self) -> bool:
         """Whether a process has died, as opposed to a person or a timeout stopping the call. The work then goes on."""

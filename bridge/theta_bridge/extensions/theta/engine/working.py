@@ -122,7 +122,10 @@ class Shift(Run):
         watcher = _Watcher()
         run = Run(self.shared, self._current_loader(), watcher)
         run.conditions = job.conditions
-        state = await self.pi.environment()
+        needed = sorted({*spec.tools.values()} & {*job.sources.tools})
+        state = await self.pi.environment(needed)
+        if lacking := [name for name in needed if all(tool["name"] != name for tool in state["tools"])]:
+            raise UndeliveredError(f"its Pi has no {listing(lacking, 'or')}; add that, or narrow the call's `tools`")
         models = Models(state["models"], state.get("model"), run.settings.get("models", {}))
         pi_host, throttle = run.new_host(Program(workspace.check(Path(spec.theta)), [], workspace.environment, models))
         host = _WorkerHost(pi_host, workspace, job.spent, self._request.tools)
