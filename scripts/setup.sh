@@ -29,6 +29,10 @@ require() {
   exit 1
 }
 
+has_temporal() {
+  has temporal || from_conda temporal temporalio-cli
+}
+
 has_recent_node() {
   has node && has npm &&
     node -e 'const [major, minor] = process.versions.node.split("."); process.exit(+!(major * 1000 + +minor >= 22019))'

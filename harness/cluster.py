@@ -1,0 +1,113 @@
+"""A real Temporal server on loopback, with workers. Each has a home of its own, and the project's model."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from .project import PI, Project
+from .waiting import eventually
+
+THETA = str(Path(sys.executable).with_name("theta"))
+
+
+def has_server() -> bool:
+    return shutil.which("temporal") is not None
+
+
+class Process:
+    """What it prints goes to a file."""
+
+    def __init__(self, argv: list[str], log: Path, **options: Any) -> None:
+        self._log = log
+        with log.open("w") as output:
+            self.popen = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
+
+    @property
+    def said(self) -> str:
+        return self._log.read_text()
+
+    def kill(self) -> None:
+        """With all that it has started, as when its machine loses power."""
+        if self.popen.poll() is None:
+            for process in [psutil.Process(self.popen.pid), *psutil.Process(self.popen.pid).children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        self.popen.wait()
+
+
+class Cluster(ExitStack):
+    def __init__(self, scratch: Path) -> None:
+        super().__init__()
+        self._scratch, self._started = scratch, 0
+        scratch.mkdir(parents=True, exist_ok=True)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = free.getsockname()[1]
+        self.address = f"127.0.0.1:{self._port}"
+
+    def start_server(self) -> Process:
+        """A second one goes on from where the first was."""
+        place = ["--ip", "127.0.0.1", "--port", str(self._port), "--db-filename", str(self._scratch / "temporal.db")]
+        command = ["temporal", "server", "start-dev", "--headless", "--log-level", "error", *place]
+        server = self._start(command, env=os.environ | {"HOME": str(self._scratch)})
+        eventually(lambda: "Temporal Server:" in server.said or server.popen.poll() is not None, seconds=120)
+        assert server.popen.poll() is None, server.said
+        return server
+
+    def join(self, project: Project, **settings: object) -> None:
+        project.configure(theta=project.settings.get("theta", {}) | {"temporal": {"address": self.address, **settings}})
+
+    def share_files(self, project: Project, **settings: object) -> Path:
+        """Commits the project, and gives it a remote through which its files travel."""
+        remote = project.dir.with_name("remote.git")
+        git(project.dir, "init", "--bare", str(remote))
+        git(project.dir, "init")
+        git(project.dir, "config", "user.name", "Theta")
+        git(project.dir, "config", "user.email", "theta@example.com")
+        git(project.dir, "add", "--all")
+        git(project.dir, "commit", "--allow-empty", "--message", "Start")
+        git(project.dir, "remote", "add", "origin", str(remote))
+        self.join(project, remote="origin", **settings)
+        return remote
+
+    def start_workers(self, project: Project, queue: str, *names: str, flags: tuple[str, ...] = ()) -> list[Process]:
+        workers = []
+        for name in names:
+            home = self._scratch / f"{name}-{self._started}"
+            (home / "agent").mkdir(parents=True)
+            for file in ("settings.json", "models.json"):
+                shutil.copy(project.agent_dir / file, home / "agent")
+            own = {"HOME": str(home), "PI_CODING_AGENT_DIR": str(home / "agent"), "TMPDIR": str(self._scratch)}
+            command = [THETA, "worker", "--queue", queue, "--name", name, *flags]
+            workers.append(self._start(command, cwd=home, env=_with_pi(project.env) | own))
+        for worker in workers:
+            eventually(
+                lambda worker=worker: "takes calls" in worker.said or worker.popen.poll() is not None, seconds=120
+            )
+            assert worker.popen.poll() is None, worker.said
+        return workers
+
+    def start_theta(self, project: Project, *arguments: str) -> Process:
+        return self._start([THETA, *arguments], cwd=project.dir, env=_with_pi(project.env))
+
+    def _start(self, argv: list[str], **options: Any) -> Process:
+        self._started += 1
+        process = Process(argv, self._scratch / f"{self._started}.log", **options)
+        self.callback(process.kill)
+        return process
+
+
+def git(folder: Path, *words: str) -> str:
+    return subprocess.run(["git", *words], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def _with_pi(env: dict[str, str]) -> dict[str, str]:
+    return env | {"PATH": f"{Path(PI).parent}{os.pathsep}{env['PATH']}"}

@@ -1,0 +1,153 @@
+"""Remote calls with a real server and real workers. Starting those is the cost, so each test checks a whole topic."""
+
+import base64
+import json
+import random
+import re
+import signal
+
+from harness.model import answer, slowly
+from harness.waiting import eventually
+
+HEAD = "---\nmode: subagent\ntools: exec, read, ask_human\n{}---\n"
+
+
+def theta(project, body, header=""):
+    project.write("main.theta", HEAD.format(header) + body)
+
+
+def run(project, *flags):
+    done = project.theta("run", "main.theta", "--format", "json", "--quiet", *flags)
+    return json.loads(done.stdout) | {"said": done.stderr}
+
+
+def steps_of(project, outcome):
+    return json.loads(project.theta("trace", outcome["id"], "--format", "json").stdout)["steps"]
+
+
+def test_a_call_gives_what_it_would_give_here(project, cluster):
+    project.write(
+        "shared/kinds.thetalib",
+        """
+        enum Size { Small = "s", Large = "l" }
+        schema Verdict { size: Size, why as "Why": string }
+        subagent fn judge(name: string, least: Size): Verdict {
+          let verdict: Verdict = @`Judge ${name}, at least ${least}`?
+          verdict
+        }
+        """,
+    )
+    (project.dir / "linked.thetalib").symlink_to("shared/kinds.thetalib")
+    theta(
+        project,
+        """
+        import { Size, judge } from "./linked.thetalib"
+        subagent fn refuse(): string { Err(Size.Large) }
+        subagent fn crash(): number { [1][5] }
+        let sizes = par for name in ["é🙂", "b"] { judge(name, Size.Small)?.size == Size.Large }
+        let failures = par for n in [0, 1] { n == 0 ? `${refuse()?}` : `${crash()?}` }
+        [sizes, failures]
+        """,
+    )
+    project.model.on("Judge", answer({"size": "l", "Why": "tall"}))
+    here = run(project, "--on", "builds")  # no server is set
+    assert here["value"][0] == [{"Ok": True}, {"Ok": True}], here
+
+    cluster.join(project)
+    cluster.start_workers(project, "builds", "ada")
+    there = run(project, "--on", "builds")
+    assert (there["value"], there["usage"]) == (here["value"], here["usage"]), there
+    assert there["said"].count("remote calls get an empty folder") == 1
+    local, remote = steps_of(project, here), steps_of(project, there)
+    alike = ("place", "kind", "label", "state", "failure", "line", "usage")
+    assert [[step[key] for key in alike] for step in remote] == [[step[key] for key in alike] for step in local]
+    assert [step["title"] for step in remote if "worker" in step][:2] == ["subagent judge on ada"] * 2
+
+
+def test_sizes_budgets_and_refusals(project, cluster):
+    cluster.join(project)
+    cluster.start_workers(project, "builds", "ada", flags=("--tools", "exec,ask_human", "--pi=--exclude-tools grep"))
+    (project.dir / "noise").write_bytes(base64.b64encode(random.Random(1).randbytes(2_400_000)))
+    theta(
+        project,
+        """
+        subagent fn measure(text: string): integer with { tools: [exec] } { text.length }
+        subagent fn noise(): string with { tools: [exec] } {
+          exec({ command: "head -c 2400000 /dev/urandom | base64 | tr -d '\\\\n'" })?.stdout
+        }
+        subagent fn ask(): string with { tools: [ask_human] } { ask_human({ question: "Well?" })? }
+        subagent fn look(): string with { tools: [read] } { @`Look`? }
+        subagent fn search(): string with { tools: [grep] } { @`Search`? }
+        let long = exec({ command: ["cat", "noise"] })?.stdout
+        let large = measure(long) with { on: "builds" }
+        let parts = noise() with { on: "builds" }
+        let asked = ask() with { on: "builds" }
+        let looked = look() with { on: "builds" }
+        let searched = search() with { on: "builds" }
+        [parts?.length, large, asked, looked, searched]
+        """,
+    )
+    outcome = run(project)
+    length, *failures = outcome["value"] or [outcome]
+    assert length == 3_200_000
+    large, asked, looked, searched = (failure["Err"]["message"] for failure in failures)
+    assert re.search(r"arguments and source take 2\.\d MB.*put long text in a file", large)
+    assert "`ask_human` cannot be used in a remote call" in asked
+    assert "the worker ada says: `read` may not be used here" in looked
+    assert "the worker ada says: its Pi has no `grep`" in searched
+
+    # One lane needs most of the budget, and gets it. Together they want more than there is.
+    theta(
+        project,
+        """
+        subagent fn chat(times: integer): integer with { tools: [exec] } {
+          for n in range(0, times) { @`Chat`? }
+          times
+        }
+        par for times in [1, 1, 20, 1, 1] { chat(times)? }
+        """,
+        "budget: { requests: 12 }\n",
+    )
+    outcome = run(project, "--on", "builds")
+    assert outcome["value"][2]["Err"]["inner"]["kind"] == "budget_exhausted", outcome
+    assert outcome["usage"]["requests"] == len(project.model.requests) == 12
+
+
+def test_a_run_waits_for_what_is_missing(project, cluster):
+    theta(project, 'subagent fn greet(): string { @`Greet`? }\ngreet() with { on: "builds" }')
+    cluster.join(project)
+    assert "no worker is on the queue `builds`; start one with `theta worker --queue builds`" in run(project)["error"]
+    cluster.start_workers(project, "builds", "ada")
+    assert project.theta("resume").stdout == "ok\n"
+    assert project.model.prompts == ["Greet"]
+
+    project.env["PYTHONPATH"] = str(project.dir / "site")
+    project.write("site/pi_theta_py-99.dist-info/METADATA", "Name: pi-theta-py\nVersion: 99\n")
+    assert re.search("the worker ada on the queue `builds` has Theta .*, and this is 99/", run(project)["error"])
+    shadow = project.write("site/temporalio.py", "raise ImportError('not installed')")
+    assert "-m pip install 'pi-theta-py[workers]'" in run(project)["error"]
+    shadow.unlink()
+
+    cluster.server.kill()
+    assert f"the Temporal server at {cluster.address} cannot be reached: nothing listens" in run(project)["error"]
+
+
+def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
+    cluster.join(project)
+    (worker,) = cluster.start_workers(project, "builds", "ada")
+    project.model.on("Dawdle", slowly(60, "late"))
+    project.model.on("Finish", slowly(1, "done"))
+    body = 'subagent fn say(word: string): string {{ @`${{word}}`? }}\nsay("{}") with {{ on: "builds" }}'
+    theta(project, body.format("Dawdle"))
+    pi = project.terminal("--theta", str(project.dir))
+    pi.enter("/main")
+    pi.wait_for(r"say.* on ada  asks: Dawdle")
+    pi.press("Escape")
+    eventually(lambda: "(say) is stopped" in worker.said, lambda: worker.said, seconds=5)
+
+    theta(project, body.format("Finish"))
+    caller = cluster.start_theta(project, "run", "main.theta")
+    eventually(lambda: "Finish" in project.model.prompts)
+    worker.popen.send_signal(signal.SIGTERM)
+    assert (worker.popen.wait(30), caller.popen.wait(30)) == (0, 0), worker.said
+    assert caller.said.endswith("done\n")
