@@ -26,7 +26,7 @@ const GOES_WITH: Record<string, string> = {
 };
 const BYPASS =
   "Pi's `bash` is switched off or replaced, perhaps by a sandbox, which this command would bypass; " +
-  "call `bash` instead, or set `theta.localExec` to true";
+  "call `bash` instead, or set `theta.localExec` to true and run /reload";
 
 /** What the gate needs of a conversation. */
 export interface Caller {
@@ -55,11 +55,7 @@ export class Gate {
   refusal(name: string): string | undefined {
     const definition = this.host.getToolDefinition(name);
     if (!definition || definition.exposure === "hidden") return `Pi has no tool ${name}, or it is excluded`;
-    if (this.removed.includes(name) && !this.pi.getActiveTools().includes(name))
-      return `Pi's tool ${name} is switched off`;
-    if (!Object.hasOwn(GOES_WITH, name)) return;
-    const active = this.pi.getActiveTools();
-    if (!active.includes(name) && !active.includes(GOES_WITH[name])) return `Pi's tool ${name} is switched off`;
+    if (this.isSwitchedOff(name)) return `Pi's tool ${name} is switched off`;
   }
 
   /** Those that a program may list. */
@@ -105,8 +101,10 @@ export class Gate {
 
   /** Shows a command to the hooks as a call of `bash`. Gives it as they left it, with all that it takes to start it. */
   async admit({ session, toolHooks }: Caller, line: string, timeout: number | null, isLocalAllowed: boolean) {
-    const isPis = this.host.getToolDefinition("bash") === builtinTool(this.host, "bash");
-    if (!isLocalAllowed && (this.refusal("bash") || !isPis)) throw new Error(BYPASS);
+    // The setting must have been there when Pi read the files too, or a model could write its way out of a sandbox.
+    const isOptedOut =
+      isLocalAllowed && this.settings().some(({ theta, looms }) => theta?.localExec ?? looms?.localExec);
+    if (!isOptedOut && (this.refusal("bash") || this.isReplaced("bash"))) throw new Error(BYPASS);
     const args = { command: line, ...(timeout ? { timeout } : {}) };
     const call = this.bashCall(session, this.toolCall("bash", args));
     const verdict = await toolHooks.beforeToolCall?.(call);
@@ -133,6 +131,27 @@ export class Gate {
     const result = { content: [{ type: "text" as const, text }], details: undefined };
     const changed = await toolHooks.afterToolCall?.({ ...call, result, isError: false });
     return changed?.content ? contentText(changed.content) : text;
+  }
+
+  private isSwitchedOff(name: string) {
+    const active = this.pi.getActiveTools();
+    if (active.includes(name)) return false;
+    const chosen = this.settings().flatMap(({ defaultTools }) => defaultTools ?? []);
+    if (this.removed.includes(name) || chosen.includes(`-${name}`)) return true;
+    if (!Object.hasOwn(GOES_WITH, name)) return false;
+    // Beside a sandbox's `read`, Pi's own `grep` would search the host.
+    const main = GOES_WITH[name];
+    return !active.includes(main) || (this.isReplaced(main) && !this.isReplaced(name));
+  }
+
+  /** The person's and the project's, as Pi last read them. */
+  private settings(): Record<string, any>[] {
+    return [this.host.settingsManager.getGlobalSettings(), this.host.settingsManager.getProjectSettings()];
+  }
+
+  /** By another extension. */
+  private isReplaced(name: string) {
+    return this.host.getToolDefinition(name) !== builtinTool(this.host, name) && !this.isStoodIn(name);
   }
 
   private isStoodIn(name: string) {

@@ -11,8 +11,17 @@ import {
   ProjectTrustStore,
 } from "@earendil-works/pi-coding-agent";
 
+type Trust = "yes" | "no" | "undecided";
+const trusts = new WeakMap<AgentSession, Trust>();
+
+/** It is settled once, or files that appear later would pass for ones that Pi had asked about. */
+export function trustOf(host: AgentSession): Trust {
+  if (!trusts.has(host)) trusts.set(host, findTrust(host));
+  return trusts.get(host)!;
+}
+
 /** Pi calls a project trusted if it has none of Pi's own resources, though nobody has been asked. */
-export function trustOf(host: AgentSession): "yes" | "no" | "undecided" {
+function findTrust(host: AgentSession): Trust {
   const cwd = host.sessionManager.getCwd();
   if (!host.settingsManager.isProjectTrusted()) return "no";
   const { projectTrustOverride } = parseArgs(process.argv.slice(2));
