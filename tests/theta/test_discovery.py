@@ -107,3 +107,21 @@ def test_a_run_keeps_the_code_that_it_started_with(project, theta):
     theta("callee", '"old"', "subagent")
     theta("main", '@`wait`?\n[callee()?, invoke<string>("./written.theta")?]', "subagent", tools="./callee.theta")
     assert project.print("/main").stdout == '["old","written meanwhile"]\n'
+
+
+def test_packages_that_are_linked_have_no_manifest_or_come_with_a_flag(project):
+    for name in ("linked", "bare", "given", "stored"):
+        put(project, project.home / name / "theta" / f"{name}.theta", "found")
+    for name in ("linked", "given", "stored"):
+        project.write(project.home / name / "package.json", json.dumps({"name": name, "pi": {"extensions": []}}))
+    (project.home / "bare" / "prompts").mkdir()
+    for modules, name in ((project.agent_dir / "npm", "linked"), (project.dir, "stored")):
+        (modules / "node_modules").mkdir(parents=True)
+        (modules / "node_modules" / name).symlink_to(project.home / name)
+    project.configure(packages=[*project.settings["packages"], "npm:linked", str(project.home / "bare")])
+    pi = project.rpc("-e", str(project.home / "given"))
+    found = [name for name, description in pi.commands().items() if description == "found"]
+    assert sorted(found) == ["bare", "given", "linked", "stored"]
+    for name in found:
+        pi.prompt(f"/{name}")
+        pi.wait_for_notification(f"theta /{name} finished")

@@ -1,0 +1,3 @@
+from theta.conftest import extension, theta
+
+__all__ = ["extension", "theta"]
