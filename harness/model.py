@@ -143,7 +143,8 @@ class Model:
                 self._at_once -= 1
 
     def _next_step(self, request: Request) -> Step:
-        is_typed = any(name.startswith(ANSWER_TOOLS) for name in request.tools)
+        answer_tools = [tool for name, tool in request.tools.items() if name.startswith(ANSWER_TOOLS)]
+        is_typed = any(tool["name"] in request.prompt or "names it" not in tool["description"] for tool in answer_tools)
         for prompt in reversed(request.texts("user")) if is_typed else [request.prompt]:
             for pattern, steps in self._rules:
                 if re.search(pattern, prompt):

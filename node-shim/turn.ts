@@ -52,7 +52,8 @@ class Turn implements Speaker, Hooks {
   /** The tools that Pi's hooks must not see: renamed ones pass the gate under their real names. */
   private unhooked: AgentTool[] = [];
   private offered: string[] = [];
-  private giveBack: (() => unknown)[] = [];
+  private takeToolsBack?: () => void;
+  private switchBack?: () => Promise<void>;
 
   constructor(
     private conversation: Conversation,
@@ -87,15 +88,24 @@ class Turn implements Speaker, Hooks {
 
   private async prepare() {
     const { conversation, request } = this;
+    this.switchBack = await conversation.switchModel(request.model, request.thinking);
+    this.offer(request.answer_tools);
+  }
+
+  private offer(answerTools: Declaration[]) {
+    const { conversation, request } = this;
     const renamed = Object.entries(request.tools).filter(([name, real]) => name !== real);
+    const answers = answerTools.length || !request.answer ? answerTools : [request.answer];
     this.unhooked = renamed.flatMap(([name, real]) => this.renamedTool(name, real) ?? []);
-    const answerTools = request.answer_tools.length || !request.answer ? request.answer_tools : [request.answer];
-    this.unhooked.push(...answerTools.map((tool) => this.answerTool(tool)));
+    this.unhooked.push(...answers.map((tool) => this.answerTool(tool)));
     const lent = [...request.served.map((tool) => this.servedTool(tool)), ...this.unhooked];
     this.offered = [...new Set([...Object.keys(request.tools), ...lent.map(({ name }) => name)])];
-    const switchBack = await conversation.switchModel(request.model, request.thinking);
-    this.giveBack = switchBack ? [switchBack] : [];
-    this.giveBack.unshift(conversation.offerTools(this.offered, lent));
+    this.takeToolsBack?.();
+    this.takeToolsBack = conversation.offerTools(this.offered, lent);
+  }
+
+  private isForAnotherQuery(tool: string) {
+    return tool !== this.request.answer?.name && this.request.answer_tools.some(({ name }) => name === tool);
   }
 
   private namingTheAnswer(prompt: string) {
@@ -129,7 +139,10 @@ class Turn implements Speaker, Hooks {
   private async finish() {
     if (this.state === "asking") this.state = "over";
     if (this.conversation.speaker === this) this.conversation.speaker = undefined;
-    for (const step of this.giveBack.splice(0)) await step();
+    const { takeToolsBack, switchBack } = this;
+    this.takeToolsBack = this.switchBack = undefined;
+    takeToolsBack?.();
+    await switchBack?.();
   }
 
   /** Makes the calls that were under way when the turn was broken off, and gives the prompt with which it goes on. */
@@ -302,8 +315,8 @@ class Turn implements Speaker, Hooks {
   beforeToolCall: Hooks["beforeToolCall"] = async (next, call, signal) => {
     const { name } = call.toolCall;
     if (!this.offered.includes(name)) return { block: true, reason: `Tool ${name} is not available here` };
-    const isForAnother = name !== this.request.answer?.name && this.request.answer_tools.some((t) => t.name === name);
-    if (isForAnother) return { block: true, reason: `That tool is for another request. ${this.howToAnswer()}` };
+    if (this.isForAnotherQuery(name))
+      return { block: true, reason: `That tool is for another request. ${this.howToAnswer()}` };
     await this.stored;
     if (this.isUnhooked(name)) return;
     const reason = Object.hasOwn(this.request.tools, name) && this.conversation.gate.refusal(name);
@@ -353,6 +366,8 @@ class Turn implements Speaker, Hooks {
     // Pi may yet retry these, or compact and ask again.
     if (!isSaid(turn.message) || turn.message.stopReason === "length") return { action: "end" };
     this.judge(turn.message, turn.toolResults);
+    // A model that mixes the answer tools up once may do so in every round, which costs more than a cold cache.
+    if (!this.ending && callsIn(turn.message).some(({ name }) => this.isForAnotherQuery(name))) this.offer([]);
     if (!this.ending) return decision;
     await this.finish();
     return callsIn(turn.message).length ? { action: "end" } : decision;

@@ -17,7 +17,6 @@ from .pi.protocol import PROTOCOL
 from .rpc import Peer, claim_stdio
 
 _FAREWELL_SECONDS = 5
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, imports and checks search in vain for a tenth of their time
 _log = logging.getLogger(__name__)
 
 
@@ -91,7 +90,7 @@ def main() -> None:
         logging.getLogger("theta_bridge").setLevel(logging.DEBUG)
     else:
         logging.root.handlers[0].setFormatter(_OneLine())
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(20_000)  # with Python's 700, imports and checks keep searching in vain
     extensions.preload()
     gc.freeze()
     anyio.run(_serve, peer)

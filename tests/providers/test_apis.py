@@ -270,3 +270,4 @@ def test_a_call_of_another_querys_answer_tool_is_turned_down(project):
     project.model.on("^Say", with_the_first_tool, "text")
     assert project.print("/mixed").stdout == "1 text\n"
     assert project.model.requests[-1].tool_results[-1] == "That tool is for another request. Answer in plain text."
+    assert [len(request.tools) for request in project.model.requests] == [1, 1, 0]

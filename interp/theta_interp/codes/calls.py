@@ -98,7 +98,7 @@ MALFORMED_TOOLS_FIELD = error(
 UNKNOWN_TOOL = error(
     "load/unknown-tool",
     "Pi has no tool `{name}`",
-    "install the extension that has it, switch it on if Pi's flags or settings leave it out, or remove it from `tools:`",
+    "install its extension, switch it on if Pi's flags or settings leave it out, or remove it from `tools:`",
 )
 UNRESOLVABLE_THETA_PATH = error(
     "load/unresolvable-theta-path", "`{path}` cannot be read: {reason}", "paths start from the folder of this file"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..budget import NOTHING, Usage
 from ..check.model import Environment, Module
+from ..run import Ending
 from ..values import Ok
 from .reading import Journal
 from .rehearsal import Rehearsal
@@ -30,6 +31,7 @@ class Plan:
     cleanups: list[Step] = field(default_factory=list)  # each `defer` that has run too early, which needs consent too
     kept: Tally = field(default_factory=Tally)
     repeated: Tally = field(default_factory=Tally)
+    results: dict[str, Ending] = field(default_factory=dict)  # see `Rehearsal`
     is_stuck: bool = False  # the run can only end as it did
 
 
@@ -109,7 +111,7 @@ class _Planner:
 
     def conclude(self) -> Plan:
         result, journal, rehearsal = self._plan, self._journal, self.rehearsal
-        result.cleanups = rehearsal.cleanups
+        result.cleanups, result.results = rehearsal.cleanups, rehearsal.results
         result.void += [step.place for step in rehearsal.cleanups]
         journal.rewind((), result.void)
         self._void(rehearsal.outdated)

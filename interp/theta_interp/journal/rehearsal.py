@@ -32,6 +32,7 @@ class Rehearsal(Host):
         self.outdated: list[Step] = []  # unfinished turns that it no longer asks for so
         self.cleanups: list[Step] = []  # each `defer` that has run, though its block now goes on
         self.failed: list[str] = []  # the places of the lanes and calls that end in an error
+        self.results: dict[str, Ending] = {}  # by place, of the subagents in which nothing fails
         self.ending: Ending | None = None  # None if the program goes further than the journal
         self._journal = journal
         self._going_on: set[Step] = set()
@@ -81,7 +82,11 @@ class Rehearsal(Host):
             self.met[step] = call.span
             self.failed.append(call.place)
             raise step.why_closed()
-        return self._noted(call.place, await run_here())
+        failures = len(self.failed)
+        ending = self._noted(call.place, await run_here())
+        if call.is_subagent and len(self.failed) == failures:
+            self.results[call.place] = ending
+        return ending
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
         if part.kind == "lane":

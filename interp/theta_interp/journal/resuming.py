@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ..effects.request import AnOutcome
@@ -25,7 +26,7 @@ class ResumingHost(JournalingHost):
         self, inner: Host, writer: JournalWriter, journal: Journal, plan: Plan, restore: Restore, session: str = ""
     ) -> None:
         super().__init__(inner, writer)
-        self.journal, self._restore = journal, restore
+        self.journal, self._restore, self._results = journal, restore, plan.results
         self._history: defaultdict[Call | None, list[Step]] = defaultdict(list)  # by speaker; not yet restored
         # A turn of version 1 has no rounds, and starts again. It may come to the same question at another place.
         restarted = [turn for turn in journal.under_way() if not turn.rounds()]
@@ -70,8 +71,11 @@ class ResumingHost(JournalingHost):
         if step and step.is_closed:
             call.ledger.charge(step.spent())
             raise step.why_closed()
+        call.is_replayed = _has_returned(step) and call.parent is not None
+        if step and call.is_replayed and (result := self._results.pop(call.place, None)):
+            call.ledger.charge(step.spent())
+            return await self.inner.call(call, partial(_known, result))
         try:
-            call.is_replayed = _has_returned(step) and call.parent is not None
             return await (self.inner.call if call.is_replayed else super().call)(call, run_here)
         finally:
             self._history.pop(call, None)
@@ -107,6 +111,11 @@ class ResumingHost(JournalingHost):
         for each in step.walk(lambda each: not each.is_subagent):
             if each.kind in ("turn", "compact"):
                 self._history[call.speaker].append(each)
+
+
+async def _known(result: Ending) -> Ending:
+    """The rehearsal has just run the call's code, so a second time would only cost."""
+    return result
 
 
 def _is_answered(step: Step) -> bool:

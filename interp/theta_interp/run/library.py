@@ -318,7 +318,7 @@ def call_method(target: Value, name: str, *arguments: Value) -> Value:
 
 
 def set_key(target: Value, key: Value, value: Value) -> Value:
-    """`call_method` for `set`, which a loop may call so often that checking its arguments would take most of the time."""
+    """`call_method` for `set`, where checking the arguments would take most of a loop's time."""
     if type(target) is Map and type(key) is str:
         return target.set(key, value)
     return call_method(target, "set", key, value)
