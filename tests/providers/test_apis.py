@@ -121,7 +121,7 @@ def check_queries(project, pi, command):
     assert [index for index, request in enumerate(model.requests) if not request.body["is_thinking"]] == [3, 7]
     assert model.requests[1].tool_results[-1] == "A dog."
     unforced = [request for index, request in enumerate(model.requests) if index not in (3, 7, 8)]
-    assert len({json.dumps(list(request.tools.values())) for request in unforced}) == 1
+    assert len({json.dumps(request.tools, sort_keys=True) for request in unforced}) == 1
     assert list(model.requests[3].tools) == [model.requests[2].answer_tool["name"]]
     assert "must be integer" in model.requests[5].prompt
     declaration = json.dumps(model.requests[0].answer_tool)
