@@ -11,13 +11,14 @@ from pathlib import Path
 
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.survey import Survey
+from theta_interp.limits import CLEANUP_SECONDS
 from theta_interp.report import printable
 
 from ..orders import OrderError, give
 from .failure import CommandError
 from .journals import opened_store
 
-_END_SECONDS, _POLL_SECONDS = 10, 0.02
+_END_SECONDS, _POLL_SECONDS = CLEANUP_SECONDS + 5, 0.02
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _stop_run(path: Path, journal: Journal) -> None:
     give(path, "stop")
     if not _comes_true(journal, lambda: journal.state != "running"):
-        again = f"To cut that short: theta stop {journal.id}"
-        raise CommandError(f"run {journal.id} is stopping, but is still at what it has deferred. {again}")
+        raise CommandError(f"run {journal.id} has been told to stop, but has not ended yet")
     if journal.state == "finished":
         print(f"Run {journal.id} finished before it could be stopped.")
     else:

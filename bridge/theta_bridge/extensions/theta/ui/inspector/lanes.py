@@ -9,6 +9,7 @@ from theta_interp.journal.reading import Journal
 from theta_interp.journal.steps import HOLDERS, Step
 from theta_interp.journal.survey import MARKS, Survey
 from theta_interp.journal.trace import failure_of, heading_of, summary_of, uses_of
+from theta_interp.report import one_line
 
 from .....pi.pictures import Line, styled
 from ..card import duration, spending
@@ -18,6 +19,7 @@ from .cursor import Cursor, color_of
 _FILTERS = ("", "running", "failed")
 _ACTS = {"steer": "steered", "restart": "restarted"}
 _QUIET_SECONDS = 30  # after which a step may be hanging
+_SHARE_OF_TIME = 0.1
 _MOST_INDENT, _MOST_PLACE = 6, 12
 
 
@@ -39,6 +41,7 @@ class Lanes:
         self.journal, self.survey = journal, Survey(journal)
         self._cursor = Cursor()
         self._filter = self._wanted = ""
+        self._fresh_until = 0.0
         self._list_rows()
 
     @property
@@ -60,12 +63,16 @@ class Lanes:
             self._cursor.key = self._places[0]
 
     async def refresh(self) -> None:
-        journal = self.journal
+        """This process may be running the run, so a large one is looked at less often."""
+        if time.monotonic() < self._fresh_until:
+            return
+        journal, started = self.journal, time.thread_time()
         before = journal.size, journal.state
         journal.refresh()
         if (journal.size, journal.state) != before:
             self.survey = Survey(journal)
             self._list_rows()
+        self._fresh_until = time.monotonic() + (time.thread_time() - started) / _SHARE_OF_TIME
 
     def row_of(self, step: Step, depth: int = 0) -> Row:
         steps = [each for each in self.survey.row(step) if each.kind in HOLDERS]
@@ -121,7 +128,7 @@ class Lanes:
         }
         note = "".join(f"  {act}" for act in _ACTS.values() if act in acts)
         news, color = self._news(row, state)
-        text = ": ".join(filter(None, (row.label, news)))
+        text = ": ".join(filter(None, (row.label, one_line(news, columns))))
         return [
             self._cursor.pointer(row.place),
             styled(start, "dim"),

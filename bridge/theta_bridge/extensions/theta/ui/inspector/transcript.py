@@ -71,7 +71,9 @@ class Transcript:
                 yield self._title(each, title_of(each))
                 yield from self._texts(each, columns)
         for text in own[-1].steering:
-            yield from self._text("Steered", f"{text} (not heard yet)", columns)
+            yield from self._text(
+                "Steered", f"{text} ({'not heard yet' if own[-1].ended is None else 'not heard'})", columns
+            )
         ending = failure_of(own) if step.place else journal.end and journal.end.text
         if ending and not (step.place and any(each.traits and each.failure for each in self._lanes.survey.row(step))):
             yield from self._text("Error" if step.failure else "Outcome", ending, columns)
