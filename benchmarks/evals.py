@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import resource
+import sys
 import time
 from pathlib import Path
 from statistics import median
@@ -12,6 +13,8 @@ from tempfile import TemporaryDirectory
 
 from harness.model import answer
 from harness.project import Project
+
+MOST_SECONDS_A_RUN = 0.02
 
 
 def timed(project: Project, cases: int, *flags: str) -> tuple[float, float]:
@@ -46,7 +49,7 @@ def measure(mode: str, runs: int) -> dict[str, tuple[float, float]]:
         return seconds
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
@@ -56,7 +59,11 @@ def main() -> None:
     for name in rounds[0]:
         clock, processor = (median(each[name][column] for each in rounds) for column in (0, 1))
         print(f"{name:>16}  {clock:6.2f} s by the clock  {processor:6.2f} s on the processor")
+    added = median(each[f"{arguments.runs:,} runs"][0] - each["1 run"][0] for each in rounds)
+    most = arguments.runs * MOST_SECONDS_A_RUN
+    print(f"The runs add {added:.1f} s; the target is under {most:g} s.")
+    return int(added >= most)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import anyio
+from msgspec.structs import replace
 
 from theta_interp.budget import NOTHING, Ledger, Usage
 from theta_interp.check.model import Environment
@@ -71,7 +72,7 @@ class Runner:
                 theta=str(theta.module.path),
                 arguments=arguments,
                 cwd=str(cwd) if cwd else None,
-                conditions=theta.conditions,
+                conditions=replace(theta.conditions, model=theta.chosen_model),  # a role may come to mean another
                 journals=str(folder.path),
             )
             result = _result(self._outcome(request, NOTHING), folder)
