@@ -1,7 +1,7 @@
 // What Pi knows of the project: whether the person trusts it, and which packages are installed.
 
-import { statSync } from "node:fs";
-import { resolve, sep } from "node:path";
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import {
   type AgentSession,
   DefaultPackageManager,
@@ -31,8 +31,20 @@ function findTrust(host: AgentSession): Trust {
 }
 
 export function isTrustedFolder(host: AgentSession, folder: string) {
-  const isInProject = `${folder}${sep}`.startsWith(`${host.sessionManager.getCwd()}${sep}`);
+  const isInProject = `${originalOf(folder)}${sep}`.startsWith(`${host.sessionManager.getCwd()}${sep}`);
   return isRemembered(folder) ?? (isInProject && trustOf(host) === "yes");
+}
+
+/** For a folder in a git worktree that lies in Pi's agent folder, the same one in the checkout that it was made from. */
+function originalOf(folder: string) {
+  const own = `${realpathSync(getAgentDir())}${sep}`;
+  for (let root = folder; root.startsWith(own); root = dirname(root)) {
+    const link = join(root, ".git");
+    if (!statSync(link, { throwIfNoEntry: false })?.isFile()) continue;
+    const checkout = readFileSync(link, "utf8").match(/^gitdir: (.*)\/\.git\/worktrees\//)?.[1];
+    return checkout ? resolve(root, checkout, relative(root, folder)) : folder;
+  }
+  return folder;
 }
 
 const isRemembered = (folder: string) => new ProjectTrustStore(getAgentDir()).get(folder);

@@ -107,7 +107,7 @@ def test_parse_json_points_to_the_lenient_reader():
 )  # fmt: skip
 def test_a_value_of_unknown_type_is_checked_where_it_enters_a_typed_place(use):
     declarations = "fn any(x) { x }\nfn add(a: number, b: number) { a + b }\nfn first(xs: array<number>) { xs[0] }\n"
-    assert "aborted: internal error: this must be" in shown(f"schema P {{ n: number }}\n{declarations}{use}")
+    assert "aborted: this must be" in shown(f"schema P {{ n: number }}\n{declarations}{use}")
 
 
 def test_a_library_calls_the_tools_of_its_theta():
@@ -162,3 +162,7 @@ def test_after_a_stop_defer_has_tools_and_no_model_until_it_is_ended():
         "tool",
         ["theta/runtime/defer-failed"],
     )
+
+
+def test_recursion_that_branches_through_lanes_meets_its_limit():
+    assert "`par for` is nested more than" in shown("fn f(): integer { (par for n in [1, 2] { f() })[0]? }\nf()")

@@ -193,3 +193,14 @@ def test_hooks_block_rewrite_and_redact_with_no_journal(project, repo):
     assert "not here|`message` is empty|a ***" in done.stderr
     assert git(repo, "log", "-1", "--format=%B") == "It's $(touch x)\n\n`done`"
     assert branches(repo)[1] in done.stderr and [*(project.agent_dir / "theta-trees").iterdir()] == []
+
+
+def test_a_subagent_in_a_tree_has_the_skills_of_a_trusted_project_alone(project, repo):
+    project.write(".pi/skills/knots/SKILL.md", "---\nname: knots\ndescription: How to tie a bowline.\n---\n")
+    git(repo, "add", ".")
+    git(repo, "commit", "-m", "Add a skill")
+    body = "subagent fn f(): string with { context: true } { @`Tie one` }\nf() with { cwd: worktree({})?.path }"
+    project.write(project.agent_dir / "theta" / "job.theta", f"---\nmode: subagent\ntools: read, worktree\n---\n{body}")
+    for flag in ("--approve", "--no-approve"):
+        project.print("/job", flag)
+    assert ["bowline" in request.system for request in project.model.requests] == [True, False]

@@ -47,7 +47,8 @@ def check_unused(module: Module) -> None:
     tools = [tool for tool in (module.header.settings.tools or {}).values() if tool not in module.used]
     imported = [symbol for symbol in module.used if isinstance(symbol, Function) and symbol.module is not module]
     for_libraries = {name for function in imported for each in function.reachable() for name in each.tools_called}
-    tools = [tool for tool in tools if tool.name not in for_libraries]
+    for_subagents = {name for function in module.functions for name in function.settings.tools or ()}
+    tools = [tool for tool in tools if tool.name not in for_libraries | for_subagents]
     if tools:
         can_ask = any(token.type == "AT" for each in (module, *module.imports.values()) for token in each.parsed.tokens)
         for tool in tools:

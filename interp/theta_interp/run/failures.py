@@ -105,7 +105,7 @@ def downgraded(panic: PanicError, path: str, span: Span) -> Err:
         raise panic
     cause = (
         "internal_error"
-        if panic.code in (codes.INTERNAL_ERROR, codes.LIMIT_EXCEEDED, codes.MISSING_FOLDER)
+        if panic.code in (codes.INTERNAL_ERROR, codes.WRONG_TYPE, codes.LIMIT_EXCEEDED, codes.MISSING_FOLDER)
         else "panic"
     )
     return call_failed(path, cause, str(panic), span, panic)

@@ -37,9 +37,8 @@ class Run:
     in_order: bool = False  # whether the lanes of a `par for` run one after another, as tests need
     sound: set[Module] = field(default_factory=set)  # callees that are known to have no errors
     lanes: int = 0  # under way
-    answer_tools: dict[Function | Module, list[Fields]] = field(
-        default_factory=dict
-    )  # of each body that has been called
+    is_too_deep: bool = False  # its `par for`s are, so it is ending
+    answer_tools: dict[Function | Module, list[Fields]] = field(default_factory=dict)  # by body
 
 
 @dataclass(frozen=True, slots=True)

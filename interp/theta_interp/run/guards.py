@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .. import codes
 from ..check.types import (
     BOOLEAN,
     INTEGER,
@@ -23,7 +24,7 @@ from ..check.types import (
 from ..containers import ARRAYS, Array, Map, Prefix
 from ..pace import paced
 from ..values import Err, Ok, Value, kind_of
-from .failures import misuse
+from .failures import PanicError
 
 _KINDS: dict[Shape, tuple[type, ...]] = {
     STRING: (str, Variant),
@@ -46,7 +47,7 @@ class Guard:
         if not any(self._admits(value, shape, is_whole=True) for shape in shapes(self._type)):
             is_inside = any(self._is_of_kind(value, shape) for shape in shapes(self._type))
             found = "holds something else" if is_inside else f"is {kind_of(value)}"
-            raise misuse(f"this must be {quoted(self._type)}, and it {found}", "give its source a type")
+            raise PanicError(codes.WRONG_TYPE, expected=quoted(self._type), found=found)
         return value
 
     def _fits(self, value: Value, type_: Type) -> bool:

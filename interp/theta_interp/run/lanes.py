@@ -31,7 +31,9 @@ async def par_for(
     waiting = enumerate(items)
     interruptions: list[InterruptionError | PanicError] = []
     suspensions: dict[int, SuspensionError] = {}
-    if frame.lane_depth >= MAX_LANE_DEPTH:
+    # The panic takes a turn of the event loop for each level, in which thousands of other lanes would go deeper.
+    frame.run.is_too_deep |= frame.lane_depth >= MAX_LANE_DEPTH
+    if frame.run.is_too_deep:
         reason = f"`par for` is nested more than {MAX_LANE_DEPTH} deep"
         raise past_limit(reason, "check that the recursion ends", ends_run=True)
 
@@ -64,11 +66,15 @@ async def par_for(
         frame.run.host.most_lanes(names_queue),
         max(1, MAX_LANES - frame.run.lanes),
     )
+    is_crowded = frame.run.lanes >= MAX_LANES
     frame.run.lanes += width
     try:
         async with anyio.create_task_group() as workers:
-            for _ in range(width):
-                workers.start_soon(work)
+            if is_crowded:  # depth first, so that recursion that branches meets its limit before it has spread
+                await work()
+            else:
+                for _ in range(width):
+                    workers.start_soon(work)
     finally:
         frame.run.lanes -= width
     if interruptions:

@@ -78,6 +78,18 @@ runtime/internal-error:
     fn double(n) { n * 2 }
     double(4)
 
+runtime/wrong-type:
+  about: A value whose type was unknown at load enters a variable, parameter or field of another type.
+  found_by: running
+  wrong: |
+    fn same(x) { x }
+    let count: integer = same("4")
+    count
+  right: |
+    fn same(x) { x }
+    let count: integer = same(4)
+    count
+
 runtime/par-max-non-positive:
   about: The `max` of a `par for` is below 1, so the items run one at a time.
   found_by: running
