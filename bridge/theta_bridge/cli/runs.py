@@ -17,6 +17,7 @@ from theta_interp.packages import agent_dir
 from theta_interp.report import harmless, printable
 from theta_interp.source import reason_of
 
+from ..orders import pipe_of
 from ..trees import Leftover, TreeError, Trees
 from ..trees.local import run_locally
 from .failure import CommandError
@@ -60,6 +61,7 @@ def _delete(given: str) -> int:
             if any(each.problem for each in left):
                 raise CommandError(f"run {path.stem} is not deleted, since a tree of it has to stay")
             try:
+                pipe_of(path).unlink(missing_ok=True)  # a killed run leaves it
                 path.unlink()
             except OSError as error:
                 raise CommandError(f"{path} cannot be deleted: {reason_of(error)}") from None

@@ -24,12 +24,12 @@ from .types import (
     Type,
     bounded,
     describe,
-    inferred,
     is_certain,
     named_types_in,
     quoted,
     shape_of,
     shapes,
+    uncertain,
     union,
     unwrapped,
 )
@@ -86,7 +86,7 @@ class BodyChecker:
         scope, code = Scope(self._module, self._workspace), codes.PARAMS_DEFAULT_TYPE_MISMATCH
         scope.in_literal = True
         # pi-theta judges a default at load only against a type without names. The others fail when they are used.
-        wanted = inferred(param.type) if named_types_in(param.type) else param.type
+        wanted = uncertain(param.type) if named_types_in(param.type) else param.type
         with scope.elements_as(code):
             actual = expressions.infer(param.default, scope, wanted)
         scope.require(param.default, actual, wanted, code, narrows=True, name=param.name)
@@ -162,7 +162,7 @@ def _exits(body: tree.Block, scope: Scope, expected: Type | None) -> list[tuple[
     elif isinstance(last, tree.Broken):
         exits.append((last, UNKNOWN))
     elif not tree.leaves(last):
-        exits.append((body, inferred(NULL) if exits else NULL))
+        exits.append((body, uncertain(NULL) if exits else NULL))
     return exits
 
 
@@ -173,7 +173,7 @@ def _payload(exits: list[tuple[tree.Node, Type]], scope: Scope, agreeing: bool) 
         if not isinstance(shape := shape_of(type_), ResultType):
             payloads.append((node, widen(type_)))
         elif not (isinstance(node, tree.Call) and node.callee.text == "Err"):
-            payloads.append((node, inferred(shape.ok)))
+            payloads.append((node, uncertain(shape.ok)))
     certain = [(node, type_) for node, type_ in payloads if is_certain(type_)]
     if agreeing and certain and dominant(type_ for _, type_ in certain) is None:
         first, expected = certain[0]
@@ -190,16 +190,18 @@ def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Sc
     declared_shape = shape_of(declared) if declared else None
     gives_result = any(isinstance(shape, ResultType) for _, type_ in exits for shape in shapes(type_))
     if declared is None:
-        payload = inferred(_payload(exits, scope, agreeing=True))
+        payload = uncertain(_payload(exits, scope, agreeing=True))
     elif declared is VOID:
-        payload = inferred(NULL)
+        payload = uncertain(NULL)
     else:
         payload = unwrapped(declared)
         code = codes.INVOKE_RETURN_TYPE_MISMATCH if subagent else codes.RETURN_TYPE_MISMATCH
         for node, type_ in exits:
             if isinstance(node, tree.Expression) and node is not function.node.body:
-                actual = inferred(shape.ok) if isinstance(shape := shape_of(type_), ResultType) else type_
-                found = scope.require(node, actual if subagent else inferred(actual), payload, code, name=function.name)
+                actual = uncertain(shape.ok) if isinstance(shape := shape_of(type_), ResultType) else type_
+                found = scope.require(
+                    node, actual if subagent else uncertain(actual), payload, code, name=function.name
+                )
                 if found and function.node.returns:
                     found.see(scope.module.source.span(function.node.returns))
                 if isinstance(shape, ResultType) and isinstance(declared_shape, ResultType):
@@ -212,7 +214,7 @@ def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Sc
         function.wraps = isinstance(declared_shape, ResultType) or scope.has_try
     if subagent or function.wraps:
         function.gives = (
-            declared if declared and isinstance(declared_shape, ResultType) else inferred(result_of(payload))
+            declared if declared and isinstance(declared_shape, ResultType) else uncertain(result_of(payload))
         )
     else:
         function.gives = UNKNOWN if gives_result and declared is not VOID else payload

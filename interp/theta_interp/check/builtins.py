@@ -33,8 +33,8 @@ from .types import (
     Type,
     base_of,
     describe,
-    inferred,
     one_of,
+    uncertain,
     union,
 )
 
@@ -141,8 +141,8 @@ METHODS = {
         _takes("toNumber", result_of(NUMBER), "The finite number that the trimmed text spells in decimal."),
         _takes("toString", STRING, "The text itself."),
         _takes("search", INTEGER, "Where the regular expression first matches, or -1.", pattern=STRING),
-        _takes("match", inferred(union([_GROUPS, NULL])), "The first match and its groups, or null.", pattern=STRING),
-        _takes("matchAll", inferred(ArrayType(_GROUPS)), "Every match, each with its groups.", pattern=STRING),
+        _takes("match", uncertain(union([_GROUPS, NULL])), "The first match and its groups, or null.", pattern=STRING),
+        _takes("matchAll", uncertain(ArrayType(_GROUPS)), "Every match, each with its groups.", pattern=STRING),
         _takes("replaceMatches", STRING, "Replaces every match; `$1` is a group.", pattern=STRING, replacement=STRING),
     ),
     "number": _table(

@@ -32,7 +32,6 @@ from .types import (
     ObjectType,
     ResultType,
     Type,
-    inferred,
     is_certain,
     named_types_in,
     one_of,
@@ -40,6 +39,7 @@ from .types import (
     quoted,
     shape_of,
     stated,
+    uncertain,
     unwrapped,
 )
 
@@ -117,7 +117,7 @@ def _construct_result(node: tree.Call, scope: Scope, expected: Type | None) -> T
         code = codes.FN_ARITY_TOO_MANY if types else codes.FN_ARITY_TOO_FEW
         scope.report(code, node, name=node.callee.text, expected=count(1, "argument"), actual=len(types))
         return UNKNOWN
-    return inferred(ResultType(types[0], QUERY_ERROR) if is_ok else ResultType(UNKNOWN, types[0]))
+    return uncertain(ResultType(types[0], QUERY_ERROR) if is_ok else ResultType(UNKNOWN, types[0]))
 
 
 def _built_in(node: tree.Call, signature: Signature, scope: Scope, expected: Type | None) -> Type:
@@ -155,7 +155,7 @@ def _function(node: tree.Call, function: Function, scope: Scope) -> Type:
     scope.workspace.infer(function)
     is_pending = function.gives is UNKNOWN and function.declared not in (None, VOID) and not function.node.subagent
     return (
-        inferred(function.declared)
+        uncertain(function.declared)
         if is_pending and function.declared and scope.function is function
         else function.gives
     )
@@ -207,7 +207,7 @@ def _invoke(node: tree.Call, scope: Scope) -> Type:
     callee = module.invokes[node] = scope.workspace.callee(module, path, path.value, listed=False)
     gives = _theta(node, node.arguments[1:], path.value, callee, _INVOKE_CODES, scope)
     if node.type is None:
-        return inferred(result_of(NULL))
+        return uncertain(result_of(NULL))
     wanted = resolve_type(node.type, module)
     wanted = module.schemas[node] = unwrapped(wanted)
     if not overlaps(gives, wanted):
@@ -215,7 +215,7 @@ def _invoke(node: tree.Call, scope: Scope) -> Type:
         scope.mistake(
             code, node.type, is_certain(gives), name=path.value, actual=quoted(gives), expected=quoted(wanted)
         )
-    return inferred(result_of(wanted))
+    return uncertain(result_of(wanted))
 
 
 def _theta(
@@ -245,7 +245,9 @@ def _theta(
 def _by_fields(parameter: Variable) -> Variable:
     if not named_types_in(parameter.type):
         return parameter
-    return Variable(parameter.name, parameter.kind, inferred(parameter.type), parameter.span, default=parameter.default)
+    return Variable(
+        parameter.name, parameter.kind, uncertain(parameter.type), parameter.span, default=parameter.default
+    )
 
 
 def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
@@ -253,7 +255,7 @@ def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
     if scope.function and scope.module.is_library and tool.kind != "theta":
         scope.function.tools_called[tool.name] = None
     if isinstance(tool.target, Callee):
-        return inferred(result_of(stated(_theta(node, node.arguments, tool.name, tool.target, _TOOL_CODES, scope))))
+        return uncertain(result_of(stated(_theta(node, node.arguments, tool.name, tool.target, _TOOL_CODES, scope))))
     _refuse_options(
         node, codes.WITH_CLAUSE_PI_TOOL if tool.kind == "pi" else codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope
     )
@@ -262,7 +264,7 @@ def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
         members.check_arguments(node, tool.target, types, scope, True, _TOOL_CODES[:2], _TOOL_CODES[2])
         if scope.lane:
             scope.report(codes.SESSION_TOOL_IN_ISOLATED_BODY, node.callee, name=tool.name)
-        return inferred(tool.target.returns)
+        return uncertain(tool.target.returns)
 
     argument = node.arguments[0] if node.arguments else tree.Object(node.start, node.end, None, [])
     argument = objects.take_as_object(argument, scope)
@@ -275,7 +277,7 @@ def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
         _check_tool_fields(argument, [], tool, scope)
     else:
         scope.report(codes.TOOL_ARG_NOT_OBJECT_LITERAL, argument, name=tool.name)
-    return inferred(tool.target.returns)
+    return uncertain(tool.target.returns)
 
 
 def argument_type(signature: Signature) -> ObjectType | None:

@@ -27,13 +27,13 @@ from .types import (
     Type,
     as_certain_as,
     describe,
-    inferred,
     is_certain,
     literal,
     quoted,
     shape_of,
     shapes,
     stated,
+    uncertain,
     union,
     unwrapped,
 )
@@ -204,16 +204,16 @@ def _try(node: tree.Try, scope: Scope, expected: Type | None) -> Type:
         scope.has_try = True
     results = [shape for shape in shapes(actual) if isinstance(shape, ResultType)]
     if results or UNKNOWN in shapes(actual):
-        return inferred(union(result.ok for result in results))
+        return uncertain(union(result.ok for result in results))
     if calls.is_function_call(node.operand, scope.module):  # there, the value counts as `Ok`
-        return inferred(actual)
+        return uncertain(actual)
     if scope.module.source.text.startswith(".", node.end) and NULL in shapes(actual):
         advice = "write `x == null ? null : x.field`, or `(x ?? fallback).field`"
         scope.mistake(codes.UNSUPPORTED_FEATURE, mark, is_certain(actual), feature="`?.`", advice=advice)
     else:
         found = scope.mistake(codes.QUESTION_ON_NON_RESULT, node, is_certain(actual), actual=quoted(widen(actual)))
         found.fix("Remove `?`", mark.start, mark.end, "")
-    return inferred(actual)
+    return uncertain(actual)
 
 
 def _spread(node: tree.Spread, scope: Scope, element: Type | None) -> Type:
@@ -256,7 +256,7 @@ def _ternary(node: tree.Ternary, scope: Scope, expected: Type | None) -> Type:
     result = join(branches)
     # pi-theta takes the first of two schemas for the type, and so accepts what the union would not.
     two_schemas = shape_of(result) is None and all(isinstance(shape_of(branch), ObjectType) for branch in branches)
-    return inferred(result) if two_schemas else result
+    return uncertain(result) if two_schemas else result
 
 
 def _block(node: tree.Block, scope: Scope, expected: Type | None) -> Type:
@@ -283,4 +283,4 @@ def _par_for(node: tree.ParFor, scope: Scope) -> Type:
         tail = statements.check_block(node.body, scope)
     statements.report_dropped_if(node.body, scope)
     payload = shape.ok if isinstance(shape := shape_of(tail), ResultType) else stated(widen(tail))
-    return inferred(ArrayType(result_of(payload)))
+    return uncertain(ArrayType(result_of(payload)))

@@ -22,12 +22,12 @@ from .types import (
     ArrayType,
     Type,
     bounded,
-    inferred,
     is_certain,
     quoted,
     shape_of,
     shapes,
     stated,
+    uncertain,
     union,
     without_null,
 )
@@ -61,7 +61,7 @@ def infer_loop(node: tree.MethodCall, signature: Signature, element: Type, scope
     result = members.substitute(signature.returns, stated(element), stated(widen(given)))
     source = given if name in ("map", "flatMap") else element
     is_generic = result is not signature.returns
-    return bounded(inferred(result) if is_generic and not is_certain(source) else result)
+    return bounded(uncertain(result) if is_generic and not is_certain(source) else result)
 
 
 def _check_key(function: tree.Lambda, given: Type, signature: Signature, scope: Scope) -> None:
@@ -82,7 +82,7 @@ def _reduce(
     node: tree.MethodCall, signature: Signature, step: tree.Lambda, element: Type, scope: Scope, expected: Type | None
 ) -> Type:
     first = widen(expressions.infer_built(node.arguments[1], scope, expected))
-    given = _body(step, [inferred(first), element, INTEGER], scope, expressions.unless_text(first))
+    given = _body(step, [uncertain(first), element, INTEGER], scope, expressions.unless_text(first))
     wanted = NUMBER if stated(first) is INTEGER else first
     if all(shape in (NUMBER, STRING, BOOLEAN) for shape in shapes(wanted)):
         scope.require(step.body, given, wanted, codes.STDLIB_ARG_TYPE_MISMATCH, name="reduce", signature=signature)
@@ -136,7 +136,7 @@ def _body(node: tree.Lambda, types: list[Type], scope: Scope, expected: Type | N
             if binder.type:
                 declared = resolve_type(binder.type, scope.module)
                 scope.require(binder.name, type_, declared, codes.LET_RHS_TYPE_MISMATCH, name=binder.name.text)
-                type_ = type_ if is_certain(type_) else inferred(declared)
+                type_ = type_ if is_certain(type_) else uncertain(declared)
             scope.bind(binder, "parameter", type_)
         if isinstance(node.body, tree.Block) and node.body.statements:
             return statements.infer_branch(node.body, scope, expected)

@@ -29,12 +29,12 @@ from .types import (
     Shape,
     Type,
     describe,
-    inferred,
     is_certain,
     literal,
     quoted,
     shape_of,
     shapes,
+    uncertain,
     union,
     unwrapped,
     without_null,
@@ -115,7 +115,7 @@ def _bind(pattern: tree.Pattern, subject: Type, scope: Scope) -> None:
                 scope.report(
                     codes.RESERVED_KEYWORD_AS_IDENTIFIER, name, name=name.text
                 ).hint = f"write `{name.text}(_)`"
-            scope.bind(pattern, "pattern binding", inferred(subject))
+            scope.bind(pattern, "pattern binding", uncertain(subject))
         case tree.ResultPattern(head=head):
             if head.text not in ("Ok", "Err"):
                 found = scope.report(codes.CAPITALISED_PATTERN_HEAD, head, name=f"{head.text}(…)")

@@ -27,13 +27,13 @@ from .types import (
     UnionType,
     as_certain_as,
     base_of,
-    inferred,
     is_certain,
     is_enum,
     parts_of,
     quoted,
     shapes,
     stated,
+    uncertain,
     union,
 )
 
@@ -90,7 +90,7 @@ def infer_member(node: tree.Member, scope: Scope) -> Type:
     if not types:
         _report_missing(node, target, scope)
         return UNKNOWN
-    return as_certain_as(target, types[0]) if len(options) == 1 else inferred(union(types))
+    return as_certain_as(target, types[0]) if len(options) == 1 else uncertain(union(types))
 
 
 def _report_missing(node: tree.Member | tree.MethodCall, target: Type, scope: Scope) -> None:
@@ -137,11 +137,11 @@ def infer_index(node: tree.Index, scope: Scope) -> Type:
         return UNKNOWN
     if all(isinstance(shape, ObjectType) for shape in containers):
         scope.require(node.key, key, as_certain_as(target, STRING), codes.NON_STRING_OBJECT_INDEX)
-        return inferred(union(map(_element_of, containers)))
+        return uncertain(union(map(_element_of, containers)))
     if all(isinstance(shape, MapType) for shape in containers):
         scope.require(node.key, key, as_certain_as(target, STRING), codes.NON_STRING_OBJECT_INDEX)
     element = union(map(_element_of, containers))
-    return as_certain_as(target, element) if len(options) == 1 else inferred(element)
+    return as_certain_as(target, element) if len(options) == 1 else uncertain(element)
 
 
 def _element_of(shape: Shape) -> Type:
@@ -166,12 +166,12 @@ def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None
         lambdas.excuse(node.arguments, scope)
         if receivers or UNKNOWN in options:
             results = {table[name].returns for table in METHODS.values() if name in table}
-            return inferred(substitute(results.pop(), UNKNOWN)) if len(results) == 1 else UNKNOWN
+            return uncertain(substitute(results.pop(), UNKNOWN)) if len(results) == 1 else UNKNOWN
         _report_missing(node, target, scope)
         return UNKNOWN
 
     signature = scope.module.referents[node.name] = receivers[0][1]
-    target = target if len(receivers) == len(options) else inferred(target)
+    target = target if len(receivers) == len(options) else uncertain(target)
     element = join(_element_of(shape) for shape, _ in receivers)
     if takes_lambda(signature):
         return lambdas.infer_loop(node, signature, as_certain_as(target, element), scope, expected)
@@ -182,12 +182,12 @@ def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None
     _check_receiver(node, signature, target, element, scope)
     if name in ("append", "concat", "set"):
         added = element_of(arguments[0]) if name == "concat" else arguments[-1]
-        element = inferred(added) if element is UNKNOWN else join([element, added])
+        element = uncertain(added) if element is UNKNOWN else join([element, added])
     if not _is_generic(signature.returns):
         return as_certain_as(target, signature.returns)
     result = substitute(signature.returns, stated(element), _inner(name, element))
     is_guess = name == "values" and signature is METHODS["object"]["values"]
-    return inferred(result) if is_guess or not is_certain(element) else as_certain_as(target, result)
+    return uncertain(result) if is_guess or not is_certain(element) else as_certain_as(target, result)
 
 
 def _inner(name: str, element: Type) -> Type:
@@ -268,7 +268,7 @@ def check_arguments(
         return False
     for position, (argument, actual) in enumerate(zip(node.arguments, arguments, strict=True)):
         parameter = parameters[min(position, most - 1)]
-        wanted = parameter.type if certain else inferred(parameter.type)
+        wanted = parameter.type if certain else uncertain(parameter.type)
         scope.require(argument, actual, wanted, wrong_type, parameter=parameter.name, **details)
     return True
 

@@ -17,13 +17,13 @@ from .types import (
     MapType,
     ObjectType,
     Type,
-    inferred,
     is_certain,
     literal,
     quoted,
     shape_of,
     shapes,
     stated,
+    uncertain,
     unwrapped,
 )
 
@@ -43,7 +43,7 @@ def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type
             fields[given.name.text].span = scope.module.source.span(given.name)
             scope.module.referents[given.name] = fields[given.name.text]
         built = ObjectType("", fields, is_literal=True)
-        return built if scope.in_literal or all(map(is_certain, types.values())) else inferred(built)
+        return built if scope.in_literal or all(map(is_certain, types.values())) else uncertain(built)
 
     for given in node.fields:
         field = field_of(schema, given.name, scope)
@@ -57,7 +57,7 @@ def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type
             scope.guard(given.value, actual, field.type)
     if None not in bases:
         _check_complete(node, schema, [base for base in bases if base], scope)
-    return inferred(schema) if scope.in_literal and not node.schema else schema
+    return uncertain(schema) if scope.in_literal and not node.schema else schema
 
 
 def take_as_object(node: tree.Expression, scope: Scope) -> tree.Expression:

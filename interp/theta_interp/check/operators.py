@@ -21,13 +21,13 @@ from .types import (
     ResultType,
     Type,
     as_certain_as,
-    inferred,
     is_certain,
     is_enum,
     quoted,
     shape_of,
     shapes,
     stated,
+    uncertain,
     union,
     without_null,
 )
@@ -98,7 +98,7 @@ def arithmetic(
     if operator == "+":
         kind = _common_kind(codes.MIXED_PLUS_OPERANDS, operator, left_node, left, right_node, right, scope)
         if kind is not NUMBER:
-            return kind if is_certain(left) and is_certain(right) else inferred(kind)
+            return kind if is_certain(left) and is_certain(right) else uncertain(kind)
     elif not (_is_numeric(operator, left_node, left, scope) and _is_numeric(operator, right_node, right, scope)):
         return UNKNOWN
     gives_nan = operator == "%" and isinstance(right, LiteralType) and right.value == 0
@@ -107,7 +107,7 @@ def arithmetic(
 
 def _numeric_result(operands: list[Type]) -> Type:
     result = INTEGER if all(fits(operand, INTEGER) for operand in operands) else NUMBER
-    return result if all(is_certain(operand) and fits(operand, NUMBER) for operand in operands) else inferred(result)
+    return result if all(is_certain(operand) and fits(operand, NUMBER) for operand in operands) else uncertain(result)
 
 
 def _is_numeric(operator: str, node: tree.Expression, actual: Type, scope: Scope) -> bool:

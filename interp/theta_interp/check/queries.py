@@ -12,7 +12,7 @@ from .error_types import result_of
 from .model import Variable
 from .relations import fits
 from .scope import Scope, offer_try
-from .types import STRING, UNKNOWN, VOID, ResultType, Type, inferred, quoted, shape_of, stated, unwrapped
+from .types import STRING, UNKNOWN, VOID, ResultType, Type, quoted, shape_of, stated, uncertain, unwrapped
 
 _INSERTION = re.compile(r"\$\{\s*([a-z_]\w*)[^}]*\}")
 
@@ -38,11 +38,11 @@ def infer_query(node: tree.Query, scope: Scope, expected: Type | None) -> Type:
         if schema and not fits(written, schema):
             scope.report(codes.EXPLICIT_SCHEMA_MISMATCH, node.type, actual=quoted(written), expected=quoted(schema))
             scope.module.schemas[node] = written
-            return inferred(result_of(UNKNOWN))  # the value is not to be reported a second time
+            return uncertain(result_of(UNKNOWN))  # the value is not to be reported a second time
         schema = written
     if schema:
         scope.module.schemas[node] = schema
-    return inferred(result_of(schema or STRING))
+    return uncertain(result_of(schema or STRING))
 
 
 def infer_template(node: tree.Template, scope: Scope) -> Type:

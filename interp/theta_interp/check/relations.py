@@ -22,10 +22,10 @@ from .types import (
     Type,
     as_certain_as,
     base_of,
-    inferred,
     is_certain,
     shapes,
     stated,
+    uncertain,
     union,
 )
 
@@ -165,7 +165,7 @@ def join(types: Iterable[Type]) -> Type:
     if len(results := [s for s in shapes(everything) if isinstance(s, ResultType)]) == len(shapes(everything)):
         # `Ok(…)` and `Err(…)` each say nothing of the other side.
         ok = join(result.ok for result in results if result.ok is not UNKNOWN)
-        return inferred(ResultType(ok, join(result.error for result in results)))
+        return uncertain(ResultType(ok, join(result.error for result in results)))
     if not is_certain(everything) and any(isinstance(s, (LiteralType, EnumType)) for s in shapes(everything)):
         return everything
     best = dominant(widened)

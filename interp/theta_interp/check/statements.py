@@ -25,9 +25,9 @@ from .types import (
     ResultType,
     Type,
     as_certain_as,
-    inferred,
     shape_of,
     shapes,
+    uncertain,
     union,
 )
 
@@ -93,14 +93,14 @@ def infer_branch(block: tree.Block, scope: Scope, expected: Type | None) -> Type
     with scope.within(in_literal=False):
         type_ = check_block(block, scope, expected)
     is_broken = any(isinstance(statement, tree.Broken) for statement in block.statements[-1:])
-    return UNKNOWN if is_broken else type_ if scope.module.tail(block) else inferred(NULL)
+    return UNKNOWN if is_broken else type_ if scope.module.tail(block) else uncertain(NULL)
 
 
 def infer_if(node: tree.If, scope: Scope, expected: Type | None, is_used: bool = True) -> Type:
     if is_used and _branches(node)[-1][0] is not None:
         scope.report(codes.IF_VALUE_WITHOUT_ELSE, tree.Node(node.start, node.condition.end))
     type_ = join(_if(node, scope, lambda body: infer_branch(body, scope, expected)))
-    return inferred(type_) if node in scope.module.meanings else type_  # pi-theta runs that, whatever its types
+    return uncertain(type_) if node in scope.module.meanings else type_  # pi-theta runs that, whatever its types
 
 
 def _discard(node: tree.Expression, scope: Scope) -> None:
@@ -194,7 +194,7 @@ def _let(node: tree.Let, scope: Scope) -> None:
         if found := scope.require(node.value, actual, declared, codes.LET_RHS_TYPE_MISMATCH, narrows=True, name=name):
             found.see(scope.module.source.span(binder.type))
             if found.severity == "warning":  # the program will run, and the variable holds what it is given
-                declared = inferred(actual)
+                declared = uncertain(actual)
         scope.guard(node.value, actual, declared)
     scope.bind(binder, "variable", declared or widen(actual))
 

@@ -51,7 +51,7 @@ class UnionType:
 
 
 @dataclass(frozen=True, slots=True)
-class Inferred:
+class Uncertain:
     """A type that pi-theta does not know. It runs programs that misuse such a value, so we may only warn."""
 
     type: Type
@@ -110,8 +110,8 @@ class AliasType:
 
 NamedType = ObjectType | EnumType | AliasType
 Shape = Primitive | LiteralType | ArrayType | MapType | ResultType | ObjectType | EnumType
-Type = Shape | UnionType | AliasType | Inferred
-_WRAPPERS: Final = (UnionType, AliasType, Inferred)
+Type = Shape | UnionType | AliasType | Uncertain
+_WRAPPERS: Final = (UnionType, AliasType, Uncertain)
 
 
 def literal(value: str | float | bool | None) -> Type:
@@ -128,7 +128,7 @@ def one_of(*words: str) -> Type:
 
 def shapes(type_: Type) -> tuple[Shape, ...]:
     """The kinds of value that a type allows, with aliases and nested unions unfolded."""
-    if isinstance(type_, Inferred):
+    if isinstance(type_, Uncertain):
         type_ = type_.type
     if not isinstance(type_, _WRAPPERS):
         return (type_,)
@@ -138,7 +138,7 @@ def shapes(type_: Type) -> tuple[Shape, ...]:
         current = pending.pop()
         if isinstance(current, UnionType):
             pending.extend(reversed(current.members))
-        elif isinstance(current, Inferred):
+        elif isinstance(current, Uncertain):
             pending.append(current.type)
         elif current not in found:
             found[current] = None
@@ -171,21 +171,21 @@ def base_of(shape: Shape) -> Shape:
     return shape.base if isinstance(shape, LiteralType) else shape
 
 
-def inferred(type_: Type) -> Type:
-    return type_ if type_ is UNKNOWN or isinstance(type_, Inferred) else Inferred(type_)
+def uncertain(type_: Type) -> Type:
+    return type_ if type_ is UNKNOWN or isinstance(type_, Uncertain) else Uncertain(type_)
 
 
 def stated(type_: Type) -> Type:
-    return type_.type if isinstance(type_, Inferred) else type_
+    return type_.type if isinstance(type_, Uncertain) else type_
 
 
 def is_certain(type_: Type) -> bool:
-    return type_ is not UNKNOWN and not isinstance(type_, Inferred)
+    return type_ is not UNKNOWN and not isinstance(type_, Uncertain)
 
 
 def as_certain_as(source: Type, type_: Type) -> Type:
     """`type_`, which was worked out from `source`, and can be no more certain than that."""
-    return type_ if is_certain(source) else inferred(type_)
+    return type_ if is_certain(source) else uncertain(type_)
 
 
 def union(types: Iterable[Type]) -> Type:
@@ -198,7 +198,7 @@ def union(types: Iterable[Type]) -> Type:
     if UNKNOWN in members:
         return UNKNOWN
     result = UnionType(tuple(members)) if len(members) > 1 else next(iter(members))
-    return result if all(map(is_certain, given)) else inferred(result)
+    return result if all(map(is_certain, given)) else uncertain(result)
 
 
 def bounded(type_: Type) -> Type:
@@ -208,7 +208,7 @@ def bounded(type_: Type) -> Type:
     pending, room = [type_], 2 * MAX_NESTING
     while pending and room > 0:
         match pending.pop():
-            case Inferred(type=part):
+            case Uncertain(type=part):
                 pending.append(part)
             case UnionType(members=members):
                 pending += members
@@ -229,7 +229,7 @@ def describe(type_: Type, room: int = 6) -> str:
     if room == 0:
         return "…"
     match type_:
-        case Inferred():
+        case Uncertain():
             return describe(type_.type, room)
         case LiteralType(value=value):
             return json.dumps(int(value) if type_.base is INTEGER else value, ensure_ascii=False)
@@ -263,7 +263,7 @@ def parts_of(root: Type) -> list[Type]:
     while pending:
         parts: Iterable[Type] = ()
         match current := pending.pop():
-            case Inferred(type=part) | ArrayType(element=part) | MapType(element=part) | AliasType(target=part):
+            case Uncertain(type=part) | ArrayType(element=part) | MapType(element=part) | AliasType(target=part):
                 parts = (part,)
             case ResultType():
                 parts = (current.ok, current.error)

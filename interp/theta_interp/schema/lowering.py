@@ -15,7 +15,6 @@ from ..check.types import (
     AliasType,
     ArrayType,
     EnumType,
-    Inferred,
     LiteralType,
     MapType,
     NamedType,
@@ -23,6 +22,7 @@ from ..check.types import (
     Primitive,
     ResultType,
     Type,
+    Uncertain,
     UnionType,
 )
 
@@ -55,7 +55,7 @@ def slug(schema: Schema) -> str:
 
 
 def _unaliased(type_: Type) -> Type:
-    while isinstance(type_, AliasType | Inferred):
+    while isinstance(type_, AliasType | Uncertain):
         type_ = type_.target if isinstance(type_, AliasType) else type_.type
     return type_
 
@@ -69,7 +69,7 @@ class _Lowering:
         """What a type is, even if it has a name."""
         described = {"description": type_.doc} if isinstance(type_, NamedType) and type_.doc else {}
         match type_:
-            case Inferred(type=inner) | AliasType(target=inner):
+            case Uncertain(type=inner) | AliasType(target=inner):
                 return self.definition(inner) | described
             case Primitive():
                 return {} if type_ in (UNKNOWN, JSON) else {"type": "null" if type_ is VOID else type_.name}
