@@ -1,6 +1,7 @@
 """What travels between a run and the workers that make its calls, and how. docs/workers.md is the manual.
 
-The engine's remote.py is the caller, and its working.py the worker. Only server.py and polling.py import `temporalio`.
+The engine's remote.py and sending.py are the caller, and its working.py is the worker. Only server.py and polling.py
+import `temporalio`.
 """
 
 from __future__ import annotations

@@ -13,6 +13,7 @@ from datetime import timedelta
 import anyio
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from . import ServerError
@@ -94,22 +95,29 @@ class Poller:
         try:
             while not (await asyncio.wait([work], timeout=_PULSE_SECONDS))[0]:
                 attempt.send_pulse()
-            return work.result()
+            return work.result() or activity.raise_complete_async()
         finally:
             self._attempts.remove(attempt)
             attempt.scope.cancel()
             with suppress(Exception):
                 await work
 
-    async def _report_on(self, job: Job, attempt: Attempt) -> bytes:
-        """A server that was down may have given this attempt up. The note keeps the next from repeating the call."""
-        note = f"{attempt.id}/report"
+    async def _report_on(self, job: Job, attempt: Attempt) -> bytes | None:
+        """A server that is down may give this attempt up. A note then keeps the next from repeating the call.
+
+        Gives the report, unless the server has it already.
+        """
+        note, token = f"{attempt.id}/report", activity.info().task_token
         with attempt.scope:
             if attempt.number > 1 and (earlier := await self._server.read_note(note)):
                 return earlier
-            report = await self._make(job, attempt)
+            report = encode(await self._make(job, attempt))
             with anyio.CancelScope(shield=True):
-                return await self._server.leave_note(note, encode(report))
+                try:  # the library would not say whether the result has arrived
+                    await self._server.client.get_async_activity_handle(task_token=token).complete(report)
+                except RPCError:
+                    return await self._server.leave_note(note, report)
+                return None
         raise ApplicationError("it was stopped")
 
 

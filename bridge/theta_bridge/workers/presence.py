@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, NoReturn
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from .server import Server, Standing
 
 _FIRST_LOOK_SECONDS, _TRUSTED_SECONDS = 1, 10
-_ANSWER_SECONDS, _RETURN_SECONDS = 4, 60  # a worker that the run has seen may be restarting
+_ANSWER_SECONDS, _RETURN_SECONDS = 4, 30  # a worker that was there lately may be slow, or restarting
 
 
 class NoWorkerError(Exception):
@@ -59,11 +58,19 @@ class Presence:
         await anyio.sleep(_FIRST_LOOK_SECONDS)
         while True:
             async with self._asking:
+                if queue not in self._empty and not self._is_fresh(queue):
+                    await self._look(server, queue)
                 self.insist(queue)
-                if anyio.current_time() > self._seen.get(queue, -math.inf) + _TRUSTED_SECONDS:
-                    seconds = _RETURN_SECONDS if queue in self._seen else _ANSWER_SECONDS
-                    if not await server.has_worker(queue, f"theta/ping/{os.urandom(8).hex()}", seconds):
-                        self._empty.add(queue)
-                        continue
-                    self.note_seen(queue)
             await anyio.sleep(_TRUSTED_SECONDS)
+
+    def _is_fresh(self, queue: str) -> bool:
+        return anyio.current_time() < self._seen.get(queue, -math.inf) + _TRUSTED_SECONDS
+
+    async def _look(self, server: Server, queue: str) -> None:
+        has_answered = await server.ping(queue, _ANSWER_SECONDS)
+        if not (has_answered or self._is_fresh(queue)) and (queue in self._seen or await server.has_had_worker(queue)):
+            has_answered = await server.ping(queue, _RETURN_SECONDS)
+        if has_answered:
+            self.note_seen(queue)
+        elif not self._is_fresh(queue):
+            self._empty.add(queue)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,13 +13,19 @@ from typing import Any, Literal, TypeVar
 import anyio
 from temporalio.api.enums.v1 import ActivityExecutionStatus as Status
 from temporalio.api.enums.v1 import PendingActivityState as RunState
-from temporalio.api.workflowservice.v1 import DescribeActivityExecutionRequest, DescribeActivityExecutionResponse
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import (
+    DescribeActivityExecutionRequest,
+    DescribeActivityExecutionResponse,
+    DescribeTaskQueueRequest,
+)
 from temporalio.client import ActivityFailureError, Client
 from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ActivityAlreadyStartedError
 from temporalio.runtime import Runtime, TelemetryConfig
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RetryConfig, RPCError, RPCStatusCode
 
 from . import ServerError
 from .protocol import TRIES, VERSION, Pulse, Report, decode
@@ -27,6 +34,7 @@ CALL, PING, OTHER_VERSION = "theta.call", "theta.ping", "theta.version"
 _NOTES = "theta.notes"  # a queue that nobody polls
 _CONNECT_SECONDS, _OUTAGE_SECONDS = 10, 60
 _LONGEST_CALL, _LONGEST_POLL = timedelta(days=30), timedelta(seconds=70)
+_RETRY_GAP = timedelta(seconds=2)  # after an outage, a worker that has finished has this long to say so
 _PASSING = (
     *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
     *(RPCStatusCode.UNKNOWN, RPCStatusCode.INTERNAL, RPCStatusCode.ABORTED),
@@ -69,6 +77,7 @@ class Server:
         try:
             options: dict[str, Any] = {**ClientConfig.load_client_connect_config(), "target_host": address}
             options |= {"namespace": namespace} if namespace else {}
+            options["retry_config"] = RetryConfig(max_interval_millis=500)
             with anyio.fail_after(_CONNECT_SECONDS):
                 return cls(await Client.connect(**options, identity=identity, runtime=_runtime()), address)
         except (RuntimeError, ValueError, OSError) as error:
@@ -87,7 +96,7 @@ class Server:
             summary=summary,
             start_to_close_timeout=_LONGEST_CALL,
             heartbeat_timeout=timedelta(seconds=lost_after),
-            retry_policy=RetryPolicy(maximum_attempts=TRIES),
+            retry_policy=RetryPolicy(_RETRY_GAP, maximum_attempts=TRIES),
         )
 
     async def standing(self, id_: str, earlier: Standing | None = None) -> Standing:
@@ -116,8 +125,19 @@ class Server:
 
         return await self._insist(request)
 
-    async def has_worker(self, queue: str, id_: str, seconds: float) -> bool:
-        """Temporal's own list of pollers keeps a dead worker for minutes, and forgets a busy one."""
+    async def has_had_worker(self, queue: str) -> bool:
+        """In the last few minutes, which is how long Temporal lists one that has died."""
+        asked = DescribeTaskQueueRequest(
+            namespace=self.client.namespace,
+            task_queue=TaskQueue(name=ping_queue(queue)),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+        )
+        found = await self._insist(partial(self.client.workflow_service.describe_task_queue, asked))
+        return bool(found.pollers)
+
+    async def ping(self, queue: str, seconds: float) -> bool:
+        """Whether a worker answers in that time."""
+        id_ = f"theta/ping/{os.urandom(8).hex()}"
         await self._start(PING, id_, ping_queue(queue), schedule_to_close_timeout=timedelta(seconds=seconds))
         try:
             await self._insist(self.client.get_activity_handle(id_).result)
