@@ -124,7 +124,7 @@ def test_a_broken_settings_file_keeps_its_budget(project, theta):
 
 GREEDY = {
     "calls": ("fn again(): integer { again() + 1 }\nagain()", "nested too deeply"),
-    "lanes": ("fn again(): integer { (par for n in [1] { again() })[0]? }\nagain()", "par for"),
+    "lanes": ("fn again(): integer { (par for n in [1, 2] { again() })[0]? }\nagain()", "par for"),
     "memory": (
         'let mut all: array<string> = []\nwhile true { all = all.append("x".repeat(10000 + all.length)) }',
         "more than its 100 MB",
