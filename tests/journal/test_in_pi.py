@@ -18,7 +18,8 @@ APPROVAL = """
     subagent fn approve(what: string): string {
       ask_human({ question: "Ship " + what + "?", choices: ["ship it", "hold"] })?
     }
-    let verdict = approve(@`name it`?)?
+    let name = @`name it`?
+    let verdict = approve(name)?
     @`they said ${verdict}`?
 """
 
@@ -75,7 +76,7 @@ class Gate:
 
 def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(project):
     body = """
-        subagent fn work(x: string): string { @`first ${x}`?\n@`second ${x}`? }
+        subagent fn work(x: string) { @`first ${x}`?\n@`second ${x}`? }
         let mut all = ""
         for round in ["1", "2"] {
           all += @`round ${round}`?
@@ -188,7 +189,9 @@ def test_an_answer_reaches_a_theta_that_the_model_called_and_a_summary_stands_fo
     pi.answer_dialog("gate asks: Deploy?", cancelled=True)
     pi.prompt(re.search(r"/theta-resume \w+", pi.wait_for_notification("waits for an answer"))[0] + " yes, now")
     summary, *later = project.model.requests[-1].texts("user")
-    assert "summary" in summary and later == ["two", "use the gate"]
+    assert "summary" in summary and later == ["use the gate"]
+    before, after = (request.texts("user", "assistant") for request in project.model.requests[-2:])
+    assert after[: len(before)] == before
     assert project.model.requests[-1].tool_results == ["yes, now"]
 
 

@@ -48,7 +48,8 @@ def test_the_tree_has_lines_and_totals_and_text_stays_text(theta, run_id):
     out = theta("trace").out
     assert f"Run {run_id}: waiting" in out and "3 requests · 1,507 tokens · $0.25" in out
     assert "1,200 tokens cached" in out and "par for  2 done of 2" in out
-    assert re.search(r"\n1/1 {5}✓ b  look: look at b +main.theta:7 +\d+ms +1,500 tok  1,200 cached +\$0.25\n2 ", out)
+    row = r"\n1/1 {5}✓ b  look: look at b +main.theta:7 +[\d.]+m?s +1,500 tok  1,200 cached +\$0.25\n2 "
+    assert re.search(row, out)
     places = [step["place"] for step in json.loads(theta("trace", "--format", "json").out)["steps"]]
     assert places[5:8] == ["1/1", "1/1/1", "1/1/1/1"]
     assert "✗ bash  fails" in out and "? ask_human" in out
