@@ -64,6 +64,7 @@ class Reply:
     delay: float = 0
     is_cut: bool = False  # the stream breaks off after the text
     tokens: int = 20
+    headers: Sequence[tuple[str, str]] = ()
 
 
 Step = str | Reply | Callable[[Request], "Step"]
@@ -186,6 +187,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(reply.status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body) + reply.is_cut))
+        for name, value in reply.headers:
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
         self.close_connection = reply.is_cut

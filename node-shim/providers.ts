@@ -227,7 +227,7 @@ export interface Failure {
   kind: "overflow" | "forced_tool_refused" | "tools_unsupported" | "rate_limit" | "usage_limit" | "outage" | "other";
   status: number | null;
   retryable: boolean;
-  /** The wait that the provider's message names. */
+  /** The wait that the provider names, in a header or in its message. */
   retryAfterSeconds: number | null;
   tokensUsed: number | null;
   tokensLimit: number | null;
@@ -237,6 +237,7 @@ export interface Failure {
 interface Observed {
   /** From the stream option `onResponse`. Most of Codex's errors name no status. */
   status?: number;
+  headers?: Record<string, string>;
   /** A refusal to force a tool has many wordings, so any bad request counts as one unless this is false. */
   isForced?: boolean;
 }
@@ -263,7 +264,8 @@ export function classify(reply: AssistantMessage, observed: Observed = {}): Fail
   const kind = kindOf(reply, text, status, observed);
   const [tokensUsed, tokensLimit] = kind === "overflow" ? tokenCounts(text) : [null, null];
   const retryable = kind === "rate_limit" || kind === "outage";
-  return { kind, status, retryable, retryAfterSeconds: waitIn(text), tokensUsed, tokensLimit };
+  const retryAfterSeconds = waitIn(text) ?? waitInHeaders(observed.headers ?? {});
+  return { kind, status, retryable, retryAfterSeconds, tokensUsed, tokensLimit };
 }
 
 function statusOf(reply: AssistantMessage, text: string, observed: Observed): number | null {
@@ -307,6 +309,12 @@ function waitIn(text: string): number | null {
   const durations = [...(WAIT.exec(text)?.[1] ?? "").matchAll(DURATION)];
   if (durations.length === 0) return null;
   return durations.reduce((sum, [, amount, unit]) => sum + Number(amount) * SECONDS_IN[unit.toLowerCase()], 0);
+}
+
+/** `Retry-After` has seconds or a date. OpenAI and Azure add a header in milliseconds. */
+function waitInHeaders({ "retry-after": after, "retry-after-ms": afterMs }: Record<string, string>): number | null {
+  const readings = [Number(afterMs) / 1000, Number(after), (Date.parse(after) - Date.now()) / 1000];
+  return readings.find(Number.isFinite) ?? null;
 }
 
 const COUNT = /(?<![\w.-])\d(?:\d|,(?=\d{3}))+(?![\w-]|\.\d)/g;

@@ -1,7 +1,13 @@
 // One turn: a prompt, the model's rounds of tool calls, and its reply. The conversation is left as it was found.
 
 import { type AgentMessage, type AgentTool, runToolCall } from "@earendil-works/pi-agent-core";
-import { type AssistantMessage, contentText, type ImageContent, type ToolResultMessage } from "@earendil-works/pi-ai";
+import {
+  type AssistantMessage,
+  contentText,
+  type ImageContent,
+  type ProviderResponse,
+  type ToolResultMessage,
+} from "@earendil-works/pi-ai";
 import type { AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { unquoted } from "./arguments.ts";
 import { type Conversation, isSaid, type Speaker } from "./conversation.ts";
@@ -45,7 +51,7 @@ class Turn implements Speaker, Hooks {
   private reply?: AssistantMessage;
   private rounds = 0;
   private requests = 0;
-  private status?: number; // of the latest request, which Pi does not keep for every provider
+  private response?: ProviderResponse; // to the latest request, which Pi does not keep
   private goesOnUnprompted = false;
   /** Settles when Python has stored the latest reply, so that no tool runs that a resumed run would not know of. */
   private stored: Promise<unknown> = Promise.resolve();
@@ -249,7 +255,7 @@ class Turn implements Speaker, Hooks {
   }
 
   private failureOf(reply: AssistantMessage) {
-    const { kind, status, retryable, ...more } = classify(reply, { status: this.status, isForced: this.request.force });
+    const { kind, status, retryable, ...more } = classify(reply, { ...this.response, isForced: this.request.force });
     return {
       kind,
       status,
@@ -337,7 +343,7 @@ class Turn implements Speaker, Hooks {
       throw new Error("The request was not allowed");
     }
     this.signal.throwIfAborted();
-    this.status = undefined;
+    this.response = undefined;
     const stream = await next(model, context, {
       ...options,
       ...(request.force && !conversation.session.isCompacting && forcedChoice(model, request.answer!.name)),
@@ -345,7 +351,7 @@ class Turn implements Speaker, Hooks {
         return withCacheKey((await options?.onPayload?.(payload, model)) ?? payload, conversation.cacheKey);
       },
       onResponse: (response, model) => {
-        this.status = response.status;
+        this.response = response;
         return options?.onResponse?.(response, model);
       },
     });

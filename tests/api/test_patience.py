@@ -4,6 +4,8 @@ import asyncio
 import json
 import threading
 
+import pytest
+
 import theta_pi
 from api.support import write
 from harness.model import Reply, call
@@ -18,9 +20,17 @@ LANES = """
 DOWN = Reply("overloaded", status=503)
 
 
-def test_one_request_probes_at_the_providers_time_and_the_rest_follow(here, pi):
+@pytest.mark.parametrize(
+    "limited",
+    [
+        Reply("Rate limit reached. Please try again in 1.2s.", status=429),
+        Reply("Slow down.", status=429, headers=[("Retry-After", "2")]),
+    ],
+    ids=["in the message", "in a header"],
+)
+def test_one_request_probes_at_the_providers_time_and_the_rest_follow(here, pi, limited):
     write(here, LANES, "patience: 60\nbudget: { requests: 12 }")
-    limited, together = Reply("Rate limit reached. Please try again in 1.2s.", status=429), threading.Barrier(3)
+    together = threading.Barrier(3)
 
     def first(request):
         together.wait(30)

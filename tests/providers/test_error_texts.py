@@ -1,5 +1,8 @@
 """What is read from the text of a provider's error, in the wordings that Pi gives it."""
 
+import time
+from email.utils import formatdate
+
 import pytest
 
 
@@ -116,3 +119,13 @@ def test_what_is_known_beside_the_text(classify):
     assert classify("No.", status=503)["kind"] == "outage"
     assert classify("terminated", status=200)["status"] is None
     assert classify("400: No.", isForced=False)["kind"] == "other"
+
+
+def test_the_wait_in_a_header(classify):
+    def wait(headers):
+        return classify("429: Slow down", headers=headers)["retryAfterSeconds"]
+
+    assert wait({"retry-after": "90"}) == 90
+    assert wait({"retry-after": "2", "retry-after-ms": "1500"}) == 1.5
+    assert wait({"retry-after": formatdate(time.time() + 7200, usegmt=True)}) == pytest.approx(7200, abs=120)
+    assert wait({"retry-after": "soon"}) is None
