@@ -12,7 +12,7 @@ from anyio.abc import TaskGroup
 
 from . import extensions
 from .pi import Pi, PiError
-from .pi.link import Json, Link, Session
+from .pi.link import JsonObject, Link, Session
 from .pi.protocol import PROTOCOL
 from .rpc import Peer, claim_stdio
 
@@ -28,7 +28,7 @@ class _Lifetime:
         peer.methods |= {"flags": extensions.flags, "session.start": self.start, "session.stop": self.stop}
         peer.methods["$/ping"] = lambda _: None
 
-    async def start(self, given: Json) -> None:
+    async def start(self, given: JsonObject) -> None:
         if given["protocol"] != PROTOCOL:
             raise PiError(
                 f"The Pi package speaks protocol {given['protocol']}, and the Python package in {sys.prefix} "

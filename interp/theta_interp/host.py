@@ -32,7 +32,7 @@ class CallSpec(Struct, kw_only=True):
     arguments: Fields
     params: Fields
     tools: dict[str, str]  # Pi's or Theta's name for each, or a theta's path, by what code calls it
-    settings: Fields  # the plain ones of `check.model.Settings`
+    settings: Fields  # the plain ones of `check.model.SessionSettings`
     system: str | None  # a subagent's system prompt; None when it speaks in its caller's conversation
     cwd: str
     written_cwd: str | None = None  # as its `with` gives it

@@ -107,6 +107,8 @@ def test_only_what_is_in_reach_is_offered(project, typed, among, not_among):
         ("‸", set(HEADER_KEYS) - {"mode"}),
         ("thinking: ‸", THINKING_LEVELS),
         ("bind_echo: ‸", ["true", "false"]),
+        ("context: ‸", ["true", "false"]),
+        ("model: ‸", ["fast", "smart"]),
         ("tools: read, ‸", ["bash", "exec", "compact", "./worker.theta"]),
         ("tools: [read, ‸", ["bash"]),
         ("tools:\n  - ./‸", ["worker.theta"]),

@@ -15,7 +15,7 @@ from .commands import Commands
 from .conversations import Conversation
 from .events import Events
 from .gate import Gate
-from .link import Json, Link
+from .link import JsonObject, Link
 from .tools import Tools
 from .ui import UI
 
@@ -61,12 +61,12 @@ class Pi:
     def open_conversation(self, cwd: Path, system: str, has_context: bool = False) -> Conversation:
         return Conversation.open(self._link, cwd, system, has_context)
 
-    async def environment(self, awaited: Sequence[str] = ()) -> Json:
+    async def environment(self, awaited: Sequence[str] = ()) -> JsonObject:
         """The `tools` within reach, the `active` ones, `models`, `model` and other extensions' `commands`.
 
         It first waits for those of the `awaited` tools that an MCP server may be about to bring.
         """
-        found: Json = await self._link.request("environment", {"awaited": awaited})
+        found: JsonObject = await self._link.request("environment", {"awaited": awaited})
         return found
 
     async def ask(self, target: str, name: str, *args: object) -> Any:

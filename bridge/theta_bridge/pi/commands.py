@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..rpc import RequestError
-from .link import Json, Link
+from .link import JsonObject, Link
 
 
 class Completion(NamedTuple):
@@ -37,7 +37,7 @@ class Commands:
     def add(self, name: str, run: Run, description: str = "", complete: Complete | None = None) -> None:
         """`run` gets the text after the name. Esc cancels it, and a `PiError` from it is shown as it is."""
 
-        async def completions(given: Json) -> list[Json] | None:
+        async def completions(given: JsonObject) -> list[JsonObject] | None:
             return [each._asdict() for each in await complete(given["text"])] or None if complete else None
 
         link = self._link

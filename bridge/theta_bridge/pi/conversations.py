@@ -12,7 +12,7 @@ from theta_interp.budget import NOTHING, Usage
 from theta_interp.effects.request import Outcome
 from theta_interp.effects.turns import Failure, Rounds, Turn, TurnOutcome, text_in
 
-from .link import Json, Link
+from .link import JsonObject, Link
 from .protocol import Method
 from .tools import ToolResult
 
@@ -33,7 +33,7 @@ class Observer:
     def spent(self, usage: Usage, provider: str | None, failure: Failure | None) -> None:
         """Follows each request. With no provider, it is what a tool has used."""
 
-    def heard(self, message: Json) -> None:
+    def heard(self, message: JsonObject) -> None:
         """Gets each message that the turn adds, and each compaction. The tools of a reply wait for this."""
 
 
@@ -64,7 +64,7 @@ class Conversation:
         turn: Turn,
         observer: Observer | None = None,
         so_far: Rounds | None = None,
-        answer_tools: Sequence[Json] = (),
+        answer_tools: Sequence[JsonObject] = (),
     ) -> TurnOutcome:
         """Waits until the conversation is free, and runs a turn. Afterwards it has its own tools and model again.
 
@@ -72,10 +72,10 @@ class Conversation:
         """
         told = observer or Observer()
 
-        async def serve(call: Json) -> Json:
+        async def serve(call: JsonObject) -> JsonObject:
             return (await told.serve(call["id"])).to_json()
 
-        def spent(given: Json) -> None:
+        def spent(given: JsonObject) -> None:
             told.spent(
                 usage_of(given["usage"]), given.get("provider"), msgspec.convert(given.get("failure"), Failure | None)
             )
@@ -105,7 +105,7 @@ class Conversation:
         """The model hears it before its next reply."""
         self._link.notify("conversation.steer", {"conversation": self._number, "text": text})
 
-    async def start(self, message: Json, tools: Sequence[str] | None = None) -> bool:
+    async def start(self, message: JsonObject, tools: Sequence[str] | None = None) -> bool:
         """Starts a run with one of Pi's custom messages, unless that would get in the way of other work.
 
         A handler of `agent_settled` may call this. With `tools`, the run can call those and no others.
@@ -128,23 +128,23 @@ class Conversation:
             return Outcome(error=text_in(given), cause=given["cause"], usage=usage)
         return Outcome(text_in(given), usage=usage)
 
-    async def messages(self) -> list[Json]:
-        messages: list[Json] = await self.request("conversation.messages")
+    async def messages(self) -> list[JsonObject]:
+        messages: list[JsonObject] = await self.request("conversation.messages")
         return messages
 
-    async def append(self, messages: Sequence[Json]) -> None:
+    async def append(self, messages: Sequence[JsonObject]) -> None:
         """Adds history, and starts no turn."""
         await self.request("conversation.append", messages=messages)
 
-    async def context_usage(self) -> Json | None:
-        usage: Json | None = await self.request("conversation.usage")
+    async def context_usage(self) -> JsonObject | None:
+        usage: JsonObject | None = await self.request("conversation.usage")
         return usage
 
     async def rename(self, name: str) -> str:
         return str(await self.request("conversation.name", name=name))
 
-    async def compact(self, instructions: str) -> Json:
-        summary: Json = await self.request("conversation.compact", instructions=instructions)
+    async def compact(self, instructions: str) -> JsonObject:
+        summary: JsonObject = await self.request("conversation.compact", instructions=instructions)
         return summary
 
     async def take_reply(self) -> str | None:
@@ -156,7 +156,7 @@ class Conversation:
         return await self._link.request(method, {"conversation": self._number, **params})
 
 
-def usage_of(given: Json | None) -> Usage:
+def usage_of(given: JsonObject | None) -> Usage:
     """From Pi's `Usage`, which a tool may fill in as it likes."""
     if not given:
         return NOTHING

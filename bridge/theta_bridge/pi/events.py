@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from .link import Json, Link
+from .link import JsonObject, Link
 
 
 class Events:
@@ -15,13 +15,13 @@ class Events:
         self._link, self._owner = link, owner
         self._handlers: Counter[str] = Counter()
 
-    def on(self, name: str, handle: Callable[[Json, Path], Awaitable[Json | None]]) -> None:
+    def on(self, name: str, handle: Callable[[JsonObject, Path], Awaitable[JsonObject | None]]) -> None:
         """Handles one of Pi's events, as `pi.on` does there. `handle` gets the event and the working directory.
 
         Pi waits for it. Changing the `input` of a `tool_call` event changes the call.
         """
 
-        async def serve(given: Json) -> Json:
+        async def serve(given: JsonObject) -> JsonObject:
             event = given["event"]
             result = await handle(event, Path(given["cwd"]))
             return {"result": result, "input": event["input"] if name == "tool_call" else None}
@@ -30,7 +30,7 @@ class Events:
         method = self._link.serve(f"event/{self._owner}/{name}/{self._handlers[name]}", serve)
         self._link.notify("event.listen", {"name": name, "run": method})
 
-    async def watch(self, name: str, handle: Callable[[Json], Awaitable[Json | None]]) -> None:
+    async def watch(self, name: str, handle: Callable[[JsonObject], Awaitable[JsonObject | None]]) -> None:
         """Handles one of Pi's events until cancelled. Unlike a handler given to `on`, this one dies with Python."""
         with self._link.serving(handle=handle) as prefix:
             await self._link.request("event.watch", {"name": name, "run": f"{prefix}/handle"})

@@ -15,7 +15,7 @@ from theta_interp.source import reason_of
 
 from ..rpc import RequestError
 from .conversations import Conversation
-from .link import Json, Link
+from .link import JsonObject, Link
 from .processes import Processes, Sink
 
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
@@ -87,7 +87,7 @@ class Admitted:
     """A command that the hooks have let through, perhaps in other words."""
 
     command: Command
-    terms: Json
+    terms: JsonObject
     is_rewritten: bool
     conversation: Conversation
     processes: Processes

@@ -15,7 +15,7 @@ from anyio.abc import TaskGroup
 from ..rpc import Handler, Peer
 from .protocol import Method
 
-Json = dict[str, Any]
+JsonObject = dict[str, Any]
 _log = logging.getLogger(__name__)
 
 
@@ -34,7 +34,7 @@ class Session:
     finds_extensions: bool  # False with --no-extensions
     flags: Mapping[str, str | bool]
     settings: Mapping[str, Any]  # the project's, merged over the global ones
-    commands: list[Json]  # those of Pi's other extensions, prompt templates and skills
+    commands: list[JsonObject]  # those of Pi's other extensions, prompt templates and skills
     tools: list[str]
 
     @property
@@ -47,7 +47,7 @@ class Session:
         return self.trust == "yes"
 
     @classmethod
-    def from_json(cls, given: Json) -> Session:
+    def from_json(cls, given: JsonObject) -> Session:
         same = {
             key: given[key]
             for key in ("id", "reason", "mode", "flags", "settings", "commands", "tools", "trust", "packages")

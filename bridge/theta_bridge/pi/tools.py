@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .link import Json, Link
+from .link import JsonObject, Link
 from .pictures import Picture
 
 _T = TypeVar("_T")
@@ -16,13 +16,13 @@ _T = TypeVar("_T")
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     id: str
-    arguments: Json
+    arguments: JsonObject
     cwd: Path  # of the conversation that makes the call, which may be a subagent's
 
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
-    content: list[Json]  # Pi's text and image parts, which the model gets
+    content: list[JsonObject]  # Pi's text and image parts, which the model gets
     details: Any = None  # for the card alone
     is_error: bool = False
 
@@ -31,10 +31,10 @@ class ToolResult:
         return cls([{"type": "text", "text": text}], details, is_error)
 
     @classmethod
-    def from_json(cls, given: Json) -> ToolResult:
+    def from_json(cls, given: JsonObject) -> ToolResult:
         return cls(given.get("content") or [], given.get("details"), bool(given.get("isError")))
 
-    def to_json(self) -> Json:
+    def to_json(self) -> JsonObject:
         details = {} if self.details is None else {"details": self.details}
         return {"content": self.content, **details, "isError": self.is_error}
 
@@ -47,7 +47,7 @@ class ToolResult:
 class Card:
     """What to draw in the transcript: a call when `result` is None, and otherwise the result below it."""
 
-    arguments: Json
+    arguments: JsonObject
     result: ToolResult | None
     is_expanded: bool
     cwd: Path
@@ -68,7 +68,7 @@ class Tools:
         self,
         name: str,
         description: str,
-        parameters: Json,
+        parameters: JsonObject,
         run: Callable[[ToolCall], Awaitable[ToolResult]],
         *,
         draw: Callable[[Card], Picture] | None = None,
@@ -80,10 +80,10 @@ class Tools:
         A tool that `is_model_only` replaces Pi's own for models, while calls from code still get Pi's.
         """
 
-        async def serve(given: Json) -> Json:
+        async def serve(given: JsonObject) -> JsonObject:
             return (await run(ToolCall(given["id"], given["args"], Path(given["cwd"])))).to_json()
 
-        def picture(given: Json) -> Picture | None:
+        def picture(given: JsonObject) -> Picture | None:
             result = (
                 ToolResult.from_json(given["result"] | {"isError": given["isError"]}) if "result" in given else None
             )
@@ -96,7 +96,7 @@ class Tools:
         self._names.add(name)
         link.notify("tool.add", {**declared, **methods, "isModelOnly": is_model_only})
 
-    async def builtin(self, name: str, arguments: Json, cwd: Path) -> ToolResult:
+    async def builtin(self, name: str, arguments: JsonObject, cwd: Path) -> ToolResult:
         """Runs Pi's own tool with no hooks, for a tool that stands in for it. Its failure is a `PiError`."""
         call = {"name": name, "args": arguments, "cwd": str(cwd)}
         return ToolResult.from_json(await self._link.request("gate.builtin", call))
@@ -105,7 +105,7 @@ class Tools:
         """Does work in its turn in Pi's queue of changes to a file."""
         outcome: list[_T] = []
 
-        async def then(_: Json) -> None:
+        async def then(_: JsonObject) -> None:
             outcome.append(await work())
 
         with self._link.serving(then=then) as prefix:

@@ -13,7 +13,7 @@ import anyio
 from theta_interp.report import harmless, printable
 
 from ..rpc import Handler, RequestError
-from .link import Json, Link
+from .link import JsonObject, Link
 from .pictures import Line, Picture, plain_text
 from .protocol import Method
 
@@ -62,7 +62,7 @@ class UI:
         """Has Pi draw entries of this kind, those of a reopened session too."""
         self._link.notify("entry.declare", {"type": kind})
 
-    def record(self, kind: str, data: Json) -> None:
+    def record(self, kind: str, data: JsonObject) -> None:
         """Adds an entry to the session, for programs that read it."""
         self._link.tell("pi", "appendEntry", kind, data)
 
@@ -80,7 +80,7 @@ class UI:
 
     @asynccontextmanager
     async def overlay(
-        self, draw: Draw, press: Callable[[str, list[str]], object], options: Json, bindings: Sequence[str] = ()
+        self, draw: Draw, press: Callable[[str, list[str]], object], options: JsonObject, bindings: Sequence[str] = ()
     ) -> AsyncIterator[Redraw]:
         """Shows a picture over the screen, and takes the keyboard. `options` are Pi's `OverlayOptions`.
 
@@ -93,7 +93,7 @@ class UI:
             yield redraw
 
     @asynccontextmanager
-    async def _view(self, method: Method, draw: Draw, more: Json, **handlers: Handler) -> AsyncIterator[Redraw]:
+    async def _view(self, method: Method, draw: Draw, more: JsonObject, **handlers: Handler) -> AsyncIterator[Redraw]:
         link, showing = self._link, anyio.CancelScope()
         with link.serving(draw=lambda size: draw(size["width"], size["height"]), **handlers) as prefix:
             names = {name: f"{prefix}/{name}" for name in ("draw", *handlers)}

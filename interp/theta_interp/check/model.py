@@ -30,7 +30,7 @@ class Variable:
 
 
 @dataclass(slots=True, eq=False)
-class Settings:
+class SessionSettings:
     """How a theta or a `subagent fn` talks to the model. None leaves the choice to the caller, or to the default."""
 
     model: str | None = None
@@ -52,7 +52,7 @@ class Function:
     doc: str
     parameters: list[Variable] = field(default_factory=list)
     declared: Type | None = None
-    settings: Settings = field(default_factory=Settings)
+    settings: SessionSettings = field(default_factory=SessionSettings)
     # Known once the body is checked:
     gives: Type = UNKNOWN  # the type of a call
     wraps: bool = False  # whether a value that is not a Result is put in `Ok`
@@ -124,7 +124,7 @@ class Header:
     bind_context: str = "none"
     bind_echo: bool = True
     params: list[Variable] = field(default_factory=list)
-    settings: Settings = field(default_factory=Settings)
+    settings: SessionSettings = field(default_factory=SessionSettings)
     budget: dict[str, float] = field(default_factory=dict)
     patience: float | None = None
 

@@ -11,7 +11,7 @@ from .. import codes
 from ..diagnostics import Code, listing
 from ..syntax import tree
 from .builtins import THINKING_LEVELS
-from .model import Environment, Module, Settings
+from .model import Environment, Module, SessionSettings
 from .types import UNKNOWN, ObjectType, shape_of
 
 _T = TypeVar("_T")
@@ -45,6 +45,7 @@ CHOICES = {
     "thinking": THINKING_LEVELS,
     "methodology": ("validator_error", "schema_repeat", "none"),
 }
+USUAL_ROLES = ("fast", "smart")  # they mean the session's model until they are set
 _DEFERRED_KEYS = ("binder_temperature", "bind_temperature")
 _INSERTION = re.compile(r"\\\$\{|\$\{([^}]*)(\}?)")
 _PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
@@ -86,7 +87,7 @@ class SettingsReader:
             else:
                 self.report(codes.UNKNOWN_FRONTMATTER_FIELD, entry.key, name=prefix + name).suggest(name, known)
 
-    def read(self, entry: tree.Entry, settings: Settings) -> None:
+    def read(self, entry: tree.Entry, settings: SessionSettings) -> None:
         """Reads one of `SESSION_KEYS`, but for `tools`, which needs other files and is read later."""
         match entry.key.text:
             case "model":

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from ..budget import Ledger
-from ..check.model import Environment, Module, Settings
+from ..check.model import Environment, Module, SessionSettings
 from ..check.workspace import Workspace
 from ..host import Call, CallSpec, Host, InterruptionError
 from ..javascript import to_units
@@ -62,7 +62,7 @@ async def run_call(spec: CallSpec, place: str, workspace: Workspace, host: Host,
         (tool.name, tool.real_name): tool for each in theta.reachable(invokes=False)[::-1] for tool in each.tools()
     }
     tools = {name: known[name, real_name] for name, real_name in spec.tools.items()}
-    settings = Settings(system=[to_units(spec.system or "")], tools=tools, **spec.settings)
+    settings = SessionSettings(system=[to_units(spec.system or "")], tools=tools, **spec.settings)
     invocation = Invocation(spec.theta, module, function, arguments, params, settings, spec.budget)
     return await _start(invocation, spec, place, host, terms or Terms(workspace.environment))
 

@@ -9,7 +9,7 @@ from functools import reduce
 
 from .. import codes
 from ..budget import Ledger
-from ..check.model import Callee, Function, Module, Settings
+from ..check.model import Callee, Function, Module, SessionSettings
 from ..check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from ..check.workspace import Workspace
 from ..effects.tools import Folder
@@ -39,7 +39,7 @@ class Invocation:
     function: Function | None
     arguments: dict[str, Value]
     params: dict[str, Value]
-    settings: Settings
+    settings: SessionSettings
     budget: Mapping[str, float]
 
     @property
@@ -83,7 +83,7 @@ class Invocation:
         return await frame.run.compiler.theta(self.module)(frame)
 
 
-def system_prompt(settings: Settings, params: dict[str, Value]) -> str:
+def system_prompt(settings: SessionSettings, params: dict[str, Value]) -> str:
     def filled(path: tuple[str, ...]) -> str:
         try:
             return show(reduce(member, path, params))
@@ -118,7 +118,7 @@ async def call_subagent(
     frame: Frame, span: Span, function: Function, given: Sequence[Value], options: Options
 ) -> Result:
     frame.next_depth()
-    own = {name: value for name in Settings.__slots__ if (value := getattr(function.settings, name)) is not None}
+    own = {name: value for name in SessionSettings.__slots__ if (value := getattr(function.settings, name)) is not None}
     if function.module.is_library and function.settings.tools:
         # A library can only narrow what its caller may use.
         allowed = frame.settings.tools or {}

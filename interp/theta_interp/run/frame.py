@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import codes
 from ..check.builtins import THINKING_LEVELS
-from ..check.model import Environment, Function, Module, Settings
+from ..check.model import Environment, Function, Module, SessionSettings
 from ..containers import ARRAYS
 from ..diagnostics import listing
 from ..effects.request import AnOutcome, Fields, Request
@@ -80,7 +80,7 @@ class Frame:
     run: Run
     call: Call
     params: dict[str, Value]
-    settings: Settings
+    settings: SessionSettings
     depth: int
     prefix: str  # of the places of its steps
     in_lane: bool = False  # and so without a conversation to itself

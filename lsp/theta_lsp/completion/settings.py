@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 from theta_interp.check.header import HEADER_KEYS
 from theta_interp.check.model import Module
-from theta_interp.check.settings import CHOICES, SUB_KEYS
+from theta_interp.check.settings import CHOICES, SUB_KEYS, USUAL_ROLES
 from theta_interp.check.types import EnumType, ObjectType, shape_of
 from theta_interp.source import PROGRAM_SUFFIXES
 
@@ -16,6 +16,8 @@ from .offers import Kind, Offer, keywords, named, types
 from .paths import paths
 
 _KEY = re.compile(r"^([\w-]+):", re.MULTILINE)
+_SWITCH = ("true", "false")
+_VALUES = {**CHOICES, "model": USUAL_ROLES, "bind_model": USUAL_ROLES, "bind_echo": _SWITCH, "context": _SWITCH}
 
 
 def complete_frontmatter(module: Module, offset: int) -> list[Offer]:
@@ -54,8 +56,7 @@ def complete_value(module: Module, key: str, written: str, offset: int) -> list[
         if not colon:
             return complete_key(SUB_KEYS[key], re.findall(r"\b(\w+):", written))
         key = inner.strip()
-    choices = ("true", "false") if key == "bind_echo" else CHOICES.get(key, ())
-    return [Offer(choice, Kind.Value) for choice in choices]
+    return [Offer(value, Kind.Value) for value in _VALUES.get(key, ())]
 
 
 def _tools(module: Module, written: str, offset: int) -> list[Offer]:

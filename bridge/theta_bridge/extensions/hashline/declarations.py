@@ -5,18 +5,18 @@ from __future__ import annotations
 from functools import partial
 
 from ...pi import Pi
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from . import cards
 from .edit import edit
 from .grep import DEFAULT_LIMIT, grep
 from .read import read
 
 
-def _field(kind: str, description: str, **more: object) -> Json:
+def _field(kind: str, description: str, **more: object) -> JsonObject:
     return {"type": kind, "description": description, **more}
 
 
-def _object(*required: str, fields: Json) -> Json:
+def _object(*required: str, fields: JsonObject) -> JsonObject:
     return {"type": "object", "properties": fields, "required": required}
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from ...pi import Pi, PiError
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from ...pi.tools import ToolCall, ToolResult
 from . import files, ranges
 from .labels import Snapshot, tag_of
@@ -79,9 +79,9 @@ def _rewrite(path: Path, old: bytes, new: bytes) -> None:
             raise
 
 
-async def _diff(pi: Pi, name: str, before: Snapshot, after: Snapshot) -> Json:
+async def _diff(pi: Pi, name: str, before: Snapshot, after: Snapshot) -> JsonObject:
     texts = before.with_line_feeds(), after.with_line_feeds()
-    shown: Json = await pi.ask("library", "generateDiffString", *texts)
+    shown: JsonObject = await pi.ask("library", "generateDiffString", *texts)
     return {**shown, "patch": await pi.ask("library", "generateUnifiedPatch", name, *texts)}
 
 

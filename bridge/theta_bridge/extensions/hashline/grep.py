@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from anyio import to_thread
 
 from ...pi import Pi, PiError
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from ...pi.tools import ToolCall, ToolResult
 from . import files
 from .labels import Snapshot
@@ -43,7 +43,7 @@ async def grep(pi: Pi, call: ToolCall) -> ToolResult:
     native = await pi.tools.builtin("grep", call.arguments, call.cwd)
     root = files.resolve(call.arguments.get("path") or ".", call.cwd)
     found, notice = await to_thread.run_sync(_parse, native, root)
-    details: Json = dict(native.details or {})
+    details: JsonObject = dict(native.details or {})
     limit = call.arguments.get("limit") or DEFAULT_LIMIT
     rows: list[str] = []
     is_any_tagged = False

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...pi import PiError
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .labels import BOM, Snapshot, ending_of, well_formed, without_ending
 from .rows import SHORTENED, shorten
 
@@ -33,7 +33,7 @@ def parse_tag(given: str) -> str:
     return tag
 
 
-def check(edits: Iterable[Json], file: Snapshot) -> list[Range]:
+def check(edits: Iterable[JsonObject], file: Snapshot) -> list[Range]:
     """The ranges from top to bottom, each once."""
     ranges = sorted({_range(edit, file) for edit in edits})
     for above, below in pairwise(ranges):
@@ -69,7 +69,7 @@ def apply(ranges: list[Range], file: Snapshot) -> Snapshot:
     return edited
 
 
-def refuse_misplaced_text(arguments: Json) -> None:
+def refuse_misplaced_text(arguments: JsonObject) -> None:
     """An edit with no content deletes its lines. That is not what a call means which has other keys in its place."""
     for edit in arguments["edits"]:
         unknown = [key for key in edit if key not in _EDIT_KEYS]
@@ -82,7 +82,7 @@ def refuse_misplaced_text(arguments: Json) -> None:
             )
 
 
-def _range(edit: Json, file: Snapshot) -> Range:
+def _range(edit: JsonObject, file: Snapshot) -> Range:
     first, first_label = _parse_anchor(edit["from"])
     last, last_label = _parse_anchor(edit["to"])
     if not first <= last <= len(file.lines):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .labels import Snapshot
 
 MAX_LINES = 2000
@@ -55,7 +55,7 @@ class Page:
         """Each notice that is not empty follows in brackets, after a blank line."""
         return "\n\n".join(["\n".join(self.rows), *(f"[{notice}]" for notice in notices if notice)])
 
-    def truncation(self, total_lines: int, total_bytes: int) -> Json:
+    def truncation(self, total_lines: int, total_bytes: int) -> JsonObject:
         """Pi's `TruncationResult`."""
         return {
             "content": self.text(),

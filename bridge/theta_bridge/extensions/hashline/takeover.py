@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...pi import Pi
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .declarations import DESCRIPTIONS, add_edit, add_grep, add_read
 
 _ADD = {"read": add_read, "grep": add_grep, "edit": add_edit}
@@ -36,7 +36,7 @@ async def take_over(pi: Pi) -> None:
         pi.ui.notify(f"Hashline {outcome}: {'; '.join(reasons)}.", "warning")
 
 
-def _is_foreign(tool: Json) -> bool:
+def _is_foreign(tool: JsonObject) -> bool:
     """When Python starts again, Pi still has our own tools. Their descriptions tell them apart."""
     return bool(tool["sourceInfo"]["source"] != "builtin" and tool["description"] != DESCRIPTIONS[tool["name"]])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...pi import Pi
-from ...pi.link import Json
+from ...pi.link import JsonObject
 
 
 def default_tools(pi: Pi) -> list[object]:
@@ -12,11 +12,11 @@ def default_tools(pi: Pi) -> list[object]:
     return entries if isinstance(entries, list) else []
 
 
-def _field(kind: str, description: str, **more: object) -> Json:
+def _field(kind: str, description: str, **more: object) -> JsonObject:
     return {"type": kind, "description": description, **more}
 
 
-def _tool(description: str, required: str = "", /, **fields: Json) -> tuple[str, Json]:
+def _tool(description: str, required: str = "", /, **fields: JsonObject) -> tuple[str, JsonObject]:
     return description, {"type": "object", "properties": fields, "required": required.split()}
 
 

@@ -10,7 +10,7 @@ from functools import partial
 import anyio
 
 from ...pi import Pi
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .changes import ChangeSignal
 from .records import Wake
 from .scheduler import Scheduler
@@ -74,7 +74,7 @@ class Dispatcher:
                     continue
             await self._changed.wait(_RETRY_SECONDS)
 
-    async def agent_settled(self, event: Json) -> None:
+    async def agent_settled(self, event: JsonObject) -> None:
         """Pi waits for this, so the next run follows with no gap, and `pi -p` stays for it."""
         if self._is_command_running:
             return
@@ -133,7 +133,7 @@ class Dispatcher:
             return False
         allowed = allowed_tools(wake)
 
-        async def guard(call: Json) -> Json | None:
+        async def guard(call: JsonObject) -> JsonObject | None:
             reason = f"Loop #{wake.loop_id} is read-only, and may not call {call['toolName']}"
             return None if call["toolName"] in (allowed or ()) else {"block": True, "reason": reason}
 

@@ -11,7 +11,7 @@ import anyio
 
 from ...pi import Pi, PiError
 from ...pi.gate import Admitted
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from . import times
 from .output import Output, Progress
 from .times import MINUTE, SECOND, roughly
@@ -68,7 +68,7 @@ class Monitor:
         return f"{lines} lines/min" if lines else ""
 
     @property
-    def outcome(self) -> Json:
+    def outcome(self) -> JsonObject:
         ending = {"status": self.status, "exitCode": self.exit_code, "stopReason": self.stop_reason}
         return {"monitorId": self.id, **ending, "outputLines": self.output.count}
 

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .times import DAY
 from .triggers import DEBOUNCE, Trigger
 
@@ -67,7 +67,7 @@ class Wake:
     loop_id: str
     queued_at: int
     content: str
-    details: Json
+    details: JsonObject
     prompt: str = ""  # the loop's, in case it is a command; empty in a notice about the loop
 
 
@@ -82,13 +82,13 @@ class NewerFormatError(Exception):
     pass
 
 
-def _set_fields(**fields: object) -> Json:
+def _set_fields(**fields: object) -> JsonObject:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def trigger_to_json(trigger: Trigger) -> Json:
+def trigger_to_json(trigger: Trigger) -> JsonObject:
     event = _set_fields(source=trigger.source, filter=trigger.filter)
-    forms: dict[str, Json] = {
+    forms: dict[str, JsonObject] = {
         "cron": {"schedule": trigger.schedule},
         "event": event,
         "hybrid": {"cron": trigger.schedule, "event": event, "debounceMs": trigger.debounce},
@@ -97,7 +97,7 @@ def trigger_to_json(trigger: Trigger) -> Json:
     return {"type": trigger.type, **forms[trigger.type]}
 
 
-def dynamic_to_json(dynamic: Dynamic) -> Json:
+def dynamic_to_json(dynamic: Dynamic) -> JsonObject:
     return _set_fields(
         goal=dynamic.goal,
         state=dynamic.state,
@@ -110,7 +110,7 @@ def dynamic_to_json(dynamic: Dynamic) -> Json:
     )
 
 
-def _loop_to_json(loop: Loop) -> Json:
+def _loop_to_json(loop: Loop) -> JsonObject:
     return _set_fields(
         id=loop.id,
         prompt=loop.prompt,
@@ -128,7 +128,7 @@ def _loop_to_json(loop: Loop) -> Json:
     )
 
 
-def to_json(state: State) -> Json:
+def to_json(state: State) -> JsonObject:
     loops = [_loop_to_json(loop) for loop in state.loops.values()]
     wakes = [
         _set_fields(
@@ -145,7 +145,7 @@ class _Reader:
     def __init__(self, given: object, place: str) -> None:
         if not isinstance(given, dict):
             raise ValueError(f"{place} must be an object")
-        self.given: Json = given
+        self.given: JsonObject = given
         self._place = place
 
     def wrong(self, key: str, wanted: str) -> ValueError:

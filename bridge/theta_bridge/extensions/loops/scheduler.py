@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from . import times, wakes
 from .records import AT_LIMIT, BY_HAND, LIFETIME, Dynamic, Loop, Pause, State, Wake, trigger_to_json
 from .schedule import ScheduleError, jitter, next_time
@@ -76,7 +76,7 @@ class Scheduler:
     def __init__(
         self,
         store: Store,
-        emit: Callable[[str, Json], object],
+        emit: Callable[[str, JsonObject], object],
         warn: Callable[[str], object],
         clock: Callable[[], int] = times.now,
     ) -> None:
@@ -278,7 +278,7 @@ class Scheduler:
         """A newer wake takes the older one's place in the line, or a quick loop could hold a slow one up for ever."""
         self._waiting[wake.loop_id] = replace(wake, queued_at=self._waiting.get(wake.loop_id, wake).queued_at)
 
-    async def end_companion(self, monitor_id: str, outcome: Json) -> None:
+    async def end_companion(self, monitor_id: str, outcome: JsonObject) -> None:
         """Fires or drops the loop that waits for a monitor."""
         if self.is_on_standby:  # the other Pi's monitors have the same ids
             return

@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from ...pi import Pi
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .changes import ChangeSignal
 from .declarations import MANAGERS, STARTERS, default_tools
 from .dispatcher import Dispatcher, command_in
@@ -139,7 +139,7 @@ class Service:
                 pause = None if moment is None else min((moment - scheduler.now()) / SECOND, _LONGEST_SLEEP_SECONDS)
             await changed.wait(_STANDBY_SLEEP_SECONDS if scheduler.is_on_standby else pause)
 
-    async def _agent_settled(self, event: Json) -> None:
+    async def _agent_settled(self, event: JsonObject) -> None:
         await self.sources.lifecycle_event(SETTLED, event)
         await self.dispatcher.agent_settled(event)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from ...pi import Pi
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from . import wakes
 from .records import Loop, Wake
 from .scheduler import Scheduler
@@ -58,7 +58,7 @@ class Sources:
                     tasks.start_soon(self._pi.events.watch, source, partial(self.lifecycle_event, source))
                 tasks.start_soon(listener.become_ready)
 
-    async def lifecycle_event(self, source: str, event: Json) -> None:
+    async def lifecycle_event(self, source: str, event: JsonObject) -> None:
         """The run of a loop that listens to Pi makes such events too. Hearing those, it would never end."""
         wake = self._running()
         if not (wake and _source_of(wake.details) in LIFECYCLE):
@@ -75,7 +75,7 @@ class Sources:
                 self._scheduler.note_event(loop.id, wakes.heard(source, payload))
 
 
-def _source_of(details: Json) -> str | None:
+def _source_of(details: JsonObject) -> str | None:
     match details:
         case {"trigger": {"source": str(source)} | {"event": {"source": str(source)}}}:
             return source

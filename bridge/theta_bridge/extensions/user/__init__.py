@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...pi import Pi
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .discovery import find
 
 
@@ -15,7 +15,7 @@ async def setup(pi: Pi) -> None:
         await load_all(pi, sources)
 
 
-def flags(place: Json) -> Json:
+def flags(place: JsonObject) -> JsonObject:
     """The flags of every extension that may come to be loaded. Pi asks before it knows whether to trust the project."""
     from .declared_flags import declared_flags
 

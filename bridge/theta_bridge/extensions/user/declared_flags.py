@@ -8,14 +8,14 @@ from pathlib import Path
 
 from theta_interp.report import printable
 
-from ...pi.link import Json
+from ...pi.link import JsonObject
 
 _TYPES = {"flag": "boolean", "option": "string"}
 _NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 _CALL = re.compile(rf"""\b(flag|option)\(\s*(?:name\s*=\s*)?["']({_NAME.pattern})["']""", re.ASCII)
 
 
-def declared_flags(file: Path) -> dict[str, Json]:
+def declared_flags(file: Path) -> dict[str, JsonObject]:
     """As Pi's `registerFlag` takes them. What is wrong with the file is reported when it is loaded."""
     try:
         data = file.read_bytes()

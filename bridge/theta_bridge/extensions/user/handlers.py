@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...pi import PiError
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .context import context_for, takes_context
 from .extension import Extension, Mistake
 
@@ -52,7 +52,7 @@ def prepare_handler(
     pi, call = extension.pi, _caller(extension, function, "the event")
     reported: set[str] = set()  # some events come many times a second
 
-    async def handle(event: Json, cwd: Path) -> Json | None:
+    async def handle(event: JsonObject, cwd: Path) -> JsonObject | None:
         try:
             return _checked(await call(event, cwd), event, extension.place_of(function))
         except PiError as error:
@@ -74,7 +74,7 @@ def prepare_handler(
     return lambda: pi.events.on(name, handle)
 
 
-def _checked(result: object, event: Json, place: str) -> Json | None:
+def _checked(result: object, event: JsonObject, place: str) -> JsonObject | None:
     if result is not None and not isinstance(result, dict):
         raise PiError(f"{place}: A handler returns a dict or None, and this one returned {type(result).__name__}.")
     try:

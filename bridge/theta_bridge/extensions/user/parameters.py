@@ -12,7 +12,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 import msgspec
 
 from ...pi import PiError
-from ...pi.link import Json
+from ...pi.link import JsonObject
 from .extension import Mistake
 
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}
@@ -28,7 +28,7 @@ class Parameters:
             "additionalProperties": False,
         }
 
-    def convert(self, arguments: Json, cwd: Path) -> dict[str, object]:
+    def convert(self, arguments: JsonObject, cwd: Path) -> dict[str, object]:
         """Pi has validated the arguments, but a `tool_call` handler may have changed them since."""
 
         def path(_: type, given: str | PurePath) -> Path:
@@ -68,8 +68,8 @@ def _type_of(parameter: Parameter, function: Callable[..., Any]) -> Any:
         raise Mistake(f"The type of `{parameter.name}` cannot be read: {error}.") from None
 
 
-def _schema_of(parameter: Parameter) -> Json:
-    def path(kind: type) -> Json:
+def _schema_of(parameter: Parameter) -> JsonObject:
+    def path(kind: type) -> JsonObject:
         if kind is not Path:
             raise NotImplementedError
         return {"type": "string"}
@@ -92,7 +92,7 @@ def _schema_of(parameter: Parameter) -> Json:
     return schema
 
 
-def _inlined(schema: Json, definitions: Json) -> Json:
+def _inlined(schema: JsonObject, definitions: JsonObject) -> JsonObject:
     """With no `$ref`, and a `type` for every `enum`: Theta's checker and some providers need both."""
     schema = dict(schema)
     if reference := schema.pop("$ref", None):

@@ -14,7 +14,7 @@ from theta_interp.schema.validation import InvalidError
 
 from ....messages import RunRequest
 from ....pi import Pi
-from ....pi.link import Json
+from ....pi.link import JsonObject
 from ..discovery.loading import Models
 from .binder import bind_by_model
 from .echo import echo
@@ -25,7 +25,7 @@ _BLANKS = " \t\n\v\f\r"
 
 async def bind(
     pi: Pi, module: Module, request: RunRequest, models: Models, binder: str | None, note: Callable[[str], None]
-) -> Json:
+) -> JsonObject:
     """`binder` is the model for free text, unless the theta names its own. Raises `BindingError`."""
     header = module.header
     given = {**(request.arguments or {}), **_piped(request, header.params)}
@@ -59,7 +59,7 @@ async def bind(
     return given
 
 
-def _piped(request: RunRequest, parameters: list[Variable]) -> Json:
+def _piped(request: RunRequest, parameters: list[Variable]) -> JsonObject:
     if not request.stdin:
         return {}
     name, text = request.stdin
@@ -88,7 +88,7 @@ def _no_such(name: str, parameters: list[Variable]) -> BindingError:
 
 async def _bind_free_text(
     pi: Pi, module: Module, wanted: list[Variable], text: str, reference: str | None, models: Models
-) -> Json:
+) -> JsonObject:
     model = reference and models.find(reference)
     if reference and not model:
         problem = codes.BINDER_MODEL_UNRESOLVED

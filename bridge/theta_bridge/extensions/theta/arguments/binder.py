@@ -15,7 +15,7 @@ from theta_interp.schema.lowering import lower, slug
 from theta_interp.schema.validation import InvalidError
 
 from ....pi import Pi
-from ....pi.link import Json
+from ....pi.link import JsonObject
 from .pairs import BindingError
 
 _CONTEXT_TURNS, _CONTEXT_CHARACTERS = 20, 32_000  # about 8,000 tokens
@@ -28,7 +28,7 @@ they gave a value for it. Never make a value up.
 Then say what is wrong in `message`, in one short sentence."""
 
 
-async def bind_by_model(pi: Pi, module: Module, params: list[Variable], text: str, model: str | None) -> Json:
+async def bind_by_model(pi: Pi, module: Module, params: list[Variable], text: str, model: str | None) -> JsonObject:
     """A failed request and a malformed answer are each tried once more."""
     tool, system = _tool(params), _system_prompt(module, params)
     is_in_context = module.header.bind_context == "session" and module.header.mode == "prompt"
@@ -53,7 +53,7 @@ async def bind_by_model(pi: Pi, module: Module, params: list[Variable], text: st
             raise BindingError("argument binding failed — could not parse arguments")
 
 
-def _tool(params: list[Variable]) -> Json:
+def _tool(params: list[Variable]) -> JsonObject:
     arguments = lower(parameters_type(params))
     definitions = {"$defs": arguments.pop("$defs")} if "$defs" in arguments else {}
     properties = {
@@ -76,7 +76,7 @@ def _system_prompt(module: Module, params: list[Variable]) -> str:
     return "\n".join([_INSTRUCTIONS, "", *lines, "", otherwise])
 
 
-def _recent(messages: list[Json]) -> str:
+def _recent(messages: list[JsonObject]) -> str:
     """The newest whole turns that fit."""
     turns: list[str] = []
     for message in messages:
@@ -91,7 +91,7 @@ def _recent(messages: list[Json]) -> str:
     return f"The conversation so far:\n{''.join(turns)}\n" if turns else ""
 
 
-def _read(outcome: TurnOutcome, params: list[Variable]) -> Json | None:
+def _read(outcome: TurnOutcome, params: list[Variable]) -> JsonObject | None:
     """None for an answer that is not in the form asked for."""
     given = outcome.answer
     if outcome.ending == "text":

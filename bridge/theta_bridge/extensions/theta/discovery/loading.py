@@ -10,16 +10,15 @@ from theta_interp import codes
 from theta_interp.check.builtins import PI_TOOLS, Signature, pi_tool, type_of_json_schema
 from theta_interp.check.lints import UNUSED_CODES
 from theta_interp.check.model import Environment, Module, diagnostics_of
+from theta_interp.check.settings import USUAL_ROLES
 from theta_interp.check.workspace import Workspace
 from theta_interp.diagnostics import Diagnostic
 from theta_interp.source import Source, Span, real_path, reason_of
 
 from ....pi import Pi
-from ....pi.link import Json
+from ....pi.link import JsonObject
 from ..settings import Settings
 from .sources import Discovery
-
-_USUAL_ROLES = ("fast", "smart")  # they mean the session's model until they are set
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +35,7 @@ class Models:
             if wanted in self.available
             else [each for each in self.available if each.partition("/")[2] == wanted]
         )
-        if not matches and wanted in _USUAL_ROLES:
+        if not matches and wanted in USUAL_ROLES:
             return self.current
         return matches[0] if len(matches) == 1 else None
 
@@ -70,7 +69,7 @@ class Loader:
             program = self.check(path, await self.pi.environment(program.unknown_tools), more_roots, any_model)
         return program
 
-    def check(self, path: Path, state: Json, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
+    def check(self, path: Path, state: JsonObject, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
         """`state` is `Pi.environment`."""
         models = Models(state["models"], state.get("model"), self.settings.values.get("models", {}))
         roots, packages = self.discovery.roots, self.discovery.packages
@@ -103,7 +102,7 @@ class Loader:
         return Program(module, warnings, environment, models)
 
 
-def _signature(tool: Json) -> Signature:
+def _signature(tool: JsonObject) -> Signature:
     is_built_in = tool["name"] in PI_TOOLS and tool.get("sourceInfo", {}).get("source", "builtin") == "builtin"
     if is_built_in:
         return PI_TOOLS[tool["name"]]

@@ -9,7 +9,7 @@ from theta_interp.host import Call
 from theta_interp.journal.steps import Step
 
 from ....pi import Pi
-from ....pi.link import Json
+from ....pi.link import JsonObject
 from .host import PiHost
 
 
@@ -31,9 +31,9 @@ async def restore(pi: Pi, host: PiHost, call: Call, steps: Sequence[Step], steer
         await conversation.append(missing)
 
 
-def _messages(steps: Sequence[Step]) -> list[Json]:
-    messages: list[Json] = []
-    last_turn: list[Json] = []
+def _messages(steps: Sequence[Step]) -> list[JsonObject]:
+    messages: list[JsonObject] = []
+    last_turn: list[JsonObject] = []
     for step in steps:
         own = _in_order(step.messages())
         if step.kind == "turn":
@@ -54,7 +54,7 @@ def _messages(steps: Sequence[Step]) -> list[Json]:
     return messages
 
 
-def _in_order(messages: list[Json]) -> list[Json]:
+def _in_order(messages: list[JsonObject]) -> list[JsonObject]:
     """The journal has the results of a reply's calls as they came, and a provider wants them as they were asked for."""
     keys, anchor, calls = [], 0, list[object]()
     for position, message in enumerate(messages):
@@ -64,7 +64,7 @@ def _in_order(messages: list[Json]) -> list[Json]:
     return [message for _, message in sorted(zip(keys, messages, strict=True), key=lambda pair: pair[0])]
 
 
-def _identities(messages: list[Json]) -> Iterator[tuple[object, ...]]:
+def _identities(messages: list[JsonObject]) -> Iterator[tuple[object, ...]]:
     """A result has the time of the reply that asked for it, since Pi and the journal each stamp their own."""
     stamp = None
     for message in messages:

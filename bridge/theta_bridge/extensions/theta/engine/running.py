@@ -26,7 +26,7 @@ from theta_interp.values import Ok
 
 from ....messages import Conditions, Event, RunOutcome, RunRequest
 from ....pi import Pi
-from ....pi.link import Json
+from ....pi.link import JsonObject
 from ..arguments import bind
 from ..discovery.loading import Loader, Program
 from .asking import Asker
@@ -102,7 +102,7 @@ class Run:
                 raise RefusalError(f"theta /{self.name} may not use {listing(sorted(beyond))} here")
         return program, program.module
 
-    def new_host(self, program: Program, answers: Sequence[Json] = ()) -> tuple[PiHost, Throttle]:
+    def new_host(self, program: Program, answers: Sequence[JsonObject] = ()) -> tuple[PiHost, Throttle]:
         most = int(self.settings.get("maxRequests", 0))
         slots = self.shared.slots.setdefault(most, anyio.Semaphore(most)) if most else None
         own = program.module and program.module.header.patience
@@ -120,10 +120,10 @@ class Run:
     async def carry_out(
         self,
         program: Program,
-        arguments: Json,
+        arguments: JsonObject,
         cwd: Path,
         wrap: Callable[[PiHost], Host],
-        answers: Sequence[Json] = (),
+        answers: Sequence[JsonObject] = (),
         afterwards: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         """`wrap` puts the journal around Pi's host. This sets `outcome`, in a cancelled run too."""

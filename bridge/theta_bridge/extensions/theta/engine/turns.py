@@ -16,7 +16,7 @@ from theta_interp.run.failures import PanicError
 
 from ....pi import PiError
 from ....pi.conversations import Conversation, Observer
-from ....pi.link import Json
+from ....pi.link import JsonObject
 from ....pi.tools import ToolResult
 from .patience import Patience
 
@@ -46,7 +46,7 @@ class MeteredTurn(Observer):
         self._held = self._permitted = 0
         self._is_over = False
         self._limit: str | None = None
-        self._messages: list[Json] = []  # these two are yet to be kept
+        self._messages: list[JsonObject] = []  # these two are yet to be kept
         self._usage = NOTHING
 
     async def take(self, conversation: Conversation, turn: Turn) -> TurnOutcome:
@@ -116,7 +116,7 @@ class MeteredTurn(Observer):
             self._let_go()
         self._charge(usage)
 
-    def heard(self, message: Json) -> None:
+    def heard(self, message: JsonObject) -> None:
         """A reply that ends the turn is kept with the outcome, so a turn of one request has no rounds."""
         self._rounds.add(message)
         self._messages.append(message)

@@ -11,7 +11,7 @@ from theta_interp.diagnostics import Diagnostic
 from theta_interp.source import PROGRAM_SUFFIXES
 
 from ....pi import Pi
-from ....pi.link import Json
+from ....pi.link import JsonObject
 from . import notes
 
 _ANY = "*"
@@ -39,7 +39,7 @@ class UnknownCommands:
             self._is_listening = True
             self._pi.events.on("input", self._intercept)
 
-    async def _intercept(self, event: Json, _: Path) -> Json | None:
+    async def _intercept(self, event: JsonObject, _: Path) -> JsonObject | None:
         command = re.match(r"/([\w.-]+)(\s|$)", event["text"])
         if not command or event["source"] == "extension":
             return None

@@ -10,7 +10,7 @@ from theta_interp.source import reason_of
 
 from .....messages import RunOutcome
 from .....pi import Pi, PiError
-from .....pi.link import Json
+from .....pi.link import JsonObject
 from ...engine import Engine
 from ..card import spending
 
@@ -73,7 +73,7 @@ def ending(outcome: RunOutcome) -> str:
     return "\n".join(lines)
 
 
-async def send(pi: Pi, engine: Engine, message: Json) -> None:
+async def send(pi: Pi, engine: Engine, message: JsonObject) -> None:
     """Has the model reply to a message, once the conversation is free."""
     await _until_free(pi, engine)
     while not await pi.conversation.start(message):
@@ -81,7 +81,7 @@ async def send(pi: Pi, engine: Engine, message: Json) -> None:
         await _until_free(pi, engine)
 
 
-async def add(pi: Pi, engine: Engine, message: Json) -> None:
+async def add(pi: Pi, engine: Engine, message: JsonObject) -> None:
     """The model sees the message at its next turn."""
     await _until_free(pi, engine)
     await pi.conversation.append([{"role": "custom", **message}])

@@ -12,7 +12,7 @@ from theta_interp.report import one_line, render
 
 from .....messages import Conditions, RunRequest
 from .....pi import PiError
-from .....pi.link import Json
+from .....pi.link import JsonObject
 from ...arguments import bind
 from ...arguments.pairs import BindingError
 from ...discovery.loading import Loader
@@ -56,7 +56,7 @@ def find_theta(loader: Loader, name: str) -> Path:
     return found.path
 
 
-async def propose(loader: Loader, theta: Path, arguments: Json, *, is_draft: bool) -> Proposal:
+async def propose(loader: Loader, theta: Path, arguments: JsonObject, *, is_draft: bool) -> Proposal:
     """Raises `ProposalError`."""
     pi, settings = loader.pi, loader.settings.values
     base = theta.parent if is_draft else pi.session.cwd
@@ -104,7 +104,7 @@ def stands_alone(module: Module) -> bool:
     return not has_callees and not any(str(each.path.value).startswith(".") for each in module.imports)
 
 
-def _usable_tools(state: Json) -> set[str]:
+def _usable_tools(state: JsonObject) -> set[str]:
     """`state` is `Pi.environment`."""
     tools, active = {tool["name"]: tool for tool in state["tools"]}, set(state["active"])
     usable = set(active)

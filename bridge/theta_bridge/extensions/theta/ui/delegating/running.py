@@ -12,7 +12,7 @@ import anyio
 
 from .....messages import Event, RunOutcome
 from .....pi import Pi
-from .....pi.link import Json
+from .....pi.link import JsonObject
 from .....pi.tools import ToolResult
 from ...engine import Client
 from .. import notes
@@ -34,7 +34,7 @@ class Runner:
         self._started: dict[str, Path] = {}  # the theta of each run in the background, by its id
         self._drafts.prune()
 
-    async def call(self, given: Json) -> ToolResult:
+    async def call(self, given: JsonObject) -> ToolResult:
         with ExitStack() as unused:  # discards each draft that gets no run
             try:
                 return await self._call(given, unused)
@@ -48,7 +48,7 @@ class Runner:
         if outcome.id in self._started:
             self._pi.start_soon(partial(self._deliver, outcome, self._started[outcome.id]))
 
-    async def _call(self, given: Json, unused: ExitStack) -> ToolResult:
+    async def _call(self, given: JsonObject, unused: ExitStack) -> ToolResult:
         pi, source, name = self._pi, given.get("source"), given.get("name")
         if bool(source) == bool(name):
             raise ProposalError("Give either `source` or `name`.")
