@@ -84,6 +84,31 @@ def test_a_call_is_handed_back_for_each_merge(project, cluster):
     assert len(project.model.prompts) == 6  # three fixes and three reviews: nothing is asked again
 
 
+def test_a_call_that_makes_a_worktree_stays_and_its_calls_go(project, cluster):
+    project.write(
+        "main.theta",
+        """
+        ---
+        mode: subagent
+        tools: exec, worktree, merge
+        ---
+        subagent fn note(name: string): void { exec({ command: `pwd > ${name}` })? }
+        subagent fn lane(name: string): string {
+          let tree = worktree({})?
+          note(name) with { cwd: tree.path }?
+          merge({ tree: tree.path, message: name })?.status
+        }
+        par for name in ["a", "b"] { lane(name)? }
+        """,
+    )
+    cluster.share_files(project)
+    cluster.start_workers(project, "builds", "ada")
+    done = project.theta("run", "main.theta", "--on", "builds", "--format", "json")
+    assert json.loads(done.stdout)["value"] == [{"Ok": "merged"}] * 2, done.stderr
+    assert all("theta-worker-" in git(project.dir, "show", f"HEAD:{name}") for name in "ab")
+    assert done.stderr.count("`lane` makes a worktree, so it stays here") == 1
+
+
 def test_no_credential_is_left_in_a_url():
     assert without_credentials("https://me:p@ss@host/a@b.git") == "https://host/a@b.git"
     assert without_credentials("https://token@host/a.git") == "https://host/a.git"

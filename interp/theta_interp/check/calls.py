@@ -252,7 +252,7 @@ def _by_fields(parameter: Variable) -> Variable:
 
 def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
     scope.note_effect()
-    if scope.function and scope.module.is_library and tool.kind != "theta":
+    if scope.function and tool.kind != "theta":
         scope.function.tools_called[tool.name] = None
     if isinstance(tool.target, Callee):
         return uncertain(result_of(stated(_theta(node, node.arguments, tool.name, tool.target, _TOOL_CODES, scope))))

@@ -58,7 +58,7 @@ class Function:
     wraps: bool = False  # whether a value that is not a Result is put in `Ok`
     calls: dict[Function, tree.Call] = field(default_factory=dict)
     has_effects: bool = False  # in its own body
-    tools_called: dict[str, None] = field(default_factory=dict)  # by its own body, in a library
+    tools_called: dict[str, None] = field(default_factory=dict)  # by its own body
 
     def reachable(self) -> list[Function]:
         """This function, and all that it calls at any depth."""

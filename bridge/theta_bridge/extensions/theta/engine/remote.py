@@ -15,8 +15,8 @@ import anyio
 from theta_interp.budget import NOTHING
 from theta_interp.effects.request import AnOutcome
 from theta_interp.effects.tools import Exec, PiTool, TimeoutOutcome
-from theta_interp.effects.trees import Merge
-from theta_interp.host import Call, Effect, Host, Part, RunHere, SuspensionError, UndeliveredError, Wrapper
+from theta_interp.effects.trees import Merge, Worktree
+from theta_interp.host import Call, CallSpec, Effect, Host, Part, RunHere, SuspensionError, UndeliveredError, Wrapper
 from theta_interp.journal.reading import Journal
 from theta_interp.journal.rehearsal import Rehearsal
 from theta_interp.journal.resuming import ResumingHost
@@ -62,6 +62,7 @@ class RemoteHost(Wrapper):
         self._run, self._journal = run, inner.journal if isinstance(inner, ResumingHost) else None
         self._sender = Sender(run, program, throttle, self._journal.sent if self._journal else {})
         self._replays: dict[str, Rehearsal] = {}
+        self._kept_here: set[Call] = set()  # calls that make worktrees; their own calls go in their stead
         self._local_turns: anyio.Semaphore | None = None
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
@@ -69,7 +70,7 @@ class RemoteHost(Wrapper):
             return await replay.call(call, run_here)
         if not call.parent:
             return await self._whole_run(call, run_here)
-        queue = call.spec.queue or (self._run.conditions.queue if call.in_lane else None)
+        queue = call.spec.queue or self._usual_queue(call)
         if not (queue and call.is_subagent) or self._has_begun_here(call):
             return await self.inner.call(call, run_here)
 
@@ -102,6 +103,23 @@ class RemoteHost(Wrapper):
             return self.inner.most_lanes(names_queue)
         self._local_turns = self._local_turns or anyio.Semaphore(MAX_PARALLEL)  # this machine is no larger than before
         return MOST_LANES
+
+    def _usual_queue(self, call: Call) -> str | None:
+        """That of `--on`, for the calls of a `par for`."""
+        queue = self._run.conditions.queue
+        if not (queue and (call.in_lane or call.parent in self._kept_here)):
+            return None
+        if self._makes_worktree(call.spec):
+            self._kept_here.add(call)
+            self._sender.warn(f"`{call.name}` makes a worktree, so it stays here, and its own calls are sent")
+            return None
+        return queue
+
+    def _makes_worktree(self, spec: CallSpec) -> bool:
+        names = {name for name, tool in spec.tools.items() if tool == Worktree.kind}
+        module = self._sender.modules.get(spec.source)
+        function = module and next((each for each in module.functions if each.name == spec.function), None)
+        return any(names & each.tools_called.keys() for each in function.reachable()) if function else bool(names)
 
     def _replay_at(self, place: str) -> Rehearsal | None:
         while self._replays and place:

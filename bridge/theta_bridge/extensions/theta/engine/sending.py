@@ -44,8 +44,8 @@ class Sender:
         assert program.module
         self._run, self._environment, self._throttle = run, program.environment, throttle
         self._settings, self._id = run.settings["temporal"], run.id or os.urandom(5).hex()
-        self._modules = {str(module.path): module for module in program.module.reachable(invokes=True)}
-        self._sources = {path: module.source for path, module in self._modules.items()}
+        self.modules = {str(module.path): module for module in program.module.reachable(invokes=True)}
+        self._sources = {path: module.source for path, module in self.modules.items()}
         self._packed: dict[str, Sources] = {}
         self._sent = dict(sent)  # the latest try at each place
         remote = self._settings.get("remote")
@@ -86,7 +86,7 @@ class Sender:
     async def _job(self, server: Server, call: Call, sent: Sent, past: bytes) -> bytes:
         theta = call.spec.theta
         if theta not in self._packed:
-            module = self._modules.get(theta) or Workspace(self._environment).check(Path(theta))
+            module = self.modules.get(theta) or Workspace(self._environment).check(Path(theta))
             self._packed[theta] = pack(module, self._environment)
         job = Job(
             spec=replace(call.spec, budget=call.ledger.left()),
@@ -113,7 +113,7 @@ class Sender:
             self._sent[call.place] = replace(sent, is_open=False)  # so that its ref is cleared, whatever happens now
             return await self._folders.send(call.cwd, _name_of(sent))
         why = f"{call.cwd} is in no git repository" if self._folders else "`theta.temporal.remote` names no git remote"
-        self._warn(f"remote calls get an empty folder, and their files do not come back: {why}")
+        self.warn(f"remote calls get an empty folder, and their files do not come back: {why}")
         return None
 
     async def _collect(self, server: Server, call: Call, job: bytes | None = None) -> tuple[Report, bytes] | None:
@@ -198,7 +198,7 @@ class Sender:
             if await server.cancel(account.id) or not (await server.standing(account.id)).report:
                 self._close(call, account.lost + account.usage)
             return
-        self._warn("the Temporal server does not answer, so calls may go on at the workers")
+        self.warn("the Temporal server does not answer, so calls may go on at the workers")
 
     def _is_cut_off(self) -> bool:
         """Whether a process has died, as opposed to a person or a timeout stopping the call. The work then goes on."""
@@ -246,12 +246,12 @@ class Sender:
                 if self._folders and not self._run.pi.is_gone:
                     await self._folders.clear(Path(repository), kept)
             except GitError as error:
-                self._warn(f"the refs under refs/theta/{self._id}/ are left on the remote: {error}")
+                self.warn(f"the refs under refs/theta/{self._id}/ are left on the remote: {error}")
 
     def _id_of(self, sent: Sent) -> str:
         return f"theta/{self._id}/{_name_of(sent)}"
 
-    def _warn(self, text: str) -> None:
+    def warn(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
             self._run.client.hear(Event("warning", f"theta /{self._run.name}: {text}"))
