@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from .source import Extent, Source, Span
@@ -45,10 +45,12 @@ class Diagnostic:
     related: Sequence[Related] = ()
     fixes: Sequence[Fix] = ()
     brief: bool = False  # one of a flood, for which no time is spent on looking for a fix
+    details: Mapping[str, object] = field(default_factory=dict)  # what was filled into the wording
 
     @classmethod
     def of(cls, code: Code, span: Span, /, **details: object) -> Diagnostic:
-        return cls(code.name, code.severity, span, code.message.format(**details), code.hint.format(**details))
+        message, hint = code.message.format(**details), code.hint.format(**details)
+        return cls(code.name, code.severity, span, message, hint, details=details)
 
     def reword(self, message: str = "", hint: str = "") -> Diagnostic:
         """For a case that deserves more exact words than its code's own."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from lsprotocol import types as lsp
 
 from theta_interp import codes
-from theta_interp.check.model import Function, Module, Unresolved
+from theta_interp.check.model import Module, Unresolved
 from theta_interp.check.types import BOOLEAN, INTEGER, NULL, NUMBER, STRING, UNKNOWN, ArrayType, Type, base_of, shapes
 from theta_interp.diagnostics import Diagnostic, Fix
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Span
@@ -20,7 +20,6 @@ from .diagnostics import translate
 from .editor import Edit, Editor, insertion
 from .links import escaped, links_of, reaches, written_path
 from .nodes import is_shorthand, nodes_at
-from .occurrences import occurrence_at
 from .project import Snapshot
 from .tools import add_tool, can_be_listed, known_tools
 
@@ -84,16 +83,9 @@ def _edit_of(fix: Fix, found: Diagnostic, module: Module) -> Edit:
 
 
 def _list_needed_tool(found: Diagnostic, module: Module) -> _Fixes:
-    """Each tool that an imported function lacks has a diagnostic of its own, which names it."""
-    imported = occurrence_at(module, found.span.start)
-    if not (imported and isinstance(imported.referent, Function)):
-        return
-    function = imported.referent
-    needed = {name for each in function.reachable() for name in (*each.tools_called, *(each.settings.tools or ()))}
-    for name in needed:
-        is_named = found.message == codes.LIBRARY_NEEDS_TOOL.message.format(name=function.name, tool=name)
-        if is_named and (edit := add_tool(module, name, found.span.start)):
-            yield f"Add `{name}` to `tools:`", edit
+    name = str(found.details["tool"])
+    if edit := add_tool(module, name, found.span.start):
+        yield f"Add `{name}` to `tools:`", edit
 
 
 def _add_else(place: Span, module: Module) -> _Fixes:
