@@ -7,4 +7,4 @@ from .ui.commands import Commands
 
 
 async def setup(pi: Pi) -> None:
-    Commands(pi).start()
+    await Commands(pi).start()

@@ -56,8 +56,9 @@ class Commands:
         self._checker, self._checking = BackgroundCheck(pi), anyio.CancelScope()
         self._watcher, self._unknown = Watcher(pi), UnknownCommands(pi)
         self._delegation = Delegation(pi, self)
+        self._waiting: WaitingRuns | None = None
 
-    def start(self) -> None:
+    async def start(self) -> None:
         pi = self._pi
         pi.commands.add("thetas", self._list, "List the thetas that were found, and why any were refused")
         about = "[ID] [--retry failed|changed|PLACE] [--redo] [ANSWER] — Continue a run"
@@ -66,7 +67,7 @@ class Commands:
         pi.commands.add("theta-runs", self._inspect, about, self._complete_inspect)
         if pi.session.mode == "print":
             pi.commands.add("theta-serve", self._serve, "What the `theta` command asks of Pi")
-        self._delegation.start()
+        await self._delegation.start()
         for kind in (notes.NOTE, notes.PRINTED):
             pi.ui.declare_entry(kind)
         self._scan({command["name"] for command in pi.session.commands}, _HEAD_START_SECONDS)
@@ -88,11 +89,11 @@ class Commands:
 
         return Engine(self._pi, self.loader)
 
-    @cached_property
-    def _waiting(self) -> WaitingRuns:
+    def _waiting_runs(self) -> WaitingRuns:
         from .waiting import WaitingRuns
 
-        return WaitingRuns(self._pi, self._store)
+        self._waiting = self._waiting or WaitingRuns(self._pi, self._store)
+        return self._waiting
 
     async def rescan(self) -> None:
         self._scan({command["name"] for command in (await self._pi.environment())["commands"]})
@@ -168,7 +169,7 @@ class Commands:
 
         def begin(run_id: str) -> None:
             started(run_id)
-            if "_waiting" in vars(self):
+            if self._waiting:
                 self._waiting.hide(run_id)
 
         if not self._pi.session.has_ui:
@@ -177,7 +178,7 @@ class Commands:
         outcome = await self.engine.run(request, client)
         client.report(outcome)
         if outcome.state == "waiting" and outcome.id and self._pi.session.has_ui:
-            self._waiting.show(outcome.id)
+            self._waiting_runs().show(outcome.id)
         return outcome
 
     async def _serve(self, text: str) -> None:
@@ -200,7 +201,7 @@ class Commands:
     async def _find_waiting(self) -> None:
         await anyio.sleep(_LOOK_FOR_WAITING_SECONDS)
         if self._store.unfinished():
-            await self._waiting.find()
+            await self._waiting_runs().find()
 
     async def _complete(self, name: str, text: str) -> list[Completion]:
         from ..arguments.pairs import completions

@@ -6,7 +6,6 @@ told. `drafts` keeps the source, and `saving` makes a command of it. None of the
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .....pi import Pi, PiError
@@ -40,13 +39,14 @@ class Delegation:
         self._pi, self._commands = pi, commands
         self._is_set = False  # `theta.runTool`
         self._is_asked_for = False  # with `/theta-do`
+        self._runner: Runner | None = None
 
-    def start(self) -> None:
+    async def start(self) -> None:
         pi = self._pi
         pi.commands.add("theta-do", self._do, "GOAL — Have the model write a theta for it, and run that")
         pi.commands.add("theta-save", self._save, "NAME [ID] [--global] — Keep the model's theta as a command")
         if pi.session.reason == "restart" and TOOL in pi.session.tools:
-            pi.start_soon(self._serve_again)
+            await self._serve_again()
 
     def follow_setting(self, is_set: bool) -> None:
         was_on, self._is_set = self._is_on, is_set
@@ -54,7 +54,7 @@ class Delegation:
             self._declare()
 
     def hear_of_resume(self, outcome: RunOutcome) -> None:
-        if "_runner" in vars(self):
+        if self._runner:
             self._runner.hear_of_resume(outcome)
 
     @property
@@ -67,12 +67,6 @@ class Delegation:
         pi = self._pi
         was_there = TOOL in pi.session.tools and pi.session.reason != "restart"
         return was_there or (TOOL in pi.tools and TOOL not in pi.tools.withheld)
-
-    @cached_property
-    def _runner(self) -> Runner:
-        from .running import Runner
-
-        return Runner(self._pi, self._commands)
 
     def _declare(self) -> None:
         """Pi cannot unregister a tool, so one that is switched off again is hidden."""
@@ -96,6 +90,9 @@ class Delegation:
             self._declare()
 
     async def _call(self, call: ToolCall) -> ToolResult:
+        from .running import Runner
+
+        self._runner = self._runner or Runner(self._pi, self._commands)
         return await self._runner.call(call.arguments)
 
     async def _do(self, goal: str) -> None:
