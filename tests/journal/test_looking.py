@@ -44,7 +44,8 @@ def test_runs_are_listed_by_folder_and_a_damaged_one_hides_no_other(theta, runs,
     assert "there is no run `zz`" in theta("trace", "zz").err
 
 
-def test_the_tree_has_lines_and_totals_and_text_stays_text(theta, run_id):
+def test_the_tree_has_lines_and_totals_and_text_stays_text(theta, run_id, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     out = theta("trace").out
     assert f"Run {run_id}: waiting" in out and "3 requests · 1,507 tokens · $0.25" in out
     assert "1,200 tokens cached" in out and "par for  2 done of 2" in out

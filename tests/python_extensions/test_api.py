@@ -186,6 +186,7 @@ def test_outside_pi_the_api_does_nothing():
 def test_the_manual_names_all_that_is_public():
     from theta_bridge.extensions.user.handlers import EVENTS
 
-    spans = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "python-extensions.md").read_text())
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("python-extensions.md", "python.md"))
+    spans = re.findall(r"`([^`\n]+)`", manual)
     members = [name for name in vars(theta_pi.Context) if not name.startswith("_")]
     assert {*theta_pi.__all__, *members, *EVENTS} <= set(re.findall(r"\w+", " ".join(spans)))
