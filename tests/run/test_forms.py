@@ -78,6 +78,12 @@ SIZE = 'enum Size { Small = "s", Large = "l", Huge = "h" }\n'
         ('fn f(): string {\n  if true\n  {\n    return [\n"a"\n"b"\n].join("")\n  }\n  "c"\n}\nlet r = Ok(f())\n?\nr', "ab"),
         ("fn f(p: array<integer>) { let mut a = p\na = a.append(2)\na }\nlet xs = range(0, 40).append(1)\n[f(xs).length, xs.length]", "[42,41]"),
         ('fn any(x) { x }\n"tries: " + any(3)', "tries: 3"),
+        ("schema Id { id: integer }\nfn f(row: Id) { row.id }\nlet id = 4\nf({ id })", "4"),
+        (PIN + "let pins = [Pin { x: 1, y: 2 }]\n[pins[0] == { x: 1, y: 2 }, pins.includes({ x: 1, y: 2 }), pins.indexOf({ x: 1, y: 3 })]", "[true,true,-1]"),
+        (PIN + "let loose = [{ x: 1, y: 2, note: null }]\nlet pins: array<Pin> = loose\npins", '[{"x":1,"y":2}]'),
+        ('fn f(): Result<integer, string> { Ok(2) }\nlet none: integer | null = null\nlet one: integer | null = 1\n[(none ?? f())?, (one ?? f())?]', "[2,1]"),
+        ('fn down(n: integer): integer {\n  let step = "1".toInteger()?\n  n == 0 ? 0 : down(n - step)? + 2\n}\ndown(3)?', "6"),
+        ("[1, 2, 3, 4].sortedBy(n => [n % 2 == 1, -n])", "[4,2,3,1]"),
     ],
 )  # fmt: skip
 def test_form(source, result):

@@ -153,12 +153,12 @@ def _function(node: tree.Call, function: Function, scope: Scope) -> Type:
     else:
         _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
     scope.workspace.infer(function)
-    is_pending = function.gives is UNKNOWN and function.declared not in (None, VOID) and not function.node.subagent
-    return (
-        uncertain(function.declared)
-        if is_pending and function.declared and scope.function is function
-        else function.gives
-    )
+    declared = function.declared
+    if scope.function is not function or function.node.subagent or declared is None or declared is VOID:
+        return function.gives
+    # It calls itself, and what it gives is settled only at the end of its body.
+    will_wrap = scope.has_try and not isinstance(shape_of(declared), ResultType)
+    return uncertain(result_of(declared) if will_wrap else declared)
 
 
 def _check_arguments(

@@ -135,7 +135,7 @@ def infer_built(node: tree.Expression, scope: Scope, expected: Type | None) -> T
 
 
 def _is_bare(node: tree.Expression) -> bool:
-    return isinstance(node, tree.Object) and node.schema is None
+    return (isinstance(node, tree.Object) and node.schema is None) or objects.lone_name(node) is not None
 
 
 def _is_query(node: tree.Expression | None) -> bool:
@@ -262,8 +262,14 @@ def _ternary(node: tree.Ternary, scope: Scope, expected: Type | None) -> Type:
 def _block(node: tree.Block, scope: Scope, expected: Type | None) -> Type:
     if not node.statements:
         scope.module.meanings[node] = tree.Object(node.start, node.end, None, [])
+    name = objects.lone_name(node)
+    if name and objects.is_wanted_as_field(name, expected, scope):
+        objects.take_as_object(node, scope)
     if built := scope.module.meanings.get(node):
         return infer(built, scope, expected)
+    if name and not scope.module.source.text[: node.start].rstrip().endswith(("=>", "??")):
+        found = scope.report(codes.BLOCK_NOT_OBJECT, node, name=name.text)
+        found.fix("Make it an object", name.end, name.end, f": {name.text}")
     type_ = statements.infer_branch(node, scope, expected)
     if scope.module.tail(node):
         return type_
@@ -281,6 +287,6 @@ def _par_for(node: tree.ParFor, scope: Scope) -> Type:
     with scope.nested(), scope.within(lane=scope.lane + 1, **state):
         statements.bind_loop_variables(node, element, scope)
         tail = statements.check_block(node.body, scope)
-    statements.report_dropped_if(node.body, scope)
+        statements.report_dropped_if(node.body, scope)
     payload = shape.ok if isinstance(shape := shape_of(tail), ResultType) else stated(widen(tail))
     return uncertain(ArrayType(result_of(payload)))

@@ -32,7 +32,8 @@ from .types import (
     without_null,
 )
 
-_SORTABLE = union([NUMBER, STRING, ArrayType(union([NUMBER, STRING]))])
+_ORDERED = union([NUMBER, STRING, BOOLEAN])
+_SORTABLE = union([_ORDERED, ArrayType(_ORDERED)])
 _KEYS = {"sortedBy": _SORTABLE, "groupBy": STRING, "uniqueBy": UNKNOWN}
 
 

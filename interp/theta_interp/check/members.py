@@ -14,6 +14,7 @@ from .relations import join, overlaps, widen
 from .scope import Scope, offer_try
 from .types import (
     JSON,
+    NULL,
     NUMBER,
     STRING,
     UNKNOWN,
@@ -53,6 +54,7 @@ _INSTEAD = {
     **dict.fromkeys(("len", "size", "count"), "write `.length`"),
     "contains": "write `.includes(…)`",
 }
+_TAKE_AN_ELEMENT = ("append", "set", "includes", "indexOf")
 _ELEMENTS: dict[str, tuple[Type, str]] = {
     "sorted": (union([NUMBER, STRING]), "numbers or strings"),
     "sum": (NUMBER, "numbers"),
@@ -75,7 +77,7 @@ def infer_member(node: tree.Member, scope: Scope) -> Type:
             found.see(enum.span).suggest(name, enum.variants)
         return enum
 
-    target = expressions.infer(node.target, scope)
+    target = _infer_receiver(node.target, scope)
     options = shapes(target)
     types: list[Type] = []
     for shape in options:
@@ -91,6 +93,14 @@ def infer_member(node: tree.Member, scope: Scope) -> Type:
         _report_missing(node, target, scope)
         return UNKNOWN
     return as_certain_as(target, types[0]) if len(options) == 1 else uncertain(union(types))
+
+
+def _infer_receiver(node: tree.Expression, scope: Scope) -> Type:
+    """A variable that may be null may have been tested in ways that narrowing does not follow. A call has not."""
+    type_ = expressions.infer(node, scope)
+    if isinstance(node, tree.MethodCall) and node.name.text in ("find", "get") and NULL in shapes(type_):
+        scope.report(codes.MAY_BE_NULL, node.name, name=node.name.text)
+    return type_
 
 
 def _report_missing(node: tree.Member | tree.MethodCall, target: Type, scope: Scope) -> None:
@@ -156,7 +166,7 @@ def element_of(type_: Type) -> Type:
 
 def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None) -> Type:
     name = node.name.text
-    target = expressions.infer(node.target, scope)
+    target = _infer_receiver(node.target, scope)
     options = shapes(target)
     if UNKNOWN in options and name in METHODS["array"] and takes_lambda(METHODS["array"][name]):
         options = (ArrayType(UNKNOWN),)
@@ -175,7 +185,7 @@ def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None
     element = join(_element_of(shape) for shape, _ in receivers)
     if takes_lambda(signature):
         return lambdas.infer_loop(node, signature, as_certain_as(target, element), scope, expected)
-    sink = {"append": element, "set": element, "concat": ArrayType(element)}.get(name)
+    sink = element if name in _TAKE_AN_ELEMENT else ArrayType(element) if name == "concat" else None
     arguments = [expressions.infer_built(argument, scope, sink) for argument in node.arguments]
     if not check_arguments(node, signature, arguments, scope, certain=is_certain(target)):
         return UNKNOWN
@@ -261,10 +271,10 @@ def check_arguments(
     least, most = sum(not parameter.optional for parameter in parameters), len(parameters)
     details: dict[str, Any] = {"name": signature.name, "signature": signature}
     if len(arguments) < least or (len(arguments) > most and not signature.variadic):
-        expected = count_between(least, most) + " or more" * signature.variadic
-        scope.mistake(
-            wrong_count[len(arguments) > most], node, certain, expected=expected, actual=len(arguments), **details
-        )
+        too_few, too_many = wrong_count
+        code = too_few if len(arguments) < least else too_many
+        expected = count_between(least, most) + (" or more" if signature.variadic else "")
+        scope.mistake(code, node, certain, expected=expected, actual=len(arguments), **details)
         return False
     for position, (argument, actual) in enumerate(zip(node.arguments, arguments, strict=True)):
         parameter = parameters[min(position, most - 1)]

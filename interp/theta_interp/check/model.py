@@ -171,6 +171,7 @@ class Module:
         self.types: dict[tree.Expression, Type] = {}
         self.schemas: dict[tree.Query | tree.Call, Type] = {}  # what a typed query, `invoke` or reader of JSON asks for
         self.guards: dict[tree.Expression, Type] = {}  # values of unknown type, and the type of where they go
+        self.reshapes: dict[tree.Expression, Type] = {}  # the same, for objects that were built with no schema
         self.meanings: dict[tree.Node, tree.Expression] = {}  # what a short form stands for
         self.missing_arms: dict[tree.Match, list[str]] = {}
         self.used: set[Referent] = set()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..syntax import tree
 from .model import Variable
 from .scope import Scope
-from .types import Type, without_null
+from .types import NULL, UNKNOWN, Type, shapes, without_null
 
 Path = tuple[object, ...]  # a variable, and the names of the fields that are read from it
 
@@ -28,6 +28,16 @@ def non_null_if(condition: tree.Expression, holds: bool, scope: Scope) -> frozen
                 if path and operator == ("!=" if holds else "=="):
                     found.add(path)
     return frozenset(found)
+
+
+def set_at_end(body: tree.Block, scope: Scope) -> set[Path]:
+    """What a checked block leaves not null with its last statement, as in `if x == null { x = "a" }`."""
+    match body.statements[-1:]:
+        case [tree.Assign(target=target, value=value)]:
+            path, given = path_of(target, scope), shapes(scope.module.types.get(value, UNKNOWN))
+            if path and NULL not in given and UNKNOWN not in given:
+                return {path}
+    return set()
 
 
 def narrowed(node: tree.Expression, type_: Type, scope: Scope) -> Type:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from .. import codes
-from ..diagnostics import listing
+from ..diagnostics import listing, nearest_word
 from ..syntax import tree
 from . import expressions
 from .annotations import find_type
+from .model import Variable
 from .relations import join, overlaps, widen
 from .scope import Scope, offer_try
 from .types import (
@@ -60,14 +61,29 @@ def infer_object(node: tree.Object, scope: Scope, expected: Type | None) -> Type
     return uncertain(schema) if scope.in_literal and not node.schema else schema
 
 
+def lone_name(node: tree.Expression) -> tree.Name | None:
+    """That of `{ path }`, which is a block to the parser."""
+    match node:
+        case tree.Block(statements=[tree.Name() as name]):
+            return name
+    return None
+
+
 def take_as_object(node: tree.Expression, scope: Scope) -> tree.Expression:
-    """`{ path }` is a block to the parser. This is for the places where it can only be meant as an object."""
-    if not (isinstance(node, tree.Block) and len(node.statements) == 1 and isinstance(node.tail, tree.Name)):
+    """For the places where `{ path }` can only be meant as an object."""
+    name = lone_name(node)
+    if name is None:
         return node
-    name = node.tail
     field = tree.Field(name.start, name.end, tree.Name(name.start, name.end, name.text), name)
     built = scope.module.meanings[node] = tree.Object(node.start, node.end, None, [field])
     return built
+
+
+def is_wanted_as_field(name: tree.Name, expected: Type | None, scope: Scope) -> bool:
+    """Whether an object with that field is expected, and the variable could not be the object itself."""
+    variable, wanted = scope.find(name.text), unwrapped(expected or UNKNOWN)
+    has_field = any(isinstance(shape, ObjectType) and name.text in shape.fields for shape in shapes(wanted))
+    return has_field and isinstance(variable, Variable) and not overlaps(variable.type, wanted)
 
 
 def _base(spread: tree.Spread, node: tree.Object, scope: Scope) -> ObjectType | None:
@@ -173,9 +189,7 @@ def _check_complete(node: tree.Object, schema: ObjectType, bases: list[ObjectTyp
         and not field.optional
         and not (scope.in_literal and isinstance(shape_of(field.type), LiteralType))
     ]
-    misspelt = {
-        fix.text for found in scope.report.found[-len(given) :] for fix in found.fixes if found.span.start > node.start
-    }
+    misspelt = {nearest_word(name, schema.fields) for name in given - schema.fields.keys()}
     if missing := [name for name in missing if name not in misspelt]:
         details = {"schema": schema.name or "object", "fields": listing(missing)}
         scope.report(codes.MISSING_OBJECT_FIELD, node.schema or node, **details).see(schema.span)

@@ -72,7 +72,13 @@ def infer_binary(node: tree.Binary, scope: Scope, expected: Type | None) -> Type
             check_condition(node.right, scope)
         return BOOLEAN
     level = _ORDERING if operator in _ORDERING else _EQUALITY if operator in _EQUALITY else None
-    left, right = infer_operand(node.left, scope), infer_operand(node.right, scope)
+    left = infer_operand(node.left, scope)
+    is_written_out = level is _EQUALITY and isinstance(node.right, tree.Object | tree.Array | tree.Block)
+    right = (
+        expressions.infer_built(node.right, scope, uncertain(left))
+        if is_written_out
+        else infer_operand(node.right, scope)
+    )
     if level is None:
         return arithmetic(operator, node.left, left, node.right, right, scope)
     if isinstance(node.left, tree.Binary) and node.left.operator in level:
@@ -145,11 +151,16 @@ def _common_kind(
     return kinds[0] if len(kinds) == 1 else UNKNOWN
 
 
+def _is_constant(node: tree.Expression, scope: Scope) -> bool:
+    is_variant = isinstance(node, tree.Member) and isinstance(scope.module.referents.get(node.target), EnumType)
+    return is_variant or isinstance(node, tree.Literal)
+
+
 def _check_can_be_equal(
     subject: tree.Expression, known: Type, node: tree.Expression, value: Type, scope: Scope
 ) -> None:
     """Warns of a literal that a union of literals does not have. Values of different kinds may well be compared."""
-    if isinstance(subject, tree.Literal) or not isinstance(value, LiteralType):
+    if _is_constant(subject, scope) or not isinstance(value, LiteralType):
         return
     if isinstance(enum := shape_of(without_null(known)), EnumType) and value.base is STRING:
         names = (name for name, variant in enum.variants.items() if value.value in (name, variant.wire))

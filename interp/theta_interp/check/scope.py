@@ -18,6 +18,7 @@ from .types import (
     UNKNOWN,
     ArrayType,
     LiteralType,
+    MapType,
     ObjectType,
     Primitive,
     ResultType,
@@ -84,10 +85,15 @@ class Scope:
             self.function.has_effects = True
 
     def guard(self, node: tree.Expression, actual: Type, expected: Type) -> None:
-        """Has a value checked while running, if nothing is known of it and compiled code will trust its type."""
+        """Has a value checked while running, if nothing is known of it and compiled code will trust its type.
+
+        An object that was built with no schema is given the shape of its new place.
+        """
         is_empty = isinstance(node, tree.Array) and not node.items
         if UNKNOWN not in shapes(expected) and not is_empty and _has_unknown(actual):
             self.module.guards[node] = expected
+        if actual is not expected and _has_bare_object(actual) and any(map(_is_more_than_fields, parts_of(expected))):
+            self.module.reshapes[node] = expected
 
     def bind(self, binder: tree.Binder, kind: VariableKind, type_: Type) -> None:
         name = binder.name.text
@@ -166,6 +172,18 @@ def _has_unknown(type_: Type) -> bool:
         return stated(type_) is UNKNOWN
     plain = [shape for shape in shapes(type_) if not (isinstance(shape, ObjectType) and shape.name)]
     return any(UNKNOWN in parts_of(shape) for shape in plain)
+
+
+def _has_bare_object(type_: Type) -> bool:
+    if isinstance(stated(type_), Primitive | LiteralType):
+        return False
+    return any(isinstance(part, ObjectType) and part.is_literal for part in parts_of(type_))
+
+
+def _is_more_than_fields(type_: Type) -> bool:
+    if isinstance(type_, ObjectType):
+        return any(field.optional or field.wire != field.name for field in type_.fields.values())
+    return isinstance(type_, MapType)
 
 
 def _only_narrows(actual: Type, expected: Type) -> bool:

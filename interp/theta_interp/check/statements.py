@@ -11,7 +11,7 @@ from ..syntax import tree
 from . import expressions, matching, narrowing, operators
 from .annotations import resolve_type
 from .builtins import Signature, takes_lambda
-from .model import Unresolved, Variable
+from .model import Tool, Unresolved, Variable
 from .relations import join, widen
 from .scope import Scope
 from .types import (
@@ -29,6 +29,7 @@ from .types import (
     shapes,
     uncertain,
     union,
+    unwrapped,
 )
 
 
@@ -69,12 +70,25 @@ def report_dropped_if(block: tree.Block, scope: Scope) -> None:
         return
     branches = _branches(last)
     tails = [body.tail for _, body in branches if not tree.leaves(body)]
-    is_done_for_effect = any(
-        tail is None or isinstance(tail, tree.Try | tree.Query | tree.Call | tree.Match) for tail in tails
-    )
+    is_done_for_effect = any(tail is None or _is_for_effect(tail, scope) for tail in tails)
     if branches[-1][0] is None and tails and not is_done_for_effect:
         found = scope.report(codes.IF_VALUE_DROPPED, tree.Node(last.start, last.condition.end))
         found.fix("Make it a value", last.start, last.end, f"({scope.module.source.span(last).text})")
+
+
+def _is_for_effect(tail: tree.Expression, scope: Scope) -> bool:
+    """Whether a branch may well end so with no thought of its value."""
+    module, function = scope.module, scope.function
+    inner = tail.operand if isinstance(tail, tree.Try) else tail
+    if not isinstance(inner, tree.Query | tree.Call | tree.Match):
+        return False
+    if function and function.declared and not scope.lane:
+        return False
+    callee = module.referents.get(inner.callee) if isinstance(inner, tree.Call) else None
+    is_tool = isinstance(callee, Tool) and callee.kind != "theta"
+    is_read_in_chat = module.header.mode == "prompt" and not scope.lane and not (function and function.node.subagent)
+    gives_nothing = shape_of(unwrapped(module.types.get(tail, NULL))) in (NULL, UNKNOWN)
+    return is_tool or is_read_in_chat or gives_nothing or isinstance(inner, tree.Match)
 
 
 def _branches(node: tree.If) -> list[tuple[tree.Expression | None, tree.Block]]:
@@ -116,8 +130,14 @@ def _discard(node: tree.Expression, scope: Scope) -> None:
         found = scope.report(codes.LANES_UNCHECKED, tree.Node(node.start, node.items.end))
         checked = f"for result in {scope.module.source.span(node).text} {{ result? }}"
         found.fix("Stop if a lane has failed", node.start, node.end, checked)
+    elif isinstance(node, tree.MethodCall) and node.name.text == "map" and _holds_results(type_):
+        scope.report(codes.UNUSED_RESULT, node).hint = "write a `for` loop, with `?` after the call in it"
     elif isinstance(node, tree.MethodCall):
         _report_unused_value(node, scope)
+
+
+def _holds_results(type_: Type) -> bool:
+    return isinstance(shape := shape_of(type_), ArrayType) and isinstance(shape_of(shape.element), ResultType)
 
 
 def _report_unused_value(node: tree.MethodCall, scope: Scope) -> None:
@@ -261,10 +281,11 @@ def _if(node: tree.If, scope: Scope, check_body: Callable[[tree.Block], Type]) -
         type_ = check_body(body)
         if not tree.leaves(body):
             types.append(type_)
-            after.append(scope.non_null)
+            after.append(scope.non_null | narrowing.set_at_end(body, scope))
         scope.non_null = before if otherwise is None else otherwise
     else:
-        after += [scope.non_null] if condition else []  # with no `else`, no branch may be taken
+        if condition:  # with no `else`, no branch may be taken
+            after.append(scope.non_null)
     scope.depth, scope.non_null = depth, frozenset.intersection(*after) if after else before
     return types
 

@@ -73,6 +73,16 @@ IF_VALUE_DROPPED = warning(
     "the values of this `if` are dropped, and the result is `null`",
     "declare the function's type, or put the `if` in parentheses",
 )
+BLOCK_NOT_OBJECT = warning(
+    "parse/block-not-object",
+    "`{{ {name} }}` is a block here, and gives the value of `{name}`",
+    "write `{{ {name}: {name} }}` for an object",
+)
+MAY_BE_NULL = warning(
+    "parse/may-be-null",
+    "`{name}` gives `null` when it finds nothing, and the run then ends here",
+    "supply a value with `??`, or keep the result and compare it with `null`",
+)
 IF_VALUE_WITHOUT_ELSE = error(
     "parse/if-value-without-else", "this `if` is used as a value, but has no `else`", "add `else {{ null }}`"
 )

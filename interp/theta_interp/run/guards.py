@@ -22,8 +22,9 @@ from ..check.types import (
     shapes,
 )
 from ..containers import ARRAYS, Array, Map, Prefix
+from ..javascript import to_units
 from ..pace import paced
-from ..values import Err, Ok, Value, kind_of
+from ..values import Err, Ok, Value, class_of, kind_of
 from .failures import PanicError
 
 _KINDS: dict[Shape, tuple[type, ...]] = {
@@ -74,3 +75,17 @@ class Guard:
         if is_whole:
             self._passed = buffer, max(known, len(items))
         return True
+
+
+def reshaped(value: Value, type_: Type) -> Value:
+    """With each plain object in it made the schema or the map that the type has there."""
+    for shape in shapes(type_):
+        if isinstance(shape, ArrayType) and isinstance(value, ARRAYS):
+            return [reshaped(item, shape.element) for item in paced(value)]
+        if isinstance(shape, MapType) and type(value) is dict:
+            return Map({to_units(key): reshaped(item, shape.element) for key, item in value.items()})
+        if isinstance(shape, ObjectType) and type(value) is dict:
+            fields = shape.fields
+            if all(name in value or field.optional for name, field in fields.items()) and value.keys() <= fields.keys():
+                return class_of(shape)({name: reshaped(value.get(name), field.type) for name, field in fields.items()})
+    return value

@@ -124,7 +124,7 @@ def _sorted_by(items: Array, keys: list[Value]) -> list[Value]:
 
 
 def _sort_key(key: Value) -> Value:
-    if type(key) is str:
+    if type(key) in (str, bool):
         return key
     if type(key) is float:
         return key if key == key else math.inf
@@ -132,7 +132,9 @@ def _sort_key(key: Value) -> Value:
         return list(key.enum.variants).index(key.name)
     if type(key) in ARRAYS:
         return tuple(map(_sort_key, paced(key)))
-    raise misuse(f"`sortedBy` needs a number, a string, an enum value or an array of those, not {kind_of(key)}")
+    raise misuse(
+        f"`sortedBy` needs a number, a string, a boolean, an enum value or an array of those, not {kind_of(key)}"
+    )
 
 
 def _identity(value: Value) -> Hashable:

@@ -51,7 +51,11 @@ def _best(readings: list[Json], given: Json, type_: Type) -> Json:
     if len(changed) < 2:
         return changed[0] if changed else given
     fitting = [reading for reading in changed if _fits(reading, type_)]
-    return max(fitting, key=len) if fitting else changed[0]
+    return max(fitting, key=lambda reading: _kept(reading, given)) if fitting else changed[0]
+
+
+def _kept(reading: Json, given: Json) -> int:
+    return len(reading.keys() & given.keys()) if isinstance(reading, dict) and isinstance(given, dict) else 0
 
 
 def _fits(given: Json, type_: Type) -> bool:

@@ -185,6 +185,24 @@ parse/if-value-dropped:
     fn sign(n: number): string { if n < 0 { "-" } else { "+" } }
     sign(1)
 
+parse/block-not-object:
+  about: One name in braces is a block, unless an object with that field is expected.
+  added: true
+  wrong: |
+    let title = "Login fails"
+    to_json({ title })
+  right: |
+    let title = "Login fails"
+    to_json({ title: title })
+
+parse/may-be-null:
+  about: The result of `find` or `get` is used as if it could not be `null`.
+  added: true
+  wrong: |
+    ["a", "bc"].find(word => word.length > 1).length
+  right: |
+    (["a", "bc"].find(word => word.length > 1) ?? "").length
+
 parse/if-value-without-else:
   about: An `if` is used as a value, and has none when its condition fails.
   added: true

@@ -17,7 +17,7 @@ from ...syntax import tree
 from ...syntax.lexer import unescape_template
 from ...values import Ok, as_result, class_of
 from .. import lanes, library, operations
-from ..guards import Guard
+from ..guards import Guard, reshaped
 from ..text import joined, show, tidy
 from . import calls, lambdas, operators, statements
 from . import python as py
@@ -37,6 +37,8 @@ def values(nodes: Sequence[tree.Expression], writer: Writer) -> list[ast.expr]:
 
 def value(node: tree.Expression, writer: Writer) -> ast.expr:
     built = _value(writer.module.meanings.get(node, node), writer)
+    if shape := writer.module.reshapes.get(node):
+        built = writer.slow_call(node, reshaped, built, writer.constant(shape))
     wanted = writer.module.guards.get(node)
     return writer.slow_call(node, Guard(wanted), built) if wanted else built
 
@@ -174,8 +176,10 @@ def _object(node: tree.Object, writer: Writer) -> ast.expr:
 def _try(node: tree.Try, writer: Writer) -> ast.expr:
     operand = value(node.operand, writer)
     local = writer.temporary()
-    is_call = is_function_call(node.operand, writer.module)
-    writer.emit(py.assign(local, writer.call(as_result, operand) if is_call else operand))
+    inner = tree.ungroup(node.operand)
+    is_fallback = isinstance(inner, tree.Binary) and inner.operator == "??"
+    may_be_plain = is_fallback or is_function_call(node.operand, writer.module)
+    writer.emit(py.assign(local, writer.call(as_result, operand) if may_be_plain else operand))
     failed = py.compare(writer.call(type, py.name(local)), ast.IsNot(), writer.constant(Ok))
     passed_up = writer.at(node, writer.call(operations.failure, py.name(local), writer.span(node.operand)))
     if writer.interpolation:  # there is nowhere to pass it to, and it is no text

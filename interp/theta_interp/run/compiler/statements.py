@@ -27,7 +27,7 @@ def body(block: tree.Block, writer: Writer) -> None:
 
 def store(local: str, node: tree.Expression | None, writer: Writer) -> None:
     """Assigns in each branch, where a string that the variable holds may be able to grow in place."""
-    if node is None or node in writer.module.guards:
+    if node is None or node in writer.module.guards or node in writer.module.reshapes:
         writer.emit(py.assign(local, expressions.value(node, writer) if node else py.Const(None)))
     else:
         store_unguarded(local, node, writer)
