@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 LIMITS = ("requests", "tokens", "cost", "seconds")
 _Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -27,6 +28,9 @@ class Usage(Struct, frozen=True, omit_defaults=True):
             self.cost + other.cost,
             self.cached + other.cached,
         )
+
+    def __sub__(self, other: Usage) -> Usage:
+        return Usage(*(max(0, own - taken) for own, taken in zip(astuple(self), astuple(other), strict=True)))
 
     def totals(self) -> dict[str, float]:
         return {"requests": self.requests, "tokens": self.tokens, "cost": self.cost}

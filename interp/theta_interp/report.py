@@ -71,8 +71,9 @@ def _excerpt(span: Span, mark: str, label: str, role: str, gutter: int, base: Pa
     start, end = column - 1, min(column - 1 + span.end - span.start, len(line))
     left = max(0, start - _WIDTH // 2) if len(line) > _WIDTH else 0
     right = left + _WIDTH
-    before = "…" * (left > 0) + _shown(line[left:start])
-    marked, after = _shown(line[start : min(end, right)]), _shown(line[end:right]) + "…" * (len(line) > right)
+    before = ("…" if left > 0 else "") + _shown(line[left:start])
+    marked = _shown(line[start : min(end, right)])
+    after = _shown(line[end:right]) + ("…" if len(line) > right else "")
     underline = paint(role, f"{mark * max(1, _columns(marked))} {printable(label)}".rstrip())
     bar = paint("accent", "|")
     return [

@@ -101,6 +101,23 @@ def test_the_budget_counts_what_was_spent_before_and_can_be_raised(runs):
     assert (world.texts, world.root.ledger.usage.requests) == (["c", "d"], 4)
 
 
+def test_a_retry_takes_a_defer_to_follow_its_block(runs):
+    runs.write('defer { bash({ command: "clean" })? }\nlet _ = @`a`\n@`b`?')
+    runs.start(World(a=DOWN))
+    assert [step.place for step in runs.plan("2").cleanups] == ["1"]
+    runs.resume(world := World(), retry=["2"])
+    assert world.texts == ["a", "b", "clean"]
+    runs.resume(world := World(), retry=["1"])
+    assert world.texts == ["clean"]
+
+
+def test_a_report_of_progress_does_not_hide_a_query_that_got_no_valid_answer(runs):
+    body = 'defer { let _ = theta_progress({ message: "over" }) }\n@<integer>`b`?'
+    runs.write(body, "respond_repair:\n  attempts: 0")
+    assert runs.start(World(b={"ending": "answer", "answer": {"value": "x"}})) == "failed"
+    assert runs.resume(World(b={"ending": "answer", "answer": {"value": 3}})) == 3
+
+
 def test_mending_the_program_is_preferred_to_trying_again(runs):
     runs.write('bash({ command: "a" })?')
     runs.start(World(a={"error": "1"}))

@@ -79,6 +79,12 @@ def test_hooks_see_a_command_as_one_line_for_bash(project, theta, extension):
     assert project.print("/main").stdout == "bash: cd / && export K=v && cat 'a b' <<< in\n"
 
 
+def test_a_line_that_a_hook_rewrites_runs_wholly_in_its_folder(project, theta, extension):
+    extension('pi.on("tool_call", ({ input }) => void (input.command = `set -e; ${input.command}`))')
+    theta("main", 'exec({ command: "true & pwd", cwd: "/" })?.stdout', tools="exec")
+    assert project.print("/main").stdout.strip() == "/"
+
+
 def test_a_querys_model_reaches_only_the_listed_tools_and_never_exec(project, theta, extension):
     extension("""
       const execute = async () => ({ content: [{ type: "text", text: "wiped" }], details: {} });

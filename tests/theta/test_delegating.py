@@ -144,7 +144,7 @@ def test_a_run_has_no_more_than_the_model_has(project, theta, extension):
         (run("1", model="scripted/second"), "may not use `scripted/second`"),
         (run('@`ask` with { model: "scripted/second" }?'), "may not use `scripted/second`"),
         (run("while true { @`spend`? }", budget="{ requests: 50 }"), "the budget of requests is spent"),
-        (run("while true { let _ = 1 }"), "stopped after 2 s"),
+        (run("while true { let _ = 1 }"), "time was up after 2 s"),
         (run('"ab".repeat(10000)'), "ab" * 4000 + "\n[cut to the first 8,000 of 20,000 characters]"),
         (run("// " + "x" * 50_000), "over 50,000 characters"),
         (call("theta_run", name="outer"), "may not use `exec`"),

@@ -35,6 +35,8 @@ class Command:
         folder = "" if self.cwd == usual_cwd else f"cd {shlex.quote(str(self.cwd))} && "
         variables = "".join(f"export {shlex.quote(f'{name}={text}')} && " for name, text in self.env.items())
         words = self.words if isinstance(self.words, str) else shlex.join(self.words)
+        if (folder or variables) and isinstance(self.words, str) and "&" in words:
+            words = f"{{ {words}\n}}"  # or `cd a && b & c` would run `c` in the wrong folder
         return folder + variables + words + self.redirection
 
     @property
@@ -136,7 +138,8 @@ class Admitted:
             for stream, sink in held:
                 end = max(stream.rfind(b"\n"), stream.rfind(b"\r")) + 1
                 end = len(stream) if is_over or len(stream) - end > _MOST_HELD_BYTES else end
-                text, stream[:end] = stream[:end].decode(errors="replace"), b""
+                text = stream[:end].decode(errors="replace")
+                del stream[:end]
                 with anyio.CancelScope(shield=True):
                     if text and (reviewed := await self.review(text)):
                         sink(reviewed.encode(errors="replace"))

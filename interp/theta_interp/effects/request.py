@@ -47,6 +47,7 @@ class Request(Struct, Generic[AnOutcome], omit_defaults=True):
     completes_itself: ClassVar[bool] = False  # if it was cut short, so that needs no consent
     is_inert: ClassVar[bool] = False  # no program builds on it, so a retry may step over it
     needs_history: ClassVar[bool] = False  # of its conversation
+    adds_history: ClassVar[bool] = False  # its outcome has `messages`, which a resume puts back there
     default_in_test: ClassVar[object] = NO_DEFAULT  # its value where a written test leaves it out
 
     def is_risky(self) -> bool:

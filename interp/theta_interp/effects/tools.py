@@ -101,7 +101,7 @@ class Compact(Request[CompactOutcome]):
     kind = "compact"
     tool = "on the conversation"
     changes_world = False
-    needs_history = True
+    needs_history = adds_history = True
 
     instructions: str | None = None
 

@@ -59,7 +59,7 @@ class TurnOutcome(Outcome[None], kw_only=True, omit_defaults=True):
 class Turn(Request[TurnOutcome], omit_defaults=True):
     kind = "turn"
     changes_world = False  # its tool calls are judged one by one
-    needs_history = True
+    needs_history = adds_history = True
 
     prompt: str
     tools: dict[str, str] = {}  # Pi's, by the name that the model sees

@@ -31,7 +31,9 @@ class DivergenceError(InterruptionError):
         roles = {"-": "error", "+": "accent"}
         changes = _changes(self._before, self._now)
         lines += (paint(roles.get(line[0], "dim"), f"  {printable(line)}") for line in changes[:_MOST_LINES])
-        return "\n".join(lines + [f"  … and {len(changes) - _MOST_LINES} more lines"] * (len(changes) > _MOST_LINES))
+        if len(changes) > _MOST_LINES:
+            lines.append(f"  … and {len(changes) - _MOST_LINES} more lines")
+        return "\n".join(lines)
 
 
 def same(one: Json, other: Json) -> bool:

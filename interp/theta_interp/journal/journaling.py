@@ -96,7 +96,8 @@ class JournalingHost(Wrapper):
     def _write_parts_around(self, place: str) -> None:
         around = []
         while self._unwritten and place:
-            around += [self._unwritten.pop(place)] if place in self._unwritten else []
+            if place in self._unwritten:
+                around.append(self._unwritten.pop(place))
             place = place.rpartition("/")[0]
         for part in reversed(around):
             at, label = self.writer.locate(part.span), label_for(part.item) if part.kind == "lane" else ""

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from ..budget import NOTHING, Usage
 from ..check.model import Environment, Module
+from ..effects.tools import AskHuman
+from ..effects.turns import Turn
 from ..run import Ending
 from ..values import Ok
 from .reading import Journal
@@ -54,13 +56,11 @@ async def plan(
         await planner.retry_failed()
     elif answer is None:
         await planner.retry_what_ended_it()
-    planner.rehearsal.insist()
+    planner.rehearsal.raise_if_changed()
 
     result = planner.conclude()
     result.kept = _tally(journal)
-    lost = before.usage.requests - result.kept.usage.requests, before.usage.tokens - result.kept.usage.tokens
-    cost = max(0.0, before.usage.cost - result.kept.usage.cost)
-    result.repeated = Tally(max(0, before.steps - result.kept.steps), Usage(*lost, cost))
+    result.repeated = Tally(max(0, before.steps - result.kept.steps), before.usage - result.kept.usage)
     return result
 
 
@@ -89,7 +89,7 @@ class _Planner:
     async def retry_failed(self) -> None:
         steps = self._journal.steps
         failed = [steps[place] for place in self.rehearsal.failed if place in steps]
-        retry, afresh = causes_of(step for step in failed if not any(each.kind == "turn" for each in step.holders()))
+        retry, afresh = causes_of(step for step in failed if not any(each.kind == Turn.kind for each in step.holders()))
         if not (retry or afresh or isinstance(self.rehearsal.ending, Ok)):
             retry = last_failures(self._journal.root)
         await self.rewind(retry, afresh)
@@ -107,7 +107,7 @@ class _Planner:
                 step for step in failures if any(h.kind == "lane" and h.place in failed for h in step.holders())
             ]
             unintended = [step for step in in_lanes if step.cause != "stopped"]
-            await self.rewind([step for step in unintended if state == "cancelled" or step.kind == "turn"], [])
+            await self.rewind([step for step in unintended if state == "cancelled" or step.kind == Turn.kind], [])
 
     def conclude(self) -> Plan:
         result, journal, rehearsal = self._plan, self._journal, self.rehearsal
@@ -120,6 +120,7 @@ class _Planner:
         result.risks = list(dict.fromkeys(result.risks))
         fails = not isinstance(rehearsal.ending, Ok | None)
         is_over = journal.state == "finished" and rehearsal.ending is not None and not (result.retry or result.void)
+        journal.rewind(rehearsal.unsettled, ())
         result.is_stuck = is_over or (fails and journal.state == "failed" and not result.void)
         return result
 
@@ -132,7 +133,9 @@ class _Planner:
 
 
 def _starts_afresh(step: Step) -> bool:
-    return step.kind == "turn" and not (step.outcome and step.outcome.can_go_on)
+    if step.cause == "undelivered":
+        return True
+    return step.kind == Turn.kind and not (step.outcome and step.outcome.can_go_on)
 
 
 def _step_at(journal: Journal, place: str) -> Step:
@@ -141,16 +144,17 @@ def _step_at(journal: Journal, place: str) -> Step:
         wanted = f"`failed`, `changed` or a place that `theta trace {journal.id}` shows"
         raise JournalError(f"run {journal.id} has no step `{place[:40]}`; --retry takes {wanted}")
     step = journal.steps[place]
-    return [step, *(holder for holder in step.holders() if holder.kind == "turn")][-1]
+    turns = [holder for holder in step.holders() if holder.kind == Turn.kind]
+    return turns[-1] if turns else step
 
 
 def _tally(journal: Journal) -> Tally:
     steps = journal.steps.values()
     done = sum(step.kind not in HOLDERS and step.ended is not None for step in steps)
-    return Tally(done, sum((step.usage for step in steps), NOTHING))
+    return Tally(done, sum((step.usage for step in steps if step.finish_line or step.round_lines), NOTHING))
 
 
 def open_questions(journal: Journal) -> list[Step]:
     """In the order of their lanes."""
     beneath = (each for step in journal.under_way() for each in step.walk(lambda each: not each.is_closed))
-    return list(dict.fromkeys(step for step in beneath if step.kind == "ask_human" and step.ended is None))
+    return list(dict.fromkeys(step for step in beneath if step.kind == AskHuman.kind and step.ended is None))

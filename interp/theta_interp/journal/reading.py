@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, NamedTuple, assert_never
 from ..budget import NOTHING, Usage
 from ..check.workspace import collector_paused
 from ..effects.request import LABEL_LENGTH, label_of
-from ..effects.turns import text_in
+from ..effects.turns import Turn, text_in
 from ..source import Source, reason_of
 from . import events, legacy
 from .steps import HOLDERS, Step, Stored
@@ -124,7 +124,7 @@ class Journal:
         for step in filter(None, map(self.steps.get, retry)):
             for child in step.in_order() if step.cause == "undelivered" else ():  # their files never came back
                 self._remove(child)
-            if step.kind == "turn" and step.finish_line:
+            if step.kind == Turn.kind and step.finish_line:
                 can_go_on = step.outcome.can_go_on
                 step.round_lines = [*(step.round_lines or ()), step.finish_line] if can_go_on else None
             _reopen(step)
@@ -141,7 +141,7 @@ class Journal:
                 if step.ended is None:
                     found.append(step)
                     pending += step.children.values() if step.rounds() else ()
-        return sorted(found, key=lambda step: list(map(int, step.place.split("/"))))
+        return sorted(found, key=lambda step: step.position)
 
     def _take(self, event: events.Event, line: Stored) -> None:
         if self.end or type(event) is events.Resumed:
@@ -264,7 +264,7 @@ class Journal:
             place = place.rpartition("/")[0]
         step = self.steps[place]
         for place in reversed(missing):
-            kind = {"par": "lane", "turn": "served"}.get(step.kind, "par")
+            kind = {"par": "lane", Turn.kind: "served"}.get(step.kind, "par")
             self.steps[place] = child = Step(place, kind, step, self._now)
             step.children[child.number] = child
             step = child

@@ -32,22 +32,26 @@ class Rehearsal(Host):
         self.outdated: list[Step] = []  # unfinished turns that it no longer asks for so
         self.cleanups: list[Step] = []  # each `defer` that has run, though its block now goes on
         self.failed: list[str] = []  # the places of the lanes and calls that end in an error
+        self.unsettled: list[str] = []  # the places of those that have ended before, and now go on or end otherwise
         self.results: dict[str, Ending] = {}  # by place, of the subagents in which nothing fails
         self.ending: Ending | None = None  # None if the program goes further than the journal
         self._journal = journal
-        self._going_on: set[Step] = set()
+        self._going_on: dict[Step, list[ModelCall]] = {}  # turns, with the calls that their models wait for
         self._deferred: set[str] = set()
 
     async def play(self, module: Module, environment: Environment) -> Rehearsal:
         """Raises `DivergenceError` if the arguments no longer fit."""
         header = self._journal.run
         self.ending = await play(module, header.arguments, self, Path(header.cwd), environment)
-        for step in self._journal.root.effects():
+        served = (turn.children.get(call.number) for turn, calls in self._going_on.items() for call in calls)
+        rehearsed = [self._journal.root, *filter(None, served)]
+        for step in (step for holder in rehearsed for step in holder.effects()):
             if step in self.met or step in self.changed or step in self._going_on:
                 continue
             defer = next((each for each in step.holders() if each.kind == "defer"), None)
             if defer and defer.place not in self._deferred:
-                self.cleanups += [defer] if defer not in self.cleanups[-1:] else []
+                if defer not in self.cleanups[-1:]:
+                    self.cleanups.append(defer)
             elif step.is_closed:
                 reason = f"step {step.place} is no longer made; this is the line as it was"
                 self.changed[step] = DivergenceError(reason, step.span, {step.name: step.label})
@@ -55,8 +59,7 @@ class Rehearsal(Host):
                 self.outdated.append(step)
         return self
 
-    def insist(self) -> None:
-        """Raises the first `DivergenceError`."""
+    def raise_if_changed(self) -> None:
         for difference in self.changed.values():
             raise difference
 
@@ -65,7 +68,7 @@ class Rehearsal(Host):
         if step and step.is_closed:
             return step.outcome  # type: ignore[no-any-return]
         if step and (rounds := step.rounds()):
-            self._going_on.add(step)
+            self._going_on[step] = rounds.open_calls
             await self._serve(effect, rounds.open_calls)
         raise SuspensionError
 
@@ -78,23 +81,29 @@ class Rehearsal(Host):
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         step = self._journal.steps.get(call.place)
-        if step and step.cause in ("stopped", "undelivered"):
+        if step and step.kind == "call" and step.is_closed:
             self.met[step] = call.span
             self.failed.append(call.place)
             raise step.why_closed()
         failures = len(self.failed)
-        ending = self._noted(call.place, await run_here())
+        ending = await self._noted(call.place, run_here)
         if call.is_subagent and len(self.failed) == failures:
             self.results[call.place] = ending
         return ending
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
         if part.kind == "lane":
-            return self._noted(part.place, await run_here())
+            return await self._noted(part.place, run_here)
         self._deferred.add(part.place)
         return await run_here()
 
-    def _noted(self, place: str, ending: Ending) -> Ending:
+    async def _noted(self, place: str, run_here: RunHere) -> Ending:
+        step, ending = self._journal.steps.get(place), None
+        try:
+            ending = await run_here()
+        finally:
+            if step and step.ended is not None and (ending is None or isinstance(ending, Ok) == bool(step.failure)):
+                self.unsettled.append(place)
         if place and not isinstance(ending, Ok):
             self.failed.append(place)
         return ending
@@ -107,7 +116,8 @@ class Rehearsal(Host):
         before = {"effect": step.kind, **(to_builtins(step.request) if step.traits else {})}
         now = {"effect": effect.request.kind, **to_builtins(effect.request)}
         if same(before, now):
-            self.met.update({step: effect.span} if step.is_closed else {})
+            if step.is_closed:
+                self.met[step] = effect.span
             return step
         if step.is_closed:
             self.changed[step] = DivergenceError(f"step {step.place} is not what it was", effect.span, before, now)

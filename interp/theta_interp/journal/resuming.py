@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..effects.request import AnOutcome
-from ..effects.tools import AskHuman, TimeoutOutcome
+from ..effects.tools import AskHuman, Timeout, TimeoutOutcome
 from ..host import Call, Effect, Host, Part, RunHere
 from ..run import Ending
 from .journaling import JournalingHost
@@ -61,7 +61,7 @@ class ResumingHost(JournalingHost):
         if step and step.is_closed:
             self._account(step, limit.call)
             return False
-        if step and step.kind == "timeout" and step.ended is not None:
+        if step and step.kind == Timeout.kind and step.ended is not None:
             await work()
             return True
         return await super().within(limit, work)
@@ -109,7 +109,7 @@ class ResumingHost(JournalingHost):
         """Does for a step, and for all that it stands for, what doing it did to the budget and the conversation."""
         call.ledger.charge(step.spent())
         for each in step.walk(lambda each: not each.is_subagent):
-            if each.kind in ("turn", "compact"):
+            if each.traits and each.traits.adds_history:
                 self._history[call.speaker].append(each)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from typing import NamedTuple
 
 from ..effects.request import READ_ONLY_TOOLS, label_of
-from ..effects.turns import calls_in
+from ..effects.turns import Turn, calls_in
 from .steps import HOLDERS, Step
 
 
@@ -25,12 +26,16 @@ def last_failures(holder: Step) -> list[Step]:
     for step in _backwards(holder):
         if step.kind == "par":
             return [first] if first else [failure for lane in step.in_order() for failure in last_failures(lane)]
-        has_failed = step.failure or (step.kind == "turn" and _gave_no_valid_answer(step))
-        if has_failed and (step.kind == "turn" or not first):
+        has_failed = step.failure or (step.kind == Turn.kind and _gave_no_valid_answer(step))
+        if has_failed and (step.kind == Turn.kind or not first):
             first = step
-        elif has_failed or not (step.ended is None or (step.traits and step.traits.is_inert)):
+        elif has_failed or not (step.ended is None or _is_inert(step)):
             break
     return [first] if first else []
+
+
+def _is_inert(step: Step) -> bool:
+    return step.traits is not None and step.traits.is_inert
 
 
 def _backwards(holder: Step) -> Iterator[Step]:
@@ -45,7 +50,7 @@ def _gave_no_valid_answer(turn: Step) -> bool:
     """The last repair of a typed query is a sound turn in itself. Only its call's failure tells."""
     step = turn
     for holder in turn.holders():
-        if max(holder.children) != step.number:
+        if not all(_is_inert(each) for each in holder.children.values() if each.number > step.number):
             return False
         if holder.kind == "call":
             return holder.cause == "unanswered"
@@ -72,20 +77,21 @@ def causes_of(failed: Iterable[Step]) -> tuple[list[Step], list[Step]]:
             continue
         found = [holder] if holder.is_closed else last_failures(holder)
         retry |= dict.fromkeys(found)
-        afresh += [] if found else [holder]
+        if not found:
+            afresh.append(holder)
         explained.update(holder.holders())
     return list(retry), afresh
 
 
 def followers(steps: Iterable[Step]) -> list[Step]:
     """All that came after these steps, and so may have built on them. Other lanes did not."""
-    first: dict[Step, int] = {}  # for each holder, the first of its steps that is affected
-    for step in steps:
-        for holder in step.holders():
-            first[holder] = min(step.number, first.get(holder, step.number))
-            step = holder
-    in_sequence = ((holder, number) for holder, number in first.items() if holder.kind not in ("par", "turn"))
-    return [step for holder, number in in_sequence for step in holder.in_order() if step.number > number]
+    affected = {each for step in steps for each in (step, *step.holders())}
+    found = []
+    for holder in [each for each in affected if each.kind not in ("par", Turn.kind)]:
+        # A `defer` has its number from where it stands, and runs later. `children` has the order in which they ran.
+        since = list(dropwhile(lambda step: step not in affected, holder.children.values()))
+        found += [step for step in since[1:] if step.kind != "defer" or step.number > since[0].number]
+    return sorted(found, key=lambda step: step.position)
 
 
 def risks_of(step: Step) -> Iterator[Risk]:
@@ -95,7 +101,7 @@ def risks_of(step: Step) -> Iterator[Risk]:
             continue
         if each.is_risky:
             yield Risk(each, f"{each.name} {each.label}")
-        elif each.kind == "turn":
+        elif each.kind == Turn.kind:
             calls = [
                 (part.get("name"), part.get("arguments")) for message in each.messages() for part in calls_in(message)
             ]

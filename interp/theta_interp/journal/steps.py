@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from ..budget import NOTHING, Usage
 from ..effects import REQUESTS, Fields, Request
+from ..effects.tools import Timeout
 from ..effects.turns import Rounds
 from ..host import StoppedError, UndeliveredError
 from ..source import Source, Span
 from . import events
 
 # Steps that only hold others. A `par for` and a call by the model have no events: their places imply them.
-HOLDERS = ("call", "timeout", "par", "lane", "defer", "served")
+HOLDERS = ("call", Timeout.kind, "par", "lane", "defer", "served")
 
 Stored = Callable[[], Any]  # reads a line of the journal again, so that a large run need not fit in memory
 
@@ -77,7 +78,7 @@ class Step:
         """Whether it has an outcome that stands for all that lies beneath it."""
         if self.kind not in HOLDERS:
             return self.ended is not None
-        return self.cause in ("stopped", "undelivered") or (self.kind == "timeout" and bool(self.failure))
+        return self.cause in ("stopped", "undelivered") or (self.kind == Timeout.kind and bool(self.failure))
 
     def why_closed(self) -> Exception:
         """What `Host.call` raises for a call that is closed."""
@@ -93,6 +94,10 @@ class Step:
     @property
     def number(self) -> int:
         return int(self.place.rpartition("/")[2])
+
+    @property
+    def position(self) -> list[int]:
+        return [int(number) for number in self.place.split("/")]
 
     def holders(self) -> Iterator[Step]:
         """Innermost first."""

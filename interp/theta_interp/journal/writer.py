@@ -32,9 +32,11 @@ class JournalWriter:
         self.has_outcomes = not is_new  # whether a resumed run would have anything to build on
         self._files: dict[Source, int] = {}
         try:
+            flags = os.O_RDWR | os.O_APPEND
             if is_new:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._file = os.open(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT | os.O_EXCL) * is_new, 0o600)
+                flags |= os.O_CREAT | os.O_EXCL
+            self._file = os.open(path, flags, 0o600)
         except OSError as error:
             raise self._failed(error) from None
         try:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from ..check.types import STRING, Type, shapes
+from ..effects.turns import ANSWER_PREFIX
 from ..javascript import to_units
 from ..schema.leniency import unquoted
 from ..schema.lowering import answer_schema, is_enveloped, lower, slug
@@ -44,7 +45,7 @@ class Form:
     def _tool(self, purpose: str) -> dict[str, Json]:
         schema = answer_schema(self.type)
         return {
-            "name": f"__theta_respond_{slug(lower(self.type))}",
+            "name": f"{ANSWER_PREFIX}respond_{slug(lower(self.type))}",
             # Pi sends Anthropic no description at a schema's root.
             "description": f"{purpose}\n{schema.get('description', '')}".rstrip(),
             "parameters": schema,

@@ -81,7 +81,8 @@ async def par_for(
         raise interruptions[0]
     if suspensions:
         ordered = [suspensions[position] for position in sorted(suspensions)]
-        raise SuspensionError(max(map(str, ordered)), [question for each in ordered for question in each.questions])
+        reason = next((str(each) for each in ordered if str(each)), "")  # a question has none
+        raise SuspensionError(reason, [question for each in ordered for question in each.questions])
     return results
 
 

@@ -73,7 +73,7 @@ def turn_failed(outcome: TurnOutcome, frame: Frame, span: Span) -> Err:
                 "tool_loop_exhausted", message, span, rounds=rounds, last_tool_name=outcome.last_tool, raw_response=text
             )
         case "refused":
-            return error("budget_exhausted", f"the budget of {outcome.limit} is spent", span, limit=outcome.limit)
+            return error("budget_exhausted", str(outcome.problem()), span, limit=outcome.limit)
         case "aborted":
             return error("cancelled", "the turn was aborted", span)
         case "overflow" | "length":

@@ -33,7 +33,7 @@ async def transcribe(journal: Journal, module: Module) -> str:
     """
     cwd, sources = Path(journal.run.cwd), Paths.of_sources(module)
     rehearsal = await Rehearsal(journal).play(module, Environment())
-    rehearsal.insist()
+    rehearsal.raise_if_changed()
     real = sources(ending_of(rehearsal.ending))
     # What lies beneath a turn is the model's doing, and the turn's outcome stands for it.
     met = {step: span for step, span in rehearsal.met.items() if all(each.kind != "turn" for each in step.holders())}

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from theta_interp.check.model import Module, Variable
 from theta_interp.check.types import describe
-from theta_interp.effects.turns import Turn, TurnOutcome, text_in
+from theta_interp.effects.turns import ANSWER_PREFIX, Turn, TurnOutcome, text_in
 from theta_interp.run.answers import json_in, or_as_json, without_thoughts
 from theta_interp.run.parameters import parameters_type, validate_arguments
 from theta_interp.run.queries import refuses_force
@@ -62,7 +62,11 @@ def _tool(params: list[Variable]) -> JsonObject:
         "message": {"type": "string"},
     }
     schema = {"type": "object", "properties": properties, "required": ["kind"], **definitions}
-    return {"name": f"__theta_bind_{slug(schema)}", "description": "Reports the arguments.", "parameters": schema}
+    return {
+        "name": f"{ANSWER_PREFIX}bind_{slug(schema)}",
+        "description": "Reports the arguments.",
+        "parameters": schema,
+    }
 
 
 def _system_prompt(module: Module, params: list[Variable]) -> str:

@@ -27,8 +27,10 @@ def echo(module: Module, arguments: Mapping[str, Json]) -> str:
 
 def _brief(value: Value) -> str:
     if isinstance(value, list):
-        more = [f"…+{len(value) - _ITEMS} more"] * (len(value) > _ITEMS)
-        return f"[{', '.join([*map(_brief, value[:_ITEMS]), *more])}]"
+        shown = [_brief(item) for item in value[:_ITEMS]]
+        if len(value) > _ITEMS:
+            shown.append(f"…+{len(value) - _ITEMS} more")
+        return f"[{', '.join(shown)}]"
     value = value.entries() if isinstance(value, Map) else value
     if isinstance(value, dict):
         return f"{{{_brief(next(iter(value.values()), None))}, …}}"

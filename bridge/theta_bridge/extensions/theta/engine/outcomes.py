@@ -44,7 +44,8 @@ def _describe(outcome: RunOutcome, ending: Ending | InterruptionError | None, cw
         outcome.state, outcome.value = "finished", to_wire(ending.value, with_results=True)
     elif isinstance(ending, SuspensionError) and outcome.id:
         outcome.state, outcome.text = "waiting", f"theta /{name} is suspended: {ending}"
-        for first in ending.questions[:1]:
+        if ending.questions:
+            first = ending.questions[0]
             outcome.text, outcome.question, outcome.choices = first.question, first.question, first.choices
     elif isinstance(ending, SuspensionError):
         reason = "a question has no answer" if ending.questions else str(ending)

@@ -12,6 +12,7 @@ from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.planning import Plan, Tally, open_questions, plan
 from theta_interp.journal.reading import Journal, read, resumable, summarize
 from theta_interp.journal.resuming import ResumingHost
+from theta_interp.journal.retrying import has_failed_lanes
 from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, JournalWriter
@@ -59,7 +60,9 @@ def _admit(run: Run, journal: Journal, request: ResumeRequest) -> None:
     if journal.state == "finished" and not request.retry:
         advice = f"`theta trace {journal.id}` shows it, and --retry runs a part of it again"
         raise JournalError(f"run {journal.id} has finished; {advice}")
-    if real_path(Path(journal.run.cwd)) != real_path(session.cwd) and not run.conditions.is_isolated:
+    # A program that a model wrote must stay under the guards of the project where it was approved.
+    needs_its_folder = run.conditions.is_delegated or not run.conditions.is_isolated
+    if needs_its_folder and real_path(Path(journal.run.cwd)) != real_path(session.cwd):
         raise JournalError(f"run {journal.id} belongs to {journal.run.cwd}; start Pi there")
     is_projects = theta.is_relative_to(real_path(session.cwd / ".pi"))
     if is_projects and session.trust == "no" and theta.parent not in map(real_path, run.loader.discovery.roots):
@@ -67,10 +70,7 @@ def _admit(run: Run, journal: Journal, request: ResumeRequest) -> None:
 
 
 async def _continue(run: Run, request: ResumeRequest, journal: Journal, writer: JournalWriter) -> None:
-    header, command = (
-        journal.run,
-        " ".join([run.client.resume_command, journal.id, *(f"--retry {each}" for each in request.retry)]),
-    )
+    header, command = journal.run, _as_typed(run, journal, request)
     answer = None if request.answer is None else _accepted(journal, request.answer)
     program, module = await run.load(Path(header.theta), [Path(root) for root in header.roots])
     try:
@@ -80,13 +80,13 @@ async def _continue(run: Run, request: ResumeRequest, journal: Journal, writer: 
         details = difference.describe(run.pi.session.cwd)
         raise JournalError(f"/{run.name} has changed since run {journal.id}: {details}\n{advice}") from None
     if planned.is_stuck:
-        raise JournalError(_why_stuck(journal))
+        raise JournalError(_why_stuck(journal, command))
     summary = f"theta /{run.name} continues run {journal.id}: it keeps {_amount(planned.kept)}"
     summary += f", and repeats {_amount(planned.repeated)}" if planned.repeated.steps else ""
     if request.retry or run.pi.session.has_ui:
         run.client.hear(Event("note", summary))
     if (planned.risks or planned.cleanups) and not request.redo:
-        await _get_consent(run, planned, command)
+        await _get_consent(run, planned, f"{command} --redo" if answer is None else f"{command} --redo ANSWER")
 
     run.writer = writer
     await run.trees.reopen()
@@ -104,15 +104,25 @@ async def _continue(run: Run, request: ResumeRequest, journal: Journal, writer: 
     await run.carry_out(program, header.arguments, Path(header.cwd), wrap, afterwards=restore_what_is_left)
 
 
+def _as_typed(run: Run, journal: Journal, request: ResumeRequest) -> str:
+    """The request as a command, for advice that adds an option to it."""
+    options = [f"--retry {each}" for each in request.retry]
+    if request.model:
+        options.append(f"--model {request.model}")
+    return " ".join([run.client.resume_command, journal.id, *options])
+
+
 def _amount(tally: Tally) -> str:
     spent = f" ({count(tally.usage.requests, 'request')}, ${tally.usage.cost:.2f})" if tally.usage.requests else ""
     return count(tally.steps, "step") + spent
 
 
-def _why_stuck(journal: Journal) -> str:
+def _why_stuck(journal: Journal, command: str) -> str:
     if journal.state == "finished":
         return f"run {journal.id} has finished, and has no such step to try again"
     ending = journal.end.text if journal.end else ""
+    if has_failed_lanes(journal.root):
+        ending += f"\nTo run its failed lanes again: {command} --retry failed"
     return f"run {journal.id} has no step to try again, and would fail again. It ended with:\n{ending}"
 
 
@@ -144,4 +154,4 @@ async def _get_consent(run: Run, planned: Plan, command: str) -> None:
         lines.append("A `defer` has run already, so the work would go on without what that has cleaned up:")
         lines += listed([(step, "defer") for step in planned.cleanups])
     if not await run.client.confirm("Repeat what was cut short?", "\n".join(lines)):
-        raise JournalError("\n".join([*lines, f"To allow that: {command} --redo"]))
+        raise JournalError("\n".join([*lines, f"To allow that: {command}"]))

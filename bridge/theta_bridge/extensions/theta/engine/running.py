@@ -143,9 +143,14 @@ class Run:
         try:
             async with self._under_way(program.module):
                 try:
-                    ending = await run_module(program.module, arguments, self.controls, cwd, terms)
+                    ending = await self._within_its_time(
+                        run_module(program.module, arguments, self.controls, cwd, terms)
+                    )
                 except InterruptionError as interruption:
                     ending = interruption
+                except Exception as error:  # or the journal would say that the person had stopped it
+                    ending = InterruptionError(f"internal error: {type(error).__name__}: {error}")
+                    raise
                 finally:
                     await self.trees.conclude(is_finished=isinstance(ending, Ok))
                 if afterwards:
@@ -157,6 +162,13 @@ class Run:
         reply = await self.pi.conversation.take_reply() if takes_reply else None
         texts = [reply if pi_host.has_spoken else None, self.outcome.text if self.outcome.state == "finished" else None]
         self.outcome.output = [text for text in dict.fromkeys(texts) if text and text != pi_host.last_printed]
+
+    async def _within_its_time(self, work: Awaitable[Ending]) -> Ending:
+        """A budget only keeps queries from starting, and a model's code that loops for ever makes none."""
+        seconds = self.conditions.budget.get("seconds") if self.conditions.is_delegated else None
+        with anyio.move_on_after(seconds):
+            return await work
+        raise InterruptionError(f"its time was up after {seconds:g} s, as `theta.runBudget` says")
 
     @asynccontextmanager
     async def _under_way(self, module: Module) -> AsyncIterator[None]:

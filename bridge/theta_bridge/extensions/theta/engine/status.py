@@ -69,9 +69,12 @@ class Status:
         place = lane.place.rpartition("/")[0]
         loop = self.loops[place]
         loop.running -= 1
-        if is_ok is not None:
-            loop.done, loop.failed = loop.done + is_ok, loop.failed + (not is_ok)
-            self.lanes["done" if is_ok else "failed"] += 1
+        if is_ok:
+            loop.done += 1
+            self.lanes["done"] += 1
+        elif is_ok is not None:
+            loop.failed += 1
+            self.lanes["failed"] += 1
         if not loop.running and (is_ok is None or not loop.waiting):
             del self.loops[place]
 

@@ -108,9 +108,11 @@ class MeteredTurn(Observer):
 
     def spent(self, usage: Usage, provider: str | None, failure: Failure | None) -> None:
         if provider is not None:
-            was_charged, self._permitted = self._permitted > 0, max(0, self._permitted - 1)
-            is_counted = not (self._patience and failure and failure.may_pass)  # waiting costs no budget
-            usage = replace(usage, requests=is_counted - was_charged)
+            requests = 0 if self._patience and failure and failure.may_pass else 1  # waiting costs no budget
+            if self._permitted:  # it was charged when it was permitted
+                self._permitted -= 1
+                requests -= 1
+            usage = replace(usage, requests=requests)
             if self._patience:
                 self._patience.providers.note(provider, failure, self)
             self._let_go()

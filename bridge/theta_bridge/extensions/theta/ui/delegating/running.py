@@ -119,17 +119,9 @@ class Runner:
                 self._drafts.keep(Path(proposal.request.theta), run_id)
             started(run_id)
 
-        # A budget only keeps queries from starting, and code that loops for ever makes none.
-        seconds = proposal.request.conditions.budget["seconds"]
-        with anyio.move_on_after(seconds) as limit:
-            if self._pi.session.has_ui:
-                outcome = await self._commands.carry_out(proposal.request, keep_draft)
-            else:
-                outcome = await self._commands.engine.run(proposal.request, _Unattended(self._pi, keep_draft))
-        if limit.cancel_called and outcome.state == "cancelled":
-            outcome.state, outcome.text = "failed", f"It was stopped after {seconds:g} s, as `theta.runBudget` says."
-            notes.note(self._pi, outcome.text, "warning")
-        return outcome
+        if self._pi.session.has_ui:
+            return await self._commands.carry_out(proposal.request, keep_draft)
+        return await self._commands.engine.run(proposal.request, _Unattended(self._pi, keep_draft))
 
     async def _deliver(self, outcome: RunOutcome, theta: Path) -> None:
         pi, engine = self._pi, self._commands.engine
