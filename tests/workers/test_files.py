@@ -6,7 +6,7 @@ from harness import ROOT
 from harness.cluster import git
 from harness.demo import FIXES, TESTS
 from harness.model import answer, call
-from theta_bridge.workers.folders import without_credentials
+from theta_bridge.trees.git import without_credentials
 
 
 def test_a_folder_goes_there_and_its_changes_come_back(project, cluster):
@@ -39,6 +39,7 @@ def test_a_folder_goes_there_and_its_changes_come_back(project, cluster):
     project.write("web/staged.txt", "staged\n")
     project.write("secret", "ignored\n")
     git(project.dir, "add", "web/staged.txt")
+    git(project.dir, "branch", "theta")
 
     done = project.theta("run", "main.theta", "--format", "json", "--quiet")
     outcome = json.loads(done.stdout)

@@ -7,6 +7,7 @@ import shutil
 import anyio
 import pytest
 
+from theta_bridge.trees import TreeError
 from theta_bridge.trees.local import run_locally
 from theta_interp.effects.trees import Merge
 from worktrees.repository import Run, branches, commit, git, put, start
@@ -37,6 +38,32 @@ def test_a_retry_makes_the_trees_again_and_sets_up_only_those_that_it_needs(repo
     assert [(tree / "ready").exists() for tree in (merged, unmerged)] == [False, True]
     assert ((merged / "a").exists(), again.merge(unmerged).files) == (True, ["b"])
     assert (again.close(), branches(repo), again.warnings) == ([], ["main"], [])
+
+
+def test_a_setup_that_fails_in_a_resume_is_tried_once_in_each(run, tmp_path):
+    log = tmp_path / "log"
+    run.tree(setup=f"echo >> {log}; test $(wc -l < {log}) -ne 2")
+    run.close()
+    for tries, warnings in ((2, 1), (3, 0)):
+        again = run.resumed()
+        for _ in range(3):
+            anyio.run(again.trees.prepare, run_locally, lambda folder: True)
+        assert (log.read_text().count("\n"), len(again.warnings)) == (tries, warnings)
+
+
+@pytest.mark.parametrize("ending", [TreeError, SystemExit], ids=["refused", "killed while a guard asks"])
+def test_a_merge_that_no_guard_has_allowed_is_never_completed(repo, run, ending):
+    async def guarded(process):
+        if "--ff-only" in process.words and process.cwd == repo:
+            raise ending
+        return await run_locally(process)
+
+    tree, before = run.tree(a="work"), git(repo, "rev-parse", "HEAD")
+    with pytest.raises(ending):
+        anyio.run(run.trees.merge, guarded, repo, Merge(str(tree), "The work"))
+    (left,) = anyio.run(run.resumed().trees.delete, run_locally)
+    assert (git(repo, "rev-parse", "HEAD"), git(repo, "status", "--porcelain")) == (before, "")
+    assert git(repo, "show", f"{left.branch}:a") == "work"
 
 
 def test_a_deleted_tree_comes_back_from_its_branch(run):

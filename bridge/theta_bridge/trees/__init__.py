@@ -1,4 +1,4 @@
-"""Git worktrees for a run, and their gated merge. It is given a way to run commands, and knows nothing of Pi.
+"""Git worktrees for a run, and their gated merge. It is given a way to run commands: local.py or gated.py.
 
 docs/worktrees.md has the rules.
 """

@@ -55,14 +55,14 @@ class Git:
         """Gives what it has printed, which is for showing and not for parsing."""
         done = await self.attempt(*words)
         if done.code:
-            raise TreeError(f"`git {' '.join(words)}` failed in {self.folder}:\n{text_of(done)}")
+            raise self._failure(words, f":\n{text_of(done)}")
         return done.stdout
 
     async def read(self, *words: str) -> str:
         done = await self.attempt(*words, is_shown=False)
         if done.code:
             await self.do(*words)  # for a reason that may be shown
-            raise TreeError(f"`git {' '.join(words)}` failed in {self.folder}; try again")
+            raise self._failure(words, "; try again")
         return done.stdout
 
     async def read_hash(self, *words: str) -> str:
@@ -116,10 +116,24 @@ class Git:
     def garbled(self) -> TreeError:
         return TreeError(f"git's output in {self.folder} is not what was asked for; does an extension rewrite `git`?")
 
+    def _failure(self, words: Sequence[str], ending: str) -> TreeError:
+        return TreeError(without_credentials(f"`git {' '.join(words)}` failed in {self.folder}{ending}"))
+
     def _hash(self, output: str) -> str:
         if not _HASH.fullmatch(output.strip()):
             raise self.garbled()
         return output.strip()
+
+
+def branch_name(run: str, name: str) -> str:
+    """Not `theta/…`, which git could not make beside a branch called `theta`."""
+    return f"theta-{run}/{name}"
+
+
+def without_credentials(text: str) -> str:
+    """Takes them out of each URL. The user's name stays where it is ssh's, and cannot be a token."""
+    text = re.sub(r"\b(ssh://[^/:@\s]*):[^/\s]*@", r"\1@", text)
+    return re.sub(r"\b((?:http|ftp)s?://)[^/\s]*@", r"\1", text)
 
 
 def text_of(output: Output) -> str:

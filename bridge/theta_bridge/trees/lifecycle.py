@@ -15,7 +15,7 @@ import anyio
 from theta_interp.effects.trees import Merge, Merged, Tree, Worktree
 from theta_interp.source import real_path, reason_of
 
-from .git import Git, Process, Runner, TreeError, some_of, text_of
+from .git import Git, Process, Runner, TreeError, branch_name, some_of, text_of
 from .locks import WORKTREES, lock_file, turn_at
 from .merging import NO_IDENTITY, Merging
 from .records import Record, records_in
@@ -55,6 +55,7 @@ class Trees:
         self._records: list[Record] = []
         self._inspected: set[Path] = set()
         self._setups: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._failed_setups: set[str] = set()  # the next resume tries them again
 
     @property
     def open_count(self) -> int:
@@ -78,7 +79,7 @@ class Trees:
                 step=step,
                 root=str(self.folder / str(number)),
                 subfolder=caller.subfolder,
-                branch=f"theta-{self.folder.name}/{number}",
+                branch=branch_name(self.folder.name, str(number)),
                 setup=request.setup,
                 repository=str(caller.repository),
                 checkout=str(caller.checkout),
@@ -126,11 +127,16 @@ class Trees:
         """Runs `setup` in the trees that were made again, once they are needed. `is_needed` gets a tree's folder."""
         for record in [each for each in self._records if each.needs_setup and is_needed(each.root)]:
             async with self._setups[record.root]:
-                if record.needs_setup:
+                if not record.needs_setup or record.root in self._failed_setups:
+                    continue
+                try:
                     with _explained():
                         await _set_up(run, record)
                         record.needs_setup = False
                         record.save()
+                except TreeError as error:
+                    self._failed_setups.add(record.root)
+                    self._warn(f"the tree {record.root} was made again, but is not set up: {error}")
 
     async def show_unmerged(self, run: Runner) -> None:
         for record in self._records:

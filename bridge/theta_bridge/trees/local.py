@@ -1,4 +1,4 @@
-"""Runs processes for the `theta` command. Inside Pi, the gate does."""
+"""Runs processes for the `theta` command."""
 
 from __future__ import annotations
 

@@ -75,7 +75,11 @@ class Target:
             raise TreeError(f"{git.folder} has uncommitted changes to {some_of(overlap)}, as has the tree; {advice}")
         with anyio.CancelScope(shield=True):
             write_whole(self._note, msgspec.json.encode(_Advance(str(git.folder), old, new)))
-            done = await _fast_forward(git, new)
+            try:
+                done = await _fast_forward(git, new)
+            except TreeError:  # a guard has refused it, so there is nothing to complete
+                self._note.unlink()
+                raise
             if done.code > _SIGNALLED:
                 await self._finish_advance()
             self._note.unlink()
@@ -88,7 +92,7 @@ class Target:
         return self._note.exists()
 
     async def recover(self) -> None:
-        """Completes an advance that a kill has cut short, in any run. Its commit has passed its check."""
+        """Completes an advance that a kill has left half done, in any run. It has passed its check and the guards."""
         if self.was_cut_short():
             with anyio.CancelScope(shield=True):
                 await self._finish_advance()
@@ -102,6 +106,9 @@ class Target:
         self._remove_stale_locks(git.folder)
         status = await git.status()
         if (status.ref, status.head) != (self._ref, advance.old):
+            return
+        touched = await git.names("diff-tree", "-r", "--name-only", "-z", advance.old, advance.new)
+        if {*touched}.isdisjoint(status.changed):  # git never began, and a guard may not have allowed it yet
             return
         # Git takes the files that it has already written for the person's, until the index has them too.
         scratch = self._note.with_suffix(".index")

@@ -30,10 +30,6 @@ def shared_limits(ledger: Ledger) -> dict[str, float]:
     return {name: left for name, left in (ledger.parent.left() if ledger.parent else {}).items() if name != "seconds"}
 
 
-def less(usage: Usage, other: Usage) -> Usage:
-    return Usage(*(getattr(usage, name) - getattr(other, name) for name in Usage.__struct_fields__))
-
-
 @dataclass(slots=True, eq=False)
 class Account:
     """The caller's view of one remote call."""
@@ -46,14 +42,20 @@ class Account:
     allowed: dict[str, float] = field(default_factory=dict)
     answered: int = 0  # the number of the latest grant
 
-    def charge(self, attempt: int, usage: Usage | None) -> None:
-        """`usage` is all that the attempt has spent, where that is known."""
+    def enter_attempt(self, attempt: int) -> None:
         if attempt != self.attempt:
-            self.lost += self.usage
-            self.attempt, self.usage, self.allowed, self.answered = attempt, NOTHING, {}, 0
-        if usage:
-            self.ledger.charge(less(usage, self.usage))
-            self.usage = usage
+            self.write_off()
+            self.attempt, self.allowed, self.answered = attempt, {}, 0
+
+    def charge(self, usage: Usage) -> None:
+        """`usage` is all that the attempt has spent."""
+        self.ledger.charge(usage - self.usage)
+        self.usage = usage
+
+    def write_off(self) -> None:
+        """Nothing will come of what the attempt has spent."""
+        self.lost += self.usage
+        self.usage = NOTHING
 
     def unspent(self, name: str) -> float:
         return max(0.0, self.allowed.get(name, 0) - self.usage.totals()[name])
@@ -65,7 +67,7 @@ class Treasury:
     def __init__(self) -> None:
         self._holders: set[Account] = set()
 
-    async def attend(self, server: Server, account: Account, pulse: Pulse) -> None:
+    async def answer_pulse(self, server: Server, account: Account, pulse: Pulse) -> None:
         self._holders.add(account)
         if not account.answered:  # after a resume, it may hold a grant from before
             account.allowed = pulse.allowed

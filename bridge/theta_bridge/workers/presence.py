@@ -32,7 +32,7 @@ class Presence:
     def note_seen(self, queue: str) -> None:
         self._seen[queue] = anyio.current_time()
 
-    def insist(self, queue: str) -> None:
+    def refuse_if_empty(self, queue: str) -> None:
         if queue in self._empty:
             raise NoWorkerError(f"no worker is on the queue `{queue}`; start one with `theta worker --queue {queue}`")
 
@@ -60,7 +60,7 @@ class Presence:
             async with self._asking:
                 if queue not in self._empty and not self._is_fresh(queue):
                     await self._look(server, queue)
-                self.insist(queue)
+                self.refuse_if_empty(queue)
             await anyio.sleep(_TRUSTED_SECONDS)
 
     def _is_fresh(self, queue: str) -> bool:

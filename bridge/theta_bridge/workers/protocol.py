@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from theta_interp.budget import NOTHING, Usage
 from theta_interp.host import CallSpec
+from theta_interp.journal.events import Sent
 
 from ..messages import Conditions
 
@@ -92,3 +93,17 @@ def encode(message: Struct) -> bytes:
 
 def decode(data: bytes, type_: type[_Message]) -> _Message:
     return msgspec.convert(json.loads(zlib.decompress(data)), type_)
+
+
+def name_of(sent: Sent) -> str:
+    """Of a try, among those of its run."""
+    return f"{sent.place.replace('/', '.')}-{sent.number}"
+
+
+def activity_id(run_id: str, sent: Sent) -> str:
+    return f"theta/{run_id}/{name_of(sent)}"
+
+
+def refs_of(run_id: str) -> str:
+    """Where a run's files lie on the git remote."""
+    return f"refs/theta/{run_id}"

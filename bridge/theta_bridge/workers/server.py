@@ -123,7 +123,7 @@ class Server:
                 return error.status == RPCStatusCode.NOT_FOUND
             return True
 
-        return await self._insist(request)
+        return await self._with_retries(request)
 
     async def has_had_worker(self, queue: str) -> bool:
         """In the last few minutes, which is how long Temporal lists one that has died."""
@@ -132,7 +132,7 @@ class Server:
             task_queue=TaskQueue(name=ping_queue(queue)),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
         )
-        found = await self._insist(partial(self.client.workflow_service.describe_task_queue, asked))
+        found = await self._with_retries(partial(self.client.workflow_service.describe_task_queue, asked))
         return bool(found.pollers)
 
     async def ping(self, queue: str, seconds: float) -> bool:
@@ -140,7 +140,7 @@ class Server:
         id_ = f"theta/ping/{os.urandom(8).hex()}"
         await self._start(PING, id_, ping_queue(queue), schedule_to_close_timeout=timedelta(seconds=seconds))
         try:
-            await self._insist(self.client.get_activity_handle(id_).result)
+            await self._with_retries(self.client.get_activity_handle(id_).result)
         except ActivityFailureError:
             return False
         return True
@@ -164,7 +164,9 @@ class Server:
             "id_conflict_policy": ActivityIDConflictPolicy.FAIL,
         }
         try:
-            await self._insist(partial(self.client.start_activity, kind, id=id_, task_queue=queue, **once | options))
+            await self._with_retries(
+                partial(self.client.start_activity, kind, id=id_, task_queue=queue, **once | options)
+            )
         except ActivityAlreadyStartedError:
             return False
         return True
@@ -181,9 +183,9 @@ class Server:
                     raise
                 return None
 
-        return await self._insist(request)
+        return await self._with_retries(request)
 
-    async def _insist(self, request: Callable[[], Awaitable[_T]]) -> _T:
+    async def _with_retries(self, request: Callable[[], Awaitable[_T]]) -> _T:
         deadline = math.inf
         while True:
             try:

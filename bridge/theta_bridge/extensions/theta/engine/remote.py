@@ -23,8 +23,8 @@ from theta_interp.journal.resuming import ResumingHost
 from theta_interp.limits import MAX_PARALLEL
 from theta_interp.run import Ending
 
+from ....trees import TreeError
 from ....workers import ServerError, transcripts
-from ....workers.folders import GitError
 from ....workers.presence import NoWorkerError
 from ..discovery.loading import Program
 from .sending import Sender
@@ -79,7 +79,7 @@ class RemoteHost(Wrapper):
                 return await run_here()
             try:
                 return await self._make(call, queue, run_here)
-            except (ServerError, NoWorkerError, GitError) as error:
+            except (ServerError, NoWorkerError, TreeError) as error:
                 raise SuspensionError(str(error)) from None
 
         return await self.inner.call(call, elsewhere)

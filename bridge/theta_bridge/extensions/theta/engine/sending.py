@@ -20,11 +20,24 @@ from theta_interp.journal.events import Sent
 from theta_interp.report import one_line
 
 from ....messages import Event
+from ....trees import TreeError
 from ....workers import ServerError, connect, transcripts
 from ....workers.allowances import Account, Treasury, shared_limits
-from ....workers.folders import CallerFolders, ClashError, GitError
+from ....workers.folders import CallerFolders, ClashError
 from ....workers.presence import NoWorkerError, Presence
-from ....workers.protocol import MOST_JOB_BYTES, TRIES, VERSION, Job, Report, Snapshot, Sources, encode
+from ....workers.protocol import (
+    MOST_JOB_BYTES,
+    TRIES,
+    VERSION,
+    Job,
+    Report,
+    Snapshot,
+    Sources,
+    activity_id,
+    encode,
+    name_of,
+    refs_of,
+)
 from ....workers.sources import pack
 from ..discovery.loading import Program
 from .turns import Throttle
@@ -72,7 +85,7 @@ class Sender:
                 await server.cancel(self._id_of(earlier))
             elif answer := await self._collect(server, call):
                 return answer
-        self._presence.insist(queue)
+        self._presence.refuse_if_empty(queue)
         while self._throttle.unpaused:
             await self._throttle.unpaused.wait()
         sent = Sent(time.time(), call.place, queue, earlier.number + 1 if earlier else 1, digest)
@@ -111,7 +124,7 @@ class Sender:
         if self._folders and repository:
             sent.repository = str(repository)
             self._sent[call.place] = replace(sent, is_open=False)  # so that its ref is cleared, whatever happens now
-            return await self._folders.send(call.cwd, _name_of(sent))
+            return await self._folders.send(call.cwd, name_of(sent))
         why = f"{call.cwd} is in no git repository" if self._folders else "`theta.temporal.remote` names no git remote"
         self.warn(f"remote calls get an empty folder, and their files do not come back: {why}")
         return None
@@ -147,10 +160,12 @@ class Sender:
         queue, standing = self._sent[call.place].queue, await server.standing(account.id)
         try:
             while standing.state in ("queued", "running"):
-                account.charge(standing.attempt, standing.pulse.usage if standing.pulse else None)
+                account.enter_attempt(standing.attempt)
+                if standing.pulse:
+                    account.charge(standing.pulse.usage)
                 self._show(call, standing)
                 if standing.pulse:
-                    await self._treasury.attend(server, account, standing.pulse)
+                    await self._treasury.answer_pulse(server, account, standing.pulse)
                 if standing.state == "queued":
                     standing = await self._presence.until_taken(server, queue, account.id, standing)
                 else:
@@ -164,13 +179,14 @@ class Sender:
                 f"and this is {VERSION}; install the same version on both"
             )
         if standing.state == "failed":
-            account.charge(0, None)
+            account.write_off()
             raise UndeliveredError(f"it has failed {TRIES} times, last on {standing.worker}: {standing.reason}")
         if not standing.report or standing.report.state == "abandoned":
             return None
-        account.charge(standing.report.attempt, standing.report.usage)
+        account.enter_attempt(standing.report.attempt)
+        account.charge(standing.report.usage)
         if standing.report.state == "refused":
-            account.charge(0, None)
+            account.write_off()
             raise UndeliveredError(f"the worker {standing.report.worker} says: {standing.report.reason}")
         return standing.report
 
@@ -179,10 +195,10 @@ class Sender:
         clash = None
         if report.changes:
             if not self._folders:
-                raise GitError("a worker has changed files, and `theta.temporal.remote` no longer says where they are")
+                raise TreeError("a worker has changed files, and `theta.temporal.remote` no longer says where they are")
             try:
                 await self._folders.bring_back(
-                    call.cwd, _name_of(self._sent[call.place]), report.attempt, report.changes
+                    call.cwd, name_of(self._sent[call.place]), report.attempt, report.changes
                 )
             except ClashError as error:
                 clash = UndeliveredError(str(error))
@@ -240,22 +256,18 @@ class Sender:
         return self._server
 
     async def clear_refs(self) -> None:
-        kept = {_name_of(sent) for sent in self._sent.values() if sent.is_open}
+        kept = {name_of(sent) for sent in self._sent.values() if sent.is_open}
         for repository in {sent.repository for sent in self._sent.values() if sent.repository}:
             try:
                 if self._folders and not self._run.pi.is_gone:
                     await self._folders.clear(Path(repository), kept)
-            except GitError as error:
-                self.warn(f"the refs under refs/theta/{self._id}/ are left on the remote: {error}")
+            except TreeError as error:
+                self.warn(f"the refs under {refs_of(self._id)}/ are left on the remote: {error}")
 
     def _id_of(self, sent: Sent) -> str:
-        return f"theta/{self._id}/{_name_of(sent)}"
+        return activity_id(self._id, sent)
 
     def warn(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
             self._run.client.hear(Event("warning", f"theta /{self._run.name}: {text}"))
-
-
-def _name_of(sent: Sent) -> str:
-    return f"{sent.place.replace('/', '.')}-{sent.number}"

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import anyio
+from msgspec import to_builtins
 
 from theta_interp.diagnostics import count
 from theta_interp.effects.request import Outcome, invalid
-from theta_interp.effects.tools import Output
 from theta_interp.effects.trees import TREES_FOLDER, Merge, Worktree
 from theta_interp.host import Call, Effect
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import without_escapes
 
 from ....messages import Event
-from ....pi import PiError
 from ....pi.conversations import Conversation
-from ....pi.gate import Command
-from ....trees import Process, Runner, TreeError, Trees
+from ....trees import Runner, TreeError, Trees
+from ....trees.gated import run_gated
 
 if TYPE_CHECKING:
     from .running import Run
@@ -66,12 +65,10 @@ class RunTrees:
             return
 
         def is_needed(folder: str) -> bool:
-            return bool(re.search(rf"{re.escape(folder)}(?!\d)", f"{effect.call.cwd} {effect.request}"))
+            texts = _texts_in([str(effect.call.cwd), to_builtins(effect.request)])
+            return any(_names(text, folder) for text in texts)
 
-        try:
-            await self._trees.prepare(lambda process: self._output(conversation(effect.call), process), is_needed)
-        except TreeError as error:
-            self._warn(f"a tree that was made again is not set up: {error}")
+        await self._trees.prepare(lambda process: self._runner(conversation(effect.call))(process), is_needed)
 
     async def conclude(self, is_finished: bool) -> None:
         """A run that can go on keeps its trees."""
@@ -90,14 +87,7 @@ class RunTrees:
         self.notes = [each.describe() for each in left]
 
     def _runner(self, conversation: Conversation) -> Runner:
-        return partial(self._output, conversation)
-
-    async def _output(self, conversation: Conversation, process: Process) -> Output:
-        command = Command(process.words, process.cwd, process.stdin, process.env)
-        try:
-            return await self._run.pi.gate.output(command, conversation, is_read=process.is_shown)
-        except PiError as error:
-            raise TreeError(str(error)) from None
+        return partial(run_gated, self._run.pi, conversation)
 
     def _warn(self, text: str) -> None:
         self._run.client.hear(Event("warning", without_escapes(f"theta /{self._run.name}: {text}")))
@@ -105,6 +95,19 @@ class RunTrees:
     def _note_diff(self, place: str, diff: str) -> None:
         if self._run.writer:
             self._run.writer.note("diff", place=place, text=diff)
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(each)
+
+
+def _names(text: str, folder: str) -> bool:
+    """Trees are numbered, so the folder of the first is also the start of that of the tenth."""
+    return any(not rest[:1].isdigit() for rest in text.split(folder)[1:])
 
 
 def _problem_with(request: Worktree | Merge) -> str | None:
