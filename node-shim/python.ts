@@ -79,8 +79,11 @@ export class Python {
   async whileHeld<T>(answer: Promise<T>) {
     const { show } = this;
     this.child.ref();
-    this.show = (line) => (line.startsWith("Theta") ? console.error(line) : show(line));
-    return answer.finally(() => (this.child.unref(), (this.show = show)));
+    this.show = console.error;
+    return answer.finally(() => {
+      this.child.unref();
+      this.show = show;
+    });
   }
 
   async stop() {

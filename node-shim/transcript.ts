@@ -23,8 +23,11 @@ export function keepPlaces(pi: ExtensionAPI) {
     if (!waiting || !drawn.cards.has(tool)) return next();
     const later =
       (part: "renderCall" | "renderResult") =>
-      (...args: any[]) =>
-        waiting ? (waiting.add(args.at(-1).invalidate), new Text("")) : (next()![part] as any)(...args);
+      (...args: any[]) => {
+        if (!waiting) return (next()![part] as any)(...args);
+        waiting.add(args.at(-1).invalidate);
+        return new Text("");
+      };
     return { renderCall: later("renderCall"), renderResult: later("renderResult") };
   });
   return () => {

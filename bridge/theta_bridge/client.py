@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
 from typing import Any
 
 import msgspec
@@ -24,6 +24,7 @@ from .messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, Wor
 _MODULES = Path(__file__).resolve().parents[1]  # site-packages, or bridge/ in a source folder
 PACKAGE = _MODULES.parent if (_MODULES / "bootstrap.py").exists() else _MODULES / "theta_pi_package"
 _EXIT_SECONDS = 20  # for what a stopped run has deferred, and then for Pi
+_MOST_FOLDER_BYTES = 80  # the path of a socket may have about 100
 
 Receive = Callable[[Event | RunOutcome], object]  # called from another thread
 
@@ -44,12 +45,13 @@ class PiProcess:
             )
         if cwd and not os.path.isdir(cwd):
             raise PiProcessError(f"there is no folder {cwd}")
-        self._ids, self._sending = count(1), threading.Lock()
+        self._ids, self._sending = count(1), threading.RLock()  # a signal's handler may send
         self._receivers: dict[int, Receive] = {}
         self._has_ended = False
+        short_folder = gettempdir() if len(os.fsencode(gettempdir())) <= _MOST_FOLDER_BYTES else "/tmp"
         with (
             ExitStack() as undo,
-            TemporaryDirectory(prefix="theta-") as folder,
+            TemporaryDirectory(prefix="theta-", dir=short_folder) as folder,
             socket.socket(socket.AF_UNIX) as listener,
         ):
             listener.bind(os.path.join(folder, "pi"))
@@ -154,13 +156,21 @@ class PiProcess:
             self._socket.sendall(line)
 
     def _read(self) -> None:
+        run_ids: dict[int, str] = {}
         with suppress(OSError, ValueError), self._socket.makefile("rb") as lines:
             for message in map(json.loads, lines):
-                if "event" in message:
-                    self._receivers[message["id"]](msgspec.convert(message["event"], Event))
-                else:
-                    self._receivers.pop(message["id"])(msgspec.convert(message["outcome"], RunOutcome))
+                number = message["id"]
+                if "outcome" in message:
+                    run_ids.pop(number, None)
+                    self._receivers.pop(number)(msgspec.convert(message["outcome"], RunOutcome))
+                    continue
+                event = msgspec.convert(message["event"], Event)
+                if event.kind == "start" and event.text:
+                    run_ids[number] = event.text
+                self._receivers[number](event)
         with self._sending:
             self._has_ended = True
-        for receive in self._receivers.values():
-            receive(RunOutcome(name="", state="failed", text=self._why_ended()))
+        for number, receive in self._receivers.items():
+            outcome = RunOutcome(name="", state="failed", id=run_ids.get(number), text=self._why_ended(), is_lost=True)
+            outcome.advice = f"To continue: theta resume {outcome.id}" if outcome.id else ""
+            receive(outcome)

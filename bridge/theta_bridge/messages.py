@@ -13,6 +13,10 @@ WAITING_STATUS = 75  # EX_TEMPFAIL
 State = Literal["finished", "failed", "cancelled", "waiting", "refused"]  # a run that is refused never starts
 
 
+def exit_status(state: str) -> int:
+    return {"finished": 0, "waiting": WAITING_STATUS}.get(state, 1)
+
+
 class Conditions(Struct, kw_only=True, omit_defaults=True):
     """What a run is held to, beyond its frontmatter and the settings. Its journal keeps them for a resume."""
 
@@ -35,6 +39,7 @@ class RunRequest(Struct, kw_only=True, tag="run"):
     conditions: Conditions = field(default_factory=Conditions)
     answers: list[dict[str, Any]] = []  # for `ask_human`: each has a `value`, and may name its `question`
     journals: str | None = None  # the folder for the journal, if it is not the usual one
+    is_detached: bool = False  # nobody watches it, so it must have a journal
     is_dry: bool = False  # only loads the theta. The value has the `session` model, the `roles` and the `chosen` model.
 
 
@@ -45,6 +50,7 @@ class ResumeRequest(Struct, kw_only=True, tag="resume"):
     retry: list[str] = []  # "failed", "changed" or places
     model: str | None = None
     journals: str | None = None
+    command: str = ""  # what the person has typed, for advice, if that is no `theta resume`
 
 
 class WorkRequest(Struct, kw_only=True, tag="work"):
@@ -78,12 +84,12 @@ class RunOutcome(Struct, kw_only=True):
     seconds: float = 0
     failed_lanes: int = 0
     advice: str = ""  # what the person can do next
+    is_lost: bool = False  # Pi has gone, so that the run's own end is not known
     output: list[str] = []  # what is left to print: the last reply in the person's conversation, and the value
 
     @property
     def status(self) -> int:
-        """For a process to exit with."""
-        return {"finished": 0, "waiting": WAITING_STATUS}.get(self.state, 1)
+        return exit_status(self.state)
 
     def summary(self) -> dict[str, Any]:
         """What `--format json` prints and `theta_pi` gives."""

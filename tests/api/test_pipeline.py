@@ -38,6 +38,14 @@ def test_input_that_nothing_takes_gets_a_warning(here):
     assert (status, output) == (0, "/dev/stdin\n") and "nothing read the piped input; --stdin NAME" in log
 
 
+def test_input_that_is_not_utf8_gets_a_warning_wherever_temporary_files_go(here, monkeypatch):
+    (long := here.dir / ("t" * 120)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(long))
+    write(here, "text", "params:\n  text: string")
+    status, output, log = theta("run", "job.theta", "--stdin", "text", stdin=b"caf\xe9")
+    assert (status, output) == (0, "caf\ufffd\n") and "not all UTF-8" in log
+
+
 def test_bad_input_is_refused_with_its_cause(here):
     write(here, "n", "params:\n  n: integer")
     for options, stdin, reason in [

@@ -141,3 +141,20 @@ def test_when_the_script_is_killed_its_pi_ends(here):
         started = psutil.Process(script.pid).children(recursive=True)
         script.kill()
     eventually(lambda: all(is_gone(each.pid) for each in started))
+
+
+def test_a_value_too_deep_for_python_fails_its_run_alone(here, pi):
+    write(here, "fn nest(n) { n == 0 ? [] : [nest(n - 1)] }\nnest(depth)", "params:\n  depth: integer")
+    assert "nested more than 500 deep" in pi.run("job.theta", {"depth": 1500}).error
+    assert pi.run("job.theta", {"depth": 1}).value == [[]]
+
+
+def test_a_run_whose_pi_dies_keeps_its_id(here, pi):
+    write(here, "sleep(60000)")
+
+    def kill_pi(event):
+        if event.kind == "step":
+            next(each for each in psutil.Process().children() if "pi" in each.name() or "node" in each.name()).kill()
+
+    outcome = pi.run("job.theta", on_event=kill_pi)
+    assert outcome.state == "failed" and list(here.agent_dir.glob(f"theta-runs/{outcome.id}.jsonl"))

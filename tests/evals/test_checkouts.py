@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 
 from harness.model import slowly
@@ -50,5 +51,16 @@ def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, st
     runs = json.loads(done.stdout)["variants"][0]["runs"]
     assert [run["score"] for run in runs] == [1, 1, 1]
     assert (git("status", "--porcelain"), git("worktree", "list").count("\n"), git("branch").count("\n")) == ("", 1, 1)
+    assert "wrote one" in project.theta("trace", runs[0]["id"]).stdout
+
+    shutil.rmtree(next((project.agent_dir / "theta-evals").glob("judge-*")))
+    again = json.loads(project.theta("eval", *command).stdout)["variants"][0]["runs"]
+    assert [(run["id"], run["score"]) for run in again] == [(run["id"], 1) for run in runs]
+
+    project.write(
+        "fails.theta", "---\nmode: subagent\nparams:\n  word: string\ntools: worktree\n---\nworktree({})?\nErr(word)"
+    )
+    assert project.theta("eval", "fails.theta", "cases.yaml").returncode == 0
+    assert git("worktree", "list").count("\n") == 1
     git("apply", runs[2]["patch"])
     assert (project.dir / "notes.txt").read_text() == "start three"

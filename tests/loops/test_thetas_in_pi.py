@@ -72,7 +72,7 @@ def test_running_and_suspended_thetas_are_stopped_from_the_overlay(project):
     )
     project.print("/ship", "--theta", "thetas")
     pi = project.terminal("--theta", "thetas")
-    pi.wait_for("Waiting for your answer")
+    pi.wait_for("Waiting for you")
     pi.enter("/slow")
     pid = pid_in(project.dir / "pid")
     pi.enter("/monitors")

@@ -5,7 +5,10 @@ import json
 import random
 import re
 import signal
+import socket
+import subprocess
 
+from api.support import THETA
 from harness.model import answer, slowly
 from harness.waiting import eventually
 
@@ -151,3 +154,14 @@ def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
     worker.popen.send_signal(signal.SIGTERM)
     assert (worker.popen.wait(30), caller.popen.wait(30)) == (0, 0), worker.said
     assert caller.said.endswith("done\n")
+
+
+def test_a_worker_stops_while_it_waits_for_its_server(project):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        project.configure(theta={"temporal": {"address": f"127.0.0.1:{silent.getsockname()[1]}"}})
+        command = [THETA, "worker", "--queue", "q"]
+        with subprocess.Popen(command, cwd=project.dir, env=project.env, stdin=subprocess.DEVNULL) as worker:
+            project.callback(worker.kill)
+            with silent.accept()[0]:
+                worker.terminate()
+                assert worker.wait(30) == 1

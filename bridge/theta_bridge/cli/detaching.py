@@ -12,8 +12,6 @@ import msgspec
 from ..client import PiProcess, PiProcessError
 from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
 
-_NO_JOURNAL = "--detach needs a journal, or nobody could see the run or stop it; see the setting `theta.journal`"
-
 
 def detach(request: RunRequest | ResumeRequest, flags: list[str]) -> tuple[list[Event], str | RunOutcome]:
     """Waits until the run has begun. Gives what was said before that, and its id or why it has not begun."""
@@ -41,8 +39,6 @@ def _carry_out(request: RunRequest | ResumeRequest, flags: list[str], parent: Bi
             parent.write(json.dumps(message, default=msgspec.to_builtins).encode() + b"\n")
 
     def hear(event: Event) -> None:
-        if event.kind == "start" and not event.text:
-            raise PiProcessError(_NO_JOURNAL)
         tell(event)
         if event.kind == "start":
             parent.close()

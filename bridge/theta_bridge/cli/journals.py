@@ -28,5 +28,16 @@ def opened_run(given: str | None) -> Iterator[Journal]:
     with opened_store() as store:
         if not (given := given or next((run.id for run in summaries(store.all(), Path.cwd())[0]), None)):
             raise CommandError("no run was started in this folder; `theta runs --all` lists the others")
-        with read(store.find(given)) as journal:
+        with read(_find(store, given)) as journal:
             yield journal
+
+
+def _find(store: Store, given: str) -> Path:
+    try:
+        return store.find(given)
+    except JournalError:
+        from .eval.store import journal_of  # slow to import
+
+        if path := journal_of(given):
+            return path
+        raise

@@ -39,6 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments=_read_arguments(arguments.arguments) if arguments.arguments else None,
         stdin=(arguments.stdin, read_stdin()) if arguments.stdin else None,
         conditions=Conditions(model=arguments.model, queue=arguments.on),
+        is_detached=arguments.detach,
     )
     status = carry_out(request, arguments)
     warn_of_unread_input("--stdin NAME gives it to a parameter")

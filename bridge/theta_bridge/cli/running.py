@@ -49,7 +49,14 @@ def started_pi(flags: list[str], *, shares_output: bool = False) -> PiProcess:
 
 
 def read_stdin() -> str:
-    return sys.stdin.buffer.read().decode(errors="replace")
+    data = sys.stdin.buffer.read()
+    text = data.decode(errors="replace")
+    if text.encode() != data:
+        print(
+            "theta: warning: standard input is not all UTF-8, and has \ufffd for the rest; `iconv` converts it",
+            file=sys.stderr,
+        )
+    return text
 
 
 def warn_of_unread_input(advice: str) -> None:

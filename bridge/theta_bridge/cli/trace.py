@@ -19,7 +19,7 @@ from theta_interp.journal.trace import trace_of
 from theta_interp.report import printable
 from theta_interp.source import reason_of
 
-from ..messages import WAITING_STATUS
+from ..messages import exit_status
 from . import trace_text
 from .failure import CommandError
 from .following import Follower, wait_for_end
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.follow:
                 wait_for_end(journal)
             _show(journal, arguments)
-    return {"finished": 0, "waiting": WAITING_STATUS}.get(journal.state, 1) if arguments.follow else 0
+    return exit_status(journal.state) if arguments.follow else 0
 
 
 def _show(journal: Journal, arguments: argparse.Namespace) -> None:

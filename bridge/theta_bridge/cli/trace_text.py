@@ -10,6 +10,7 @@ import wcwidth
 from theta_interp.budget import Usage
 from theta_interp.effects import Fields
 from theta_interp.journal.survey import MARKS
+from theta_interp.journal.trace import Text
 from theta_interp.report import Paint, printable
 
 from .terminal import spending
@@ -57,8 +58,8 @@ def act(action: str, text: str) -> str:
     return f"{_ACTS[action]} by the person{': ' if text else ''}{text}"
 
 
-def texts(titled: Iterable[tuple[str, str]], paint: Paint) -> Iterator[str]:
-    for title, text in titled:
+def texts(said: Iterable[Text], paint: Paint) -> Iterator[str]:
+    for _, title, text in said:
         yield paint("accent", printable(f"{title}:"))
         yield from (f"  {printable(line)}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n"))
 
@@ -86,7 +87,7 @@ def _details(step: Fields, room: int, paint: Paint) -> Iterator[str]:
     yield from (paint("dim", fitted(use, room).rstrip()) for use in uses[-_MOST_USES:])
     if step["failure"] and step["place"]:
         yield paint("error", fitted(step["failure"], room).rstrip())
-    yield from texts(((each["title"], each["text"]) for each in step.get("texts", ())), paint)
+    yield from texts((Text(**each) for each in step.get("texts", ())), paint)
 
 
 def _figures(step: Fields, trace: Fields) -> list[str]:

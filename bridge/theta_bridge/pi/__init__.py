@@ -35,12 +35,12 @@ class Pi:
         self.all_set_up = anyio.Event()  # every extension has registered what it has
         self.start_soon = link.start_soon
         self.farewells: list[Callable[[], Awaitable[object]]] = []  # awaited when the session ends, while Pi listens
-        self.insisted: list[Callable[[], object]] = []  # called at a second Esc
+        self.on_second_escape: list[Callable[[], object]] = []
         self._link = link
         link.serve("session.insist", self._insist)
 
     def _insist(self, _: object) -> None:
-        for listener in self.insisted:
+        for listener in self.on_second_escape:
             listener()
 
     def for_extension(self, name: str) -> Pi:

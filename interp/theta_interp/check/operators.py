@@ -152,8 +152,9 @@ def _common_kind(
 
 
 def _is_constant(node: tree.Expression, scope: Scope) -> bool:
-    is_variant = isinstance(node, tree.Member) and isinstance(scope.module.referents.get(node.target), EnumType)
-    return is_variant or isinstance(node, tree.Literal)
+    if isinstance(node, tree.Member) and isinstance(node.target, tree.Name):
+        return isinstance(scope.module.referents.get(node.target), EnumType)
+    return isinstance(node, tree.Literal)
 
 
 def _check_can_be_equal(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import to_builtins
 
@@ -19,6 +20,12 @@ from .survey import Survey, describe_lanes
 VERSION = 1
 
 
+class Text(NamedTuple):
+    kind: Literal["system", "arguments", "call", "result", "reply", "steering", "error", "other"]
+    title: str
+    text: str
+
+
 def trace_of(journal: Journal, *, with_texts: bool, is_folded: bool = False) -> Fields:
     """docs/watching.md describes the result. `is_folded` makes one step of a lane and its only call and effect."""
     survey = Survey(journal)
@@ -32,7 +39,7 @@ def trace_of(journal: Journal, *, with_texts: bool, is_folded: bool = False) -> 
         if is_folded:
             row["title"], row["label"] = heading_of(steps, survey)
         if with_texts:
-            row["texts"] = [{"title": title, "text": text} for title, text in texts_of(steps[-1], journal)]
+            row["texts"] = [text._asdict() for text in texts_of(steps[-1], journal)]
         rows.append(row)
         pending += ((child, depth + 1) for child in reversed(steps[-1].in_order()))
     return {
@@ -141,52 +148,51 @@ def title_of(step: Step) -> str:
     )
 
 
-def texts_of(step: Step, journal: Journal) -> list[tuple[str, str]]:
-    """All that was said in a step, each under a title."""
-    return [(title, text) for title, text in _texts(step, journal) if text]
+def texts_of(step: Step, journal: Journal) -> list[Text]:
+    """All that was said in a step."""
+    return [each for each in _texts(step, journal) if each.text]
 
 
-def _texts(step: Step, journal: Journal) -> list[tuple[str, str]]:
+def _texts(step: Step, journal: Journal) -> Iterator[Text]:
     if not step.place:
-        return [("Arguments", _shown(journal.run.arguments or ""))]
-    if not step.traits:
-        return []
+        yield Text("arguments", "Arguments", _shown(journal.run.arguments or None))
+    if not (step.place and step.traits):
+        return
     request, outcome = step.request, to_builtins(step.outcome) or {}
     if step.kind == "turn":
-        texts = [
-            ("System prompt", request.system),
-            ("Prompt", request.prompt),
-            *_traffic(step.messages(), outcome.get("text")),
-        ]
-        texts += [("Reply", outcome.get("text")), ("Answer", outcome.get("answer"))]
+        yield Text("system", "System prompt", _shown(request.system))
+        yield Text("other", "Prompt", request.prompt)
+        yield from _traffic(step.messages(), outcome.get("text"))
+        yield Text("reply", "Reply", _shown(outcome.get("text")))
+        yield Text("reply", "Answer", _shown(outcome.get("answer")))
     else:
         value = outcome.get("value")
-        texts = [
-            ("Arguments", request.call()[1] or ""),
-            *(value.items() if isinstance(value, dict) else [("Result", value)]),
-            ("Diff", step.diff_line and step.diff_line()["text"]),
-        ]
-    return [(title, _shown(value)) for title, value in (*texts, ("Error", outcome.get("error")))]
+        yield Text("arguments", "Arguments", _shown(request.call()[1] or None))
+        if isinstance(value, dict):
+            yield from (Text("other", name, _shown(part)) for name, part in value.items())
+        else:
+            yield Text("result", "Result", _shown(value))
+        yield Text("other", "Diff", step.diff_line()["text"] if step.diff_line else "")
+    yield Text("error", "Error", _shown(outcome.get("error")))
 
 
-def _traffic(messages: list[Fields], reply: str | None) -> list[tuple[str, Json]]:
+def _traffic(messages: list[Fields], reply: str | None) -> Iterator[Text]:
     """What lies between a turn's prompt and its reply."""
-    texts: list[tuple[str, Json]] = []
     prompt = next((message for message in messages if message.get("role") == "user"), None)
     last = next((message for message in reversed(messages) if message.get("role") == "assistant"), None)
     for message in messages:
         match message.get("role"):
             case "user" if message is not prompt:
-                texts.append(("Steered", text_in(message)))
+                yield Text("steering", "Steered", text_in(message))
             case "assistant" if not (reply and message is last):
-                texts.append(("Said", text_in(message)))
+                yield Text("reply", "Said", text_in(message))
             case "toolResult" if not _is_answer(message.get("toolName")):
-                texts.append((f"Result of {message.get('toolName')}", text_in(message)))
+                yield Text("result", f"Result of {message.get('toolName')}", text_in(message))
             case "compactionSummary":
-                texts.append(("Compacted to", message.get("summary")))
-        calls = [call for call in calls_in(message) if not _is_answer(call.get("name"))]
-        texts += [(f"Call of {call.get('name')}", call.get("arguments")) for call in calls]
-    return texts
+                yield Text("other", "Compacted to", _shown(message.get("summary")))
+        for call in calls_in(message):
+            if not _is_answer(call.get("name")):
+                yield Text("call", f"Call of {call.get('name')}", _shown(call.get("arguments")))
 
 
 def _is_answer(tool: object) -> bool:

@@ -54,7 +54,7 @@ def load(text: str) -> Json:
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise TextError(f"this is not YAML: {str(error).splitlines()[0]}", 1) from None
     if len(documents) > 1:
-        raise TextError("a file holds one test; remove the `---` or start another file", 1)
+        raise TextError("a file holds one YAML document; remove the `---` or start another file", 1)
     return documents[0] if documents else None
 
 

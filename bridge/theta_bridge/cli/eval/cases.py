@@ -100,7 +100,7 @@ def _yaml_entries(text: str, problems: list[Problem]) -> list[tuple[int, Any]]:
     try:
         given = yaml_text.load(text) or []
     except yaml_text.TextError as error:
-        reason = str(error).replace("one test", "one list of cases")
+        reason = str(error)
         near = "".join(text.split("\n")[max(0, error.line - 2) : error.line])
         if "\t" in near or "\u00a0" in near:
             reason += "; there is a tab or a no-break space here or just above, and YAML wants plain spaces"

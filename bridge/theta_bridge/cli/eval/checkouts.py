@@ -41,19 +41,22 @@ class Checkouts:
         if not (run.journal() or run.result()):
             self.close(run)
         with self._lock:
-            return anyio.run(self._open, _home(run))
+            return anyio.run(self._open, _home(run), run.patch if run.result() else None)
 
     def close(self, run: RunFolder) -> None:
         if _home(run).exists():
             with self._lock:
                 anyio.run(self._close, _home(run), run.patch)
 
-    async def _open(self, home: Path) -> Path:
+    async def _open(self, home: Path, patch: Path | None) -> Path:
         trees = Trees(home, self._warn)
         if records := records_in(home):
             await trees.reopen(run_locally)
             return records[0].path
-        return Path((await trees.create(run_locally, Path.cwd(), Worktree(base=self._commit))).path)
+        tree = await trees.create(run_locally, Path.cwd(), Worktree(base=self._commit))
+        if patch and patch.exists():  # it is judged again
+            await Git(run_locally, Path(records_in(home)[0].root)).do("apply", "--whitespace=nowarn", str(patch))
+        return Path(tree.path)
 
     async def _close(self, home: Path, patch: Path) -> None:
         trees, git = Trees(home, self._warn), Git(run_locally, Path.cwd())

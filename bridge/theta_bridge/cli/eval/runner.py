@@ -67,7 +67,9 @@ class Runner:
         cwd = workplace()
         result = self._go_on(theta, folder)
         if not result:
-            folder.clear()
+            if folder.journal():
+                folder.clear()
+                cwd = workplace()  # without what the earlier try has changed
             request = RunRequest(
                 theta=str(theta.module.path),
                 arguments=arguments,
@@ -93,7 +95,7 @@ class Runner:
                 spent = journal.usage
         except (JournalError, DivergenceError):
             return None
-        request = ResumeRequest(id=path.stem, redo=self._may_redo, journals=str(folder.path))
+        request = ResumeRequest(id=path.stem, redo=self._may_redo, journals=str(folder.path), command="theta eval …")
         return _result(self._outcome(request, spent), folder)
 
     def _outcome(self, request: RunRequest | ResumeRequest, counted: Usage) -> RunOutcome:
@@ -124,8 +126,7 @@ class Runner:
         return message
 
     def _charge(self, total: Usage, counted: Usage) -> Usage:
-        requests, tokens = max(0, total.requests - counted.requests), max(0, total.tokens - counted.tokens)
-        more = Usage(requests, tokens, max(0.0, total.cost - counted.cost))
+        more = total - counted
         with self._lock:
             self.ledger.charge(more)
         return counted + more
@@ -137,9 +138,8 @@ def spent_budget(limit: str) -> str:
 
 def _result(outcome: RunOutcome, folder: RunFolder) -> Result:
     path = folder.journal()
-    if not (outcome.id and path):  # it was refused, or Pi has gone
-        ours = outcome.text.replace(f"theta resume {path.stem}", "theta eval …") if path else outcome.text
-        raise UnfinishedError(ours or "the run has no journal")
+    if not (outcome.id and path) or outcome.is_lost:
+        raise UnfinishedError(outcome.text or "the run has no journal")
     error = None if outcome.state == "finished" else outcome.text
     if outcome.question is not None:
         error = f"nobody is there to answer its question: {outcome.question}"

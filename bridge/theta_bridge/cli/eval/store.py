@@ -99,5 +99,11 @@ def prune() -> None:
                 shutil.rmtree(folder)
 
 
+def journal_of(run_id: str) -> Path | None:
+    """`run_id` is whole."""
+    folders = _root().glob("*/*") if run_id.isalnum() else ()
+    return next((path for folder in folders for path in Store(folder).all() if path.stem == run_id), None)
+
+
 def _root() -> Path:
     return agent_dir().absolute() / "theta-evals"

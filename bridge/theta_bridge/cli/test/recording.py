@@ -10,6 +10,7 @@ import anyio
 
 from theta_interp.diagnostics import count
 from theta_interp.journal.differences import DivergenceError
+from theta_interp.journal.planning import open_questions
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
@@ -73,7 +74,7 @@ def _request(case: Case, journals: str, earlier: Recording | None, words: list[s
 
 def _admit(journal: Journal, earlier: Recording | None, log: str) -> None:
     """A provider that is down must not turn a good test into a test of that. `--save` takes any run."""
-    if journal.state == "waiting":
+    if journal.state == "waiting" and open_questions(journal):
         if not (earlier and "unfinished" in earlier.ending):
             raise CommandError(f"give --answer for the question: {journal.end and journal.end.text}")
     elif journal.state not in ("finished", "failed"):

@@ -80,10 +80,10 @@ function textsOf(step) {
   const texts = [...step.texts];
   const acts = step.controls.map(({ action, text }) => (text ? `${ACTS[action]}: ${text}` : ACTS[action]));
   if (acts.length) texts.unshift({ title: "By the person", text: acts.join("\n") });
-  const hasCalls = texts.some(({ title }) => title.startsWith("Call of ")); // a journal of version 1 may have only `uses`
+  const hasCalls = texts.some(({ kind }) => kind === "call"); // a journal of version 1 may have only `uses`
   if (step.uses.length && !hasCalls) texts.push({ title: "Tool calls", text: step.uses.join("\n") });
-  if (!step.place && trace.text) texts.push({ title: trace.state === "waiting" ? "Question" : "Outcome", text: trace.text });
-  else if (step.failure && !texts.some(({ title }) => title === "Error")) texts.push({ title: "Failure", text: step.failure });
+  if (!step.place && trace.text) texts.push({ title: trace.state === "waiting" ? "Waits for" : "Outcome", text: trace.text });
+  else if (step.failure && !texts.some(({ kind }) => kind === "error")) texts.push({ title: "Failure", text: step.failure });
   return texts;
 }
 

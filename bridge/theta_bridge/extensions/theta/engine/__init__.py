@@ -23,7 +23,7 @@ class Engine:
         """`loader` gives the settings and the folders as they are now."""
         self.shared = Shared(pi)
         self.loader = loader
-        pi.insisted.append(self._end_cleanups)
+        pi.on_second_escape.append(self._end_cleanups)
 
     def _end_cleanups(self) -> None:
         for run in self.shared.runs:
@@ -32,14 +32,16 @@ class Engine:
 
     async def run(self, request: RunRequest | ResumeRequest | WorkRequest, client: Client) -> RunOutcome:
         """A cancelled run has an outcome too. The caller's scope stays cancelled, so it must report that at once."""
-        if isinstance(request, WorkRequest):
-            from .working import Shift  # few sessions need it
-
-            return await Shift(self.shared, self.loader, client, request).work()
         run = Run(self.shared, self.loader(), client)
+        if isinstance(request, WorkRequest):
+            from .working import Worker  # few sessions need it
+
+            run = worker = Worker(self.shared, self.loader, client, request)
         try:
             with run.scope:
-                if isinstance(request, RunRequest):
+                if isinstance(request, WorkRequest):
+                    await worker.work()
+                elif isinstance(request, RunRequest):
                     await start(run, request)
                 else:
                     from .resuming import resume  # the reader of journals is slow to import

@@ -235,7 +235,7 @@ class PiHost(Host):
     def _note(self, effect: Effect[Any], doing: str) -> None:
         self._status.note(effect.call, doing, effect.span)
         if self._client.wants_steps:
-            text = f"{effect.call.name}: {one_line(doing, 200)}"
+            text = f"{effect.call.name}: {self._status.doing}"
             self._client.hear(Event("step", text, effect.place, effect.call.ledger.root.usage))
 
 

@@ -14,7 +14,6 @@ from theta_interp.journal.reading import Journal, read, resumable, summarize
 from theta_interp.journal.resuming import ResumingHost
 from theta_interp.journal.retrying import has_failed_lanes
 from theta_interp.journal.steps import Step
-from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 from theta_interp.report import one_line
 from theta_interp.source import real_path
@@ -31,7 +30,7 @@ _MOST_NAMED = 10
 async def resume(run: Run, request: ResumeRequest) -> None:
     """Raises `JournalError` with the reason why not."""
     if request.journals:
-        run.store = Store(Path(request.journals))
+        run.use_journals_in(request.journals)
     paths = run.store.all() if request.retry else run.store.unfinished()
     given = request.id or next((each.id for each in resumable(paths, run.pi.session.cwd)), "")
     if not given:
@@ -106,6 +105,8 @@ async def _continue(run: Run, request: ResumeRequest, journal: Journal, writer: 
 
 def _as_typed(run: Run, journal: Journal, request: ResumeRequest) -> str:
     """The request as a command, for advice that adds an option to it."""
+    if request.command:
+        return request.command
     options = [f"--retry {each}" for each in request.retry]
     if request.model:
         options.append(f"--model {request.model}")

@@ -67,6 +67,7 @@ class Run:
         self.conditions = Conditions()
         self.store = Store.of(self.pi.session.agent_dir)
         self.writer: JournalWriter | None = None
+        self.is_listed = True  # by `theta runs`, whose --delete can clear up after it
         self.status, self.scope, self.cleanup = Status(), anyio.CancelScope(), Cleanup()
         self.trees = RunTrees(self)
         self.is_over = anyio.Event()
@@ -85,6 +86,9 @@ class Run:
 
     def refused(self, reason: str) -> RunOutcome:
         return RunOutcome(name=self.name, state="refused", text=reason)
+
+    def use_journals_in(self, folder: str) -> None:
+        self.store, self.is_listed = Store(Path(folder)), False
 
     async def load(self, theta: Path, more_roots: Sequence[Path]) -> tuple[Program, Module]:
         self.name = theta.stem
@@ -152,7 +156,7 @@ class Run:
                     ending = InterruptionError(f"internal error: {type(error).__name__}: {error}")
                     raise
                 finally:
-                    await self.trees.conclude(is_finished=isinstance(ending, Ok))
+                    await self.trees.conclude(may_stay=self.is_listed and not isinstance(ending, Ok))
                 if afterwards:
                     await afterwards()
         finally:
@@ -214,7 +218,7 @@ async def start(run: Run, request: RunRequest) -> None:
 
     arguments = await bind(run.pi, module, request, program.models, run.settings.get("binderModel"), note)
     if request.journals:
-        run.store = Store(Path(request.journals))
+        run.use_journals_in(request.journals)
     if request.journals or run.settings["journal"]:
         try:
             roots = program.environment.roots or ()
@@ -222,6 +226,10 @@ async def start(run: Run, request: RunRequest) -> None:
         except JournalError as error:  # it goes ahead, as it has nothing to lose yet
             advice = 'Mend that, or set "theta": {"journal": false}.'
             run.client.hear(Event("warning", f"theta /{run.name} runs, but cannot be resumed: {error}\n{advice}"))
+    if request.is_detached and not run.writer:
+        raise RefusalError(
+            "theta: --detach needs a journal, to watch and stop the run; see the setting `theta.journal`"
+        )
     with run.writer or nullcontext():
         await run.carry_out(
             program,

@@ -42,6 +42,7 @@ class Status:
     def __init__(self) -> None:
         self.root: Call | None = None
         self.span: Span | None = None  # where the theta itself is
+        self.doing = ""  # the latest step of any call
         self.subagents: dict[Call, Subagent] = {}  # those that are running
         self.ended: Counter[str] = Counter()  # of the subagents
         self.loops: dict[str, Lanes] = {}  # those that are under way, by place
@@ -79,11 +80,11 @@ class Status:
             del self.loops[place]
 
     def note(self, call: Call, doing: str, span: Span) -> None:
-        speaker = call.speaker
+        speaker, self.doing = call.speaker, one_line(doing, 200)
         if self.root and speaker is self.root.speaker:
             self.span = span
         if speaker in self.subagents:
-            self.subagents[speaker].doing = one_line(doing, 200)
+            self.subagents[speaker].doing = self.doing
 
     def report(self, progress: Fields) -> None:
         self.progress[progress.get("scope", "")] = progress

@@ -70,12 +70,12 @@ class RunTrees:
 
         await self._trees.prepare(lambda process: self._runner(conversation(effect.call))(process), is_needed)
 
-    async def conclude(self, is_finished: bool) -> None:
-        """A run that can go on keeps its trees."""
+    async def conclude(self, may_stay: bool) -> None:
+        """Trees stay for a resume, which can also make them again."""
         if not self._is_used:
             return
         trees, runner = self._trees, self._runner(self._run.pi.conversation)
-        if self._run.id and not is_finished:
+        if self._run.id and may_stay:
             if trees.open_count:
                 kept = f"It keeps {count(trees.open_count, 'worktree')} in {trees.folder}."
                 self.notes = [f"{kept} To clear up: theta runs --delete {self._run.id}"]

@@ -38,15 +38,15 @@ from ....workers.sources import PackedWorkspace
 from ..discovery.loading import Loader, Models, Program
 from .client import Client
 from .history import restore
-from .running import Run, Shared
+from .running import RefusalError, Run, Shared
 
 if TYPE_CHECKING:
     from ....workers.polling import Attempt
     from ....workers.server import Server
 
 
-class Shift(Run):
-    """A worker's time on a queue. The first stop lets it finish what it has, and the second does not."""
+class Worker(Run):
+    """The first stop lets it finish what it has, and the second does not."""
 
     def __init__(self, shared: Shared, loader: Callable[[], Loader], client: Client, request: WorkRequest) -> None:
         super().__init__(shared, loader(), client)
@@ -60,13 +60,12 @@ class Shift(Run):
             self._is_draining.set()
             self._say("takes no more calls, and finishes those that it has")
 
-    async def work(self) -> RunOutcome:
+    async def work(self) -> None:
         try:
-            with self.scope:
-                await self._poll()
+            await self._poll()
         except ServerError as error:
-            return self.refused(str(error))
-        return RunOutcome(name=self.name, state="cancelled" if self.scope.cancel_called else "finished")
+            raise RefusalError(str(error)) from None
+        self.outcome = RunOutcome(name=self.name, state="finished")
 
     async def _poll(self) -> None:
         request, settings = self._request, self.settings.get("temporal", {})
@@ -119,8 +118,7 @@ class Shift(Run):
         budget = {name: most - attempt.waited if name == "seconds" else most for name, most in job.spec.budget.items()}
         spec = replace(workspace.adopt(job.spec), cwd=str(cwd), budget=budget)
 
-        watcher = _Watcher()
-        run = Run(self.shared, self._current_loader(), watcher)
+        run = Run(self.shared, self._current_loader(), Client())
         run.conditions = job.conditions
         needed = sorted({*spec.tools.values()} & {*job.sources.tools})
         state = await self.pi.environment(needed)
@@ -137,7 +135,11 @@ class Shift(Run):
         allowance = Allowance(server, attempt, job.shared_limits)
         throttle.allowance = allowance.cover
         attempt.pulse = lambda: Pulse(
-            attempt=attempt.number, usage=usage(), doing=watcher.doing, allowed=allowance.allowed, asks=allowance.asks
+            attempt=attempt.number,
+            usage=usage(),
+            doing=run.status.doing,
+            allowed=allowance.allowed,
+            asks=allowance.asks,
         )
         terms = Terms(workspace.environment, memory_mb=run.settings["memoryMb"], cleanup=run.cleanup)
         path = scratch / "journal.jsonl"
@@ -158,15 +160,6 @@ class Shift(Run):
 
     def _say(self, text: str) -> None:
         self.client.hear(Event("note", f"{self.name} {one_line(text, 1000)}"))
-
-
-class _Watcher(Client):
-    wants_steps = True
-    doing = ""
-
-    def hear(self, event: Event) -> None:
-        if event.kind == "step":
-            self.doing = event.text.partition(": ")[2]
 
 
 class _WorkerHost(Wrapper):

@@ -12,11 +12,15 @@ import anyio
 import msgspec
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from theta_interp.limits import MAX_JSON_DEPTH
+from theta_interp.schema.validation import InvalidError, check_depth
+
 from ....messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
 from ....pi import Pi, PiError
 from ..engine import Client, Engine, Run
 
 _MOST_BYTES = 1 << 30
+_MOST_DEPTH = 500  # of a value, for a Python with the usual limit on recursion
 
 
 class _Remote(Client):
@@ -34,18 +38,25 @@ class _Remote(Client):
     async def run(self, engine: Engine, request: RunRequest | ResumeRequest | WorkRequest) -> None:
         with self._scope:
             try:
-                self.send("outcome", await engine.run(request, self))
+                self.send("outcome", _readable(await engine.run(request, self)))
             except Exception as error:  # or the other runs would end too
-                self.send(
-                    "outcome",
-                    RunOutcome(name="", state="failed", text=f"internal error: {type(error).__name__}: {error}"),
-                )
+                text = f"internal error: {type(error).__name__}: {error}"
+                self.send("outcome", RunOutcome(name="", state="failed", text=text))
 
     def stop(self) -> None:
         if self._run:
             self._run.stop()
         else:
             self._scope.cancel()
+
+
+def _readable(outcome: RunOutcome) -> RunOutcome:
+    try:
+        check_depth(outcome.value, MAX_JSON_DEPTH - _MOST_DEPTH + 1)
+    except InvalidError:
+        text = f"theta /{outcome.name} gave a value that is nested more than {_MOST_DEPTH} deep; give a flatter one"
+        return RunOutcome(name=outcome.name, state="failed", id=outcome.id, text=text, usage=outcome.usage)
+    return outcome
 
 
 async def serve(pi: Pi, engine: Engine, text: str) -> None:

@@ -59,7 +59,7 @@ class WaitingRuns:
             self._show(run)
         if waiting:
             latest = f"/theta-resume {waiting[0].id} continues /{waiting[0].run.name}"
-            self._pi.ui.notify(f"Waiting for your answer: {count(len(waiting), 'theta run')}. {latest}.")
+            self._pi.ui.notify(f"Waiting for you: {count(len(waiting), 'theta run')}. {latest}.")
 
     def show(self, run_id: str) -> None:
         self._show(summarize(self._store.find(run_id)))
@@ -70,7 +70,7 @@ class WaitingRuns:
 
     def _show(self, run: Summary) -> None:
         self.hide(run.id)
-        lines = [" ".join(run.end.text.split()) if run.end else "", f"To answer: /theta-resume {run.id}"]
+        lines = [" ".join(run.end.text.split()) if run.end else "", f"To continue: /theta-resume {run.id}"]
         self._shown[run.id] = Activity(
             f"/{run.run.name}", "suspended", run.run.time, lambda: lines, partial(self._give_up, run.id)
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from theta_interp.journal.steps import Step
 from theta_interp.journal.survey import MARKS
-from theta_interp.journal.trace import failure_of, texts_of, title_of
+from theta_interp.journal.trace import Text, failure_of, texts_of, title_of
 
 from .....pi.pictures import Line, styled
 from ..card import duration, spending
@@ -15,8 +15,8 @@ from .cursor import color_of
 from .lanes import Lanes
 
 _BRIEF_LINES, _MOST_CHARACTERS = 4, 20_000
-_NEVER_BRIEF = ("Said", "Reply", "Answer", "Steered", "Error")
-_COLORS = {"Steered": "warning", "Error": "error"}
+_NEVER_BRIEF = ("reply", "steering", "error")
+_COLORS = {"steering": "warning", "error": "error"}
 
 
 class Transcript:
@@ -71,12 +71,12 @@ class Transcript:
                 yield self._title(each, title_of(each))
                 yield from self._texts(each, columns)
         for text in own[-1].steering:
-            yield from self._text(
-                "Steered", f"{text} ({'not heard yet' if own[-1].ended is None else 'not heard'})", columns
-            )
+            remark = "not heard yet" if own[-1].ended is None else "not heard"
+            yield from self._text(Text("steering", "Steered", f"{text} ({remark})"), columns)
         ending = failure_of(own) if step.place else journal.end and journal.end.text
         if ending and not (step.place and any(each.traits and each.failure for each in self._lanes.survey.row(step))):
-            yield from self._text("Error" if step.failure else "Outcome", ending, columns)
+            last = Text("error", "Error", ending) if step.failure else Text("other", "Outcome", ending)
+            yield from self._text(last, columns)
 
     def _title(self, step: Step, title: str) -> Line:
         survey = self._lanes.survey
@@ -89,19 +89,20 @@ class Transcript:
         version = len(step.round_lines or ()), step.ended, columns, self._is_brief
         if step not in self._drawn or self._drawn[step][0] != version:
             texts = texts_of(step, self._lanes.journal)
-            texts = [(title, text) for title, text in texts if not (self._is_brief and title == "System prompt")]
-            self._drawn[step] = version, [line for title, text in texts for line in self._text(title, text, columns)]
+            texts = [text for text in texts if not (self._is_brief and text.kind == "system")]
+            self._drawn[step] = version, [line for text in texts for line in self._text(text, columns)]
         return self._drawn[step][1]
 
-    def _text(self, title: str, text: str, columns: int) -> list[Line]:
-        is_brief = self._is_brief and title not in _NEVER_BRIEF
-        if is_brief and title.startswith(("Call of", "Arguments")):
+    def _text(self, said: Text, columns: int) -> list[Line]:
+        kind, title, text = said
+        is_brief = self._is_brief and kind not in _NEVER_BRIEF
+        if is_brief and kind in ("call", "arguments"):
             text = " ".join(text[:_MOST_CHARACTERS].split())
         kept = text[: _BRIEF_LINES * columns if is_brief else _MOST_CHARACTERS]
         parts = wrapped(kept, columns - 4)
         shown = parts[:_BRIEF_LINES] if is_brief else parts
-        heading = styled(f"  {title}", _COLORS.get(title, "accent"))
-        color = "muted" if title.startswith("Result") else "text"
+        heading = styled(f"  {title}", _COLORS.get(kind, "accent"))
+        color = "muted" if kind == "result" else "text"
         if len(parts) == 1 and kept == text and len(wrapped(f"  {title}  {text}", columns)) == 1:
             return [[heading, styled(f"  {parts[0]}", color)]]
         lines: list[Line] = [[heading]]
