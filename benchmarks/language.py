@@ -7,10 +7,8 @@ with compiling and with building the input.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from time import process_time
-from typing import cast
 
 import anyio
 
@@ -67,19 +65,12 @@ PROGRAMS = {
 }
 
 
-class IdleHost:
-    """Ignores what it is told. These programs only compute, so it is asked for nothing."""
-
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        return lambda *_: None
-
-
 def seconds_to_run(source: str, expected: int) -> float:
     module = Workspace(read=lambda _: (HEAD + source).encode()).check(Path("benchmark.theta").absolute())
     if errors := module.errors():
         sys.exit(f"the program has an error: {errors[0].message}")
     start = process_time()
-    ending = anyio.run(run, module, {}, cast(Host, IdleHost()), Path.cwd())
+    ending = anyio.run(run, module, {}, Host(), Path.cwd())
     elapsed = process_time() - start
     if not isinstance(ending, Ok) or ending.value != expected:
         sys.exit(f"the program gave {ending}, not {expected}")
