@@ -82,7 +82,7 @@ def once(work: Workload, how: str) -> float:
         prompt, flags = ("/main", ["--theta", "flows"]) if work.files else ("result 0", [])
         if how in ("floor", "bare"):
             project.configure(packages=[])
-            prompt = f"/floor {work.floor}" if how == "floor" else "result 0"
+            prompt = f"/floor {work.floor}" if how == "floor" and work.body else "result 0"
             flags = ["--extension", str(ROOT / "benchmarks" / "floor.ts")] * (how == "floor")
         launched, peak, requests = time.monotonic(), 0.0, project.model.requests
         if how == "terminal":
@@ -112,7 +112,7 @@ def measure(name: str, runs: int) -> str:
     work = WORKLOADS[name]
     ways: dict[str, Callable[[], float]] = {"pi -p": lambda: once(work, "print")}
     ways |= {"terminal": lambda: once(work, "terminal")} if work.body else {"Pi alone": lambda: once(work, "bare")}
-    ways |= {"floor": lambda: once(work, "floor")} if work.floor else {}
+    ways |= {"floor": lambda: once(work, "floor")} if work.floor or not work.body else {}
     ways |= {"plain Python": plain_loop} if name == "loop-1m" else {}
     memory = once(work, "memory")  # this also warms the caches
     rounds = [{way: run() for way, run in ways.items()} for _ in range(runs)]
