@@ -171,6 +171,15 @@ function registration(bridge: Link, peer: Peer): MethodsOf<"command" | "tool" | 
 const until = (signal: AbortSignal, stop: () => void) =>
   new Promise<void>((done) => signal.addEventListener("abort", () => done(stop())));
 
+/** Node keeps a signal of `AbortSignal.any` for as long as it has listeners, and with it all that they refer to. */
+async function untilEither<T>(signals: AbortSignal[], work: (signal: AbortSignal) => Promise<T>) {
+  const [either, own] = [AbortSignal.any(signals), new AbortController()];
+  const abort = () => own.abort(either.reason);
+  if (either.aborted) abort();
+  either.addEventListener("abort", abort);
+  return work(own.signal).finally(() => either.removeEventListener("abort", abort));
+}
+
 function conversations(bridge: Link, peer: Peer): MethodsOf<"conversation" | "gate"> {
   const { pi, host, user, leftovers } = bridge;
   const { gate } = user;
@@ -202,7 +211,7 @@ function conversations(bridge: Link, peer: Peer): MethodsOf<"conversation" | "ga
     },
     "conversation.close": ({ conversation }) => close(conversation),
     "conversation.turn": on((conversation, request, signal) =>
-      takeTurn(conversation, request, peer, AbortSignal.any([signal, bridge.ending])),
+      untilEither([signal, bridge.ending], (either) => takeTurn(conversation, request, peer, either)),
     ),
     "conversation.steer": on(({ steering }, { text }) => void steering.push(text)),
     "conversation.start": ({ message, tools }) => user.startRun(message, tools),

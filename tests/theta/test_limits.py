@@ -192,3 +192,19 @@ def test_after_sigterm_no_subagent_sends_another_request(project, theta):
     pi.process.send_signal(signal.SIGTERM)
     pi.process.wait(20)
     assert len(project.model.requests) == 8
+
+
+def test_pi_does_not_keep_the_conversations_of_finished_subagents(project, theta, extension):
+    extension("""
+      pi.registerTool({
+        name: "census", label: "census", description: "Counts the sessions that outlive a collection",
+        parameters: { type: "object", properties: {} },
+        execute: async () => {
+          const { AgentSession } = await import("@earendil-works/pi-coding-agent");
+          const { queryObjects } = await import("node:v8");
+          return { content: [{ type: "text", text: String(queryObjects(AgentSession, { format: "count" })) }] };
+        },
+      })""")
+    body = "subagent fn ask() { @`work` }\nfor _ in range(0, 30) { ask()? }\ncensus({})?"
+    theta("main", body, tools="census")
+    assert 1 <= int(project.print("/main").stdout) <= 3  # the person's own, and any that is just closing
