@@ -73,3 +73,10 @@ def test_on_a_terminal_progress_is_one_line_and_a_value_is_only_text(here):
     before, *value, after = terminal.wait_for("after").strip().splitlines()
     assert (before, after) == ("before", "after 0") and value[0].startswith("a"), value
     assert "request" not in "".join(value) and "\x1b" not in terminal.screen(colors=True)
+
+
+def test_the_value_keeps_its_accents_under_an_ascii_locale(here, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    write(here, '"Zoë " + name', "params:\n  name: string")
+    assert theta("run", "job.theta", "--stdin", "name", stdin="Müller".encode())[:2] == (0, "Zoë Müller\n")

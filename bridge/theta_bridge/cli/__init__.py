@@ -33,7 +33,7 @@ _COMMANDS = (
 def main() -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace")
     parser = argparse.ArgumentParser(prog="theta", description="Tools for Theta, the scripting language for Pi.")
     parser.add_argument("--version", action="version", version=f"theta {version('pi-theta-py')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
