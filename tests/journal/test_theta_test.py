@@ -42,6 +42,7 @@ def test_the_starter_passes_and_overwrites_nothing(theta):
     ("old", "new", "shown"),
     [
         ("Sum up", "Shorten", ["line 12 of the test", "main.theta:8:1", "8 | @`Shorten", "- Sum up:", "+ Shorten:"]),
+        ("Sum up:", "Sum up:  ", ["- Sum up:\n", "+ Sum up:··\n"]),
         ("${text}`?", '${text}`? + "!"', ["the run ends differently", "result:"]),
         ("@`Sum up:\\n${text}`?", "text", ["1 step unused, from line 12"]),
         ("${text}`?", "${text}`?\n@`more`?", ["the test has no step for this", "+ more"]),

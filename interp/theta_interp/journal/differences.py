@@ -82,6 +82,8 @@ def _diff(old: list[str], new: list[str]) -> list[str]:
     for line in list(difflib.unified_diff(old[stretch], new[stretch], n=2, lineterm=""))[3:]:
         text = line[1:]
         text = f"…{text[left:]}" if left and text in pair else text
+        if line[0] in "+-":  # a change may be nothing but blanks that an editor has added or removed
+            text = text.rstrip(" \t").ljust(len(text), "·")
         lines.append(
             "  …" if line[0] == "@" else f"{line[0]} {text[:_MOST_COLUMNS]}{'…' * (len(text) > _MOST_COLUMNS)}"
         )
