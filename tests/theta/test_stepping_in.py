@@ -188,6 +188,33 @@ def test_orders_reach_nested_and_typed_subagents_of_a_resumed_run_in_print_mode(
     assert "1 passed" in saved.stdout, saved.stdout + saved.stderr
 
 
+@pytest.mark.parametrize(("order", "value", "prompts"), [("stop", "cancelled", 1), ("restart", "done", 2)])
+def test_an_order_holds_if_the_run_is_cancelled_before_the_subagent_has_wound_down(
+    project, theta, order, value, prompts
+):
+    project.model.on("", lambda request: "done" if request.tool_results else until_there_is("go"))
+    body = """
+        subagent fn work(): string {
+          defer { let _ = bash({ command: "touch tidying; until [ -e tidy ]; do sleep 0.1; done" }) }
+          @`work`?
+        }
+        match work() { Ok(text) => text, Err(error) => error.kind }
+    """
+    theta("slow", body, "subagent", tools="bash")
+    first = project.start("/slow")
+    (path,) = eventually(lambda: project.model.requests and Store.of(project.agent_dir).all())
+    eventually(lambda: look_at(path, lambda run: any(step.rounds() for step in run.under_way())))
+    give(path, order, "1")
+    eventually((project.dir / "tidying").exists)
+    give(path, "stop")
+    project.write("tidy", "")
+    assert "theta /slow cancelled" in first.communicate()[1]
+
+    project.write("go", "")
+    assert project.theta("resume", "--redo").stdout == f"{value}\n"
+    assert project.model.prompts == ["work"] * prompts
+
+
 def test_a_run_that_cannot_be_detached_says_why(project, theta):
     refused = project.theta("run", "--detach", str(theta("broken", "let x = (")))
     assert (refused.returncode, refused.stdout) == (1, "") and "theta /broken did not run" in refused.stderr

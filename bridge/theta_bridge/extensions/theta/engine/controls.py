@@ -35,12 +35,15 @@ class Controls(Wrapper):
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         while True:
             live = self._live[call.place] = _Live(call, anyio.CancelScope())
+            ending = None
             try:
                 with live.scope:
-                    return await self.inner.call(call, run_here)
+                    ending = await self.inner.call(call, run_here)
+                    return ending
             finally:
                 del self._live[call.place]
-            self._note(live.order, call.place, "")
+                if live.order and ending is None:  # even if the whole run was cancelled while the call wound down
+                    self._note(live.order, call.place, "")
             if live.order == "stop":
                 raise StoppedError
 
