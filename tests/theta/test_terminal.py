@@ -76,3 +76,15 @@ def test_completion_and_the_final_value(project, theta):
     pi.press("C-u")
     pi.enter("/theta-runs")
     pi.wait_for("theta /theta-runs finished")
+
+
+def test_a_change_that_leaves_the_commands_alone_leaves_the_completions_open(project, theta):
+    theta("sort", "dry", params="{ dry: boolean }")
+    theta("other", "1")
+    pi = project.terminal()
+    pi.type("/sort d")
+    pi.wait_for(r"dry= +boolean")
+    theta("other", "let x = (")
+    pi.wait_for("other.theta:4:")
+    pi.press("Tab")
+    pi.wait_for("/sort dry=")

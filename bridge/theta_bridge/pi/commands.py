@@ -57,7 +57,10 @@ class Commands:
         self._link.notify("command.remove", {"name": name})
 
     def refresh(self) -> None:
-        """Has the terminal UI offer the commands as they are now. It does so by itself only at the start."""
+        """Has the terminal UI offer the commands as they are now. It does so by itself only at the start.
+
+        This closes a list of completions that the person has open, so call it only after a change.
+        """
         self._link.notify("command.refresh", None)
 
     def note_typed(self, name: str, text: str) -> None:

@@ -96,8 +96,11 @@ class Commands:
         return self._waiting
 
     async def rescan(self) -> None:
-        self._scan({command["name"] for command in (await self._pi.environment())["commands"]})
-        self._pi.commands.refresh()
+        taken = {command["name"] for command in (await self._pi.environment())["commands"]}
+        offered = dict(self._descriptions)
+        self._scan(taken)
+        if self._descriptions != offered:
+            self._pi.commands.refresh()
 
     def _scan(self, taken: set[str], delay: float = 0) -> None:
         pi, read_at = self._pi, time()
