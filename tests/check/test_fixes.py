@@ -26,6 +26,8 @@ PERSONA = "---\nmode: prompt\nparams:\n  persona: string\n---\nsubagent fn f() w
         ("text-above-frontmatter", f"// Counts.\n\n{HEAD}1", f"{HEAD}1"),
         ("text-above-frontmatter", f"#!/usr/bin/env theta\n{HEAD}1", f"{HEAD}1"),
         ("odd-space-in-frontmatter", "---\nmode:\u00a0prompt\n---\n1", f"{HEAD}1"),
+        ("malformed-frontmatter-yaml", "---\nmode: prompt\n \t---\n1", f"{HEAD}1"),
+        ("fn-arity-too-few", "Ok()", "Ok(null)"),
         ("unknown-method", "[1].flatmap(n => [n])", "[1].flatMap(n => [n])"),
         (
             "unknown-variant",

@@ -42,6 +42,7 @@ def test_indentation_is_restored():
         ("let a = 1 let b = 2", "let a = 1\nlet b = 2\n"),
         ("enum E {A\nB='b'}", 'enum E {\n  A,\n  B = "b",\n}\n'),
         ("match a {1=>{b}\n_=>c}", "match a {\n  1 => { b },\n  _ => c,\n}\n"),
+        ("match a {Ok( )=>b}", "match a {\n  Ok() => b,\n}\n"),
         ("P {a:1,\nb:2,}", "P { a: 1, b: 2 }\n"),
         ("P {\na:1,b:2}", "P {\n  a: 1,\n  b: 2,\n}\n"),
         ("schema U = A\n  | B", "schema U = A | B\n"),

@@ -212,6 +212,11 @@ def test_a_lambdas_parameter_may_not_take_a_name_that_its_body_uses(forms):
         forms.show(PROMPT + "let step = 1\n[1].map(‸n => n + step)").rename("step")
 
 
+def test_an_empty_result_pattern_has_no_variable_to_colour(editor):
+    text = ABOVE + "match Ok(pin.size) { Ok() => 1, Err(_) => 0 }"
+    assert all(written for written, *_ in editor.show(text).colours())
+
+
 def test_colours_and_folds(forms):
     colours = forms.show(FORMS).colours()
     assert set(colours) >= {

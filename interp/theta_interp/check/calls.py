@@ -115,7 +115,10 @@ def _construct_result(node: tree.Call, scope: Scope, expected: Type | None) -> T
     _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
     if len(types) != 1:
         code = codes.FN_ARITY_TOO_MANY if types else codes.FN_ARITY_TOO_FEW
-        scope.report(code, node, name=node.callee.text, expected=count(1, "argument"), actual=len(types))
+        found = scope.report(code, node, name=node.callee.text, expected=count(1, "argument"), actual=len(types))
+        if not types and not node.options:  # pi-theta runs this
+            found.severity, found.hint = "warning", f"it holds `null`; write `{node.callee.text}(null)`"
+            found.fix("Give it `null`", node.end - 1, node.end - 1, "null")
         return UNKNOWN
     return uncertain(ResultType(types[0], QUERY_ERROR) if is_ok else ResultType(UNKNOWN, types[0]))
 

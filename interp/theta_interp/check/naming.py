@@ -21,4 +21,7 @@ def check_type_name(name: tree.Name, kind: str, report: Reporter) -> None:
     if name.text in RESERVED:
         report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, name, name=name.text)
     elif not name.text[0].isupper():
-        report(codes.SCHEMA_CASE_MISMATCH, name, kind=kind, name=name.text)
+        found = report(codes.SCHEMA_CASE_MISMATCH, name, kind=kind, name=name.text)
+        if kind == "variant":  # pi-theta runs these
+            found.severity = "warning"
+            found.hint = 'a variant can give its text apart from its name, as in `Low = "low"`'

@@ -103,7 +103,8 @@ class Shapes(Cursor):
             case tree.Binder():
                 return self.binder(node)
             case tree.ResultPattern():
-                return Concat(self.token(), self.bracketed([node.inner], self.pattern, last_comma=False, hug=True))
+                written = [node.inner] if node.inner.start < node.inner.end else []
+                return Concat(self.token(), self.bracketed(written, self.pattern, last_comma=False, hug=True))
             case tree.ObjectPattern():
                 head = Concat(self.token(), " ") if node.head else EMPTY
                 return Concat(head, Group(self.bracketed(node.fields, self._field_pattern, LINE)))

@@ -226,6 +226,8 @@ class Builder:
 
     def result_pattern(self, c: Children) -> tree.ResultPattern:
         head, _, inner, closer = c
+        at = closer.start
+        inner = inner or tree.Binder(at, at, tree.Name(at, at, "_"))
         return tree.ResultPattern(head.start, closer.end, head, inner)
 
     def object_pattern(self, c: Children) -> tree.ObjectPattern:

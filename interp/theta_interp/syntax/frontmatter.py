@@ -22,6 +22,7 @@ _SETTING = re.compile(
     r".*+(?>(?:\n(?:[^\S\n].*+)?$)*)|.++)"
 )
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_INDENTED_CLOSING = re.compile(r"^(?P<indent>[ \t]+)---[ \t]*$", re.MULTILINE)
 
 # PyYAML resolves scalars as YAML 1.1 does, where `no` is false. Frontmatter is YAML 1.2.
 _WORDS: dict[str, Constant] = {
@@ -52,7 +53,7 @@ def read_frontmatter(source: Source, report: Reporter) -> tuple[Mapping | None, 
     if opening["above"]:
         above = Node(0, len(opening["above"].rstrip()))
         report(codes.TEXT_ABOVE_FRONTMATTER, above).fix("Remove it", 0, opening.start("fence"), "")
-    closing = _CLOSING.search(text, opening.end())
+    closing = _closing_fence(text, opening.end(), report)
     try:
         if not closing:
             fence = opening.start("fence")
@@ -61,6 +62,17 @@ def read_frontmatter(source: Source, report: Reporter) -> tuple[Mapping | None, 
     except _Unreadable as problem:
         report(problem.code, problem.place, **problem.details)
         return None, closing.end() if closing else len(text)
+
+
+def _closing_fence(text: str, start: int, report: Reporter) -> re.Match[str] | None:
+    """pi-theta takes an indented one too. One at the margin wins, since the other may be part of a long setting."""
+    closing = _CLOSING.search(text, start)
+    if not closing and (closing := _INDENTED_CLOSING.search(text, start)):
+        place, advice = Node(*closing.span()), "start the line with it, or editors will take the body for settings"
+        found = report(codes.MALFORMED_FRONTMATTER_YAML, place, reason="", advice=advice)
+        found.reword("the `---` that closes the frontmatter is indented").severity = "warning"
+        found.fix("Remove the indent", *closing.span("indent"), "")
+    return closing
 
 
 def _read(text: str, shift: int, report: Reporter) -> Mapping:

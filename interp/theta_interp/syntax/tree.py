@@ -79,7 +79,7 @@ class Binder(Node):
 @node
 class ResultPattern(Node):
     head: Name
-    inner: Pattern
+    inner: Pattern  # in `Ok()`, a `_` that takes up no text
 
 
 @node

@@ -1,5 +1,5 @@
 parse/fn-arity-too-few:
-  about: A `fn` is called with fewer arguments than it has parameters.
+  about: A `fn` is called with fewer arguments than it has parameters. An empty `Ok()` or `Err()` holds `null`, with a warning.
   wrong: |
     fn tip(bill: number, rate: number): number { bill * rate }
     tip(40)

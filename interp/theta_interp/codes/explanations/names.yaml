@@ -8,9 +8,9 @@ parse/binding-case-mismatch:
     limit * 2
 
 parse/schema-case-mismatch:
-  about: A schema, enum or variant does not start with a capital.
+  about: A schema, enum or variant does not start with a capital. For a variant, it is only a warning.
   wrong: |
-    enum Vote { yes, no }
+    enum vote { yes, no }
   right: |
     enum Vote { Yes = "yes", No = "no" }
 

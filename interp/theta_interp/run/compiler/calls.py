@@ -44,7 +44,8 @@ def call(node: tree.Call, writer: Writer) -> ast.expr:
             return writer.at(node, writer.call(library.call_function, py.Const(name), *arguments))
         case Signature():
             return writer.slow_call(node, library.call_function, py.Const(name), *arguments)
-    return writer.call(Ok, *arguments) if name == "Ok" else writer.call(Err, *arguments, writer.span(node))
+    held = arguments[0] if arguments else py.Const(None)
+    return writer.call(Ok, held) if name == "Ok" else writer.call(Err, held, writer.span(node))
 
 
 def query(node: tree.Query, writer: Writer) -> ast.expr:
