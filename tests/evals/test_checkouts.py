@@ -42,7 +42,7 @@ def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, st
     git("commit", "-m", "Start")
 
     project.model.on("wrote three", slowly(60, "late"), "ok")
-    process = start(*command)
+    process = start(*command, "--jobs", "1")  # or the stop might cut the `exec` of another run, which needs consent
     eventually(lambda: "wrote three" in project.model.prompts)
     process.terminate()
     process.communicate()
