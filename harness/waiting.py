@@ -1,9 +1,10 @@
-"""Waiting for something that another process does."""
+"""Waiting for something that another process does, or for its end."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import psutil
@@ -26,3 +27,16 @@ def is_gone(pid: int) -> bool:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def kill_tree(pid: int) -> None:
+    """A process with all that it has started, at once, as in a power cut."""
+    processes = [psutil.Process(pid)]
+    for process in processes:  # a stopped process starts no more
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
+            processes += process.children()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    eventually(lambda: all(is_gone(each.pid) for each in processes))

@@ -10,9 +10,9 @@ from zlib import crc32
 
 import pytest
 
-from api.support import kill, start, theta, write
+from api.support import start, theta, write
 from harness.model import Reply, answer, call
-from harness.waiting import eventually
+from harness.waiting import eventually, kill_tree
 
 NESTED = """
     subagent fn dig(spot: string): string {
@@ -73,7 +73,7 @@ def test_a_run_that_is_killed_at_random_points_repeats_only_the_requests_in_flig
                 assert process.poll() is None, process.stderr.read()
                 time.sleep(0.002)
             time.sleep(chance.random() / 50)
-            kill(process)
+            kill_tree(process.pid)
         output, problems = process.communicate(timeout=60)
         lives.append(list(map(history, model.requests[begun:])))
         command = ["resume", "--redo"]
@@ -113,14 +113,14 @@ def test_consent_is_only_for_the_changing_call_that_was_under_way(here):
     here.model.on("work", call("bash", command="echo first >> log"), both, hold := Hold(), "done")
     process = start(here, "run", "job.theta")
     eventually(lambda: any("was-quick\\n" in path.read_text() for path in here.agent_dir.rglob("*.jsonl")))
-    kill(process)
+    kill_tree(process.pid)
     here.write("go", "")
     status, _, refusal = theta("resume")
     assert status == 1 and "1 tool call may have had an effect" in refusal and "echo slow" in refusal
 
     process = start(here, *refusal.partition("To allow that: theta ")[2].split())
     hold.wait()
-    kill(process)
+    kill_tree(process.pid)
     assert theta("resume")[:2] == (0, "done\n")
     assert Counter((here.dir / "log").read_text().split()) == {"first": 1, "quick": 1, "slow": 2}
     assert len(here.model.requests) == 4
@@ -136,7 +136,7 @@ def test_a_compaction_that_pi_made_survives(here):
     here.model.on("", "the gist")
     process = start(here, "run", "job.theta")
     hold.wait()
-    kill(process)
+    kill_tree(process.pid)
     cut_short, count = history(here.model.requests[-1]), len(here.model.requests)
     assert "the gist" in cut_short[0] and "long long" not in repr(cut_short)
     assert theta("resume")[:2] == (0, "done\n")
@@ -159,7 +159,7 @@ def test_a_query_in_the_persons_conversation_goes_on_in_the_same_session(here):
     pi.wait_for_notification("overloaded")
     pi.send("prompt", message="/theta-resume")
     hold.wait()
-    kill(pi.process)
+    kill_tree(pi.process.pid)
     assert here.print("/theta-resume", "--session-dir", "sessions", "--continue").stdout == "done\n"
     assert [history(request) for request in model.requests[3:]] == [history(model.requests[2])] * 3
     assert (here.dir / "log").read_text() == "x\n"

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import signal
 import stat
 from collections import Counter
 from threading import Event
@@ -12,7 +11,7 @@ import psutil
 
 from harness import ROOT
 from harness.model import Reply, call
-from harness.waiting import eventually
+from harness.waiting import eventually, kill_tree
 
 APPROVAL = """
     subagent fn approve(what: string): string {
@@ -34,22 +33,6 @@ def listed(project):
 
 def states(project):
     return [run["state"] for run in listed(project)]
-
-
-def kill(pi):
-    """Pi and its Python at once, as in a power cut."""
-    processes = [process := psutil.Process(pi.pid), *process.children(recursive=True)]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for each in processes:
-            each.send_signal(number)
-    eventually(lambda: pi.poll() is not None and all(is_gone(each) for each in processes))
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 class Gate:
@@ -95,7 +78,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(project):
         gate.hold(prompt)
         pi = project.start(command)
         gate.wait()
-        kill(pi)
+        kill_tree(pi.pid)
     assert states(project) == ["crashed", "finished"]
     resumed = project.print("/theta-resume")
     assert (resumed.returncode, resumed.stdout, resumed.stderr) == (0, unbroken.stdout, "")

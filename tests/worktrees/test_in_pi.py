@@ -2,14 +2,11 @@
 
 import json
 import re
-import signal
 import subprocess
-from contextlib import suppress
 
-import psutil
 import pytest
 
-from harness.waiting import eventually, is_gone
+from harness.waiting import eventually, kill_tree
 from worktrees.repository import branches, git, hook, start
 
 SHELL = "subagent fn sh(command: string): integer { exec({ command })?.code }\n"
@@ -32,19 +29,6 @@ def latest(project):
 def diffs(project):
     steps = json.loads(project.theta("trace", "--format", "json").stdout)["steps"]
     return [(step["kind"], text["text"]) for step in steps for text in step["texts"] if text["title"] == "Diff"]
-
-
-def kill(pi):
-    """With all that it has started, as in a power cut."""
-    processes = [psutil.Process(pi.pid)]
-    for process in processes:  # a stopped process starts no more
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(signal.SIGSTOP)
-            processes += process.children()
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    eventually(lambda: all(is_gone(each.pid) for each in processes))
 
 
 LANES = """
@@ -86,7 +70,7 @@ def test_32_lanes_with_conflicts_red_checks_and_kills(project, repo, tmp_path):
             holder = hook(repo, "reference-transaction", f"{script}; true")
             eventually(sprung.exists)
             holder.unlink()
-        kill(pi)
+        kill_tree(pi.pid)
         pi = project.start(f"/theta-resume {latest(project)} --redo")
     out, err = pi.communicate(timeout=120)
 
@@ -122,7 +106,7 @@ def test_runs_take_turns_and_a_killed_merge_resumes_unasked(project, repo, tmp_p
     eventually(lambda: sum('"kind":"merge"' in path.read_text() for path in journals.glob("*.jsonl")) == 2)
     with pytest.raises(subprocess.TimeoutExpired):
         second.wait(0.3)
-    kill(first)
+    kill_tree(first.pid)
     assert second.communicate(timeout=30)[0] == "merged\n"
     assert project.print(f"/theta-resume {run}").stdout == "merged\n"
     assert git(repo, "log", "--format=%s") == "a\nb\nBy the person"
