@@ -7,14 +7,13 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from .project import PI, Project
-from .waiting import eventually
+from .tls import tls_proxy
+from .waiting import eventually, kill_tree
 
 THETA = str(Path(sys.executable).with_name("theta"))
 
@@ -38,9 +37,7 @@ class Process:
     def kill(self) -> None:
         """With all that it has started, as when its machine loses power."""
         if self.popen.poll() is None:
-            for process in [psutil.Process(self.popen.pid), *psutil.Process(self.popen.pid).children(recursive=True)]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            kill_tree(self.popen.pid)
         self.popen.wait()
 
 
@@ -61,6 +58,11 @@ class Cluster(ExitStack):
         eventually(lambda: "Temporal Server:" in server.said or server.popen.poll() is not None, seconds=120)
         assert server.popen.poll() is None, server.said
         return server
+
+    def start_tls_proxy(self) -> tuple[str, Path]:
+        """The development server has no TLS. Gives an address in front of it that has, and its certificate."""
+        port, certificate = self.enter_context(tls_proxy(self._port, self._scratch))
+        return f"127.0.0.1:{port}", certificate
 
     def join(self, project: Project, **settings: object) -> None:
         project.configure(theta=project.settings.get("theta", {}) | {"temporal": {"address": self.address, **settings}})

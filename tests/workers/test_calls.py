@@ -4,9 +4,12 @@ import base64
 import json
 import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
+
+import pytest
 
 from api.support import THETA
 from harness.model import answer, slowly
@@ -78,6 +81,9 @@ def test_sizes_budgets_and_refusals(project, cluster):
         subagent fn noise(): string with { tools: [exec] } {
           exec({ command: "head -c 2400000 /dev/urandom | base64 | tr -d '\\\\n'" })?.stdout
         }
+        subagent fn flood(): void with { tools: [exec] } {
+          for _ in [1, 2] { exec({ command: "printf %034000000d 0" })? }
+        }
         subagent fn ask(): string with { tools: [ask_human] } { ask_human({ question: "Well?" })? }
         subagent fn look(): string with { tools: [read] } { @`Look`? }
         subagent fn search(): string with { tools: [grep] } { @`Search`? }
@@ -87,14 +93,16 @@ def test_sizes_budgets_and_refusals(project, cluster):
         let asked = ask() with { on: "builds" }
         let looked = look() with { on: "builds" }
         let searched = search() with { on: "builds" }
-        [parts?.length, large, asked, looked, searched]
+        let flooded = flood() with { on: "builds" }
+        [parts?.length, large, flooded, asked, looked, searched]
         """,
     )
     outcome = run(project)
     length, *failures = outcome["value"] or [outcome]
     assert length == 3_200_000
-    large, asked, looked, searched = (failure["Err"]["message"] for failure in failures)
+    large, flooded, asked, looked, searched = (failure["Err"]["message"] for failure in failures)
     assert re.search(r"arguments and source take 2\.\d MB.*put long text in a file", large)
+    assert "its result and transcript are larger than 64 MB" in flooded
     assert "`ask_human` cannot be used in a remote call" in asked
     assert "the worker ada says: `read` may not be used here" in looked
     assert "the worker ada says: its Pi has no `grep`" in searched
@@ -154,6 +162,19 @@ def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
     worker.popen.send_signal(signal.SIGTERM)
     assert (worker.popen.wait(30), caller.popen.wait(30)) == (0, 0), worker.said
     assert caller.said.endswith("done\n")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="`openssl` is not installed, to make a certificate")
+def test_tls_comes_from_temporals_own_variables(project, cluster):
+    theta(project, 'subagent fn greet(): string { @`Greet`? }\ngreet() with { on: "builds" }')
+    address, certificate = cluster.start_tls_proxy()
+    cluster.join(project, address=address)
+    project.env["TEMPORAL_TLS"] = "true"
+    assert re.search("cannot be reached: .*certificate", run(project)["error"], re.IGNORECASE)
+
+    project.env["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = str(certificate)
+    cluster.start_workers(project, "builds", "ada")
+    assert project.theta("resume").stdout == "ok\n"
 
 
 def test_a_worker_stops_while_it_waits_for_its_server(project):

@@ -1,4 +1,4 @@
-"""In one run, each party in turn is killed while a call is under way."""
+"""A worker, the caller or the server is killed while a call is under way."""
 
 import threading
 from collections import Counter
@@ -6,6 +6,7 @@ from collections import Counter
 import psutil
 
 from harness.cluster import git
+from harness.model import slowly
 from harness.waiting import eventually, is_gone
 
 VICTIMS = ("worker", "pi", "command", "server")
@@ -64,3 +65,20 @@ def test_a_run_outlives_them_all(project, cluster):
     assert Counter(project.model.prompts) == {"first": 1, "worker": 2, "pi": 1, "command": 1, "server": 1}
     assert (project.dir / "log").read_text().split() == ["first", *VICTIMS]
     assert git(remote, "for-each-ref") == ""
+
+
+def test_a_call_that_loses_three_workers_is_an_error_and_can_be_retried(project, cluster):
+    body = 'subagent fn work(): string { @`work`? }\nwork() with { on: "builds" }?'
+    project.write("main.theta", f"---\nmode: subagent\n---\n{body}")
+    project.model.on("work", *[slowly(120, "late")] * 3, "done")
+    cluster.join(project, lostAfter=4)
+    (worker,) = cluster.start_workers(project, "builds", "w0")
+    caller = cluster.start_theta(project, "run", "main.theta")
+    for tries in (1, 2, 3):
+        eventually(lambda tries=tries: len(project.model.prompts) == tries, lambda: caller.said, seconds=120)
+        worker.kill()
+        (worker,) = cluster.start_workers(project, "builds", f"w{tries}")
+    assert caller.popen.wait(120) == 1
+    assert "it has failed 3 times, last on w2: it stopped answering" in caller.said
+    assert len(project.model.prompts) == 3
+    assert project.theta("resume", "--retry", "failed").stdout == "done\n"
