@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import theta_pi
-from api.support import write
+from api.support import start, write
 from harness.model import Reply, call
 from harness.waiting import eventually
 
@@ -62,6 +62,27 @@ def test_a_run_is_suspended_when_patience_runs_out_and_fails_without_it(here):
         write(here, "@`work`?", "tools: bash\npatience: 60")
         assert pi.resume(waiting.id).value == "done"
     assert len(here.model.requests) == 2 + 3 and (here.dir / "log").read_text() == "x\n"
+
+
+def test_a_wait_shows_wherever_the_run_is_watched_for_as_long_as_it_lasts(here):
+    write(here, '@`work`?\nexec({ command: "touch done; sleep 300" })?', "tools: exec\npatience: 600")
+    is_back = threading.Event()
+    here.model.on("work", lambda _: "ok" if is_back.is_set() else Reply("Try again in 1s.", status=429))
+    wait = "waiting out scripted's rate limit until"
+    pi = here.terminal("--theta", str(here.dir))
+    pi.enter("/job")
+    pi.wait_for(wait)
+    eventually(lambda: wait in here.theta("trace").stdout)
+    follower = start(here, "trace", "--follow")
+    assert any(f"! {wait}" in line for line in follower.stdout)
+    pi.enter(f"/theta-runs {json.loads(here.theta('trace', '--format', 'json').stdout)['id']}")
+    pi.wait_for(f"running.*\n.*\n.*{wait}")
+
+    is_back.set()
+    eventually((here.dir / "done").exists)
+    trace = json.loads(here.theta("trace", "--format", "json").stdout)
+    assert (trace["state"], trace["wait"]) == ("running", "")
+    pi.wait_until_gone(wait)
 
 
 def test_a_wait_leaves_the_slots_to_other_providers(here):

@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from api.support import THETA
-from harness.model import answer, slowly
+from harness.model import Reply, answer, slowly
 from harness.waiting import eventually
 
 HEAD = "---\nmode: subagent\ntools: exec, read, ask_human\n{}---\n"
@@ -155,6 +155,14 @@ def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
     pi.wait_for(r"say.* on ada  asks: Dawdle")
     pi.press("Escape")
     eventually(lambda: "(say) is stopped" in worker.said, lambda: worker.said, seconds=5)
+
+    project.model.on("Limited", Reply("Try again in 1s.", status=429))
+    pi.wait_for("theta /main cancelled")
+    theta(project, body.format("Limited"), "patience: 600\n")
+    pi.enter("/main")
+    pi.wait_for("on ada  waiting out scripted's rate limit")
+    pi.press("Escape")
+    eventually(lambda: worker.said.count("(say) is stopped") == 2, lambda: worker.said)
 
     theta(project, body.format("Finish"))
     caller = cluster.start_theta(project, "run", "main.theta")

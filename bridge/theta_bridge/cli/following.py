@@ -44,6 +44,8 @@ class Follower:
         match event:
             case events.Controlled():
                 yield self._line(place, self._paint("warning", "!"), trace_text.act(event.action, event.text))
+            case events.Waited() if event.text:
+                yield self._line(place, self._paint("warning", "!"), event.text)
             case events.Started() if step:
                 yield self._about(step, "running", summary_of(step))
             case events.Round() if step:

@@ -24,7 +24,8 @@ _LEAST_ROOM, _MOST_COLUMNS = 30, 140
 def heading(trace: Fields, paint: Paint) -> str:
     state = paint("bold", f"Run {printable(trace['id'])}: {trace['state']}{', paused' if trace['paused'] else ''}")
     cached = f" · {trace['cached_tokens']:,} tokens cached" if trace["cached_tokens"] else ""
-    return f"{state} · {duration(trace['seconds'])} · {spending(Usage(**trace['usage']))}{cached}"
+    wait = f"\n{paint('warning', printable(trace['wait']))}" if trace["wait"] else ""
+    return f"{state} · {duration(trace['seconds'])} · {spending(Usage(**trace['usage']))}{cached}{wait}"
 
 
 def tree(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:

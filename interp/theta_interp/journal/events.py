@@ -100,6 +100,10 @@ class Controlled(_Event, tag="control"):
     text: str = ""
 
 
+class Waited(_Event, tag="wait"):
+    text: str  # the providers that the run waits for, and until when. Empty once it waits for none.
+
+
 class Diffed(_Event, tag="diff"):
     """What a `merge` has tried to land, or what is left unmerged in a `worktree`."""
 
@@ -135,7 +139,7 @@ class Resumed(_Event, tag="resume"):
 
 Event = (
     Run | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
-    | Diffed | Sent
+    | Diffed | Sent | Waited
 )  # fmt: skip
 _DECODER = msgspec.json.Decoder(Event)
 

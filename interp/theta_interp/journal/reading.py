@@ -75,6 +75,7 @@ class Journal:
         self.seconds = 0.0  # at the latest event
         self.sent: dict[str, events.Sent] = {}  # the latest try of each remote call, even of one that is void
         self.is_paused = False
+        self._wait = ""
         self.controls: dict[str, list[events.Controlled]] = {}  # by place. They outlast a step that starts afresh.
         self._now = 0.0  # at this event, which is earlier than `seconds` for the lines that a worker has sent
         self._is_steered = False
@@ -89,6 +90,11 @@ class Journal:
         with collector_paused():
             self.catch_up()
         self.state = _state(self.end, is_running)
+
+    @property
+    def wait(self) -> str:
+        """In words, the providers whose trouble the run is waiting out now."""
+        return self._wait if self.state == "running" else ""
 
     @property
     def elapsed(self) -> float:
@@ -169,6 +175,8 @@ class Journal:
                 self._round(self._known(event.place), event, line)
             case events.Controlled():
                 self._control(event)
+            case events.Waited():
+                self._wait = event.text
             case events.Diffed():
                 if event.place in self.steps:  # a retry may have dropped the step, though its tree is still there
                     self.steps[event.place].diff_line = line
@@ -242,7 +250,7 @@ class Journal:
                 self.is_paused = event.action == "pause"
 
     def _resume(self, event: events.Resumed) -> None:
-        self._session, self.is_paused = event.session, False
+        self._session, self.is_paused, self._wait = event.session, False, ""
         self.rewind(event.retry, event.void)
         for step in self.under_way():
             if step.place in self.steps and not (event.version > 1 and step.rounds()):

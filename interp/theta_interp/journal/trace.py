@@ -47,6 +47,7 @@ def trace_of(journal: Journal, *, with_texts: bool, is_folded: bool = False) -> 
         "id": journal.id,
         "state": journal.state,
         "paused": journal.is_paused and journal.state == "running",
+        "wait": journal.wait,
         "cwd": journal.run.cwd,
         "started": journal.run.time,
         "seconds": round(journal.elapsed, 4),

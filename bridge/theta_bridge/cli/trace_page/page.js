@@ -178,7 +178,7 @@ document.title = `${root.title} · run ${trace.id}`;
 byId("name").textContent = root.title;
 Object.assign(byId("state"), { textContent: trace.state, className: trace.state });
 const started = new Date(trace.started * 1000).toLocaleString();
-byId("totals").textContent = [`run ${trace.id}`, started, duration(trace.seconds), ...spending(trace)].join(" · ");
+byId("totals").textContent = [`run ${trace.id}`, started, duration(trace.seconds), ...spending(trace), trace.wait].filter(Boolean).join(" · ");
 const ends = element("div", "ends", element("span", "", "0"), element("span", "", duration(trace.seconds)));
 byId("scale").append(element("span", "", "Step"), element("span", "", "Place"), element("span", "figure", "Time"), element("span", "figure", "Cost"), ends);
 byId("filter").oninput = narrow;

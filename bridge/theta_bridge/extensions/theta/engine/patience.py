@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -67,13 +68,23 @@ class Patience:
     def __init__(
         self, seconds: float, providers: Providers, waits: dict[str, str], tell: Callable[[str], None]
     ) -> None:
-        """`waits` says what is waited for now, and `tell` hears each change of it."""
+        """`waits` says what is waited for now, and `tell` hears each new wait, or "" for the end of one."""
         self.providers = providers
         self._seconds, self._waits, self._tell = seconds, waits, tell
         self._deadlines: dict[str, tuple[_Trouble, float]] = {}
+        self._waiters: Counter[str] = Counter()  # by provider
 
     async def until_open(self, provider: str, asker: object) -> None:
         """Returns when a request may go. Raises `SuspensionError` when patience has run out."""
+        self._waiters[provider] += 1
+        try:
+            await self._wait(provider, asker)
+        finally:
+            self._waiters[provider] -= 1
+            if not self._waiters[provider] and self._waits.pop(provider, ""):
+                self._tell("")
+
+    async def _wait(self, provider: str, asker: object) -> None:
         while trouble := self.providers.troubles.get(provider):
             if provider not in self._deadlines or self._deadlines[provider][0] is not trouble:
                 self._deadlines[provider] = trouble, time.time() + self._seconds
@@ -85,7 +96,6 @@ class Patience:
                 trouble.prober = asker
                 return
             if trouble.prober is None and now >= deadline:
-                self._waits.pop(provider, None)
                 reason = f"{provider}'s {trouble.reason} has outlasted the patience of {self._seconds:g} s"
                 raise SuspensionError(f"{reason}; the next try is due at {when}")
             wait = f"waiting out {provider}'s {trouble.reason} until {when}"
@@ -94,4 +104,3 @@ class Patience:
                 self._tell(wait)
             with anyio.move_on_after(60 if trouble.prober else min(60, trouble.next_probe - now, deadline - now)):
                 await trouble.changed.wait()
-        self._waits.pop(provider, None)

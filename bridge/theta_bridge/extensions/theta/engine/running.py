@@ -118,7 +118,9 @@ class Run:
         return host, throttle
 
     def _tell_of_wait(self, wait: str) -> None:
-        if self.client.wants_steps:  # it has no card, and would seem to hang
+        if self.writer:
+            self.writer.note("wait", text="; ".join(self.status.waits.values()))
+        if wait and self.client.wants_steps:  # it has no card, and would seem to hang
             self.client.hear(Event("note", f"theta /{self.name} is {wait}"))
 
     async def carry_out(

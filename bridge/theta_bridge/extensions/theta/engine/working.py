@@ -137,7 +137,7 @@ class Worker(Run):
         attempt.pulse = lambda: Pulse(
             attempt=attempt.number,
             usage=usage(),
-            doing=run.status.doing,
+            doing="; ".join(run.status.waits.values()) or run.status.doing,
             allowed=allowance.allowed,
             asks=allowance.asks,
         )

@@ -109,7 +109,12 @@ class Lanes:
                 styled(state, color_of(state)),
             ],
             [styled(fitted(spent, columns - width_of(position) - 1), "muted"), styled(f" {position}", "muted")],
+            *self.wait(),
         ]
+
+    def wait(self) -> list[Line]:
+        """Without this, a run that waits for a provider would seem to hang."""
+        return [[styled(self.journal.wait, "warning")]] if self.journal.wait else []
 
     def body(self, columns: int, room: int) -> list[Line]:
         if not self._rows:

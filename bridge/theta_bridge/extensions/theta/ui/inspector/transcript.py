@@ -46,6 +46,7 @@ class Transcript:
         return [
             [styled(f"{self.place}  ".lstrip(), "dim"), styled(row.title, "accent", bold=True), f"  {row.label}"],
             [styled(state, color_of(state)), styled(f" · {facts}", "muted")],
+            *self._lanes.wait(),
         ]
 
     def body(self, columns: int, room: int) -> list[Line]:
