@@ -7,10 +7,11 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { Peer } from "./rpc.ts";
+import { Peer, PING } from "./rpc.ts";
 
 export const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
 const EXIT_GRACE_MS = 7000; // enough for Python to stop its own children, politely and then not
+const START_SECONDS = 30;
 const FATAL = "fatal: "; // how bootstrap.py starts the line that says why it gives up
 
 /** A package that pip installed makes no environment: `theta install` has noted which Python has it. */
@@ -66,6 +67,7 @@ export class Python {
       child.on("close", exited).on("exit", (code, signal) => setTimeout(exited, 200, code, signal).unref());
     }).then((reason) => this.end(reason));
     for (const handle of this.handles()) handle.unref(); // `pi --help` has no session, and must still exit
+    this.endIfSilent(`Python (${program}) has not answered in ${START_SECONDS} s, and was ended. ${advice}`);
   }
 
   /** Puts the process to use: it now keeps Pi alive, and what it prints on stderr is shown. */
@@ -93,6 +95,21 @@ export class Python {
     const timer = setTimeout(() => this.end("Python did not stop in time."), isSettingUp ? 0 : EXIT_GRACE_MS);
     await this.ended;
     clearTimeout(timer);
+  }
+
+  /** Pi waits for Python's start, so that must not hang. A set-up may take longer, but says so on stderr. */
+  private endIfSilent(reason: string) {
+    const { stdout, stderr, pid } = this.child;
+    let isHeard = false;
+    for (const pipe of [stdout, stderr]) pipe.once("data", () => (isHeard = true));
+    this.peer.request(PING).catch(() => {});
+    const judge = () => {
+      if (isHeard || this.peer.closed || !pid) return;
+      this.groups.add(pid); // it may be a wrapper script, whose child hangs
+      this.end(reason);
+    };
+    // If it is Pi that has been busy, the answer is read only after the timer has fired.
+    setTimeout(() => setImmediate(judge), START_SECONDS * 1000).unref();
   }
 
   private handles() {

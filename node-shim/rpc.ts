@@ -5,7 +5,7 @@ import type { Readable, Writable } from "node:stream";
 type Methods = Record<string, (params: any, signal: AbortSignal) => unknown>;
 
 const CANCEL = "$/cancel";
-const PING = "$/ping";
+export const PING = "$/ping";
 const PING_MS = 500;
 const MOST_MISSED_PINGS = 10; // counted, not timed, so that a machine that slept is no silence
 

@@ -2,11 +2,13 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 
 from harness import ROOT
 from harness.compatibility import oldest_pi
+from harness.waiting import eventually, is_gone
 
 
 @pytest.fixture
@@ -45,3 +47,18 @@ def test_a_failure_while_loading_is_told_and_commands_are_refused(project, shim,
     pi.prompt("hello")
     pi.wait_for(lambda record: record["type"] == "agent_end")
     assert project.model.prompts == ["hello"]
+
+
+def test_a_python_that_hangs_is_ended_unless_it_has_said_why(project, shim):
+    source = shim / "python.ts"
+    source.write_text(source.read_text().replace("START_SECONDS = 30", "START_SECONDS = 2"))
+    python = project.write("python", "#!/bin/sh\nsleep 300 &\necho $! > pid\nwait")
+    python.chmod(0o755)
+    project.env["THETA_PYTHON"] = str(python)
+    done = project.print("hello")
+    assert (done.returncode, done.stdout) == (0, "ok\n")
+    assert done.stderr.startswith(f"Theta did not start. Python ({python}) has not answered in 2 s")
+    eventually(lambda: is_gone(int((project.dir / "pid").read_text())))
+
+    python.write_text(f'#!/bin/sh\necho Setting up >&2\nsleep 3\nexec "{sys.executable}" "$@"')
+    assert project.print("hello").stderr == "Setting up\n"
