@@ -26,7 +26,7 @@ class _Event(Struct, tag_field="event"):
     time: Annotated[float, Meta(ge=0, le=1e11)]
 
 
-class Run(_Event, tag="run"):
+class Header(_Event, tag="run"):
     theta: _Path
     cwd: _Path
     roots: list[_Path]
@@ -138,7 +138,7 @@ class Resumed(_Event, tag="resume"):
 
 
 Event = (
-    Run | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
+    Header | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
     | Diffed | Sent | Waited
 )  # fmt: skip
 _DECODER = msgspec.json.Decoder(Event)
@@ -154,12 +154,12 @@ def parse(line: bytes) -> Event:
     return event
 
 
-def parse_header(line: bytes, path: Path) -> Run:
+def parse_header(line: bytes, path: Path) -> Header:
     given = load(line)
     if isinstance(given, dict) and given.get("event") == "run" and given.get("version") not in range(1, VERSION + 1):
         found = json.dumps(given.get("version"))[:20]
         raise JournalError(f"{path} has format version {found}, and this Theta reads up to {VERSION}; update Theta")
-    return _convert(given, Run)
+    return _convert(given, Header)
 
 
 def request_of(kind: str, fields: Fields) -> Request[Any]:

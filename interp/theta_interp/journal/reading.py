@@ -23,7 +23,7 @@ from .writer import JournalError, is_being_written
 
 class Summary(NamedTuple):
     id: str
-    run: events.Run
+    run: events.Header
     state: str  # that of `events.Ended`, or "running" or "crashed"
     updated: float
     end: events.Ended | None
@@ -182,7 +182,7 @@ class Journal:
                     self.steps[event.place].diff_line = line
             case events.Used():
                 self._known(event.place).uses += ((event.name, label_of(event.arguments)),)
-            case events.Run():
+            case events.Header():
                 raise ValueError("it is out of place")
             case events.SourceText():
                 self._sources[event.file] = Source(Path(event.path), event.text)

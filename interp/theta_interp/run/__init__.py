@@ -22,7 +22,7 @@ from .calls import Invocation
 from .compiler import Compiler
 from .deferring import Cleanup
 from .failures import Ending
-from .frame import Run
+from .frame import RunState
 from .parameters import bind_by_name
 
 __all__ = ["Cleanup", "Ending", "Terms", "run", "run_call"]
@@ -68,7 +68,7 @@ async def run_call(spec: CallSpec, place: str, workspace: Workspace, host: Host,
 
 
 async def _start(invocation: Invocation, spec: CallSpec, place: str, host: Host, terms: Terms) -> Ending:
-    run = Run(host, Compiler(), terms.environment, terms.cleanup, terms.in_order)
+    run = RunState(host, Compiler(), terms.environment, terms.cleanup, terms.in_order)
     call = Call(place, invocation.name, Span(invocation.module.source), None, spec, Ledger(spec.budget))
     endings: list[Ending | InterruptionError] = []
     is_over = anyio.Event()

@@ -22,7 +22,7 @@ from ..values import Err, Ok, Result, Value
 from .explaining import describe
 from .failures import Ending, PanicError, call_failed, callee_failed, contained, downgraded, error
 from .foresight import answer_tools
-from .frame import NO_OPTIONS, Frame, Options, Run
+from .frame import NO_OPTIONS, Frame, Options, RunState
 from .operations import member
 from .parameters import bind_in_order, conform, with_defaults
 from .text import joined, show
@@ -63,7 +63,7 @@ class Invocation:
             queue=options.on,
         )
 
-    async def run_here(self, run: Run, call: Call, caller: Frame | None) -> Ending:
+    async def run_here(self, run: RunState, call: Call, caller: Frame | None) -> Ending:
         frame = Frame(run, call, self.params, self.settings, 0, f"{call.place}/" if call.place else "")
         body = self.function or self.module
         if body not in run.answer_tools:

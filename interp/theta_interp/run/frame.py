@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(slots=True)
-class Run:
+class RunState:
     host: Host
     compiler: Compiler
     environment: Environment
@@ -77,7 +77,7 @@ NO_OPTIONS = Options()
 
 @dataclass(slots=True)
 class Frame:
-    run: Run
+    run: RunState
     call: Call
     params: dict[str, Value]
     settings: SessionSettings
