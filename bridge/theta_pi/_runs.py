@@ -103,7 +103,7 @@ class Pi:
         id: str,
         *,
         answer: str | None = None,
-        retry: str | None = None,
+        retry: str | Sequence[str] | None = None,
         redo: bool = False,
         model: str | None = None,
         on_event: OnEvent = None,
@@ -115,7 +115,7 @@ class Pi:
         id: str,
         *,
         answer: str | None = None,
-        retry: str | None = None,
+        retry: str | Sequence[str] | None = None,
         redo: bool = False,
         model: str | None = None,
         on_event: OnEvent = None,
@@ -200,7 +200,7 @@ def resume(
     id: str,
     *,
     answer: str | None = None,
-    retry: str | None = None,
+    retry: str | Sequence[str] | None = None,
     redo: bool = False,
     cwd: StrPath | None = None,
     model: str | None = None,
@@ -216,7 +216,7 @@ async def resume_async(
     id: str,
     *,
     answer: str | None = None,
-    retry: str | None = None,
+    retry: str | Sequence[str] | None = None,
     redo: bool = False,
     cwd: StrPath | None = None,
     model: str | None = None,
@@ -254,9 +254,10 @@ def _folder_of(run_id: str) -> str:
 
 
 def _resumption(
-    id: str, answer: str | None, retry: str | None, redo: bool, model: str | None
+    id: str, answer: str | None, retry: str | Sequence[str] | None, redo: bool, model: str | None
 ) -> messages.ResumeRequest:
-    return messages.ResumeRequest(id=id, answer=answer, retry=[retry] if retry else [], redo=redo, model=model)
+    choices = [retry] if retry and isinstance(retry, str) else list(retry or ())
+    return messages.ResumeRequest(id=id, answer=answer, retry=choices, redo=redo, model=model)
 
 
 def _event(event: messages.Event) -> Event:

@@ -158,3 +158,10 @@ def test_a_run_whose_pi_dies_keeps_its_id(here, pi):
 
     outcome = pi.run("job.theta", on_event=kill_pi)
     assert outcome.state == "failed" and list(here.agent_dir.glob(f"theta-runs/{outcome.id}.jsonl"))
+
+
+def test_an_argument_of_the_wrong_type_leaves_pi_to_the_other_runs(here, pi):
+    path = write(here, "1")
+    with pytest.raises(ThetaError, match=r"wrong type: .*answer"):
+        pi.resume("any", answer=True)
+    assert pi.run(path).value == 1

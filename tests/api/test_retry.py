@@ -2,11 +2,12 @@
 
 import re
 import signal
+import subprocess
 from collections import Counter
 
 import pytest
 
-from api.support import start, theta, write
+from api.support import THETA, start, theta, write
 from harness.model import Reply, call
 from harness.waiting import eventually
 from theta_pi import ThetaError
@@ -132,3 +133,52 @@ def test_one_resume_is_enough_after_failed_lanes_and_ctrl_c(here):
     assert process.returncode == 130
     assert theta(*re.search("To continue: theta (.*)", report)[1].split())[:2] == (0, "beginabc\n")
     assert Counter(here.model.prompts) == {"begin": 1, "check a": 2, "check b": 1, "check c": 2, "report beginabc": 1}
+
+
+@pytest.mark.parametrize("choice", ["1", "changed"])
+def test_an_answer_is_refused_if_its_question_would_come_again(here, pi, choice):
+    body = '@`draft`?\nask_human({ question: "Ship?" })?'
+    write(here, body, "tools: ask_human")
+    waiting = pi.run("job.theta")
+    write(here, body if choice == "1" else body.replace("draft", "redraft"), "tools: ask_human")
+    with pytest.raises(ThetaError, match="Leave the answer out"):
+        pi.resume(waiting.id, retry=choice, answer="yes")
+    assert pi.resume(waiting.id, retry=[choice]).question == "Ship?"
+    assert (pi.resume(waiting.id, answer="yes").value, len(here.model.requests)) == ("yes", 2)
+
+
+def test_an_answer_goes_with_the_retry_of_another_lane(here, pi):
+    body = """
+        subagent fn work(): string { @`work`? }
+        par for n in [0, 1] { n == 0 ? work()? : ask_human({ question: "Ship?" })? }
+    """
+    write(here, body, "tools: ask_human")
+    here.model.on("work", BROKEN, "done")
+    waiting = pi.run("job.theta")
+    assert pi.resume(waiting.id, retry="failed", answer="yes").value == [{"Ok": "done"}, {"Ok": "yes"}]
+
+
+def test_failed_lanes_say_why_and_the_advice_works_from_any_folder(here, monkeypatch):
+    lanes = "subagent fn check(n: integer): string { @`check`? }\n(par for n in [0, 1, 2] max 1 { check(n)? }).length"
+    write(here, lanes, "budget: { requests: 1 }")
+    log = theta("run", "job.theta", "--quiet")[2]
+    advice, cause = log.splitlines()
+    assert advice.startswith("2 of 3 lanes failed. Once the budget is raised, this runs them again: theta resume")
+    assert re.match("The first, at 1/1: .*budget", cause)
+
+    write(here, lanes, "budget: { requests: 3 }")
+    monkeypatch.chdir(here.home)
+    refusal = theta(*advice.split(": theta ")[1].split())[2]
+    script = refusal.split("in a shell: ")[1].strip().replace("theta resume", f"{THETA} resume")
+    assert subprocess.run(script, shell=True, capture_output=True, text=True).stdout == "3\n"
+    assert len(here.model.requests) == 3
+
+
+def test_a_run_that_is_stopped_counts_its_unfinished_lanes_too(here):
+    write(here, LANES.replace('"c"] {', '"c", "d"] max 1 {'))
+    here.model.on("check a", BROKEN)
+    here.model.on("check c", Reply(delay=120))
+    process = start(here, "run", "job.theta")
+    eventually(lambda: "check c" in here.model.prompts)
+    process.send_signal(signal.SIGINT)
+    assert "1 of 4 lanes failed." in process.communicate(timeout=60)[1]

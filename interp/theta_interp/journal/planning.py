@@ -59,6 +59,11 @@ async def plan(
     planner.rehearsal.raise_if_changed()
 
     result = planner.conclude()
+    if result.answered and not (result.answered.place in journal.steps and result.answered.outcome):
+        raise JournalError(
+            "what led to the question runs again, so your answer might not fit. Nothing was done. "
+            "Leave the answer out, and give it when the question comes again"
+        )
     result.kept = _tally(journal)
     result.repeated = Tally(max(0, before.steps - result.kept.steps), before.usage - result.kept.usage)
     return result

@@ -58,10 +58,10 @@ def _gave_no_valid_answer(turn: Step) -> bool:
     return False
 
 
-def has_failed_lanes(holder: Step) -> bool:
+def failed_lanes(holder: Step) -> list[Step]:
     """Those beneath a turn or an expired timeout do not count, since its outcome stands for them."""
     steps = holder.walk(lambda step: step.kind in HOLDERS and not step.is_closed)
-    return any(step.kind == "lane" and step.failure for step in steps)
+    return sorted((step for step in steps if step.kind == "lane" and step.failure), key=lambda step: step.position)
 
 
 def causes_of(failed: Iterable[Step]) -> tuple[list[Step], list[Step]]:

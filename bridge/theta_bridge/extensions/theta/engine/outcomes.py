@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from theta_interp.diagnostics import count, listing
 from theta_interp.host import InterruptionError, SuspensionError
 from theta_interp.journal.writer import JournalError
+from theta_interp.report import one_line
 from theta_interp.run import Ending
 from theta_interp.run.explaining import describe_failure, is_cancellation
 from theta_interp.run.failures import PanicError, too_deep
@@ -19,7 +20,11 @@ from theta_interp.values import Err, Ok
 from ....messages import RunOutcome
 
 if TYPE_CHECKING:
+    from theta_interp.journal.steps import Step
+
     from .running import Run
+
+_MOST_CAUSE_CHARACTERS = 300
 
 
 def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path) -> RunOutcome:
@@ -77,16 +82,23 @@ def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | 
     if outcome.state == "finished" and not outcome.failed_lanes:
         return lines
     from theta_interp.journal.reading import read
-    from theta_interp.journal.retrying import has_failed_lanes, last_failures
+    from theta_interp.journal.retrying import failed_lanes, last_failures
 
     with suppress(JournalError), read(run.writer.path, is_ours=True) as journal:
         failures = last_failures(journal.root) if outcome.state == "failed" else []
-        if any(step.kind == "turn" and step.outcome.ending == "refused" for step in failures):
+        if any(map(_is_over_budget, failures)):
             return [*lines, f"Once the budget is raised, this continues: {resume}"]
         if failures:
             return [*lines, f"To continue: {resume}"]
-        if outcome.failed_lanes and has_failed_lanes(journal.root):
-            return [f"{lanes} To run them again: {resume} --retry failed"]
+        if outcome.failed_lanes and (failed := failed_lanes(journal.root)):
+            is_spent = any(_is_over_budget(step) for lane in failed for step in last_failures(lane))
+            advice = "Once the budget is raised, this runs them again" if is_spent else "To run them again"
+            first = f"The first, at {failed[0].place}: {one_line(failed[0].failure or '', _MOST_CAUSE_CHARACTERS)}"
+            return [f"{lanes} {advice}: {resume} --retry failed", first]
     if isinstance(ending, PanicError):
         lines.append(f"Once the theta is mended, this keeps the finished steps: {resume}")
     return lines
+
+
+def _is_over_budget(step: Step) -> bool:
+    return step.kind == "turn" and step.outcome.ending == "refused"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.planning import Plan, Tally, open_questions, plan
 from theta_interp.journal.reading import Journal, read, resumable, summarize
 from theta_interp.journal.resuming import ResumingHost
-from theta_interp.journal.retrying import has_failed_lanes
+from theta_interp.journal.retrying import failed_lanes
 from theta_interp.journal.steps import Step
 from theta_interp.journal.writer import JournalError, JournalWriter
 from theta_interp.report import one_line
@@ -62,7 +63,9 @@ def _admit(run: Run, journal: Journal, request: ResumeRequest) -> None:
     # A program that a model wrote must stay under the guards of the project where it was approved.
     needs_its_folder = run.conditions.is_delegated or not run.conditions.is_isolated
     if needs_its_folder and real_path(Path(journal.run.cwd)) != real_path(session.cwd):
-        raise JournalError(f"run {journal.id} belongs to {journal.run.cwd}; start Pi there")
+        command = f"cd {shlex.quote(journal.run.cwd)} && theta resume {journal.id}"
+        command += "".join(f" --retry {shlex.quote(each)}" for each in request.retry)
+        raise JournalError(f"run {journal.id} belongs to {journal.run.cwd}; start Pi there, or in a shell: {command}")
     is_projects = theta.is_relative_to(real_path(session.cwd / ".pi"))
     if is_projects and session.trust == "no" and theta.parent not in map(real_path, run.loader.discovery.roots):
         raise JournalError(f"/{run.name} is this project's own, and the project is not trusted; see Pi's --approve")
@@ -122,7 +125,7 @@ def _why_stuck(journal: Journal, command: str) -> str:
     if journal.state == "finished":
         return f"run {journal.id} has finished, and has no such step to try again"
     ending = journal.end.text if journal.end else ""
-    if has_failed_lanes(journal.root):
+    if failed_lanes(journal.root):
         ending += f"\nTo run its failed lanes again: {command} --retry failed"
     return f"run {journal.id} has no step to try again, and would fail again. It ended with:\n{ending}"
 

@@ -46,7 +46,7 @@ class Status:
         self.subagents: dict[Call, Subagent] = {}  # those that are running
         self.ended: Counter[str] = Counter()  # of the subagents
         self.loops: dict[str, Lanes] = {}  # those that are under way, by place
-        self.lanes: Counter[str] = Counter()  # all that are "done" or have "failed"
+        self.lanes: Counter[str] = Counter()  # all that are "done", have "failed" or were left "unfinished"
         self.progress: dict[str, Fields] = {}  # the latest report of each scope
         self.waits: dict[str, str] = {}  # for each provider that is being waited for, why and until when
 
@@ -77,7 +77,7 @@ class Status:
             loop.failed += 1
             self.lanes["failed"] += 1
         if not loop.running and (is_ok is None or not loop.waiting):
-            del self.loops[place]
+            self.lanes["unfinished"] += self.loops.pop(place).waiting
 
     def note(self, call: Call, doing: str, span: Span) -> None:
         speaker, self.doing = call.speaker, one_line(doing, 200)

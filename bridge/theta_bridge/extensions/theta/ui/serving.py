@@ -35,7 +35,12 @@ class _Remote(Client):
     def watch(self, run: Run) -> None:
         self._run = run
 
-    async def run(self, engine: Engine, request: RunRequest | ResumeRequest | WorkRequest) -> None:
+    async def run(self, engine: Engine, given: object) -> None:
+        try:
+            request = msgspec.convert(given, RunRequest | ResumeRequest | WorkRequest)
+        except msgspec.ValidationError as error:  # `theta_pi` passes on what a script gives it
+            text = f"an argument has the wrong type: {error}"
+            return self.send("outcome", RunOutcome(name="", state="refused", text=text))
         with self._scope:
             try:
                 self.send("outcome", _readable(await engine.run(request, self)))
@@ -73,7 +78,7 @@ async def serve(pi: Pi, engine: Engine, text: str) -> None:
                 await stream.send(line)
 
     async def answer(number: int, message: dict[str, Any]) -> None:
-        await clients[number].run(engine, msgspec.convert(message["request"], RunRequest | ResumeRequest | WorkRequest))
+        await clients[number].run(engine, message["request"])
         del clients[number]
 
     def sender(number: int) -> Callable[[str, object], None]:
