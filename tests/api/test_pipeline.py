@@ -3,6 +3,9 @@
 import json
 import os
 import shlex
+import subprocess
+
+import pytest
 
 from api.support import THETA, theta, write
 from harness.model import Reply
@@ -80,3 +83,37 @@ def test_the_value_keeps_its_accents_under_an_ascii_locale(here, monkeypatch):
         monkeypatch.setenv(name, value)
     write(here, '"Zoë " + name', "params:\n  name: string")
     assert theta("run", "job.theta", "--stdin", "name", stdin="Müller".encode())[:2] == (0, "Zoë Müller\n")
+
+
+def test_a_setting_that_is_ignored_gets_a_warning(here):
+    write(here, "1", "buget: { requests: 1 }\nbudget: { request: 1 }\npatience: 6h")
+    status, output, log = theta("run", "job.theta")
+    assert (status, output, log.count("warning[")) == (0, "1\n", 3)
+    assert all(f"job.theta:{line}:" in log for line in (3, 4, 5))
+    here.write("cases.yaml", "- expected: 1\n- expected: 2")
+    assert theta("eval", "job.theta", "cases.yaml")[2].count("warning[") == 3
+
+
+def test_a_page_never_takes_the_place_of_another_file(here):
+    source = write(here, "1").read_text()
+    here.write("cases.yaml", "- expected: 1")
+    run = json.loads(theta("run", "job.theta", "--format", "json")[1])["id"]
+    assert "would write over job.theta" in theta("trace", "--html", "job.theta")[2]
+    assert "would write over cases.yaml" in theta("eval", "job.theta", "cases.yaml", "--html", "cases.yaml")[2]
+    assert (here.dir / "job.theta").read_text() == source
+    assert f"theta trace {run} --html page.html" in theta("trace", "--html", run)[2]
+    assert [theta("trace", "--html", "page")[0] for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no /dev/full")
+def test_a_full_disk_and_a_deleted_folder_are_named(here):
+    def shell(script):
+        done = subprocess.run(["sh", "-c", script, THETA], capture_output=True, text=True)
+        return done.returncode, done.stderr
+
+    write(here, "1")
+    status, log = shell('"$0" run job.theta > /dev/full')
+    assert status == 1 and log.startswith("theta: no space left on device\n") and "theta trace " in log
+    assert shell('"$0" runs > /dev/full') == (1, "theta: no space left on device\n")
+    gone = shell('mkdir gone && cd gone && rmdir ../gone && "$0" runs')
+    assert gone == (1, "theta: the current folder has been deleted; `cd` to another\n")

@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from theta_interp.report import harmless
+from theta_interp.source import reason_of
 
 from .failure import CommandError
 
@@ -47,6 +48,7 @@ def main() -> int:
     # Only a parser without subcommands takes options between its other arguments.
     arguments = command.parse_intermixed_args(sys.argv[2:]) if name in sys.argv[1:2] else parser.parse_args()
     try:
+        _check_folder()
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except CommandError as error:
@@ -55,8 +57,13 @@ def main() -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 141
+    except OSError as error:  # such as a full disk, which is no fault in Theta
+        what = f"{error.filename}: " if error.filename else ""
+        print(f"theta: {harmless(what)}{reason_of(error)}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        _drop_output()
+        return 1
     except Exception as error:
         if os.environ.get("THETA_DEBUG"):
             raise
@@ -64,3 +71,18 @@ def main() -> int:
         print("This is a fault in Theta. Set THETA_DEBUG=1 for the details to report.", file=sys.stderr)
         return 70
     return status
+
+
+def _check_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise CommandError("the current folder has been deleted; `cd` to another") from None
+
+
+def _drop_output() -> None:
+    """What stdout cannot take would be tried again at exit, and fail with a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -106,11 +106,16 @@ def _detach(request: RunRequest | ResumeRequest, arguments: argparse.Namespace) 
 
 
 def _print(outcome: RunOutcome, format_: str) -> None:
-    if format_ == "json":
-        print(json.dumps(outcome.summary()))
-    else:
-        for text in outcome.output:
-            _write_out(text)
+    try:
+        if format_ == "json":
+            print(json.dumps(outcome.summary()), flush=True)
+        else:
+            for text in outcome.output:
+                _write_out(text)
+    except OSError as error:
+        if outcome.id:
+            error.add_note(f"The output could not be written. To see the run: theta trace {outcome.id}")
+        raise
     if outcome.report:
         print(harmless(outcome.report), file=sys.stderr)
 

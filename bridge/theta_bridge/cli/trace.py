@@ -6,21 +6,19 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 from theta_interp.effects import Fields
 from theta_interp.journal.reading import Journal
 from theta_interp.journal.trace import trace_of
 from theta_interp.report import printable
-from theta_interp.source import reason_of
 
 from ..messages import exit_status
-from . import trace_text
+from . import pages, trace_text
 from .failure import CommandError
 from .following import Follower, wait_for_end
 from .journals import opened_run
@@ -41,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.html:
+        _check_page(arguments.html, arguments.id)
     is_plain_tree = arguments.format == "text" and not (arguments.html or arguments.failed or arguments.search)
     with opened_run(arguments.id) as journal:
         if arguments.follow and is_plain_tree and journal.state == "running":
@@ -62,7 +62,8 @@ def _show(journal: Journal, arguments: argparse.Namespace) -> None:
     if not keeps_texts:
         trace["steps"] = [step | {"texts": []} for step in trace["steps"]]
     if arguments.html:
-        _write_page(trace, arguments.html)
+        pages.write(arguments.html, page_of(trace))
+        print(f"Wrote {printable(str(arguments.html))}.")
     elif is_json:
         print(json.dumps(trace, indent=2))
     else:
@@ -96,13 +97,10 @@ def _follow(journal: Journal, with_texts: bool) -> None:
     _print(["", trace_text.heading(trace, paint), *trace_text.outcome(trace)])
 
 
-def _write_page(trace: Fields, path: Path) -> None:
-    try:  # it holds what the journal holds, so it is as private
-        with open(path, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
-            file.write(page_of(trace))
-    except OSError as error:
-        raise CommandError(f"{path} cannot be written: {reason_of(error)}") from None
-    print(f"Wrote {printable(str(path))}.")
+def _check_page(path: Path, run_id: str | None) -> None:
+    if not run_id and re.fullmatch("[0-9a-f]{10}", str(path)):
+        raise CommandError(f"--html takes the name of a file: theta trace {path} --html page.html")
+    pages.check_place(path)
 
 
 def _print_tree(trace: Fields) -> None:

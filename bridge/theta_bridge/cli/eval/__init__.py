@@ -22,6 +22,7 @@ from theta_interp.source import PROGRAM_SUFFIXES, reason_of
 
 from ...client import PiProcess, PiProcessError
 from ...messages import Conditions
+from .. import pages
 from ..failure import CommandError
 from ..running import started_pi
 from ..terminal import paint_for
@@ -29,7 +30,7 @@ from . import store
 from .cases import Case, read_cases, refuse
 from .checkouts import Checkouts, head_commit
 from .options import MOST_RUNS, add_arguments
-from .page import write_page
+from .page import page_of
 from .progress import Progress
 from .report import Report, report_on
 from .runner import Runner
@@ -74,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
     for note in (*runner.warnings, *_notes(trials, runner.why_stopped, arguments), *shortfalls):
         print(harmless(note), file=sys.stderr)
     if arguments.html and report.variants:
-        write_page(arguments.html, report)
+        pages.write(arguments.html, page_of(report))
     if signals and not report.complete:
         return 128 + signals[0]
     return int(bool(shortfalls) or not report.complete)
@@ -86,8 +87,8 @@ def _check_paths(arguments: argparse.Namespace) -> None:
     for file in filter(None, [*arguments.files, arguments.judge]):
         if file.suffix not in PROGRAM_SUFFIXES or not os.path.isfile(file):
             raise CommandError(f"{file} is not a .theta file" if os.path.exists(file) else f"there is no file {file}")
-    if arguments.html and not os.path.isdir(arguments.html.parent):
-        raise CommandError(f"{arguments.html} cannot be written: there is no folder {arguments.html.parent}")
+    if arguments.html:
+        pages.check_place(arguments.html)
 
 
 def _load(

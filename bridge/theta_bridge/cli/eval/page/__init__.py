@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
@@ -20,25 +18,14 @@ from theta_interp.journal.reading import read
 from theta_interp.journal.trace import trace_of
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import one_line
-from theta_interp.source import reason_of
 
-from ...failure import CommandError
 from ...trace_page import page_of as trace_page_of
 from ..report import CaseReport, Report, RunReport
 from ..text import conclusions, heading, runs_by_case, summary_rows, what_it_gave
 from .plot import plot_of
 
 
-def write_page(path: Path, report: Report) -> None:
-    page = _page_of(report)
-    try:  # it holds what the journals hold, so it is as private
-        with open(path, "w", encoding="utf-8", errors="replace", opener=partial(os.open, mode=0o600)) as file:
-            file.write(page)
-    except OSError as error:
-        raise CommandError(f"{path} cannot be written: {reason_of(error)}") from None
-
-
-def _page_of(report: Report) -> str:
+def page_of(report: Report) -> str:
     page, style, script = (files(__name__).joinpath(f"page.{end}").read_text("utf-8") for end in ("html", "css", "js"))
     # One copy of the trace's page serves every run. Its frame is under this page's policy too.
     viewer = trace_page_of({"trace": "here"})

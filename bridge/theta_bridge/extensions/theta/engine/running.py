@@ -12,6 +12,7 @@ import anyio
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from theta_interp import codes
 from theta_interp.check.model import Module
 from theta_interp.diagnostics import listing
 from theta_interp.host import Host, InterruptionError
@@ -41,6 +42,7 @@ from .trees import RunTrees
 from .turns import Throttle
 
 _MOST_KEPT_CHARACTERS = 20_000  # of the text with which a run ends
+_OF_IGNORED_SETTINGS = (codes.UNKNOWN_FRONTMATTER_FIELD.name, codes.FRONTMATTER_VALUE_OUT_OF_RANGE.name)
 
 
 class RefusalError(Exception):
@@ -104,6 +106,10 @@ class Run:
             listed = (tool for module in program.module.reachable(invokes=True) for tool in module.tools())
             if beyond := {tool.real_name for tool in listed if tool.kind != "theta"} - {*self.conditions.tools}:
                 raise RefusalError(f"theta /{self.name} may not use {listing(sorted(beyond))} here")
+        if not self.pi.session.has_ui:  # a UI has shown them. A misspelt `budget` must not pass in silence.
+            for problem in program.problems:
+                if problem.code in _OF_IGNORED_SETTINGS:
+                    self.client.hear(Event("warning", render(problem, self.pi.session.cwd)))
         return program, program.module
 
     def new_host(self, program: Program, answers: Sequence[JsonObject] = ()) -> tuple[PiHost, Throttle]:
