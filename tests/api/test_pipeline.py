@@ -115,5 +115,7 @@ def test_a_full_disk_and_a_deleted_folder_are_named(here):
     status, log = shell('"$0" run job.theta > /dev/full')
     assert status == 1 and log.startswith("theta: no space left on device\n") and "theta trace " in log
     assert shell('"$0" runs > /dev/full') == (1, "theta: no space left on device\n")
-    gone = shell('mkdir gone && cd gone && rmdir ../gone && "$0" runs')
-    assert gone == (1, "theta: the current folder has been deleted; `cd` to another\n")
+    status, log = shell('mkdir gone && cd gone && rmdir ../gone && "$0" runs')
+    # Where Python's path has a space, the launcher is a shell script, and that shell complains first.
+    ours = [line for line in log.splitlines() if "getcwd" not in line]
+    assert (status, ours) == (1, ["theta: the current folder has been deleted; `cd` to another"])

@@ -1,6 +1,7 @@
 """`--retry`, and the advice with which a run ends, in real Pi."""
 
 import re
+import shlex
 import signal
 import subprocess
 from collections import Counter
@@ -169,7 +170,7 @@ def test_failed_lanes_say_why_and_the_advice_works_from_any_folder(here, monkeyp
     write(here, lanes, "budget: { requests: 3 }")
     monkeypatch.chdir(here.home)
     refusal = theta(*advice.split(": theta ")[1].split())[2]
-    script = refusal.split("in a shell: ")[1].strip().replace("theta resume", f"{THETA} resume")
+    script = refusal.split("in a shell: ")[1].strip().replace("theta resume", f"{shlex.quote(THETA)} resume")
     assert subprocess.run(script, shell=True, capture_output=True, text=True).stdout == "3\n"
     assert len(here.model.requests) == 3
 
