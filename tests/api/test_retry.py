@@ -127,7 +127,8 @@ def test_one_resume_is_enough_after_failed_lanes_and_ctrl_c(here):
     here.model.on("check c", Reply(delay=120), echo)
     here.model.on("", echo)
     process = start(here, "run", "job.theta")
-    eventually(lambda: sum(path.read_text().count('"return"') for path in here.agent_dir.rglob("*.jsonl")) == 4)
+    journals = here.agent_dir / "theta-runs"
+    eventually(lambda: sum(path.read_text().count('"return"') for path in journals.glob("*.jsonl")) == 4)
     eventually(lambda: "check c" in here.model.prompts)
     process.send_signal(signal.SIGINT)
     report = process.communicate(timeout=60)[1]

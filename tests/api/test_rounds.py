@@ -112,7 +112,7 @@ def test_consent_is_only_for_the_changing_call_that_was_under_way(here):
     both = Reply(calls=[("bash", {"command": slow}), ("bash", {"command": "echo quick >> log; echo was-quick"})])
     here.model.on("work", call("bash", command="echo first >> log"), both, hold := Hold(), "done")
     process = start(here, "run", "job.theta")
-    eventually(lambda: any("was-quick\\n" in path.read_text() for path in here.agent_dir.rglob("*.jsonl")))
+    eventually(lambda: any("was-quick\\n" in path.read_text() for path in here.agent_dir.glob("theta-runs/*.jsonl")))
     kill_tree(process.pid)
     here.write("go", "")
     status, _, refusal = theta("resume")
