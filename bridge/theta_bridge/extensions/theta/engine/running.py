@@ -125,7 +125,7 @@ class Run:
 
     def _tell_of_wait(self, wait: str) -> None:
         if self.writer:
-            self.writer.note("wait", text="; ".join(self.status.waits.values()))
+            self.writer.note("wait", text=self.status.wait)
         if wait and self.client.wants_steps:  # it has no card, and would seem to hang
             self.client.hear(Event("note", f"theta /{self.name} is {wait}"))
 

@@ -50,6 +50,11 @@ class Status:
         self.progress: dict[str, Fields] = {}  # the latest report of each scope
         self.waits: dict[str, str] = {}  # for each provider that is being waited for, why and until when
 
+    @property
+    def wait(self) -> str:
+        """All the waits in one line, or "" if there is none."""
+        return "; ".join(self.waits.values())
+
     def begin(self, call: Call) -> None:
         self.root = self.root or call
         if call.parent is self.root:

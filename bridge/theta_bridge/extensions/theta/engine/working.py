@@ -137,7 +137,7 @@ class Worker(Run):
         attempt.pulse = lambda: Pulse(
             attempt=attempt.number,
             usage=usage(),
-            doing="; ".join(run.status.waits.values()) or run.status.doing,
+            doing=run.status.wait or run.status.doing,
             allowed=allowance.allowed,
             asks=allowance.asks,
         )
