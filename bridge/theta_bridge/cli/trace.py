@@ -6,7 +6,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 import shutil
 import sys
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from theta_interp.effects import Fields
 from theta_interp.journal.reading import Journal
+from theta_interp.journal.store import RUN_ID
 from theta_interp.journal.trace import trace_of
 from theta_interp.report import printable
 
@@ -98,7 +98,7 @@ def _follow(journal: Journal, with_texts: bool) -> None:
 
 
 def _check_page(path: Path, run_id: str | None) -> None:
-    if not run_id and re.fullmatch("[0-9a-f]{10}", str(path)):
+    if not run_id and RUN_ID.fullmatch(str(path)):
         raise CommandError(f"--html takes the name of a file: theta trace {path} --html page.html")
     pages.check_place(path)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,8 @@ from .writer import VERSION, JournalError, JournalWriter
 
 KEPT_DAYS = 30
 _DAY = 24 * 60 * 60
+_ID_BYTES = 5
+RUN_ID = re.compile("[0-9a-f]{2}" * _ID_BYTES)
 
 
 class Store:
@@ -33,7 +36,7 @@ class Store:
         session: str = "",
         terms: Mapping[str, object] | None = None,
     ) -> JournalWriter:
-        writer = JournalWriter(self._folder / f"{os.urandom(5).hex()}.jsonl", is_new=True)
+        writer = JournalWriter(self._folder / f"{os.urandom(_ID_BYTES).hex()}.jsonl", is_new=True)
         places = {"theta": str(theta), "cwd": str(cwd), "roots": [str(root) for root in roots]}
         try:
             writer.write("run", version=VERSION, **places, arguments=arguments, session=session, terms=terms or {})
