@@ -1,4 +1,4 @@
-"""Orders for a run that is under way, from any process of its owner. engine/listening.py is the other end.
+"""Orders for a run that is under way, from any process of its owner. engine/control_channel.py is the other end.
 
 They go through a named pipe beside the journal, and each is answered through a pipe of its own. A socket would do with
 one, but its path may be only about 100 bytes long.

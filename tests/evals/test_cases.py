@@ -1,8 +1,8 @@
 import pytest
 
-from theta_bridge.cli.eval.cases import read_cases
-from theta_bridge.cli.eval.scoring import matches, verdict_in
 from theta_bridge.cli.failure import CommandError
+from theta_bridge.evals.cases import read_cases
+from theta_bridge.evals.scoring import matches, verdict_in
 
 LINES = '{"name": "café", "arguments": {"a": "no\u2028"}, "expected": null}\n\n{"arguments": {"a": 1.5}}\n'
 YAML = '- {name: café, arguments: {a: "no\\u2028"}, expected: null}\n\n- arguments:\n    a: 1.5\n'

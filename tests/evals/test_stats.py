@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from theta_bridge.cli.eval.stats import adjusted, differences, interval, p_value
+from theta_bridge.evals.stats import adjusted, differences, interval, p_value
 
 
 @pytest.mark.parametrize(

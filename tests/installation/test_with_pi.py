@@ -96,7 +96,7 @@ def test_an_npm_tarball(person, source):
         shutil.move(source / packed["filename"], tarball)
         return [file["path"] for file in packed["files"]]
 
-    assert not [path for path in pack() if path.startswith((".venv", "tests", "harness")) or "__pycache__" in path]
+    assert not [path for path in pack() if path.startswith((".venv", "tests")) or "__pycache__" in path]
     name = f"npm:pi-theta-py@file:{tarball}"
     person.run("pi", "install", name)
     installed = person.agent_dir / "npm/node_modules/pi-theta-py"

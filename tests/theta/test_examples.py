@@ -22,7 +22,7 @@ def edit(fix):
 
 
 def test_the_demo():
-    done = subprocess.run([sys.executable, "-m", "harness.demo"], cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-m", "harness.demo"], cwd=ROOT / "tests", capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert "come from a script" in done.stdout
     assert done.stdout.endswith("The tests pass.\n")

@@ -6,7 +6,7 @@ from harness import ROOT
 from harness.cluster import git
 from harness.demo import FIXES, TESTS
 from harness.model import answer, call
-from theta_bridge.trees.git import without_credentials
+from theta_bridge.worktrees.git import without_credentials
 
 
 def test_a_folder_goes_there_and_its_changes_come_back(project, cluster):

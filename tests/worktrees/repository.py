@@ -5,8 +5,8 @@ from pathlib import Path
 
 import anyio
 
-from theta_bridge.trees import Trees
-from theta_bridge.trees.local import run_locally
+from theta_bridge.worktrees import Trees
+from theta_bridge.worktrees.local import run_locally
 from theta_interp.effects.trees import Merge, Worktree
 
 

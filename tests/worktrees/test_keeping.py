@@ -7,8 +7,8 @@ import shutil
 import anyio
 import pytest
 
-from theta_bridge.trees import TreeError
-from theta_bridge.trees.local import run_locally
+from theta_bridge.worktrees import TreeError
+from theta_bridge.worktrees.local import run_locally
 from theta_interp.effects.trees import Merge
 from worktrees.repository import Run, branches, commit, git, put, start
 

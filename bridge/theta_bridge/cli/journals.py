@@ -36,7 +36,7 @@ def _find(store: Store, given: str) -> Path:
     try:
         return store.find(given)
     except JournalError:
-        from .eval.store import journal_of  # slow to import
+        from ..evals.store import journal_of  # slow to import
 
         if path := journal_of(given):
             return path

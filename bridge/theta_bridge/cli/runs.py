@@ -18,8 +18,8 @@ from theta_interp.report import harmless, printable
 from theta_interp.source import reason_of
 
 from ..orders import pipe_of
-from ..trees import Leftover, TreeError, Trees
-from ..trees.local import run_locally
+from ..worktrees import Leftover, TreeError, Trees
+from ..worktrees.local import run_locally
 from .failure import CommandError
 from .journals import opened_store
 from .terminal import paint_for

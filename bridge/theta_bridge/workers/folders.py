@@ -20,8 +20,8 @@ import anyio
 from theta_interp.effects.tools import Output
 
 from ..pi import Pi
-from ..trees.gated import run_gated
-from ..trees.git import Git, Process, TreeError, branch_name, some_of, without_credentials
+from ..worktrees.gated import run_gated
+from ..worktrees.git import Git, Process, TreeError, branch_name, some_of, without_credentials
 from .protocol import Snapshot, refs_of
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import anyio
 
+from theta_bridge.messages import RunRequest
 from theta_interp.diagnostics import count
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.planning import open_questions
@@ -21,7 +22,6 @@ from theta_interp.testing.portable import Paths
 from theta_interp.testing.replay import reworded
 from theta_interp.testing.transcribe import transcribe
 
-from ...messages import RunRequest
 from ..failure import CommandError
 from ..journals import opened_run
 from ..running import started_pi

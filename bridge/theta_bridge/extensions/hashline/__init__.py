@@ -1,6 +1,6 @@
 """`read`, `grep` and `edit` that name lines by anchor, in place of Pi's own. docs/hashline.md has the protocol."""
 
-from ...pi import Pi
+from theta_bridge.pi import Pi
 
 
 async def setup(pi: Pi) -> None:

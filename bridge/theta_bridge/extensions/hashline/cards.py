@@ -6,8 +6,8 @@ import re
 from textwrap import wrap
 from typing import NamedTuple
 
-from ...pi.pictures import Line, Picture, lines_of, styled
-from ...pi.tools import Card, ToolResult
+from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
+from theta_bridge.pi.tools import Card, ToolResult
 
 _HEADER = re.compile(r"@file (.*)#[\w-]{8}")
 _ROW = re.compile(r"(>> |   |)([0-9]+)#[a-z]{3}\|(.*)")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from ...pi import Pi
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+
 from . import cards
 from .edit import edit
 from .grep import DEFAULT_LIMIT, grep

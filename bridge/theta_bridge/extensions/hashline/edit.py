@@ -11,9 +11,10 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from ...pi import Pi, PiError
-from ...pi.link import JsonObject
-from ...pi.tools import ToolCall, ToolResult
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.link import JsonObject
+from theta_bridge.pi.tools import ToolCall, ToolResult
+
 from . import files, ranges
 from .labels import Snapshot, tag_of
 from .ranges import READ_AGAIN, Range

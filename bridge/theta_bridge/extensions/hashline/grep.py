@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 
 from anyio import to_thread
 
-from ...pi import Pi, PiError
-from ...pi.link import JsonObject
-from ...pi.tools import ToolCall, ToolResult
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.link import JsonObject
+from theta_bridge.pi.tools import ToolCall, ToolResult
+
 from . import files
 from .labels import Snapshot
 from .rows import MAX_SIZE, Page, header, shorten, size_of

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...pi import PiError
-from ...pi.link import JsonObject
+from theta_bridge.pi import PiError
+from theta_bridge.pi.link import JsonObject
+
 from .labels import BOM, Snapshot, ending_of, well_formed, without_ending
 from .rows import SHORTENED, shorten
 

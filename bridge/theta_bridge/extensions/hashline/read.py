@@ -7,8 +7,9 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from ...pi import Pi, PiError
-from ...pi.tools import ToolCall, ToolResult
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.tools import ToolCall, ToolResult
+
 from . import files
 from .labels import Snapshot, without_ending
 from .rows import MAX_BYTES, MAX_SIZE, Page, header, shorten, size_of

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...pi.link import JsonObject
+from theta_bridge.pi.link import JsonObject
+
 from .labels import Snapshot
 
 MAX_LINES = 2000

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ...pi import Pi
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+
 from .declarations import DESCRIPTIONS, add_edit, add_grep, add_read
 
 _ADD = {"read": add_read, "grep": add_grep, "edit": add_edit}

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from ...pi import Pi
+from theta_bridge.pi import Pi
+
 from . import cards
 from .declarations import STARTERS, TOOLS, default_tools
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ...pi.pictures import Line, Picture, lines_of, styled
-from ...pi.tools import Card, ToolResult
+from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
+from theta_bridge.pi.tools import Card, ToolResult
+
 from .words import cut
 
 _MARKS = {"success": ("✓", "success"), "warning": ("!", "warning"), "error": ("✕", "error"), "info": ("•", "muted")}

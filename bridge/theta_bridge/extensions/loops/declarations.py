@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...pi import Pi
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
 
 
 def default_tools(pi: Pi) -> list[object]:

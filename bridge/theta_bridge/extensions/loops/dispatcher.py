@@ -9,8 +9,9 @@ from functools import partial
 
 import anyio
 
-from ...pi import Pi
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+
 from .changes import ChangeSignal
 from .records import Wake
 from .scheduler import Scheduler

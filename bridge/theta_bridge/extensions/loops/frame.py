@@ -6,7 +6,7 @@ import re
 
 import wcwidth
 
-from ...pi.pictures import Line, Styled, styled
+from theta_bridge.pi.pictures import Line, Styled, styled
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SPACE = re.compile("[ \t\n\u2028\u2029]+")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ...pi import PiError
+from theta_bridge.pi import PiError
+
 from .dispatcher import command_in
 from .loop_tools import line_of
 from .schedule import ScheduleError, parse_schedule

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from ...pi import PiError
-from ...pi.tools import ToolCall, ToolResult
+from theta_bridge.pi import PiError
+from theta_bridge.pi.tools import ToolCall, ToolResult
+
 from . import cards
 from .records import Loop
 from .schedule import ScheduleError

@@ -6,9 +6,10 @@ from functools import partial
 
 import anyio
 
-from ...pi import PiError
-from ...pi.gate import Command
-from ...pi.tools import ToolCall, ToolResult
+from theta_bridge.pi import PiError
+from theta_bridge.pi.gate import Command
+from theta_bridge.pi.tools import ToolCall, ToolResult
+
 from . import cards
 from .monitors import MAX_RUNNING, Monitor
 from .output import Progress

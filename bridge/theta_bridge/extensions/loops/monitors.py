@@ -9,9 +9,10 @@ from functools import partial
 
 import anyio
 
-from ...pi import Pi, PiError
-from ...pi.gate import Admitted
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.gate import Admitted
+from theta_bridge.pi.link import JsonObject
+
 from . import times
 from .output import Output, Progress
 from .times import MINUTE, SECOND, roughly

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import anyio
 import wcwidth
 
-from ...pi import PiError
-from ...pi.activities import Activity
-from ...pi.pictures import Picture, Styled, styled
+from theta_bridge.pi import PiError
+from theta_bridge.pi.activities import Activity
+from theta_bridge.pi.pictures import Picture, Styled, styled
+
 from .frame import MARGIN, fit, framed, visible
 from .monitors import Monitor
 from .records import Loop

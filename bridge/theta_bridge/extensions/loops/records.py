@@ -7,7 +7,8 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...pi.link import JsonObject
+from theta_bridge.pi.link import JsonObject
+
 from .times import DAY
 from .triggers import DEBOUNCE, Trigger
 

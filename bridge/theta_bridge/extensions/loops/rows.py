@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 
-from ...pi.activities import Activity
+from theta_bridge.pi.activities import Activity
+
 from .monitors import Monitor
 from .records import Loop
 from .times import SECOND, iso, roughly

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
-from ...pi.link import JsonObject
+from theta_bridge.pi.link import JsonObject
+
 from . import times, wakes
 from .records import AT_LIMIT, BY_HAND, LIFETIME, Dynamic, Loop, Pause, State, Wake, trigger_to_json
 from .schedule import ScheduleError, jitter, next_time

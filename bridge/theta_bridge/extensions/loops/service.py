@@ -10,8 +10,9 @@ from pathlib import Path
 
 import anyio
 
-from ...pi import Pi
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+
 from .changes import ChangeSignal
 from .declarations import MANAGERS, STARTERS, default_tools
 from .dispatcher import Dispatcher, command_in

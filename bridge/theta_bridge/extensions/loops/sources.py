@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from ...pi import Pi
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+
 from . import wakes
 from .records import Loop, Wake
 from .scheduler import Scheduler

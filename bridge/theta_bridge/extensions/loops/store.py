@@ -14,7 +14,8 @@ from uuid import uuid4
 
 import anyio
 
-from ...pi import PiError
+from theta_bridge.pi import PiError
+
 from . import records
 from .records import NewerFormatError, State
 from .times import DAY, SECOND, now

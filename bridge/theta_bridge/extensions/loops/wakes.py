@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-from ...pi.link import JsonObject
+from theta_bridge.pi.link import JsonObject
+
 from .records import Dynamic, Loop, Wake, dynamic_to_json, trigger_to_json
 from .times import iso
 

@@ -1,8 +1,9 @@
-"""Theta programs as slash commands. `engine/` runs them, and `ui/` has its clients."""
+"""Theta programs as slash commands. `discovery/` finds them, and `ui/` has the clients of the engine."""
 
 from __future__ import annotations
 
-from ...pi import Pi
+from theta_bridge.pi import Pi
+
 from .ui.commands import Commands
 
 

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from ...pi import Pi
-from ...pi.link import JsonObject
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+
 from .discovery import find
 
 

@@ -9,9 +9,9 @@ from inspect import Parameter
 from pathlib import Path
 from typing import Any, TypeVar
 
+from theta_bridge.pi.ui import Level
 from theta_pi import Context
 
-from ...pi.ui import Level
 from .extension import Extension, Mistake
 
 _T = TypeVar("_T")

@@ -6,9 +6,8 @@ import ast
 import re
 from pathlib import Path
 
+from theta_bridge.pi.link import JsonObject
 from theta_interp.report import printable
-
-from ...pi.link import JsonObject
 
 _TYPES = {"flag": "boolean", "option": "string"}
 _NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)

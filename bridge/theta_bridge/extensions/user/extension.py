@@ -17,10 +17,10 @@ from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any
 
+from theta_bridge.pi import Pi, PiError
 from theta_pi import ToolError
 from theta_pi._declarations import Collector, collector
 
-from ...pi import Pi, PiError
 from .declared_flags import declared_flags
 from .discovery import Source
 

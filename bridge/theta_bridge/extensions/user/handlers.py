@@ -9,8 +9,9 @@ from inspect import Parameter, getdoc, signature
 from pathlib import Path
 from typing import Any
 
-from ...pi import PiError
-from ...pi.link import JsonObject
+from theta_bridge.pi import PiError
+from theta_bridge.pi.link import JsonObject
+
 from .context import context_for, takes_context
 from .extension import Extension, Mistake
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import anyio
 
+from theta_bridge.pi import Pi, PiError
 from theta_pi._declarations import Declaration
 
-from ...pi import Pi, PiError
 from .discovery import Source
 from .extension import Extension, Mistake
 from .handlers import prepare_command, prepare_handler

@@ -11,8 +11,9 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from ...pi import PiError
-from ...pi.link import JsonObject
+from theta_bridge.pi import PiError
+from theta_bridge.pi.link import JsonObject
+
 from .extension import Mistake
 
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}

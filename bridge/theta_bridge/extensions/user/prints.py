@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any, TextIO
 
-from ...pi import Pi
-from ...pi.pictures import styled
+from theta_bridge.pi import Pi
+from theta_bridge.pi.pictures import styled
+
 from .extension import Extension
 
 ENTRY = "python-print"

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from inspect import getdoc, signature
 from typing import Any
 
-from ...pi import PiError
-from ...pi.tools import ToolCall, ToolResult
+from theta_bridge.pi import PiError
+from theta_bridge.pi.tools import ToolCall, ToolResult
+
 from .context import context_for, takes_context
 from .extension import Extension, Mistake
 from .parameters import Parameters, to_json

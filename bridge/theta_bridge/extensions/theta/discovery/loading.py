@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+from theta_bridge.settings import Settings
 from theta_interp import codes
 from theta_interp.check.builtins import PI_TOOLS, Signature, pi_tool, type_of_json_schema
 from theta_interp.check.lints import UNUSED_CODES
@@ -15,9 +18,6 @@ from theta_interp.check.workspace import Workspace
 from theta_interp.diagnostics import Diagnostic
 from theta_interp.source import Source, Span, real_path, reason_of
 
-from ....pi import Pi
-from ....pi.link import JsonObject
-from ..settings import Settings
 from .sources import Discovery
 
 

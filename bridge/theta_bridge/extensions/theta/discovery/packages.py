@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from ....pi.link import Session
-from ..settings import Settings
+from theta_bridge.pi.link import Session
+from theta_bridge.settings import Settings
 
 
 def installed_packages(session: Session, settings: Settings) -> Iterator[tuple[Path, bool]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..settings import absolute
+from theta_bridge.settings import absolute
 
 
 def is_glob(entry: str) -> bool:

@@ -12,13 +12,13 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
+from theta_bridge.pi.link import Session
+from theta_bridge.settings import Settings, absolute
 from theta_interp import codes
 from theta_interp.diagnostics import Code, Diagnostic
 from theta_interp.filenames import check_file_name
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, Span, read_from_disk, real_path, reason_of
 
-from ....pi.link import Session
-from ..settings import Settings, absolute
 from .packages import installed_packages
 from .patterns import PathList
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import anyio
 
+from theta_bridge.pi import Pi
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
-
-from ....pi import Pi
 
 _ENDINGS = (*PROGRAM_SUFFIXES, *LIBRARY_SUFFIXES, "/settings.json")
 _SETTLING_SECONDS = 0.15  # for an editor to finish saving

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from theta_bridge.pi import Pi
 from theta_interp.diagnostics import Diagnostic
 
-from ....pi import Pi
 from . import notes
 
 if TYPE_CHECKING:

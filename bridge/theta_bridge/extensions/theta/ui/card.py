@@ -10,19 +10,17 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.commands import Completion
+from theta_bridge.pi.pictures import Line, Picture, styled
 from theta_interp.budget import Usage
 from theta_interp.diagnostics import count
 
-from ....pi import Pi, PiError
-from ....pi.commands import Completion
-from ....pi.pictures import Line, Picture, styled
-
 if TYPE_CHECKING:
+    from theta_bridge.engine import Run
+    from theta_bridge.engine.status import Status
     from theta_interp.effects import Fields
     from theta_interp.source import Span
-
-    from ..engine import Run
-    from ..engine.status import Status
 
 _VIEWS = ("off", "min", "tree")
 _REFRESH_SECONDS = 0.25

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from theta_bridge.pi import Pi
+from theta_bridge.pi.commands import Completion
+from theta_bridge.settings import Settings, read_settings, settings_files
 from theta_interp.journal.store import Store
 
-from ....pi import Pi
-from ....pi.commands import Completion
 from ..discovery.sources import Discovery, discover
 from ..discovery.watching import Watcher
-from ..settings import Settings, read_settings, settings_files
 from . import notes
 from .background_check import BackgroundCheck
 from .card import Cards
@@ -28,9 +28,10 @@ from .delegating import Delegation
 from .unknown_commands import UnknownCommands
 
 if TYPE_CHECKING:
-    from ....messages import ResumeRequest, RunOutcome, RunRequest
+    from theta_bridge.engine import Engine
+    from theta_bridge.messages import ResumeRequest, RunOutcome, RunRequest
+
     from ..discovery.loading import Loader
-    from ..engine import Engine
     from .waiting import WaitingRuns
 
 _RESERVED = ("theta-status", "theta-resume", "theta-serve")
@@ -85,7 +86,7 @@ class Commands:
 
     @cached_property
     def engine(self) -> Engine:
-        from ..engine import Engine
+        from theta_bridge.engine import Engine
 
         return Engine(self._pi, self.loader)
 
@@ -154,7 +155,7 @@ class Commands:
             await self._watcher.aim(places | checker.folders, read_at)
 
     async def _run(self, name: str, text: str) -> None:
-        from ....messages import RunRequest
+        from theta_bridge.messages import RunRequest
 
         if found := self._discovery.commands.get(name):
             await self.carry_out(RunRequest(theta=str(found.path), text=text))
@@ -207,7 +208,7 @@ class Commands:
             await self._waiting_runs().find()
 
     async def _complete(self, name: str, text: str) -> list[Completion]:
-        from ..arguments.pairs import completions
+        from theta_bridge.engine.arguments.pairs import completions
 
         module = self.loader().check(self._discovery.commands[name].path, await self._pi.environment()).module
         return completions(module, text) if module else []

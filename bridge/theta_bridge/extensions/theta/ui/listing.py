@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import anyio
 
+from theta_bridge.pi import Pi
+from theta_bridge.pi.pictures import Line, styled
 from theta_interp.diagnostics import count
 from theta_interp.source import short_path
 
-from ....pi import Pi
-from ....pi.pictures import Line, styled
 from ..discovery.loading import Loader
 from . import notes
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from theta_bridge.pi import Pi
+from theta_bridge.pi.pictures import Line, lines_of, styled
+from theta_bridge.pi.ui import Level
 from theta_interp.diagnostics import Diagnostic
 from theta_interp.report import render
-
-from ....pi import Pi
-from ....pi.pictures import Line, lines_of, styled
-from ....pi.ui import Level
 
 NOTE, PRINTED = "theta-system-note", "theta-print"
 

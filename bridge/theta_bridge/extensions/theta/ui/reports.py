@@ -8,14 +8,14 @@ from time import monotonic
 
 import anyio
 
+from theta_bridge.engine import Client, Run
+from theta_bridge.messages import Event, RunOutcome
+from theta_bridge.pi import Pi
+from theta_bridge.pi.activities import Activity
+from theta_bridge.pi.pictures import lines_of, styled
+from theta_bridge.pi.ui import Level
 from theta_interp.report import without_escapes
 
-from ....messages import Event, RunOutcome
-from ....pi import Pi
-from ....pi.activities import Activity
-from ....pi.pictures import lines_of, styled
-from ....pi.ui import Level
-from ..engine import Client, Run
 from . import notes
 from .card import Cards, spending
 

@@ -12,12 +12,11 @@ import anyio
 import msgspec
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from theta_bridge.engine import Client, Engine, Run
+from theta_bridge.messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
+from theta_bridge.pi import Pi, PiError
 from theta_interp.limits import MAX_JSON_DEPTH
 from theta_interp.schema.validation import InvalidError, check_depth
-
-from ....messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
-from ....pi import Pi, PiError
-from ..engine import Client, Engine, Run
 
 _MOST_BYTES = 1 << 30
 _MOST_DEPTH = 500  # of a value, for a Python with the usual limit on recursion

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
 from theta_interp import codes
 from theta_interp.diagnostics import Diagnostic
 from theta_interp.source import PROGRAM_SUFFIXES
 
-from ....pi import Pi
-from ....pi.link import JsonObject
 from . import notes
 
 _ANY = "*"

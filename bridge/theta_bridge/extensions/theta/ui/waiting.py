@@ -8,17 +8,16 @@ from pathlib import Path
 
 import anyio
 
+from theta_bridge.messages import ResumeRequest
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.activities import Activity
+from theta_bridge.pi.commands import Completion
 from theta_interp.diagnostics import count
 from theta_interp.journal.planning import open_questions
 from theta_interp.journal.reading import Summary, read, resumable, summarize
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 from theta_interp.report import one_line
-
-from ....messages import ResumeRequest
-from ....pi import Pi, PiError
-from ....pi.activities import Activity
-from ....pi.commands import Completion
 
 _REDO = re.compile(r"(?<!\S)--redo(?!\S) ?")
 _RETRY = re.compile(r"(?<!\S)--retry(?:[ =]+(\S+) ?|$)")

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .....pi import Pi, PiError
-from .....pi.pictures import Line, Picture, lines_of, styled
-from .....pi.tools import Card, ToolCall, ToolResult
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
+from theta_bridge.pi.tools import Card, ToolCall, ToolResult
 
 if TYPE_CHECKING:
-    from .....messages import RunOutcome
+    from theta_bridge.messages import RunOutcome
+
     from ..commands import Commands
     from .running import Runner
 

@@ -6,12 +6,12 @@ import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from theta_bridge.pi import Pi
+from theta_bridge.pi.pictures import Line, lines_of, styled
 from theta_interp.diagnostics import count
 from theta_interp.report import harmless, printable
 from theta_interp.source import short_path
 
-from .....pi import Pi
-from .....pi.pictures import Line, lines_of, styled
 from .. import notes
 from ..card import duration
 from .proposals import Proposal, ProposalError, stands_alone

@@ -8,11 +8,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from theta_bridge.pi import PiError
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.source import real_path, reason_of
-
-from .....pi import PiError
 
 _RUN_SUFFIX = ".run"  # of an empty file beside a draft, which is named after its run
 _GRACE_SECONDS = 24 * 60 * 60  # another Pi may be asking for approval, so that there is no run yet

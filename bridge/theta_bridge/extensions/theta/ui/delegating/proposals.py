@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from theta_bridge.engine.arguments import bind
+from theta_bridge.engine.arguments.pairs import BindingError
+from theta_bridge.messages import Conditions, RunRequest
+from theta_bridge.pi import PiError
+from theta_bridge.pi.link import JsonObject
 from theta_interp.check.builtins import SESSION_TOOLS, THETA_TOOLS
 from theta_interp.check.model import Module
 from theta_interp.diagnostics import listing
 from theta_interp.report import one_line, render
 
-from .....messages import Conditions, RunRequest
-from .....pi import PiError
-from .....pi.link import JsonObject
-from ...arguments import bind
-from ...arguments.pairs import BindingError
 from ...discovery.loading import Loader
 from ...discovery.sources import discover
 

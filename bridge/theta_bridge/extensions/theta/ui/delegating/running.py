@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from .....messages import Event, RunOutcome
-from .....pi import Pi
-from .....pi.link import JsonObject
-from .....pi.tools import ToolResult
-from ...engine import Client
+from theta_bridge.engine import Client
+from theta_bridge.messages import Event, RunOutcome
+from theta_bridge.pi import Pi
+from theta_bridge.pi.link import JsonObject
+from theta_bridge.pi.tools import ToolResult
+
 from .. import notes
 from . import messages
 from .approval import approve

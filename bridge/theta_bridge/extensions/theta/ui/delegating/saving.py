@@ -7,6 +7,8 @@ from pathlib import Path
 
 import anyio
 
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.link import Session
 from theta_interp.check.workspace import Workspace
 from theta_interp.filenames import check_file_name
 from theta_interp.journal.differences import DivergenceError
@@ -18,8 +20,6 @@ from theta_interp.source import PROGRAM_SUFFIXES, real_path, reason_of, short_pa
 from theta_interp.testing.format import SUFFIX
 from theta_interp.testing.transcribe import transcribe
 
-from .....pi import Pi, PiError
-from .....pi.link import Session
 from .. import notes
 from ..commands import OF_THE_TERMINAL
 from .drafts import Drafts

@@ -11,14 +11,14 @@ from functools import partial
 
 import anyio
 
+from theta_bridge.orders import Action, OrderError, give
+from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 
-from .....orders import Action, OrderError, give
-from .....pi import Pi, PiError
-from .....pi.pictures import Line, Picture, lines_of, styled
 from ..columns import fitted, wrapped
 from .lanes import Lanes
 from .prompts import Confirmation, Field

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .....pi.pictures import Styled, styled
+from theta_bridge.pi.pictures import Styled, styled
 
 _COLORS = {"running": "accent", "done": "success", "finished": "success", "failed": "error", "crashed": "error"}
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import anyio
 
+from theta_bridge.pi.commands import Completion
+from theta_bridge.pi.link import Session
+from theta_bridge.pi.pictures import Line, styled
 from theta_interp.journal.reading import Summary, summaries
 from theta_interp.journal.store import Store
 from theta_interp.run.text import label_for
 
-from .....pi.commands import Completion
-from .....pi.link import Session
-from .....pi.pictures import Line, styled
 from ..columns import fitted
 from .cursor import Cursor, color_of
 

@@ -1,0 +1,251 @@
+"""The host of one run in Pi."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, assert_never, cast
+
+import anyio
+from msgspec.structs import replace
+
+from theta_interp.diagnostics import Diagnostic, listing
+from theta_interp.effects import AnyRequest, Outcome
+from theta_interp.effects.request import AnOutcome, invalid, label_of
+from theta_interp.effects.tools import (
+    AskHuman,
+    Compact,
+    Compaction,
+    CompactOutcome,
+    ContextUsage,
+    Exec,
+    Folder,
+    Fullness,
+    Now,
+    Output,
+    PiTool,
+    Print,
+    Progress,
+    SessionName,
+    Sleep,
+    Spent,
+    TimeoutOutcome,
+    Totals,
+)
+from theta_interp.effects.trees import Merge, Worktree
+from theta_interp.effects.turns import Turn, TurnOutcome
+from theta_interp.host import Call, Effect, Host, Part, RunHere
+from theta_interp.report import one_line, render, without_escapes
+from theta_interp.run import Ending
+from theta_interp.run.failures import call_failed
+from theta_interp.values import Ok
+
+from ..extensions.theta.discovery.loading import Models
+from ..messages import Conditions, Event
+from ..pi import Pi, PiError
+from ..pi.conversations import Conversation
+from ..pi.gate import Command
+from .asking import Asker
+from .client import Client
+from .status import Status
+from .trees import RunTrees
+from .turns import MeteredTurn, Throttle
+
+_MOST_PRINTED_BYTES = 65_536
+_MENTION_PATIENCE = " (`patience: SECONDS` in the frontmatter, or `theta.patience`, waits this out)"
+
+
+class PiHost(Host):
+    def __init__(
+        self,
+        pi: Pi,
+        client: Client,
+        status: Status,
+        models: Models,
+        throttle: Throttle,
+        asker: Asker,
+        conditions: Conditions,
+        trees: RunTrees,
+    ) -> None:
+        self.has_spoken = False  # in the user's conversation
+        self.last_printed = ""
+        self._pi, self._client, self._status, self._models = pi, client, status, models
+        self._throttle, self._asker, self._conditions = throttle, asker, conditions
+        self._trees = trees
+        self._private: dict[Call, Conversation] = {}
+        self._warned: set[str] = set()
+
+    def conversation(self, call: Call) -> Conversation:
+        """A subagent's is opened when it is first needed."""
+        owner = call.speaker or (self._status.root if self._conditions.is_isolated else None)
+        if owner and owner not in self._private:
+            has_context = not owner.is_subagent or bool(owner.spec.settings["context"])
+            self._private[owner] = self._pi.open_conversation(owner.cwd, owner.spec.system or "", has_context)
+        return self._private[owner] if owner else self._pi.conversation
+
+    def is_remote(self, call: Call) -> bool:
+        return call in self._status.subagents and bool(self._status.subagents[call].worker)
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        request = cast(AnyRequest, effect.request)
+        if not isinstance(request, Folder):
+            name, arguments = request.call()
+            self._note(effect, f"{'asks:' if isinstance(request, Turn) else name} {label_of(arguments)}")
+        await self._trees.prepare(effect, self.conversation)
+        try:
+            outcome = await self._perform(effect, request)
+        except PiError as error:
+            outcome = Outcome(error=str(error))
+        if not isinstance(request, Turn):
+            effect.call.ledger.charge(outcome.usage)
+        return cast(AnOutcome, outcome)
+
+    async def _perform(self, effect: Effect[Any], request: AnyRequest) -> Outcome[Any]:
+        call = effect.call
+        match request:
+            case Turn():
+                return await self._turn(effect, request)
+            case PiTool():
+                return await self.conversation(call).call_tool(
+                    request.name, request.arguments, list(call.spec.tools.values())
+                )
+            case Exec():
+                return await self._exec(call, request)
+            case Worktree() | Merge():
+                return await self._trees.perform(effect, request, self.conversation(call))
+            case AskHuman():
+                return await self._asker.ask(request, call.name)
+            case Print():
+                return self._print(effect, request)
+            case Progress():
+                return self._progress(effect, request)
+            case Compact():
+                done = await self.conversation(call).compact((request.instructions or "").strip())
+                compaction = Compaction(done["summary"], done["tokensBefore"], done.get("estimatedTokensAfter", 0))
+                return CompactOutcome(compaction, messages=[done["message"]])
+            case ContextUsage():
+                return _fullness(await self.conversation(call).context_usage())
+            case SessionName():
+                if not request.name.strip():
+                    return invalid("the name is blank")
+                return Outcome(await self.conversation(call).rename(request.name))
+            case Folder():
+                return Outcome() if os.path.isdir(call.cwd) else Outcome(error=f"there is no folder {call.cwd}")
+            case Now():
+                return Outcome(time.time_ns() // 1_000_000)
+            case Spent():
+                usage = call.ledger.root.usage
+                return Outcome(Totals(usage.requests, usage.tokens, usage.cost))
+            case Sleep():
+                await anyio.sleep(request.ms / 1000)
+                return Outcome()
+            case _:
+                assert_never(request)
+
+    async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
+        with anyio.move_on_after(limit.request.call()[1]["seconds"]) as scope:
+            await work()
+        return not scope.cancelled_caught
+
+    async def call(self, call: Call, run_here: RunHere) -> Ending:
+        if self._conditions.tools is not None:  # a callee that was missing or broken at the start has not been seen
+            listed = {name for name in call.spec.tools.values() if not os.path.isabs(name)}  # a path is a theta
+            if beyond := listed - {*self._conditions.tools}:
+                return call_failed(
+                    call.name, "load_failure", f"it may not use {listing(sorted(beyond))} here", call.span
+                )
+        self._status.begin(call)
+        ending = None
+        try:
+            ending = await run_here()
+            return ending
+        finally:
+            self._status.end(call, None if ending is None else isinstance(ending, Ok))
+            if conversation := self._private.pop(call, None):
+                conversation.close()
+
+    async def part(self, part: Part, run_here: RunHere) -> Ending:
+        if part.kind != "lane":
+            return await run_here()
+        self._status.enter(part)
+        ending = None
+        try:
+            ending = await run_here()
+            return ending
+        finally:
+            self._status.leave(part, None if ending is None else isinstance(ending, Ok))
+
+    def warn(self, diagnostic: Diagnostic) -> None:
+        place = diagnostic.span.describe()
+        if place not in self._warned:
+            self._warned.add(place)
+            self._client.hear(Event("warning", render(diagnostic, self._pi.session.cwd)))
+
+    async def _turn(self, effect: Effect[TurnOutcome], turn: Turn) -> TurnOutcome:
+        reference = self._conditions.model or turn.model
+        model = reference and self._models.find(reference)
+        if reference and not model:
+            return TurnOutcome(ending="error", error=f"`{reference}` does not name exactly one available model")
+        allowed = self._conditions.models
+        if model and allowed is not None and model not in allowed and not self._conditions.model:
+            return TurnOutcome(ending="error", error=f"this run may not use `{model}`, only {listing(allowed, 'or')}")
+        conversation = self.conversation(effect.call)
+        self.has_spoken |= conversation is self._pi.conversation
+        metered = MeteredTurn(effect, self._throttle, lambda doing: self._note(effect, doing))
+        outcome = await metered.take(conversation, replace(turn, model=model))
+        if outcome.error and outcome.failure and outcome.failure.may_pass:
+            outcome.error += _MENTION_PATIENCE
+        return outcome
+
+    async def _exec(self, call: Call, request: Exec) -> Outcome[Output]:
+        if not request.command:
+            return invalid("`command` is empty")
+        if request.timeout is not None and request.timeout <= 0:
+            return invalid("`timeout` must be more than 0 seconds")
+        cwd = Path(os.path.normpath(call.cwd / (request.cwd or "")))
+        if not os.path.isdir(cwd):
+            return Outcome(error=f"there is no folder {cwd}")
+        command = Command(request.command, cwd, request.stdin or "", request.env or {}, request.timeout)
+        try:
+            return Outcome(await self._pi.gate.output(command, self.conversation(call)))
+        except TimeoutError:
+            return Outcome(error=f"the command did not end in {request.timeout} s", cause="timeout")
+
+    def _print(self, effect: Effect[Any], request: Print) -> Outcome[str]:
+        given = request.text.encode(errors="replace")
+        if len(given) > _MOST_PRINTED_BYTES:
+            return invalid(f"`text` is longer than {_MOST_PRINTED_BYTES:,} bytes")
+        if _is_top_level(effect.call):
+            self.last_printed = request.text
+            self._client.hear(Event("print", without_escapes(given.decode()), effect.place))
+        return Outcome("ok")
+
+    def _progress(self, effect: Effect[Any], request: Progress) -> Outcome[str]:
+        shortened = replace(
+            request, message=one_line(request.message, 200), scope=request.scope and one_line(request.scope, 64)
+        )
+        report = shortened.call()[1]
+        self._status.report(report)
+        if _is_top_level(effect.call):
+            self._client.hear(Event("progress", shortened.message, effect.place, effect.call.ledger.root.usage, report))
+        return Outcome("ok")
+
+    def _note(self, effect: Effect[Any], doing: str) -> None:
+        self._status.note(effect.call, doing, effect.span)
+        if self._client.wants_steps:
+            text = f"{effect.call.name}: {self._status.doing}"
+            self._client.hear(Event("step", text, effect.place, effect.call.ledger.root.usage))
+
+
+def _is_top_level(call: Call) -> bool:
+    return call.speaker is None or call.speaker.parent is None
+
+
+def _fullness(usage: dict[str, Any] | None) -> Outcome[Fullness]:
+    if not usage or usage["tokens"] is None:
+        return Outcome(
+            error="it is not known until the next reply" if usage else "the model's context window is not known"
+        )
+    return Outcome(Fullness(usage["tokens"], usage["contextWindow"], usage["percent"]))

@@ -1,0 +1,104 @@
+"""Says how a run has ended, and what the person can do next."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from theta_interp.diagnostics import count, listing
+from theta_interp.host import InterruptionError, SuspensionError
+from theta_interp.journal.writer import JournalError
+from theta_interp.report import one_line
+from theta_interp.run import Ending
+from theta_interp.run.explaining import describe_failure, is_cancellation
+from theta_interp.run.failures import PanicError, too_deep
+from theta_interp.run.text import display
+from theta_interp.schema.wire import to_wire
+from theta_interp.values import Err, Ok
+
+from ..messages import RunOutcome
+
+if TYPE_CHECKING:
+    from theta_interp.journal.steps import Step
+
+    from .running import Run
+
+_MOST_CAUSE_CHARACTERS = 300
+
+
+def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path) -> RunOutcome:
+    """`ending` is None for a run that was stopped."""
+    outcome = RunOutcome(name=run.name, state="failed", id=run.id, failed_lanes=run.status.lanes["failed"])
+    if root := run.status.root:
+        outcome.usage, outcome.seconds = root.ledger.usage, root.ledger.seconds
+    try:
+        _describe(outcome, ending, cwd)
+    except RecursionError:
+        ending = too_deep()
+        outcome.state = "failed"
+        _describe(outcome, ending, cwd)
+    outcome.advice = "\n".join([*run.trees.notes, *_advice(run, outcome, ending)])
+    return outcome
+
+
+def _describe(outcome: RunOutcome, ending: Ending | InterruptionError | None, cwd: Path) -> None:
+    name = outcome.name
+    if isinstance(ending, Ok):
+        outcome.text = "" if ending.value is None else display(ending.value)
+        outcome.state, outcome.value = "finished", to_wire(ending.value, with_results=True)
+    elif isinstance(ending, SuspensionError) and outcome.id:
+        outcome.state, outcome.text = "waiting", f"theta /{name} is suspended: {ending}"
+        if ending.questions:
+            first = ending.questions[0]
+            outcome.text, outcome.question, outcome.choices = first.question, first.question, first.choices
+    elif isinstance(ending, SuspensionError):
+        reason = "a question has no answer" if ending.questions else str(ending)
+        outcome.text = (
+            f"theta /{name} stopped: {reason}, and a run cannot wait without a journal (the setting `theta.journal`)"
+        )
+    elif isinstance(ending, InterruptionError):
+        outcome.text = f"theta /{name} stopped: {ending}"
+    elif ending is None or (isinstance(ending, Err) and is_cancellation(ending)):
+        outcome.state, outcome.text = "cancelled", f"theta /{name} cancelled"
+    else:
+        outcome.text = describe_failure(name, ending, cwd)
+
+
+def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | None) -> list[str]:
+    resume = f"{run.client.resume_command} {outcome.id}"
+    if isinstance(ending, SuspensionError) and outcome.question is not None:
+        lines = [f"The answer is one of {listing(outcome.choices, 'or')}."] if outcome.choices else []
+        lines.append(f"To answer: {resume} ANSWER")
+        others = len(ending.questions) - 1
+        return [*lines, f"After it: {count(others, 'more question')}."] if others else lines
+    lanes = f"{outcome.failed_lanes} of {count(run.status.lanes.total(), 'lane')} failed."
+    lines = [lanes] if outcome.failed_lanes else []
+    if not run.writer or not (run.writer.has_outcomes or outcome.state == "waiting"):
+        return lines
+    has_ended = outcome.state == "finished" or (outcome.state == "failed" and isinstance(ending, Err | PanicError))
+    if not has_ended:
+        return [*lines, f"To continue: {resume}"]
+    if outcome.state == "finished" and not outcome.failed_lanes:
+        return lines
+    from theta_interp.journal.reading import read
+    from theta_interp.journal.retrying import failed_lanes, last_failures
+
+    with suppress(JournalError), read(run.writer.path, is_ours=True) as journal:
+        failures = last_failures(journal.root) if outcome.state == "failed" else []
+        if any(map(_is_over_budget, failures)):
+            return [*lines, f"Once the budget is raised, this continues: {resume}"]
+        if failures:
+            return [*lines, f"To continue: {resume}"]
+        if outcome.failed_lanes and (failed := failed_lanes(journal.root)):
+            is_spent = any(_is_over_budget(step) for lane in failed for step in last_failures(lane))
+            advice = "Once the budget is raised, this runs them again" if is_spent else "To run them again"
+            first = f"The first, at {failed[0].place}: {one_line(failed[0].failure or '', _MOST_CAUSE_CHARACTERS)}"
+            return [f"{lanes} {advice}: {resume} --retry failed", first]
+    if isinstance(ending, PanicError):
+        lines.append(f"Once the theta is mended, this keeps the finished steps: {resume}")
+    return lines
+
+
+def _is_over_budget(step: Step) -> bool:
+    return step.kind == "turn" and step.outcome.ending == "refused"

@@ -1,0 +1,163 @@
+"""The host that sends calls to workers. sending.py sees each try through, and working.py is the other end.
+
+A worker answers with its journal of the call. The call is replayed over that here, which gives its value just as a
+resume would, and the lines join the run's own journal.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+import anyio
+
+from theta_interp.budget import NOTHING
+from theta_interp.effects.request import AnOutcome
+from theta_interp.effects.tools import Exec, PiTool, TimeoutOutcome
+from theta_interp.effects.trees import Merge, Worktree
+from theta_interp.host import Call, CallSpec, Effect, Host, Part, RunHere, SuspensionError, UndeliveredError, Wrapper
+from theta_interp.journal.reading import Journal
+from theta_interp.journal.rehearsal import Rehearsal
+from theta_interp.journal.resuming import ResumingHost
+from theta_interp.limits import MAX_PARALLEL
+from theta_interp.run import Ending
+
+from ..engine.turns import Throttle
+from ..extensions.theta.discovery.loading import Program
+from ..worktrees import TreeError
+from . import ServerError, transcripts
+from .presence import NoWorkerError
+from .sender import Sender
+
+if TYPE_CHECKING:
+    from ..engine.running import Run
+
+MOST_LANES = 1000
+_CLEAR_SECONDS = 10
+
+
+class _Replay(Rehearsal):
+    """Takes a call through the steps that it has made, and through the merges that it has come to."""
+
+    def __init__(self, journal: Journal, here: Host) -> None:
+        super().__init__(journal)
+        self.merges = b""  # as lines
+        self._here = here
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        step = self._journal.steps.get(effect.place)
+        if not isinstance(effect.request, Merge) or (step and step.is_closed):
+            return await super().perform(effect)
+        outcome: AnOutcome = await self._here.perform(effect)
+        self.merges += transcripts.lines_of(effect, outcome)
+        return outcome
+
+
+class RemoteHost(Wrapper):
+    """It stands outside the journal's host, which so writes a remote call's first and last lines, and no replay."""
+
+    def __init__(self, inner: Host, run: Run, program: Program, throttle: Throttle) -> None:
+        super().__init__(inner)
+        self._run, self._journal = run, inner.journal if isinstance(inner, ResumingHost) else None
+        self._sender = Sender(run, program, throttle, self._journal.sent if self._journal else {})
+        self._replays: dict[str, Rehearsal] = {}
+        self._kept_here: set[Call] = set()  # calls that make worktrees; their own calls go in their stead
+        self._local_turns: anyio.Semaphore | None = None
+
+    async def call(self, call: Call, run_here: RunHere) -> Ending:
+        if replay := self._replay_at(call.place):
+            return await replay.call(call, run_here)
+        if not call.parent:
+            return await self._whole_run(call, run_here)
+        queue = call.spec.queue or self._usual_queue(call)
+        if not (queue and call.is_subagent) or self._has_begun_here(call):
+            return await self.inner.call(call, run_here)
+
+        async def elsewhere() -> Ending:
+            if call.is_replayed or not os.path.isdir(call.cwd):  # a missing folder is reported as in any call
+                return await run_here()
+            try:
+                return await self._make(call, queue, run_here)
+            except (ServerError, NoWorkerError, TreeError) as error:
+                raise SuspensionError(str(error)) from None
+
+        return await self.inner.call(call, elsewhere)
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        if replay := self._replay_at(effect.place):
+            return await replay.perform(effect)
+        if self._local_turns and isinstance(effect.request, Exec | PiTool):
+            async with self._local_turns:
+                return await self.inner.perform(effect)
+        return await self.inner.perform(effect)
+
+    async def part(self, part: Part, run_here: RunHere) -> Ending:
+        return await (self._replay_at(part.place) or self.inner).part(part, run_here)
+
+    async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
+        return await (self._replay_at(limit.place) or self.inner).within(limit, work)
+
+    def most_lanes(self, names_queue: bool) -> int:
+        if not (names_queue or self._run.conditions.queue):
+            return self.inner.most_lanes(names_queue)
+        self._local_turns = self._local_turns or anyio.Semaphore(MAX_PARALLEL)  # this machine is no larger than before
+        return MOST_LANES
+
+    def _usual_queue(self, call: Call) -> str | None:
+        """That of `--on`, for the calls of a `par for`."""
+        queue = self._run.conditions.queue
+        if not (queue and (call.in_lane or call.parent in self._kept_here)):
+            return None
+        if self._makes_worktree(call.spec):
+            self._kept_here.add(call)
+            self._sender.warn(f"`{call.name}` makes a worktree, so it stays here, and its own calls are sent")
+            return None
+        return queue
+
+    def _makes_worktree(self, spec: CallSpec) -> bool:
+        names = {name for name, tool in spec.tools.items() if tool == Worktree.kind}
+        module = self._sender.modules.get(spec.source)
+        function = module and next((each for each in module.functions if each.name == spec.function), None)
+        return any(names & each.tools_called.keys() for each in function.reachable()) if function else bool(names)
+
+    def _replay_at(self, place: str) -> Rehearsal | None:
+        while self._replays and place:
+            place = place.rpartition("/")[0]
+            if place in self._replays:
+                return self._replays[place]
+        return None
+
+    def _has_begun_here(self, call: Call) -> bool:
+        step = self._journal and self._journal.steps.get(call.place)
+        return bool(step and step.children and not step.queue)
+
+    async def _whole_run(self, root: Call, run_here: RunHere) -> Ending:
+        try:
+            ending = await self.inner.call(root, run_here)
+            await self._sender.withdraw_the_rest()
+            return ending
+        finally:
+            with anyio.move_on_after(_CLEAR_SECONDS, shield=True):
+                await self._sender.clear_refs()
+
+    async def _make(self, call: Call, queue: str, run_here: RunHere) -> Ending:
+        """A worker takes the call as far as its end or its next `merge`, which only this machine can do."""
+        step = self._journal.steps.get(call.place) if self._journal else None
+        call.ledger.charge(step.spent() if step else NOTHING)
+        past, may_reattach = transcripts.past_of(step), bool(step and step.queue)
+        report = None
+        while True:
+            if past or report:
+                with transcripts.opened(past) as journal:
+                    replay = self._replays[call.place] = _Replay(journal, self.inner)
+                    try:
+                        return await run_here()
+                    except SuspensionError:
+                        past = transcripts.past_of(journal.steps.get(call.place)) + replay.merges
+                    finally:
+                        del self._replays[call.place]
+                if report and not (report.state == "handed back" and replay.merges):
+                    raise UndeliveredError("the worker's steps are not those of the theta as it is now")
+            report, lines = await self._sender.send(call, queue, past, may_reattach)
+            past, may_reattach = past + lines, False

@@ -1,0 +1,273 @@
+"""Sees each try of a remote call through: out to a worker, and back into the folder and the journal."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec.structs import asdict, replace
+
+from theta_interp.budget import NOTHING, Usage
+from theta_interp.check.workspace import Workspace
+from theta_interp.host import Call, UndeliveredError
+from theta_interp.journal.events import Sent
+from theta_interp.report import one_line
+
+from ..engine.turns import Throttle
+from ..extensions.theta.discovery.loading import Program
+from ..messages import Event
+from ..worktrees import TreeError
+from . import ServerError, connect, transcripts
+from .allowances import Account, Treasury, shared_limits
+from .folders import CallerFolders, ClashError
+from .presence import NoWorkerError, Presence
+from .protocol import (
+    MOST_JOB_BYTES,
+    TRIES,
+    VERSION,
+    Job,
+    Report,
+    Snapshot,
+    Sources,
+    activity_id,
+    encode,
+    name_of,
+    refs_of,
+)
+from .sources import pack
+
+if TYPE_CHECKING:
+    from ..engine.running import Run
+    from .server import Server, Standing
+
+_LOST_AFTER_SECONDS = 30
+_CANCEL_SECONDS = 3
+_CANCELS_A_SECOND = 50  # that even a slow server manages
+
+
+class Sender:
+    def __init__(self, run: Run, program: Program, throttle: Throttle, sent: Mapping[str, Sent]) -> None:
+        """`sent` has the tries from before a resume."""
+        assert program.module
+        self._run, self._environment, self._throttle = run, program.environment, throttle
+        self._settings, self._id = run.settings["temporal"], run.id or os.urandom(5).hex()
+        self.modules = {str(module.path): module for module in program.module.reachable(invokes=True)}
+        self._sources = {path: module.source for path, module in self.modules.items()}
+        self._packed: dict[str, Sources] = {}
+        self._sent = dict(sent)  # the latest try at each place
+        remote = self._settings.get("remote")
+        self._folders = CallerFolders(run.pi, remote, self._id) if remote else None
+        self._treasury, self._presence = Treasury(), Presence()
+        self._server: Server | ServerError | None = None
+        self._connecting = anyio.Lock()
+        self._warned: set[str] = set()
+
+    async def withdraw_the_rest(self) -> None:
+        """For a run that has ended: the calls that it sent before a resume, and has not come to since."""
+        for sent in [sent for sent in self._sent.values() if sent.is_open]:
+            with suppress(ServerError):
+                await (await self._connected()).cancel(self._id_of(sent))
+            self._sent[sent.place] = replace(sent, is_open=False)
+
+    async def send(self, call: Call, queue: str, past: bytes, may_reattach: bool) -> tuple[Report, bytes]:
+        """Gives a worker's report, and the steps that it has added to the `past`. Its changes have landed by then."""
+        server, earlier = await self._connected(), self._sent.get(call.place)
+        asked = encode(replace(call.spec, queue=queue)) + str(past.count(b"\n")).encode()
+        digest = hashlib.sha256(asked).hexdigest()[:16]
+        if earlier and earlier.is_open:
+            if not (may_reattach and earlier.digest == digest):
+                await server.cancel(self._id_of(earlier))
+            elif answer := await self._collect(server, call):
+                return answer
+        self._presence.refuse_if_empty(queue)
+        while self._throttle.unpaused:
+            await self._throttle.unpaused.wait()
+        sent = Sent(time.time(), call.place, queue, earlier.number + 1 if earlier else 1, digest)
+        job = await self._job(server, call, sent, past)
+        self._note(sent)
+        answer = await self._collect(server, call, job)
+        if not answer:
+            raise UndeliveredError("it was cancelled on the Temporal server")
+        return answer
+
+    async def _job(self, server: Server, call: Call, sent: Sent, past: bytes) -> bytes:
+        theta = call.spec.theta
+        if theta not in self._packed:
+            module = self.modules.get(theta) or Workspace(self._environment).check(Path(theta))
+            self._packed[theta] = pack(module, self._environment)
+        job = Job(
+            spec=replace(call.spec, budget=call.ledger.left()),
+            place=call.place,
+            sources=self._packed[theta],
+            snapshot=await self._snapshot(call, sent),
+            past=await transcripts.send(server, self._id_of(sent), past),
+            conditions=self._run.conditions,
+            shared_limits=list(shared_limits(call.ledger)),
+            spent=call.ledger.root.usage,
+        )
+        data = encode(job)
+        if len(data) > MOST_JOB_BYTES:
+            raise UndeliveredError(
+                f"its arguments and source take {len(data) / 1e6:.1f} MB when compressed, and a worker can be sent "
+                f"{MOST_JOB_BYTES / 1e6:.0f} MB; put long text in a file, and pass the file's name"
+            )
+        return data
+
+    async def _snapshot(self, call: Call, sent: Sent) -> Snapshot | None:
+        repository = self._folders and await self._folders.repository(call.cwd)
+        if self._folders and repository:
+            sent.repository = str(repository)
+            self._sent[call.place] = replace(sent, is_open=False)  # so that its ref is cleared, whatever happens now
+            return await self._folders.send(call.cwd, name_of(sent))
+        why = f"{call.cwd} is in no git repository" if self._folders else "`theta.temporal.remote` names no git remote"
+        self.warn(f"remote calls get an empty folder, and their files do not come back: {why}")
+        return None
+
+    async def _collect(self, server: Server, call: Call, job: bytes | None = None) -> tuple[Report, bytes] | None:
+        """Sees the latest try to its end, having sent the `job` if there is one. None if nothing has come of it."""
+        sent, since = self._sent[call.place], time.time()
+        account = Account(self._id_of(sent), call.ledger)
+        try:
+            if job:
+                lost_after = self._settings.get("lostAfter", _LOST_AFTER_SECONDS)
+                await server.submit(account.id, sent.queue, job, f"/{self._run.name}: {call.name}", lost_after)
+            report = await self._report(server, call, account)
+            if not report:
+                self._close(call, account.lost + account.usage)
+                return None
+            lines = await transcripts.receive(server, report.steps)
+            await self._take_in(call, report, lines, since)
+        except anyio.get_cancelled_exc_class():
+            if not self._is_cut_off():
+                await self._withdraw(server, call, account)
+            raise
+        except NoWorkerError:  # or a worker that starts next week would make it
+            await self._withdraw(server, call, account)
+            raise
+        except UndeliveredError:
+            self._close(call, account.lost)
+            raise
+        self._close(call, account.lost)
+        return report, lines
+
+    async def _report(self, server: Server, call: Call, account: Account) -> Report | None:
+        queue, standing = self._sent[call.place].queue, await server.standing(account.id)
+        try:
+            while standing.state in ("queued", "running"):
+                account.enter_attempt(standing.attempt)
+                if standing.pulse:
+                    account.charge(standing.pulse.usage)
+                self._show(call, standing)
+                if standing.pulse:
+                    await self._treasury.answer_pulse(server, account, standing.pulse)
+                if standing.state == "queued":
+                    standing = await self._presence.until_taken(server, queue, account.id, standing)
+                else:
+                    standing = await server.standing(account.id, standing)
+        finally:
+            self._treasury.release(account)
+        self._show(call, standing)
+        if standing.state == "mismatched":
+            raise NoWorkerError(
+                f"the worker {standing.worker} on the queue `{queue}` has Theta {standing.reason}, "
+                f"and this is {VERSION}; install the same version on both"
+            )
+        if standing.state == "failed":
+            account.write_off()
+            raise UndeliveredError(f"it has failed {TRIES} times, last on {standing.worker}: {standing.reason}")
+        if not standing.report or standing.report.state == "abandoned":
+            return None
+        account.enter_attempt(standing.report.attempt)
+        account.charge(standing.report.usage)
+        if standing.report.state == "refused":
+            account.write_off()
+            raise UndeliveredError(f"the worker {standing.report.worker} says: {standing.report.reason}")
+        return standing.report
+
+    async def _take_in(self, call: Call, report: Report, lines: bytes, since: float) -> None:
+        """Nothing is awaited between changing the files and saying so in the journal."""
+        clash = None
+        if report.changes:
+            if not self._folders:
+                raise TreeError("a worker has changed files, and `theta.temporal.remote` no longer says where they are")
+            try:
+                await self._folders.bring_back(
+                    call.cwd, name_of(self._sent[call.place]), report.attempt, report.changes
+                )
+            except ClashError as error:
+                clash = UndeliveredError(str(error))
+        if self._run.writer:
+            transcripts.append(lines, call.place, self._run.writer, self._sources, since)
+        if clash:
+            raise clash
+
+    async def _withdraw(self, server: Server, call: Call, account: Account) -> None:
+        """A call that has been made stays open, for a resume to collect."""
+        seconds = _CANCEL_SECONDS + len(self._run.status.subagents) / _CANCELS_A_SECOND
+        with anyio.move_on_after(seconds, shield=True), suppress(ServerError):
+            if await server.cancel(account.id) or not (await server.standing(account.id)).report:
+                self._close(call, account.lost + account.usage)
+            return
+        self.warn("the Temporal server does not answer, so calls may go on at the workers")
+
+    def _is_cut_off(self) -> bool:
+        """Whether a process has died, as opposed to a person or a timeout stopping the call. The work then goes on."""
+        run = self._run
+        return bool(run.writer) and (run.pi.is_gone or run.client.is_gone) and not run.scope.cancel_called
+
+    def _show(self, call: Call, standing: Standing) -> None:
+        sent, subagent = self._sent[call.place], self._run.status.subagents[call]
+        worker = "" if standing.state == "queued" else one_line(standing.worker, 80)
+        doing = one_line(standing.pulse.doing, 200) if standing.pulse else ""
+        if worker and worker != sent.worker:
+            self._presence.note_seen(sent.queue)
+            self._note(replace(sent, worker=worker))
+        if self._run.client.wants_steps and doing and doing != subagent.doing:
+            text = f"{call.name} on {worker}: {doing}"
+            self._run.client.hear(Event("step", text, call.place, call.ledger.root.usage))
+        subagent.worker = worker or sent.queue
+        subagent.doing = doing if worker else "waits for a worker"
+
+    def _close(self, call: Call, lost: Usage) -> None:
+        self._note(replace(self._sent[call.place], is_open=False), lost)
+
+    def _note(self, sent: Sent, lost: Usage = NOTHING) -> None:
+        self._sent[sent.place] = sent
+        if writer := self._run.writer:
+            fields: Mapping[str, object] = asdict(replace(sent, time=round(time.time(), 4), usage=lost))
+            (writer.write if sent.is_open else writer.note)("sent", **fields)
+            writer.has_outcomes = True
+
+    async def _connected(self) -> Server:
+        async with self._connecting:
+            if self._server is None:
+                try:
+                    self._server = await connect(self._settings)
+                except ServerError as error:  # the other lanes need not find that out for themselves
+                    self._server = error
+        if isinstance(self._server, ServerError):
+            raise self._server
+        return self._server
+
+    async def clear_refs(self) -> None:
+        kept = {name_of(sent) for sent in self._sent.values() if sent.is_open}
+        for repository in {sent.repository for sent in self._sent.values() if sent.repository}:
+            try:
+                if self._folders and not self._run.pi.is_gone:
+                    await self._folders.clear(Path(repository), kept)
+            except TreeError as error:
+                self.warn(f"the refs under {refs_of(self._id)}/ are left on the remote: {error}")
+
+    def _id_of(self, sent: Sent) -> str:
+        return activity_id(self._id, sent)
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._run.client.hear(Event("warning", f"theta /{self._run.name}: {text}"))
