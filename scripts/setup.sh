@@ -33,6 +33,10 @@ has_temporal() {
   has temporal || from_conda temporal temporalio-cli
 }
 
+need_tmux() {
+  has tmux || from_conda tmux tmux || require "The tests of the terminal UI need tmux."
+}
+
 has_recent_node() {
   has node && has npm &&
     node -e 'const [major, minor] = process.versions.node.split("."); process.exit(+!(major * 1000 + +minor >= 22019))'

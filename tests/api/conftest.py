@@ -1,10 +1,6 @@
-import os
-from pathlib import Path
-
 import pytest
 
 import theta_pi
-from harness.project import PI
 
 
 @pytest.fixture
@@ -12,7 +8,6 @@ def here(project, monkeypatch):
     """The project, with this process in its folder and its environment."""
     for name, value in project.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setenv("PATH", f"{Path(PI).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(project.dir)
     return project
 

@@ -1,9 +1,7 @@
 import subprocess
-import sys
-from pathlib import Path
 from textwrap import dedent
 
-THETA = str(Path(sys.executable).with_name("theta"))
+from harness import THETA
 
 
 def write(project, body, header="", name="job", mode="subagent"):

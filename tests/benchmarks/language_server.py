@@ -15,6 +15,7 @@ from time import perf_counter, process_time
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
 
+from harness import THETA_LSP
 from theta_interp.check.workspace import Workspace
 from theta_interp.syntax import tree
 
@@ -99,7 +100,7 @@ async def measure(folder: Path) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {"start": [], "diagnostics": [], "completion": []}
 
     began = perf_counter()
-    await client.start_io(str(Path(sys.executable).with_name("theta-lsp")))
+    await client.start_io(THETA_LSP)
     await client.initialize_async(lsp.InitializeParams(lsp.ClientCapabilities(), root_uri=folder.as_uri()))
     client.initialized(lsp.InitializedParams())
     client.text_document_did_open(lsp.DidOpenTextDocumentParams(lsp.TextDocumentItem(uri, "theta", 0, text)))

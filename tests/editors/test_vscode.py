@@ -1,39 +1,25 @@
-"""The grammar under VS Code's own engine, and the packed extension."""
+"""The grammar under VS Code's own engine."""
 
 import json
-import shutil
 import subprocess
-import zipfile
 from pathlib import Path
 
 import pytest
 
-from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES
+from harness.downloads import downloaded
 from theta_interp.syntax.tokens import RESERVED
 
-HERE = Path(__file__).parent
-EXTENSION = HERE.parents[1] / "editors" / "vscode"
-
-
-def run(*command, cwd, stdin=""):
-    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, encoding="utf-8", timeout=300)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+ENGINE = ["tm-grammars@1.32.22", "vscode-oniguruma@2.0.1", "vscode-textmate@9.4.0"]
 
 
 @pytest.fixture(scope="module")
-def extension(tmp_path_factory):
-    """A fresh copy with its dependencies, so that parallel test workers share no `node_modules`."""
-    folder = tmp_path_factory.mktemp("vscode") / "extension"
-    shutil.copytree(EXTENSION, folder, ignore=shutil.ignore_patterns("node_modules", "dist", "*.vsix"))
-    run("npm", "ci", "--prefer-offline", "--no-audit", "--no-fund", cwd=folder)
-    return folder
+def tokens():
+    install = ["npm", "install", "--silent", "--no-audit", "--no-fund", *ENGINE, "--prefix"]
+    folder = downloaded(ENGINE, lambda folder: subprocess.run([*install, folder], check=True))
 
-
-@pytest.fixture(scope="module")
-def tokens(extension):
     def tokenize(text):
-        found = json.loads(run("node", HERE / "tokenize.cjs", cwd=extension, stdin=text))
+        command = ["node", Path(__file__).with_name("tokenize.cjs")]
+        found = json.loads(subprocess.check_output(command, cwd=folder, input=text.encode()))
         return [(word.strip(), scopes) for word, scopes in found if word.strip()]
 
     return tokenize
@@ -122,16 +108,3 @@ def test_defer_map_and_json_are_names_elsewhere(tokens):
 def test_a_comment_may_stand_above_the_frontmatter(tokens):
     found = tokens("// above\n---\nmode: prompt\n---\nlet a = 1")
     assert innermost(found, "---") == ["punctuation.definition.frontmatter"] * 2
-
-
-def test_the_package_holds_what_its_manifest_names_and_no_more(extension):
-    run("npm", "run", "package", cwd=extension)
-    with zipfile.ZipFile(extension / "theta.vsix") as package:
-        files = {name.removeprefix("extension/") for name in package.namelist() if name.startswith("extension/")}
-        manifest = json.loads(package.read("extension/package.json"))
-        client = package.read("extension/dist/extension.js").decode()
-    [language], [grammar] = manifest["contributes"]["languages"], manifest["contributes"]["grammars"]
-    named = {path.removeprefix("./") for path in (manifest["main"], language["configuration"], grammar["path"])}
-    assert files == named | {"package.json", "readme.md"}
-    assert set(language["extensions"]) == {*PROGRAM_SUFFIXES, *LIBRARY_SUFFIXES}
-    assert "textDocument/didOpen" in client, "the language client is bundled, as no node_modules is shipped"

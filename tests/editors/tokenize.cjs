@@ -1,18 +1,19 @@
 // Reads Theta on stdin and prints each token with its scopes, as the engine inside VS Code sees them.
-// Run it in the extension's folder.
+// Run it in a folder that has the engine's packages.
 
 const fs = require("node:fs");
-const fromExtension = require("node:module").createRequire(`${process.cwd()}/`);
-const oniguruma = fromExtension("vscode-oniguruma");
-const textmate = fromExtension("vscode-textmate");
+const installed = require("node:module").createRequire(`${process.cwd()}/`);
+const oniguruma = installed("vscode-oniguruma");
+const textmate = installed("vscode-textmate");
 
+const extension = "../../editors/vscode/";
 const grammars = {
-  "source.theta": fromExtension("./package.json").contributes.grammars[0].path,
+  "source.theta": require.resolve(extension + require(`${extension}package.json`).contributes.grammars[0].path),
   "source.yaml": "node_modules/tm-grammars/grammars/yaml.json",
 };
 
 async function main() {
-  await oniguruma.loadWASM(fs.readFileSync(fromExtension.resolve("vscode-oniguruma/release/onig.wasm")));
+  await oniguruma.loadWASM(fs.readFileSync(installed.resolve("vscode-oniguruma/release/onig.wasm")));
   const registry = new textmate.Registry({
     onigLib: Promise.resolve(oniguruma),
     loadGrammar: async (scope) => JSON.parse(fs.readFileSync(grammars[scope], "utf8")),

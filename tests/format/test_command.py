@@ -3,14 +3,12 @@
 import os
 import resource
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from harness import THETA
 from theta_interp.limits import MAX_SOURCE_BYTES
 
-THETA = Path(sys.executable).with_name("theta")
 MESSY, TIDY = b"let a=1", b"let a = 1\n"
 
 

@@ -9,13 +9,13 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
-from .project import PI, Project
+from . import THETA
+from .project import Project
 from .tls import tls_proxy
 from .waiting import eventually, kill_tree
-
-THETA = str(Path(sys.executable).with_name("theta"))
 
 
 def has_server() -> bool:
@@ -23,7 +23,7 @@ def has_server() -> bool:
 
 
 class Process:
-    """What it prints goes to a file."""
+    """A process whose output goes to a file."""
 
     def __init__(self, argv: list[str], log: Path, **options: Any) -> None:
         self._log = log
@@ -33,6 +33,11 @@ class Process:
     @property
     def said(self) -> str:
         return self._log.read_text()
+
+    def comes_to_say(self, words: str) -> bool:
+        """Waits for the words. False if the process ends instead."""
+        eventually(lambda: words in self.said or self.popen.poll() is not None, lambda: self.said, seconds=120)
+        return self.popen.poll() is None
 
     def kill(self) -> None:
         """With all that it has started, as when its machine loses power."""
@@ -46,18 +51,21 @@ class Cluster(ExitStack):
         super().__init__()
         self._scratch, self._started = scratch, 0
         scratch.mkdir(parents=True, exist_ok=True)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        for cache in ("jiti", "node-compile-cache"):  # the scratch folder is the workers' TMPDIR
+            Path(gettempdir(), cache).mkdir(exist_ok=True)
+            (scratch / cache).symlink_to(Path(gettempdir(), cache))
+        self._port = self._reserve_port()
         self.address = f"127.0.0.1:{self._port}"
 
     def start_server(self) -> Process:
         """A second one goes on from where the first was."""
         place = ["--ip", "127.0.0.1", "--port", str(self._port), "--db-filename", str(self._scratch / "temporal.db")]
         command = ["temporal", "server", "start-dev", "--headless", "--log-level", "error", *place]
-        server = self._start(command, env=os.environ | {"HOME": str(self._scratch)})
-        eventually(lambda: "Temporal Server:" in server.said or server.popen.poll() is not None, seconds=120)
-        assert server.popen.poll() is None, server.said
-        return server
+        for _ in range(3):  # the server picks ports for its inner services itself, and may lose one of those
+            server = self._start(command, env=os.environ | {"HOME": str(self._scratch)})
+            if server.comes_to_say("Temporal Server:"):
+                return server
+        raise AssertionError(server.said)
 
     def start_tls_proxy(self) -> tuple[str, Path]:
         """The development server has no TLS. Gives an address in front of it that has, and its certificate."""
@@ -89,16 +97,23 @@ class Cluster(ExitStack):
                 shutil.copy(project.agent_dir / file, home / "agent")
             own = {"HOME": str(home), "PI_CODING_AGENT_DIR": str(home / "agent"), "TMPDIR": str(self._scratch)}
             command = [THETA, "worker", "--queue", queue, "--name", name, *flags]
-            workers.append(self._start(command, cwd=home, env=_with_pi(project.env) | own))
+            workers.append(self._start(command, cwd=home, env=project.env | own))
         for worker in workers:
-            eventually(
-                lambda worker=worker: "takes calls" in worker.said or worker.popen.poll() is not None, seconds=120
-            )
-            assert worker.popen.poll() is None, worker.said
+            assert worker.comes_to_say("takes calls"), worker.said
         return workers
 
     def start_theta(self, project: Project, *arguments: str) -> Process:
-        return self._start([THETA, *arguments], cwd=project.dir, env=_with_pi(project.env))
+        return self._start([THETA, *arguments], cwd=project.dir, env=project.env)
+
+    def _reserve_port(self) -> int:
+        """Linux gives a bound port to nobody else, but lets a server that names it listen there."""
+        reservation = self.enter_context(socket.socket())
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind(("127.0.0.1", 0))
+        port: int = reservation.getsockname()[1]
+        if sys.platform != "linux":
+            reservation.close()
+        return port
 
     def _start(self, argv: list[str], **options: Any) -> Process:
         self._started += 1
@@ -109,7 +124,3 @@ class Cluster(ExitStack):
 
 def git(folder: Path, *words: str) -> str:
     return subprocess.run(["git", *words], cwd=folder, check=True, capture_output=True, text=True).stdout
-
-
-def _with_pi(env: dict[str, str]) -> dict[str, str]:
-    return env | {"PATH": f"{Path(PI).parent}{os.pathsep}{env['PATH']}"}

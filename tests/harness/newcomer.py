@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import subprocess
 import sys
 import tomllib
-from hashlib import sha256
 from pathlib import Path
 
-from . import ROOT
+from . import PI, ROOT
 from .demo import TESTS, script_the_worker, tests_pass
-from .project import PI, Project
+from .downloads import downloaded
+from .project import Project
 from .terminal import TerminalPi
 
 RALPH = f"/ralph get the tests passing ({TESTS})"
@@ -21,17 +20,12 @@ PATIENCE = 300  # seconds; making an environment on a busy machine is slow
 BASE_PYTHON = Path(sys.executable).resolve()
 
 
-def wheelhouse(cache: Path) -> Path:
+def wheelhouse() -> Path:
     """A folder with a wheel of all that an installation needs. Only filling it takes the network."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     needs = [*project["build-system"]["requires"], "editables", *project["project"]["dependencies"]]
-    folder = cache / sha256(repr([needs, sys.version]).encode()).hexdigest()[:16]
-    with (cache / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "-w", cache / "filling", *needs], check=True)
-            (cache / "filling").rename(folder)
-    return folder
+    command = [sys.executable, "-m", "pip", "wheel", "-q", *needs, "-w"]
+    return downloaded([needs, sys.version], lambda folder: subprocess.run([*command, folder], check=True))
 
 
 def copy_source(target: Path) -> Path:

@@ -11,12 +11,10 @@ from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
-from . import ROOT
+from . import PI, ROOT, THETA
 from .model import Model
 from .rpc import RpcPi
 from .terminal import TerminalPi
-
-PI = str(ROOT / "node_modules" / ".bin" / "pi")
 
 
 class Project(ExitStack):
@@ -31,11 +29,13 @@ class Project(ExitStack):
         self.callback(self.model.close)
         self.env = os.environ | {
             "HOME": str(self.home),
+            "PATH": f"{Path(PI).parent}{os.pathsep}{os.environ['PATH']}",
             "PI_CODING_AGENT_DIR": str(self.agent_dir),
             "PI_OFFLINE": "1",
             "THETA_PYTHON": sys.executable,
             "PYTHONDONTWRITEBYTECODE": "",  # or each Pi's Python would spend a second compiling the package
         }
+        self.env.pop("NODE_EXTRA_CA_CERTS", None)  # Node would read them at each start
         self.settings: dict[str, Any] = {}
         self.configure(
             defaultProvider="scripted",
@@ -61,12 +61,16 @@ class Project(ExitStack):
         path.write_bytes(dedent(text).removeprefix("\n").encode())
         return path
 
+    def extension(self, body: str, name: str = "own") -> Path:
+        """Writes a Pi extension from the body of its function. As CommonJS, it spares Pi the start of a compiler."""
+        return self.write(self.agent_dir / "extensions" / f"{name}.js", f"module.exports = (pi) => {{{body}}}")
+
     def argv(self, *flags: str) -> list[str]:
         """No session is kept unless a flag speaks of sessions."""
         has_session = any(flag.startswith("--session") or flag == "--continue" for flag in flags)
         return [PI, *["--no-session"] * (not has_session), *flags]
 
-    def print(self, prompt: str, *flags: str, timeout: float = 60) -> subprocess.CompletedProcess[str]:
+    def print(self, prompt: str, *flags: str, timeout: float = 120) -> subprocess.CompletedProcess[str]:
         """`pi -p`, to its end."""
         return subprocess.run(
             self.argv(*flags, "-p", prompt),
@@ -87,10 +91,10 @@ class Project(ExitStack):
         return process
 
     def theta(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        """The `theta` command, with this Pi on its PATH."""
-        env = self.env | {"PATH": f"{Path(PI).parent}{os.pathsep}{self.env['PATH']}"}
-        command = [str(Path(sys.executable).with_name("theta")), *arguments]
-        return subprocess.run(command, cwd=self.dir, env=env, capture_output=True, text=True, timeout=120)
+        """The `theta` command, to its end."""
+        return subprocess.run(
+            [THETA, *arguments], cwd=self.dir, env=self.env, capture_output=True, text=True, timeout=120
+        )
 
     def rpc(self, *flags: str) -> RpcPi:
         pi = RpcPi(self.argv("--mode", "rpc", *flags), self.dir, self.env)

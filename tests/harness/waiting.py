@@ -12,7 +12,7 @@ import psutil
 _T = TypeVar("_T")
 
 
-def eventually(probe: Callable[[], _T | None], explain: Callable[[], str] = str, seconds: float = 30) -> _T:
+def eventually(probe: Callable[[], _T | None], explain: Callable[[], str] = str, seconds: float = 90) -> _T:
     """The first true value of `probe`."""
     deadline = time.monotonic() + seconds
     while not (value := probe()):

@@ -4,8 +4,8 @@ from harness.newcomer import Newcomer, copy_source, wheelhouse
 
 
 @pytest.fixture(scope="session")
-def wheels(pytestconfig):
-    return wheelhouse(pytestconfig.cache.mkdir("wheelhouse"))
+def wheels():
+    return wheelhouse()
 
 
 @pytest.fixture

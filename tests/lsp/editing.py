@@ -5,7 +5,6 @@ In the text of a file, `‸` marks the cursor.
 
 import asyncio
 import re
-import sys
 from itertools import count
 from pathlib import Path
 
@@ -14,7 +13,8 @@ from pygls.uris import to_fs_path
 from pytest_lsp import ClientServerConfig, LanguageClient, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
-SERVER = str(Path(sys.executable).with_name("theta-lsp"))
+from harness import THETA_LSP
+
 PROMPT = "---\nmode: prompt\n---\n"
 CURSOR = "‸"
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -34,7 +34,7 @@ class Editor:
         self._versions = count(1)
         self._published = {}
         self._loop = asyncio.new_event_loop()
-        self.client = self.wait(ClientServerConfig([SERVER], self._make_client).start())
+        self.client = self.wait(ClientServerConfig([THETA_LSP], self._make_client).start())
         capabilities = capabilities or client_capabilities("neovim@v0.11.0")
         capabilities.general = lsp.GeneralClientCapabilities(position_encodings=[encoding])
         self.offers = self.wait(self.client.initialize_session(lsp.InitializeParams(capabilities))).capabilities

@@ -18,5 +18,4 @@ def theta(project):
 
 @pytest.fixture
 def extension(project):
-    """Writes a Pi extension from the body of its function."""
-    return lambda body: project.write(project.agent_dir / "extensions" / "own.ts", f"export default (pi) => {{{body}}}")
+    return project.extension

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from api.support import THETA
+from harness import THETA
 from harness.model import Reply, answer, slowly
 from harness.waiting import eventually
 
