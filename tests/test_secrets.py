@@ -1,0 +1,86 @@
+"""What counts as a secret, and how it is masked. Every token here is made up."""
+
+import json
+
+import pytest
+
+from theta_interp.secrets import Secrets, is_env_file, masked_like
+
+FILLER = "madeUp0123" * 12
+TOKENS = [
+    "ghp_" + FILLER[:36],
+    "github_pat_" + FILLER[:82],
+    "glpat-" + FILLER[:20],
+    "sk-ant-api03-" + FILLER[:95],
+    "sk-proj-" + FILLER[:100],
+    "sk-or-v1-" + FILLER[:64],
+    "AIza" + FILLER[:35],
+    "hf_" + FILLER[:34],
+    "AKIA" + FILLER[:16].upper(),
+    "sk_live_" + FILLER[:99],
+    "xoxb-123-456-" + FILLER[:24],
+    f"eyJ{FILLER[:20]}.eyJ{FILLER[:30]}.{FILLER[:43]}",
+]
+
+
+@pytest.mark.parametrize("around", ["{}", "a {} b", '"x\\n{}"', "\x1b[31m{}\x1b[0m", "https://x.test/?t={}&u=1"])
+def test_a_token_of_a_known_form_is_masked_whole(around):
+    for token in TOKENS:
+        secrets = Secrets()
+        masked = secrets.mask(around.format(token))
+        (name,) = secrets.names_in(token)
+        assert masked == around.format(f"MASKED_{name}")
+        assert secrets.mask(masked) == masked
+
+
+def test_values_come_from_the_environment_and_from_env_files(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "app/api").mkdir(parents=True)
+    (tmp_path / ".env").write_bytes(b'\xef\xbb\xbfexport SHOP_SECRET="a \\"b\\" c&d" # note\r\nREGION=eu-west-1\r\n')
+    (tmp_path / "app/api/.env.local").write_text(f"DB=postgres://me:swordfish@db/x\nMAPS={FILLER[:20]} # ours\n")
+    (tmp_path / "app/.env.example").write_text("SHOP_SECRET=fill-this-in\n")
+    environment = {"PGPASSWORD": "hunter2", "MAX_TOKENS": "100000", "SSH_KEY": str(tmp_path), "DB_PASS": "postgres"}
+    secrets = Secrets.of(tmp_path / "app", environment)
+
+    text = f'-phunter2 swordfish {FILLER[:20]} a "b" c&d a%20%22b%22%20c%26d ' + json.dumps('a "b" c&d')
+    shop = "MASKED_SHOP_SECRET"
+    assert secrets.mask(text) == f'-pMASKED_PGPASSWORD MASKED_DB_PASSWORD MASKED_MAPS {shop} {shop} "{shop}"'
+    harmless = f"eu-west-1 fill-this-in 100000 {tmp_path} postgres"
+    assert (secrets.mask(harmless), secrets.names_in(harmless)) == (harmless, [])
+    assert secrets.reveal({"p": ["MASKED_PGPASSWORD", "MASKED_OTHER"]}) == {"p": ["hunter2", "MASKED_OTHER"]}
+
+
+def test_a_secret_that_one_part_gives_away_is_masked_in_all():
+    value = {"label": "Why? s3cr3t-valu…", "s3cr3t-value-1": ["+ SHOP_SECRET=s3cr3t-value-1", 1, None]}
+    assert Secrets().mask(value) == {
+        "label": "Why? MASKED_SHOP_SECRET…",
+        "MASKED_SHOP_SECRET": ["+ SHOP_SECRET=MASKED_SHOP_SECRET", 1, None],
+    }
+
+
+def test_keys_headers_and_addresses():
+    key = f"-----BEGIN RSA PRIVATE KEY-----\n{FILLER[:64]}\n{FILLER[1:65]}\n-----END RSA PRIVATE KEY-----"
+    for text in (key, json.dumps(key), f"Authorization: Bearer {FILLER[:30]}", f"redis://:{FILLER[:9]}@cache"):
+        assert "Up01" not in Secrets().mask(text)
+
+
+def test_ordinary_text_stays():
+    text = """commit 064640b5d0c7a1e2f3a4b5c6d7e8f90123456789 task-management-framework-for-everybody-2024
+    API_KEY=os.environ["K1"] TOKEN=$TOKEN https://user:${PASSWORD}@host MAX_TOKENS=128000 the bearer responsibilities"""
+    assert Secrets().mask(text) == text
+
+
+def test_two_secrets_get_two_masks():
+    assert Secrets().mask([TOKENS[0], TOKENS[0][:-1] + "x"]) == ["MASKED_GITHUB_TOKEN", "MASKED_GITHUB_TOKEN_2"]
+
+
+def test_a_mask_matches_one_word_and_nothing_more():
+    model = {"query": "Use MASKED_KEY, then MASKED_KEY"}
+    assert masked_like(model, {"query": "Use abc, then abc"}) == model
+    for other in ("Use abc, then abc now", "Use , then abc", "Try abc, then abc", "Use abc, and abc"):
+        assert masked_like(model, {"query": other}) == {"query": other}
+
+
+def test_env_files_by_name():
+    names = [".env", ".env.local", "prod.env", ".envrc", ".env.example", "env", "env.py", ".environment"]
+    assert list(filter(is_env_file, names)) == names[:4]
