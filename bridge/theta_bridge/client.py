@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
@@ -47,7 +48,7 @@ class PiProcess:
             raise PiProcessError(f"there is no folder {cwd}")
         self._ids, self._sending = count(1), threading.RLock()  # a signal's handler may send
         self._receivers: dict[int, Receive] = {}
-        self._has_ended = False
+        self._has_ended = self._is_detached = self._is_left_running = False
         short_folder = gettempdir() if len(os.fsencode(gettempdir())) <= _MOST_FOLDER_BYTES else "/tmp"
         with (
             ExitStack() as undo,
@@ -99,8 +100,21 @@ class PiProcess:
             if self._has_ended:
                 raise PiProcessError(self._why_ended())
             self._receivers[number] = receive
-        self._send({"id": number, "request": request, "steps": wants_steps})
-        return lambda: self._send({"id": number})
+        params = {"run": number, "request": request, "steps": wants_steps, "detached": self._is_detached}
+        self._send(id=number, method="run", params=params)
+        return partial(self._stop, number)
+
+    def detach(self, request: RunRequest | ResumeRequest, on_event: Callable[[Event], object]) -> str | RunOutcome:
+        """Starts a run that outlives this process. Gives its id once it has begun, or else why it has not."""
+        inbox: SimpleQueue[Event | RunOutcome] = SimpleQueue()
+        self._is_detached = True
+        self.start(request, inbox.put)
+        while isinstance(message := inbox.get(), Event):
+            if message.kind == "start":
+                self._is_left_running = True
+                return message.text
+            on_event(message)
+        return message
 
     def run(self, request: RunRequest | ResumeRequest, on_event: Callable[[Event], object] | None = None) -> RunOutcome:
         """Whatever interrupts the wait, such as Ctrl+C, stops the run, and is raised again once that has ended."""
@@ -122,12 +136,16 @@ class PiProcess:
         return message
 
     def close(self) -> None:
-        """Stops the runs that are under way, and waits until Pi has gone."""
-        for number in list(self._receivers):  # a socket that only closes means a crash, which remote calls outlive
-            self._send({"id": number})
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
-        self._end_process(_EXIT_SECONDS)
+        """Stops the runs that are under way, and waits until Pi has gone. After `detach`, it only disconnects."""
+        if self._is_left_running:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+        else:
+            for number in list(self._receivers):  # a socket that only closes means a crash, which remote calls outlive
+                self._stop(number)
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_WR)
+            self._end_process(_EXIT_SECONDS)
         self._reader.join()
         self._socket.close()
         self._log.close()
@@ -150,8 +168,11 @@ class PiProcess:
         said = "" if self._log.closed else os.pread(self._log.fileno(), 4000, 0).decode(errors="replace").strip()
         return f"Pi has ended: {said}" if said else "Pi has ended before the run did"
 
-    def _send(self, message: dict[str, Any]) -> None:
-        line = json.dumps(message, default=msgspec.to_builtins, allow_nan=False).encode() + b"\n"
+    def _stop(self, number: int) -> None:
+        self._send(method="stop", params={"run": number})
+
+    def _send(self, **message: object) -> None:
+        line = json.dumps({"jsonrpc": "2.0", **message}, default=msgspec.to_builtins, allow_nan=False).encode() + b"\n"
         with self._sending, suppress(OSError):  # the reader finds out that Pi has gone
             self._socket.sendall(line)
 
@@ -159,18 +180,23 @@ class PiProcess:
         run_ids: dict[int, str] = {}
         with suppress(OSError, ValueError), self._socket.makefile("rb") as lines:
             for message in map(json.loads, lines):
-                number = message["id"]
-                if "outcome" in message:
-                    run_ids.pop(number, None)
-                    self._receivers.pop(number)(msgspec.convert(message["outcome"], RunOutcome))
+                if "id" in message:
+                    self._receivers.pop(message["id"])(_outcome_in(message, run_ids.pop(message["id"], None)))
                     continue
-                event = msgspec.convert(message["event"], Event)
+                number, event = message["params"]["run"], msgspec.convert(message["params"]["event"], Event)
                 if event.kind == "start" and event.text:
                     run_ids[number] = event.text
-                self._receivers[number](event)
+                if receive := self._receivers.get(number):
+                    receive(event)
         with self._sending:
             self._has_ended = True
         for number, receive in self._receivers.items():
             outcome = RunOutcome(name="", state="failed", id=run_ids.get(number), text=self._why_ended(), is_lost=True)
             outcome.advice = f"To continue: theta resume {outcome.id}" if outcome.id else ""
             receive(outcome)
+
+
+def _outcome_in(response: dict[str, Any], run_id: str | None) -> RunOutcome:
+    if "error" in response:
+        return RunOutcome(name="", state="failed", id=run_id, text=response["error"]["message"])
+    return msgspec.convert(response["result"], RunOutcome)

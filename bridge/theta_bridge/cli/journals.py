@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from theta_interp.journal.reading import Journal, read, summaries
+from theta_interp.journal.reading import Journal, read, summaries, summarize
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.packages import agent_dir
@@ -24,12 +25,21 @@ def opened_store() -> Iterator[Store]:
 
 @contextmanager
 def opened_run(given: str | None) -> Iterator[Journal]:
-    """Without an id, it is the latest run in this folder."""
+    """The journal of the run with that id, or of this folder's latest run."""
     with opened_store() as store:
         if not (given := given or next((run.id for run in summaries(store.all(), Path.cwd())[0]), None)):
             raise CommandError("no run was started in this folder; `theta runs --all` lists the others")
         with read(_find(store, given)) as journal:
             yield journal
+
+
+def folder_of(run_id: str) -> Path:
+    """The folder in which a run started. A resume starts Pi there, for that project's settings and guards."""
+    with opened_store() as store:
+        run = summarize(store.find(run_id))
+    if not os.path.isdir(run.run.cwd):
+        raise CommandError(f"run {run.id} belongs to {run.run.cwd}, which is gone; put the project there again")
+    return Path(run.run.cwd)
 
 
 def _find(store: Store, given: str) -> Path:

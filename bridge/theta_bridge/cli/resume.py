@@ -8,6 +8,7 @@ import argparse
 
 from ..messages import ResumeRequest
 from .failure import CommandError
+from .journals import folder_of
 from .running import add_options, carry_out, read_stdin, warn_of_unread_input
 
 
@@ -32,6 +33,6 @@ def run(arguments: argparse.Namespace) -> int:
     request = ResumeRequest(
         id=arguments.id, answer=answer, redo=arguments.redo, retry=arguments.retry, model=arguments.model
     )
-    status = carry_out(request, arguments)
+    status = carry_out(request, arguments, folder_of(arguments.id) if arguments.id else None)
     warn_of_unread_input("--stdin takes it as the answer")
     return status

@@ -1,12 +1,15 @@
 """Run a theta through Pi.
 
-The value goes to stdout. The status is 0 on success, 1 on failure, and 75 if the run waits."""
+The value goes to stdout. The status is 0 on success, 1 on failure, 3 if the run finished with work undone, and 75 if
+it waits."""
 
 from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,8 @@ from theta_interp.source import PROGRAM_SUFFIXES, reason_of
 from ..messages import Conditions, RunRequest
 from .failure import CommandError
 from .running import add_options, carry_out, read_stdin, warn_of_unread_input
+
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity|-?\d[\d.eE+-]*)')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,8 +53,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _read_arguments(name: str) -> dict[str, Any]:
     try:
-        given = json.loads(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
-        json.dumps(given, allow_nan=False)  # Python's reader lets NaN and 1e999 pass
+        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        given = json.loads(text)
+        _refuse_infinities(text)
     except OSError as error:
         raise CommandError(f"{name} cannot be read: {reason_of(error)}") from None
     except (ValueError, RecursionError) as error:
@@ -57,3 +64,10 @@ def _read_arguments(name: str) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise CommandError(f'{name} must hold one JSON object, as in {{"name": "value"}}')
     return given
+
+
+def _refuse_infinities(text: str) -> None:
+    """Python's reader lets NaN and 1e999 pass."""
+    for found in _STRING_OR_NUMBER.finditer(text):
+        if found[1] and not math.isfinite(float(found[1])):
+            raise json.JSONDecodeError(f"{found[1][:20]} is not a finite number", text, found.start())

@@ -12,6 +12,7 @@ import signal
 import sys
 import termios
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from time import monotonic
 
@@ -19,7 +20,6 @@ from theta_interp.report import harmless, printable
 
 from ..client import PiProcess, PiProcessError
 from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
-from .detaching import detach
 from .failure import CommandError
 from .terminal import spending
 
@@ -41,9 +41,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_pi_flags(parser)
 
 
-def started_pi(flags: list[str], *, shares_output: bool = False) -> PiProcess:
+def started_pi(flags: list[str], *, cwd: Path | None = None, shares_output: bool = False) -> PiProcess:
     try:
-        return PiProcess(None, flags, shares_output=shares_output)
+        return PiProcess(cwd, flags, shares_output=shares_output)
     except PiProcessError as error:
         raise CommandError(error) from None
 
@@ -56,7 +56,7 @@ def read_stdin() -> str:
             "theta: warning: standard input is not all UTF-8, and has \ufffd for the rest; `iconv` converts it",
             file=sys.stderr,
         )
-    return text
+    return text.removeprefix("\ufeff")
 
 
 def warn_of_unread_input(advice: str) -> None:
@@ -66,10 +66,10 @@ def warn_of_unread_input(advice: str) -> None:
             print(f"theta: warning: nothing read the piped input; {advice}", file=sys.stderr)
 
 
-def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace) -> int:
-    """Gives the exit status. Ctrl+C stops the run, and a second one what it has deferred."""
+def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace, cwd: Path | None = None) -> int:
+    """Runs a request in a Pi of its own, and gives the exit status. Ctrl+C stops the run, and a second its `defer`s."""
     if arguments.detach:
-        return _detach(request, arguments)
+        return _detach(request, arguments, cwd)
     inbox: SimpleQueue[Event | RunOutcome] = SimpleQueue()
     progress, signals = _Progress(arguments.format == "json"), list[int]()
 
@@ -77,7 +77,7 @@ def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace
         signals.append(number)
         stop()
 
-    with started_pi(arguments.pi, shares_output=True) as pi:
+    with started_pi(arguments.pi, cwd=cwd, shares_output=True) as pi:
         stop = pi.start(request, inbox.put, wants_steps=not arguments.quiet)
         usual = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
         try:
@@ -92,10 +92,9 @@ def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace
     return 128 + signals[0] if signals and outcome.state == "cancelled" else outcome.status
 
 
-def _detach(request: RunRequest | ResumeRequest, arguments: argparse.Namespace) -> int:
-    events, result = detach(request, arguments.pi)
-    for event in events:
-        print(harmless(event.text), file=sys.stderr)
+def _detach(request: RunRequest | ResumeRequest, arguments: argparse.Namespace, cwd: Path | None) -> int:
+    with started_pi(arguments.pi, cwd=cwd) as pi:
+        result = pi.detach(request, lambda event: print(harmless(event.text), file=sys.stderr))
     if isinstance(result, RunOutcome):
         _print(result, arguments.format)
         return result.status

@@ -1,57 +1,55 @@
-"""`/theta-serve SOCKET`, through which another process runs thetas in this Pi. client.py is the other end."""
+"""`/theta-serve SOCKET`, through which another process runs thetas in this Pi. client.py is the other end.
+
+The protocol is JSON-RPC. The request `run` is answered with an outcome, the notification `event` tells of its progress,
+and the notification `stop` stops it.
+"""
 
 from __future__ import annotations
 
-import json
-import math
-from collections.abc import Callable
-from contextlib import suppress
+import os
+import socket
 from typing import Any
 
 import anyio
 import msgspec
-from anyio.streams.buffered import BufferedByteReceiveStream
 
 from theta_bridge.engine import Client, Engine, Run
 from theta_bridge.messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
 from theta_bridge.pi import Pi, PiError
+from theta_bridge.rpc import Peer
 from theta_interp.limits import MAX_JSON_DEPTH
 from theta_interp.schema.validation import InvalidError, check_depth
 
-_MOST_BYTES = 1 << 30
 _MOST_DEPTH = 500  # of a value, for a Python with the usual limit on recursion
 
 
-class _Remote(Client):
-    def __init__(self, send: Callable[[str, object], None], wants_steps: bool) -> None:
-        self.send, self.wants_steps = send, wants_steps
-        self._scope = anyio.CancelScope()
+class _SocketClient(Client):
+    def __init__(self, peer: Peer, number: int) -> None:
+        self.is_detached = False
+        self.scope = anyio.CancelScope()
+        self._peer, self._number = peer, number
         self._run: Run | None = None
 
     def hear(self, event: Event) -> None:
-        self.send("event", event)
+        if not self._peer.is_closed:
+            self._peer.notify("event", {"run": self._number, "event": msgspec.to_builtins(event)})
 
     def watch(self, run: Run) -> None:
         self._run = run
 
-    async def run(self, engine: Engine, given: object) -> None:
+    async def run(self, engine: Engine, given: object) -> RunOutcome:
         try:
             request = msgspec.convert(given, RunRequest | ResumeRequest | WorkRequest)
         except msgspec.ValidationError as error:  # `theta_pi` passes on what a script gives it
-            text = f"an argument has the wrong type: {error}"
-            return self.send("outcome", RunOutcome(name="", state="refused", text=text))
-        with self._scope:
-            try:
-                self.send("outcome", _readable(await engine.run(request, self)))
-            except Exception as error:  # or the other runs would end too
-                text = f"internal error: {type(error).__name__}: {error}"
-                self.send("outcome", RunOutcome(name="", state="failed", text=text))
+            return RunOutcome(name="", state="refused", text=f"an argument has the wrong type: {error}")
+        with self.scope:
+            return _readable(await engine.run(request, self))
 
     def stop(self) -> None:
         if self._run:
             self._run.stop()
         else:
-            self._scope.cancel()
+            self.scope.cancel()
 
 
 def _readable(outcome: RunOutcome) -> RunOutcome:
@@ -64,40 +62,32 @@ def _readable(outcome: RunOutcome) -> RunOutcome:
 
 
 async def serve(pi: Pi, engine: Engine, text: str) -> None:
-    """Each line is JSON with an `id`. When the other side goes, its runs are cancelled."""
+    """Serves until the other side goes. Its runs are then cancelled, except for detached ones, which go on."""
     version, _, path = text.partition(" ")
     if version != str(VERSION):
         raise PiError("/theta-serve is for the `theta` command of the same version as Pi's Theta package. Update both.")
-    outbox, outgoing = anyio.create_memory_object_stream[bytes](math.inf)
-    clients: dict[int, _Remote] = {}
+    clients: dict[int, _SocketClient] = {}
 
-    async def write() -> None:
-        with suppress(anyio.BrokenResourceError):
-            async for line in outgoing:
-                await stream.send(line)
+    def client_for(params: dict[str, Any]) -> _SocketClient:
+        """A `stop` can be handled before the task of its `run` has started."""
+        return clients.setdefault(params["run"], _SocketClient(peer, params["run"]))
 
-    async def answer(number: int, message: dict[str, Any]) -> None:
-        await clients[number].run(engine, message["request"])
-        del clients[number]
+    async def run(params: dict[str, Any]) -> object:
+        client = client_for(params)
+        client.wants_steps, client.is_detached = params["steps"], params["detached"]
+        try:
+            return msgspec.to_builtins(await client.run(engine, params["request"]))
+        finally:
+            del clients[params["run"]]
 
-    def sender(number: int) -> Callable[[str, object], None]:
-        return lambda key, data: outbox.send_nowait(
-            json.dumps({"id": number, key: data}, default=msgspec.to_builtins).encode() + b"\n"
-        )
-
-    async with await anyio.connect_unix(path) as stream, anyio.create_task_group() as tasks:
-        tasks.start_soon(write)
-        lines = BufferedByteReceiveStream(stream)
-        with suppress(anyio.IncompleteRead, anyio.BrokenResourceError):
-            while True:
-                message = json.loads(await lines.receive_until(b"\n", _MOST_BYTES))
-                number = message["id"]
-                if "request" in message:
-                    clients[number] = _Remote(sender(number), message["steps"])
-                    tasks.start_soon(answer, number, message)
-                elif number in clients:
-                    clients[number].stop()
-        for client in clients.values():
-            client.is_gone = True
-        tasks.cancel_scope.cancel()
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(path)
+        peer = Peer(connection.fileno(), os.dup(connection.fileno()))
+        peer.methods |= {"run": run, "stop": lambda params: client_for(params).stop()}
+        async with anyio.create_task_group() as tasks:
+            await peer.listen(tasks)
+            for client in clients.values():
+                if not client.is_detached:
+                    client.is_gone = True
+                    client.scope.cancel()
     await pi.conversation.take_reply()
