@@ -26,6 +26,7 @@ _MODULES = Path(__file__).resolve().parents[1]  # site-packages, or bridge/ in a
 PACKAGE = _MODULES.parent if (_MODULES / "bootstrap.py").exists() else _MODULES / "theta_pi_package"
 _EXIT_SECONDS = 20  # for what a stopped run has deferred, and then for Pi
 _MOST_FOLDER_BYTES = 80  # the path of a socket may have about 100
+_CANCELLED = -32800  # JSON-RPC's code, as the Language Server Protocol has it
 
 Receive = Callable[[Event | RunOutcome], object]  # called from another thread
 
@@ -180,6 +181,8 @@ class PiProcess:
         run_ids: dict[int, str] = {}
         with suppress(OSError, ValueError), self._socket.makefile("rb") as lines:
             for message in map(json.loads, lines):
+                if message.get("error", {}).get("code") == _CANCELLED:  # Pi is ending
+                    continue
                 if "id" in message:
                     self._receivers.pop(message["id"])(_outcome_in(message, run_ids.pop(message["id"], None)))
                     continue

@@ -12,7 +12,7 @@ from harness.model import Reply
 from harness.terminal import TerminalPi
 
 
-def test_input_arrives_exactly_and_json_is_all_that_stdout_has(here):
+def test_input_arrives_exactly_and_json_is_all_that_stdout_has(here, monkeypatch):
     body = """
         theta_print({ text: "for the person" })?
         theta_progress({ message: "halfway", done: 1, total: 2 })?
@@ -22,13 +22,14 @@ def test_input_arrives_exactly_and_json_is_all_that_stdout_has(here):
     params = "params:\n  diff: string\n  tags: array<string>\n  limit: integer"
     write(here, body, f"{params}\ntools: theta_print, theta_progress, ask_human")
     here.write("given.json", '\ufeff{"tags": ["a,b"], "limit": 1}\r\n')
-    diff = '\ufeff  -a\r\n+"é" $HOME=1\t\0\n\n'
+    diff = '  -a\r\n+"é" $HOME=1\t\0\n\n'
     options = ["--stdin", "diff", "--arguments", "given.json", "limit=2", "--format", "json"]
-    status, output, log = theta("run", "job.theta", *options, stdin=diff.encode())
+    status, output, log = theta("run", "job.theta", *options, stdin=diff.encode("utf-8-sig"))
     waiting = json.loads(output)
     assert (status, waiting["state"], waiting["question"]) == (75, "waiting", "Well?")
     assert "for the person\n" in log and "1/2 halfway\n" in log and "\x1b" not in log and "warning" not in log
 
+    monkeypatch.chdir(here.home)
     status, output, _ = theta("resume", waiting["id"], "--stdin", "--format", "json", stdin=b"two\nlines\n")
     done = json.loads(output)
     assert (status, done["state"], done["failed_lanes"]) == (0, "finished", 1)
@@ -55,6 +56,7 @@ def test_bad_input_is_refused_with_its_cause(here):
         (["--arguments", "-"], b"[1]", "must hold one JSON object"),
         (["--arguments", "-"], b'{"n": ', "is not JSON"),
         (["--arguments", "-"], b'{"n": 1e999}', "is not JSON"),
+        (["--arguments", "-"], b'{"NaN": "\\" NaN",\n"n": NaN}', "NaN is not a finite number: line 2 column 6"),
         (["--arguments", "absent.json"], b"", "absent.json cannot be read"),
         (["--arguments", "-", "--stdin", "n"], b"", "both want standard input"),
     ]:

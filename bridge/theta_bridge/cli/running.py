@@ -19,9 +19,9 @@ from time import monotonic
 from theta_interp.report import harmless, printable
 
 from ..client import PiProcess, PiProcessError
+from ..figures import spending
 from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
 from .failure import CommandError
-from .terminal import spending
 
 _PLAIN_GAP_SECONDS = 5  # between the lines about steps, where a log keeps them all
 

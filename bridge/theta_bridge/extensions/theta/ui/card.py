@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from theta_bridge.figures import duration, spending
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.commands import Completion
 from theta_bridge.pi.pictures import Line, Picture, styled
-from theta_interp.budget import Usage
-from theta_interp.diagnostics import count
 
 if TYPE_CHECKING:
     from theta_bridge.engine import Run
@@ -81,17 +80,6 @@ class Cards:
         return [Completion(view, view) for view in _VIEWS if view.startswith(text) and view != text]
 
 
-def duration(seconds: float) -> str:
-    minutes, seconds = divmod(int(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
-
-
-def spending(usage: Usage, seconds: float) -> str:
-    tokens = count(usage.tokens, "token") if usage.tokens < 10_000 else f"{usage.tokens / 1000:,.0f}k tokens"
-    return f"{duration(seconds)} · {count(usage.requests, 'request')} · {tokens} · ${usage.cost:.2f}"
-
-
 def _heading(run: Run, with_keys: bool) -> Line:
     root = run.status.root
     assert root
@@ -142,7 +130,7 @@ def _subagents(status: Status, columns: int, room: int) -> list[Line]:
     shown = list(islice(status.subagents.items(), total if total <= room else max(0, room - 1)))
     if not shown:
         return []
-    from .columns import fitted, width_of  # slow to import, and Pi's start waits for this module
+    from theta_bridge.columns import fitted, width_of  # slow to import, and Pi's start waits for this module
 
     names = [f"{call.name}({subagent.label})" if subagent.label else call.name for call, subagent in shown]
     width = min(columns // 2, max(map(width_of, names)))

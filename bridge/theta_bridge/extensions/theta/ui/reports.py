@@ -9,6 +9,7 @@ from time import monotonic
 import anyio
 
 from theta_bridge.engine import Client, Run
+from theta_bridge.figures import spending
 from theta_bridge.messages import Event, RunOutcome
 from theta_bridge.pi import Pi
 from theta_bridge.pi.activities import Activity
@@ -17,7 +18,7 @@ from theta_bridge.pi.ui import Level
 from theta_interp.report import without_escapes
 
 from . import notes
-from .card import Cards, spending
+from .card import Cards
 
 _MOST_SHOWN_LINES, _MOST_SHOWN_CHARACTERS = 200, 20_000
 _PROGRESS_ENTRY = "theta-progress-entry"

@@ -43,7 +43,9 @@ class _SocketClient(Client):
         except msgspec.ValidationError as error:  # `theta_pi` passes on what a script gives it
             return RunOutcome(name="", state="refused", text=f"an argument has the wrong type: {error}")
         with self.scope:
-            return _readable(await engine.run(request, self))
+            outcome = await engine.run(request, self)
+        await anyio.lowlevel.checkpoint_if_cancelled()  # Pi has gone, which is not the same as being told to stop
+        return _readable(outcome)
 
     def stop(self) -> None:
         if self._run:

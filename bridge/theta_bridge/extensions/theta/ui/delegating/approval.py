@@ -6,6 +6,7 @@ import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from theta_bridge.figures import duration
 from theta_bridge.pi import Pi
 from theta_bridge.pi.pictures import Line, lines_of, styled
 from theta_interp.diagnostics import count
@@ -13,7 +14,6 @@ from theta_interp.report import harmless, printable
 from theta_interp.source import short_path
 
 from .. import notes
-from ..card import duration
 from .proposals import Proposal, ProposalError, stands_alone
 
 _RUN, _EDIT, _REFUSE = "Run", "Edit", "Refuse"

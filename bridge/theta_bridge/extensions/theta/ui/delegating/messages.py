@@ -7,12 +7,11 @@ from pathlib import Path
 import anyio
 
 from theta_bridge.engine import Engine
+from theta_bridge.figures import spending
 from theta_bridge.messages import RunOutcome
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.link import JsonObject
 from theta_interp.source import reason_of
-
-from ..card import spending
 
 MOST_CHARACTERS = 8000  # of a result, or of diagnostics
 _RETRY_SECONDS = 0.2

@@ -11,6 +11,7 @@ from functools import partial
 
 import anyio
 
+from theta_bridge.columns import fitted, wrapped
 from theta_bridge.orders import Action, OrderError, give
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
@@ -19,7 +20,6 @@ from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 
-from ..columns import fitted, wrapped
 from .lanes import Lanes
 from .prompts import Confirmation, Field
 from .runs import RunList

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
+from theta_bridge.columns import fitted, width_of
+from theta_bridge.figures import duration, spending
 from theta_bridge.pi.pictures import Line, styled
 from theta_interp.journal.reading import Journal
 from theta_interp.journal.steps import HOLDERS, Step
@@ -12,8 +14,6 @@ from theta_interp.journal.survey import MARKS, Survey
 from theta_interp.journal.trace import failure_of, heading_of, summary_of, uses_of
 from theta_interp.report import one_line
 
-from ..card import duration, spending
-from ..columns import fitted, width_of
 from .cursor import Cursor, color_of
 
 _FILTERS = ("", "running", "failed")

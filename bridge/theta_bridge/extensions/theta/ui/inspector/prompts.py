@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from theta_bridge.columns import wrapped
 from theta_bridge.pi.pictures import Line, lines_of, styled
-
-from ..columns import wrapped
 
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _MOST_LINES, _MOST_SHOWN_CHARACTERS = 4, 1000

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from theta_bridge.columns import fitted
 from theta_bridge.pi.commands import Completion
 from theta_bridge.pi.link import Session
 from theta_bridge.pi.pictures import Line, styled
@@ -14,7 +15,6 @@ from theta_interp.journal.reading import Summary, summaries
 from theta_interp.journal.store import Store
 from theta_interp.run.text import label_for
 
-from ..columns import fitted
 from .cursor import Cursor, color_of
 
 _REFRESH_SECONDS = 2

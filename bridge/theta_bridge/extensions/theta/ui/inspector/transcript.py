@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from theta_bridge.columns import wrapped
+from theta_bridge.figures import duration, spending
 from theta_bridge.pi.pictures import Line, styled
 from theta_interp.journal.steps import Step
 from theta_interp.journal.survey import MARKS
 from theta_interp.journal.trace import Text, failure_of, texts_of, title_of
 
-from ..card import duration, spending
-from ..columns import wrapped
 from .cursor import color_of
 from .lanes import Lanes
 
