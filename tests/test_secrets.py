@@ -77,7 +77,13 @@ def test_two_secrets_get_two_masks():
 def test_a_mask_matches_one_word_and_nothing_more():
     model = {"query": "Use MASKED_KEY, then MASKED_KEY"}
     assert masked_like(model, {"query": "Use abc, then abc"}) == model
-    for other in ("Use abc, then abc now", "Use , then abc", "Try abc, then abc", "Use abc, and abc"):
+    for other in (
+        "Use abc, then abc now",
+        "Use , then abc",
+        "Try abc, then abc",
+        "Use abc, and abc",
+        "Use MASKED_B, then a",
+    ):
         assert masked_like(model, {"query": other}) == {"query": other}
 
 

@@ -176,8 +176,10 @@ def _is_masked_form(masked: str, text: str) -> bool:
     start = len(first)
     for number, (mask, following) in enumerate(zip(MASK.findall(masked), rest, strict=True), 1):
         end = len(text) - len(following) if number == len(rest) else text.find(following, start + 1)
-        is_one_word = " " not in text[start:end] and ("PRIVATE_KEY" in mask or "\n" not in text[start:end])
-        if end <= start or not is_one_word or not text.startswith(following, end):
+        word = text[start : max(start, end)]
+        is_one_word = re.fullmatch(r"[^ ]+" if "PRIVATE_KEY" in mask else r"\S+", word)
+        is_other_mask = word != mask and MASK.search(word)
+        if not is_one_word or is_other_mask or not text.startswith(following, end):
             return False
         start = end + len(following)
     return True

@@ -153,3 +153,33 @@ def test_recording_and_running_say_that_they_need_pi(theta, saved):
     assert "`pi` is not on the PATH" in theta("test", "-u").out
     assert "`pi` is not on the PATH" in theta("run", "main.theta").err
     assert saved.read_bytes() == before
+
+
+TOKEN, KEY = "ghp_" + "madeUp0123" * 3 + "abcdef", "made-up-words"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'let log = bash({ command: "deploy" })?\n@`Why? ${log} ${key}`?\nlog',
+        'bash({ command: "deploy" })?.length',
+    ],
+    ids=["passed on", "measured"],
+)
+def test_a_recording_holds_no_secret_and_passes_without_it(theta, runs, body):
+    Path(".env").write_text(f"SHOP_SECRET={KEY}\n")
+    runs.write(body, "params:\n  key: string")
+    runs.start(World(deploy={"value": f"+ curl {TOKEN} {KEY}"}), key=KEY)
+    assert (done := theta("test", "--save", runs.path.stem)).status == 0, done.out
+    text = Path("main.test.yaml").read_text()
+    assert ("madeUp" in text, KEY in text, "key: MASKED_SHOP_SECRET" in text) == (False, False, True)
+    assert KEY in runs.path.read_text()
+    Path(".env").unlink()
+    assert theta("test").status == 0
+
+
+def test_a_run_that_turns_on_a_secret_is_not_recorded(theta, runs):
+    runs.write('if bash({ command: "token" })?.startsWith("ghp_") { @`one`? } else { @`other`? }')
+    runs.start(World(token={"value": TOKEN}))
+    assert "another way with `MASKED_GITHUB_TOKEN`" in theta("test", "--save", runs.path.stem).err
+    assert not Path("main.test.yaml").exists()

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from ..check.model import Environment, Module
+from ..diagnostics import listing
 from ..effects import Fields
 from ..effects.request import AnOutcome
 from ..effects.tools import Now, TimeoutOutcome
@@ -18,18 +21,24 @@ from ..journal.reading import Journal
 from ..journal.rehearsal import Rehearsal, play
 from ..journal.steps import Step
 from ..run import Ending
+from ..secrets import MASK, Secrets
 from ..source import Span
+from ..values import Json
 from .format import asked_by, ending_of, given_by, outcome_in, text_of
 from .portable import PROJECT, Clock, Paths
 
 _MOST_SECONDS = 30  # with another clock, a loop that waits for a date may not end
 
 
-async def transcribe(journal: Journal, module: Module) -> str:
-    """Raises `DivergenceError` if the theta has changed.
+class SecretError(Exception):
+    """The run cannot be recorded without a secret. The message names it."""
 
-    Paths and times flow into prompts and results, so the program is run again over their stand-ins. Where that sends
-    it another way, the real ones stay.
+
+async def transcribe(journal: Journal, module: Module) -> str:
+    """The text of a test that repeats the run. Raises `DivergenceError` if the theta has changed, and `SecretError`.
+
+    Secrets, paths and times flow into prompts and results, so the program is run again over their stand-ins. Where
+    that sends it another way, the real paths and times stay. A secret never does.
     """
     cwd, sources = Path(journal.run.cwd), Paths.of_sources(module)
     rehearsal = await Rehearsal(journal).play(module, Environment())
@@ -38,19 +47,40 @@ async def transcribe(journal: Journal, module: Module) -> str:
     # What lies beneath a turn is the model's doing, and the turn's outcome stands for it.
     met = {step: span for step, span in rehearsal.met.items() if all(each.kind != "turn" for each in step.holders())}
     reads_clock = any(step.kind == "now" for step in met)
-    for hide in (Paths.hiding(cwd), Paths({})):
-        for clock in (Clock(), None) if reads_clock else (None,):
-            host, arguments = _Transcriber(met, hide, clock), hide(journal.run.arguments)
-            with suppress(DivergenceError), anyio.move_on_after(_MOST_SECONDS):
-                ending = sources(ending_of(await play(module, arguments, host, Path(PROJECT), Environment())))
-                is_alike = ending.keys() == real.keys() if clock else same(hide(ending), hide(real))
-                if is_alike and not host.unmet:
-                    return text_of(arguments, sources(host.steps), ending)
+
+    secrets = Secrets.of(cwd)
+    inputs = [
+        journal.run.arguments,
+        *(given_by(step.request, step.outcome) for step in met if step.is_closed and step.traits),
+    ]
+    masked = secrets.mask(inputs)
+    has_secrets = masked != inputs
+
+    # Like another time, a mask may change the value, such as a length, and leave the steps as they are.
+    for is_exact in (True, False) if has_secrets else (True,):
+        for paths in (Paths.hiding(cwd), Paths({})):
+            hide = partial(_hidden, paths, secrets)
+            for clock in (Clock(), None) if reads_clock else (None,):
+                host, arguments = _Transcriber(met, hide, clock), hide(journal.run.arguments)
+                with suppress(DivergenceError), anyio.move_on_after(_MOST_SECONDS):
+                    ending = sources(ending_of(await play(module, arguments, host, Path(PROJECT), Environment())))
+                    is_alike = (
+                        same(hide(ending), hide(real)) if is_exact and not clock else ending.keys() == real.keys()
+                    )
+                    if is_alike and not host.unmet:
+                        return text_of(*secrets.mask([arguments, sources(host.steps), ending]))
+    if has_secrets:
+        names = listing(sorted(set(MASK.findall(json.dumps(masked)))))
+        raise SecretError(f"it goes another way with {names} in place of the secret, and a recording holds no secret")
     raise DivergenceError("the run does not replay as it ran", None)
 
 
+def _hidden(paths: Paths, secrets: Secrets, value: Json) -> Json:
+    return paths(secrets.mask(value))
+
+
 class _Transcriber(Host):
-    def __init__(self, sites: Mapping[Step, Span], hide: Paths, clock: Clock | None) -> None:
+    def __init__(self, sites: Mapping[Step, Span], hide: Callable[[Json], Json], clock: Clock | None) -> None:
         self.steps: list[Fields] = []
         self.unmet = {step.place: (step, span) for step, span in sites.items()}
         self._hide, self._clock = hide, clock

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +17,13 @@ from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import printable
+from theta_interp.secrets import MASK, Secrets
 from theta_interp.source import reason_of, short_path
 from theta_interp.testing.format import Recording, text_of
 from theta_interp.testing.portable import Paths
 from theta_interp.testing.replay import reworded
-from theta_interp.testing.transcribe import transcribe
+from theta_interp.testing.transcribe import SecretError, transcribe
+from theta_interp.values import Json
 
 from ..failure import CommandError
 from ..journals import opened_run
@@ -60,16 +63,23 @@ def record(case: Case, words: list[str], answers: list[str], flags: list[str]) -
 
 def _request(case: Case, journals: str, earlier: Recording | None, words: list[str], answers: list[str]) -> RunRequest:
     """What is not given anew is taken from the earlier recording."""
-    reveal = Paths.revealing(Path.cwd())
     asked = [step for step in earlier.steps if step.get("tool") == "ask_human"] if earlier else []
     known = [{**step.get("arguments", {}), "value": str(step["value"])} for step in asked if "value" in step]
     return RunRequest(
         theta=os.path.realpath(case.theta),
         words=words,
-        arguments=reveal(earlier.arguments) if earlier and not words else None,
-        answers=[{"value": answer} for answer in answers] or reveal(known),
+        arguments=_revealed(earlier.arguments) if earlier and not words else None,
+        answers=[{"value": answer} for answer in answers] or _revealed(known),
         journals=journals,
     )
+
+
+def _revealed(recorded: Json) -> Json:
+    """Recorded arguments or answers, with this machine's paths and secrets in place of their stand-ins."""
+    value = Secrets.of(Path.cwd()).reveal(Paths.revealing(Path.cwd())(recorded))
+    if mask := MASK.search(json.dumps(value)):
+        raise CommandError(f"the secret behind {mask[0]} is not known here; give the arguments and answers again")
+    return value
 
 
 def _admit(journal: Journal, earlier: Recording | None, log: str) -> None:
@@ -104,6 +114,7 @@ def accept(case: Case, judge: Judge) -> str | None:
         if not (recording and recording.is_recorded):
             return None
         if changed := anyio.run(in_time, reworded(judge.module(case.theta), recording)):
+            changed = Secrets.of(Path.cwd()).mask(changed)
             steps = [changed.get(index, step) for index, step in enumerate(recording.steps)]
             _replace(case.test, text_of(recording.arguments, steps, recording.ending))
             print(f"Accepted {count(len(changed), 'changed prompt')} in {printable(str(case.test))}.")
@@ -120,6 +131,8 @@ def _write(case: Case, journal: Journal) -> None:
         text = anyio.run(transcribe, journal, Judge().module(case.theta))
     except DivergenceError as difference:
         raise CommandError(f"{case.theta} does not do what it did: {difference.describe(Path.cwd())}") from None
+    except SecretError as error:
+        raise CommandError(f"{case.theta} cannot be recorded: {error}; write its test by hand") from None
     _replace(case.test, text)
 
 
