@@ -42,6 +42,7 @@ def importing(tmp_path, written="kit/lib/main.thetalib", packages=None):
         "project/node_modules/kit",
         "agent/npm/node_modules/kit",
         "agent/git/example.com/ada/kit-source",
+        "agent/git/example.com/team/sub/deeper/still/kit",
     ],
 )
 def test_an_installed_package_is_found(tmp_path, folder):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from glob import iglob
 from pathlib import Path
@@ -51,20 +50,11 @@ def _inside(folder: Path, prefix: str, start: int, suffixes: tuple[str, ...], mo
 def _packages_with_libraries(near: Path) -> list[str]:
     """A project may have thousands of packages, so one counts only if Pi loads it or a library lies near its top."""
     names = set()
-    for folder in _installed(near):
+    for folder in usual_places(near):
         manifest = read_manifest(folder / "package.json")
         if "pi" in manifest or _has_library(folder):
             names.add(str(manifest.get("name", folder.name)))
     return sorted(names)
-
-
-def _installed(near: Path) -> Iterator[Path]:
-    for place in usual_places("", near):
-        if place.name == "node_modules":
-            yield from place.glob("[!.@]*")
-            yield from place.glob("@*/*")
-        else:
-            yield place
 
 
 def _has_library(folder: Path) -> bool:
