@@ -18,6 +18,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[@-_]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
+# Colours, links, and the two codes that grep and tput send with each colour.
+_STYLES = re.compile(r"\x1b(?:\[[0-9;:]*m|\[0?K|\(B|\]8;[^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _ANSI = {"error": "1;31", "warning": "1;33", "accent": "1;34", "dim": "2", "bold": "1"}
 
 
@@ -35,12 +37,17 @@ def printable(text: str) -> str:
 
 
 def harmless(text: str) -> str:
-    """The same for several lines."""
+    """Lines of text that do nothing to a terminal."""
     return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
 
 
+def without_colours(text: str) -> str:
+    """A command's output without the codes that style it. Other escapes stay, for `printable` to mark."""
+    return _STYLES.sub("", text)
+
+
 def without_escapes(text: str) -> str:
-    """Without terminal escapes, or control characters other than line feed and tab."""
+    """The text without terminal escapes, or control characters other than line feed and tab."""
     return _ESCAPES.sub("", text)
 
 

@@ -99,4 +99,4 @@ def test_text_is_cut_by_columns_and_between_whole_characters():
     assert fit(family * 2, 4) == family * 2
     assert fit(family * 3, 5) == family * 2 + "…"
     assert fit("e\u0301" * 4, 3) == "e\u0301e\u0301…"
-    assert [fit("雪雪雪", width) for width in (0, 1, 4, 6)] == ["", "…", "雪…", "雪雪雪"]
+    assert [fit("雪雪雪", width) for width in (0, 1, 4, 6)] == ["", "…", "雪 …", "雪雪雪"]

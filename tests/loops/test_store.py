@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import anyio
 import pytest
@@ -62,17 +63,24 @@ async def test_every_field_of_pi_loop_monitor_survives(path, encoding):
     assert {each.suffix: each.read_bytes() for each in path.parent.iterdir() if each != path} == {".prev": old}
 
 
+async def test_a_file_of_the_first_release_is_written_back_byte_for_byte(path):
+    stored = Path(__file__).with_name("version1.json").read_bytes()
+    path.write_bytes(stored)
+    await bump(path)
+    assert path.read_bytes() == stored.replace(b'"nextId": 6', b'"nextId": 7')
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
         ("", "line 1"),
-        ("[]", "must be an object"),
+        ("[]", "Expected `object`"),
         ("[" * 100_000, "recursion"),
-        ({"status": "asleep"}, '"status" in loops[0]'),
-        ({"pause": {"kind": "administrative", "at": 1}}, '"pause" in loops[0]'),
-        ({"status": "paused", "pause": {"kind": "nap", "at": 1}}, '"kind" in loops[0].pause'),
-        ({"expiresAt": 1e300}, '"expiresAt"'),
-        ({"trigger": {"type": "cron"}}, '"schedule" in loops[0].trigger'),
+        ({"status": "asleep"}, "$.loops[0].status"),
+        ({"pause": {"kind": "administrative", "at": 1}}, "loop 1 is active, and has a `pause`"),
+        ({"status": "paused", "pause": {"kind": "nap", "at": 1}}, "$.loops[0].pause.kind"),
+        ({"expiresAt": 1e300}, "$.loops[0].expiresAt"),
+        ({"trigger": {"type": "cron"}}, "`schedule` - at `$.loops[0].trigger`"),
     ],
     ids=lambda value: str(value)[:20],
 )

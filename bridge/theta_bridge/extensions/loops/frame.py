@@ -6,6 +6,7 @@ import re
 
 import wcwidth
 
+from theta_bridge.columns import fitted
 from theta_bridge.pi.pictures import Line, Styled, styled
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,9 +20,7 @@ def visible(text: str) -> str:
 
 
 def fit(text: str, width: int) -> str:
-    if width <= 0:
-        return ""
-    return text if wcwidth.width(text) <= width else wcwidth.clip(text, 0, width - 1).rstrip() + "…"
+    return text if wcwidth.width(text) <= width else fitted(text, width).rstrip()
 
 
 def framed(lines: list[list[Styled]], width: int) -> list[Line]:

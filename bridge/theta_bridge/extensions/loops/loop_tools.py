@@ -6,6 +6,7 @@ from functools import partial
 
 from theta_bridge.pi import PiError
 from theta_bridge.pi.tools import ToolCall, ToolResult
+from theta_interp.diagnostics import count
 
 from . import cards
 from .records import Loop
@@ -14,7 +15,7 @@ from .scheduler import FullError, Refusal, Scheduler, Update
 from .service import Service
 from .times import iso, parse_duration, roughly
 from .triggers import DEBOUNCE, TriggerError, parse_trigger
-from .words import count, cut
+from .words import cut
 
 _result = partial(cards.result, "loop")
 

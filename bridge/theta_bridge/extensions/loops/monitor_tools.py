@@ -9,6 +9,7 @@ import anyio
 from theta_bridge.pi import PiError
 from theta_bridge.pi.gate import Command
 from theta_bridge.pi.tools import ToolCall, ToolResult
+from theta_interp.diagnostics import count
 
 from . import cards
 from .monitors import MAX_RUNNING, Monitor
@@ -18,7 +19,7 @@ from .service import Service
 from .store import StoreError
 from .times import MINUTE, SECOND, roughly
 from .triggers import ON_DONE, ON_TIMEOUT, Trigger
-from .words import count, cut, figure, joined
+from .words import cut, figure, joined
 
 _DEFAULT_TIMEOUT = 5 * MINUTE
 _SHOWN_LINES, _SHOWN_LENGTH = 5, 100

@@ -1,11 +1,13 @@
-"""What is stored about a session's loops, and its form in JSON, which is pi-loop-monitor's."""
+"""What is stored about a session's loops. Its form in JSON is pi-loop-monitor's."""
 
 from __future__ import annotations
 
 import math
-import sys
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, to_builtins
 
 from theta_bridge.pi.link import JsonObject
 
@@ -14,41 +16,49 @@ from .triggers import DEBOUNCE, Trigger
 
 VERSION = 1
 LIFETIME = 7 * DAY
-BY_HAND, AT_LIMIT = "administrative", "controller_limit"
-_LAST_MOMENT = 253_000_000_000_000  # near the end of the year 9999, where dates stop
+PauseKind = Literal["administrative", "controller_limit"]
+BY_HAND: PauseKind = "administrative"
+AT_LIMIT: PauseKind = "controller_limit"
+
+_Moment = Annotated[int, Meta(ge=0, lt=253_000_000_000_000)]  # milliseconds since 1970; dates stop in the year 9999
+_Id = Annotated[str, Meta(pattern=r"^\d+\Z")]
+_Name = Annotated[str, Meta(min_length=1)]
+_UNKNOWN = -1  # a moment that the file leaves out, and that is worked out from another
+_Entry = TypeVar("_Entry")
 
 
-@dataclass(frozen=True, slots=True)
-class Pause:
-    kind: str
-    at: int
+class _Record(Struct, rename="camel", omit_defaults=True):
+    """A field that has its default is not written, unless the default comes from a factory."""
+
+
+class Pause(_Record):
+    kind: PauseKind
+    at: _Moment = _UNKNOWN
     reason: str | None = None
 
 
-@dataclass(slots=True)
-class Dynamic:
-    goal: str
-    iteration: int = 0
+class Dynamic(_Record):
+    goal: str = ""
     state: str | None = None
     metrics: str | None = None
     done_criteria: str | None = None
-    next_wake_at: int | None = None
-    awaiting_update: bool = False
-    last_updated_at: int | None = None
+    iteration: int = msgspec.field(default_factory=int)
+    next_wake_at: _Moment | None = None
+    awaiting_update: bool = msgspec.field(default_factory=bool)
+    last_updated_at: _Moment | None = None
 
 
-@dataclass(slots=True)
-class Loop:
-    id: str
+class Loop(_Record, kw_only=True):
+    id: _Id
     prompt: str
     trigger: Trigger
-    recurring: bool
-    created_at: int
-    updated_at: int
-    expires_at: int
+    recurring: bool = msgspec.field(default_factory=bool)
+    created_at: _Moment
+    updated_at: _Moment = _UNKNOWN
+    expires_at: _Moment = _UNKNOWN
     read_only: bool = False
     max_fires: int | None = None
-    fire_count: int = 0
+    fire_count: int = msgspec.field(default_factory=int)
     pause: Pause | None = None
     dynamic: Dynamic | None = None
 
@@ -61,15 +71,14 @@ class Loop:
         return self.max_fires is not None and self.fire_count >= self.max_fires
 
 
-@dataclass(frozen=True, slots=True)
-class Wake:
+class Wake(_Record):
     """A message that waits for the agent to be free."""
 
-    loop_id: str
-    queued_at: int
+    loop_id: _Id
+    queued_at: _Moment
     content: str
     details: JsonObject
-    prompt: str = ""  # the loop's, in case it is a command; empty in a notice about the loop
+    prompt: str = msgspec.field(default_factory=str)  # the loop's, in case it is a command; empty in a notice
 
 
 @dataclass(slots=True)
@@ -83,171 +92,105 @@ class NewerFormatError(Exception):
     pass
 
 
-def _set_fields(**fields: object) -> JsonObject:
-    return {name: value for name, value in fields.items() if value is not None}
+class _Source(_Record):
+    source: _Name
+    filter: str | None = None
 
 
-def trigger_to_json(trigger: Trigger) -> JsonObject:
-    event = _set_fields(source=trigger.source, filter=trigger.filter)
-    forms: dict[str, JsonObject] = {
-        "cron": {"schedule": trigger.schedule},
-        "event": event,
-        "hybrid": {"cron": trigger.schedule, "event": event, "debounceMs": trigger.debounce},
-        "dynamic": {},
+class _Event(_Source, tag="event"):
+    pass
+
+
+class _Cron(_Record, tag="cron"):
+    schedule: _Name
+
+
+class _Hybrid(_Record, tag="hybrid"):
+    cron: _Name
+    event: _Source
+    debounce_ms: float = msgspec.field(default_factory=lambda: DEBOUNCE)
+
+
+class _Idle(_Record, tag="dynamic"):
+    pass
+
+
+class _Head(_Record):
+    """The fields of a loop whose stored form is not that of `Loop`."""
+
+    trigger: _Cron | _Event | _Hybrid | _Idle
+    status: Literal["active", "paused"]
+
+
+class _File(_Record, Generic[_Entry]):
+    loops: list[_Entry]
+    next_id: int = 1
+    wakes: list[Wake] | None = None
+
+
+def trigger_to_json(trigger: Trigger) -> Any:
+    forms = {
+        "cron": _Cron(trigger.schedule),
+        "event": _Event(trigger.source, trigger.filter),
+        "hybrid": _Hybrid(trigger.schedule, _Source(trigger.source, trigger.filter), trigger.debounce),
+        "dynamic": _Idle(),
     }
-    return {"type": trigger.type, **forms[trigger.type]}
-
-
-def dynamic_to_json(dynamic: Dynamic) -> JsonObject:
-    return _set_fields(
-        goal=dynamic.goal,
-        state=dynamic.state,
-        metrics=dynamic.metrics,
-        doneCriteria=dynamic.done_criteria,
-        iteration=dynamic.iteration,
-        nextWakeAt=dynamic.next_wake_at,
-        awaitingUpdate=dynamic.awaiting_update,
-        lastUpdatedAt=dynamic.last_updated_at,
-    )
-
-
-def _loop_to_json(loop: Loop) -> JsonObject:
-    return _set_fields(
-        id=loop.id,
-        prompt=loop.prompt,
-        trigger=trigger_to_json(loop.trigger),
-        status=loop.status,
-        recurring=loop.recurring,
-        createdAt=loop.created_at,
-        updatedAt=loop.updated_at,
-        expiresAt=loop.expires_at,
-        readOnly=loop.read_only or None,
-        maxFires=loop.max_fires,
-        fireCount=loop.fire_count,
-        pause=loop.pause and _set_fields(kind=loop.pause.kind, at=loop.pause.at, reason=loop.pause.reason),
-        dynamic=loop.dynamic and dynamic_to_json(loop.dynamic),
-    )
+    return to_builtins(forms[trigger.type])
 
 
 def to_json(state: State) -> JsonObject:
-    loops = [_loop_to_json(loop) for loop in state.loops.values()]
-    wakes = [
-        _set_fields(
-            loopId=wake.loop_id, queuedAt=wake.queued_at, content=wake.content, details=wake.details, prompt=wake.prompt
-        )
-        for wake in state.last_wakes
-    ]
-    return _set_fields(version=VERSION, nextId=state.next_id, loops=loops, wakes=wakes or None)
-
-
-class _Reader:
-    """One JSON object. Whatever is wrong in it is a `ValueError` that names the place."""
-
-    def __init__(self, given: object, place: str) -> None:
-        if not isinstance(given, dict):
-            raise ValueError(f"{place} must be an object")
-        self.given: JsonObject = given
-        self._place = place
-
-    def wrong(self, key: str, wanted: str) -> ValueError:
-        return ValueError(f'"{key}" in {self._place} must be {wanted}')
-
-    def get(self, key: str, kind: type, default: Any = ...) -> Any:
-        value = self.given.get(key)
-        if value is None and default is not ...:
-            return default
-        if kind is int and type(value) in (int, float) and abs(self.given[key]) <= sys.float_info.max:
-            return math.floor(self.given[key])
-        if kind is int or not isinstance(value, kind):
-            names = {str: "a string", int: "a number", bool: "true or false", list: "a list", dict: "an object"}
-            raise self.wrong(key, names[kind])
-        return value
-
-    def time(self, key: str, default: Any = ...) -> Any:
-        if (moment := self.get(key, int, default)) is not None and not 0 <= moment < _LAST_MOMENT:
-            raise self.wrong(key, "a time in milliseconds since 1970")
-        return moment
-
-    def name(self, key: str, *choices: str) -> str:
-        value: str = self.get(key, str)
-        if not value or (choices and value not in choices):
-            raise self.wrong(key, " or ".join(choices) or "more than an empty string")
-        return value
-
-    def id(self, key: str) -> str:
-        if not (value := self.name(key)).isdecimal():
-            raise self.wrong(key, "made of digits")
-        return value
-
-    def part(self, key: str) -> _Reader:
-        return _Reader(self.given.get(key), f"{self._place}.{key}")
-
-    def each(self, key: str, default: Any = ...) -> list[_Reader]:
-        return [_Reader(item, f"{key}[{index}]") for index, item in enumerate(self.get(key, list, default))]
-
-
-def _read_trigger(trigger: _Reader) -> Trigger:
-    kind = trigger.name("type", "cron", "event", "hybrid", "dynamic")
-    if kind == "hybrid":
-        event, debounce = trigger.part("event"), trigger.get("debounceMs", int, DEBOUNCE)
-        return Trigger(trigger.name("cron"), event.name("source"), event.get("filter", str, None), debounce)
-    if kind == "event":
-        return Trigger(source=trigger.name("source"), filter=trigger.get("filter", str, None))
-    return Trigger(trigger.name("schedule") if kind == "cron" else "")
-
-
-def _read_dynamic(dynamic: _Reader, prompt: str) -> Dynamic:
-    return Dynamic(
-        goal=dynamic.get("goal", str, prompt),
-        iteration=dynamic.get("iteration", int, 0),
-        state=dynamic.get("state", str, None),
-        metrics=dynamic.get("metrics", str, None),
-        done_criteria=dynamic.get("doneCriteria", str, None),
-        next_wake_at=dynamic.time("nextWakeAt", None),
-        awaiting_update=dynamic.get("awaitingUpdate", bool, False),
-        last_updated_at=dynamic.time("lastUpdatedAt", None),
-    )
-
-
-def _read_loop(entry: _Reader) -> Loop:
-    created_at = entry.time("createdAt")
-    loop = Loop(
-        id=entry.id("id"),
-        prompt=entry.get("prompt", str),
-        trigger=_read_trigger(entry.part("trigger")),
-        recurring=entry.get("recurring", bool, False),
-        created_at=created_at,
-        updated_at=entry.time("updatedAt", created_at),
-        expires_at=entry.time("expiresAt", created_at + LIFETIME),
-        read_only=entry.get("readOnly", bool, False),
-        max_fires=entry.get("maxFires", int, None),
-        fire_count=entry.get("fireCount", int, 0),
-    )
-    if entry.name("status", "active", "paused") == "paused":
-        loop.pause = Pause(BY_HAND, loop.updated_at)
-    if entry.get("pause", dict, None) is not None:
-        if not loop.pause:
-            raise entry.wrong("pause", "absent from an active loop")
-        pause = entry.part("pause")
-        at = pause.time("at", loop.updated_at)
-        loop.pause = Pause(pause.name("kind", BY_HAND, AT_LIMIT), at, pause.get("reason", str, None))
-    if loop.trigger.type == "dynamic":
-        has_record = entry.get("dynamic", dict, None)
-        loop.dynamic = _read_dynamic(entry.part("dynamic"), loop.prompt) if has_record else Dynamic(loop.prompt)
-    return loop
-
-
-def _read_wake(wake: _Reader) -> Wake:
-    content, details = wake.get("content", str), wake.get("details", dict)
-    return Wake(wake.id("loopId"), wake.time("queuedAt"), content, details, wake.get("prompt", str, ""))
+    loops = []
+    for loop in state.loops.values():
+        head = {"id": loop.id, "prompt": loop.prompt, "trigger": trigger_to_json(loop.trigger), "status": loop.status}
+        loops.append(head | to_builtins(loop) | head)  # the head comes first in the file, and its values stand
+    wakes = {"wakes": to_builtins(state.last_wakes)} if state.last_wakes else {}
+    return {"version": VERSION, "nextId": state.next_id, "loops": loops, **wakes}
 
 
 def from_json(given: object) -> State:
-    top = _Reader(given, "the file")
-    if (version := top.get("version", int, VERSION)) > VERSION:
-        raise NewerFormatError(f"it has format version {version}, and this package reads up to {VERSION}")
-    # These two fields mark the controllers of pi-loop, which are not plain loops.
-    entries = [entry for entry in top.each("loops") if not entry.given.keys() & {"workflow", "orchestration"}]
-    loops = sorted(map(_read_loop, entries), key=lambda loop: int(loop.id))
-    next_id = max([1, top.get("nextId", int, 1), *(int(loop.id) + 1 for loop in loops)])
-    return State(next_id, {loop.id: loop for loop in loops}, [_read_wake(wake) for wake in top.each("wakes", [])])
+    """Raises a `ValueError` that names the place of what is wrong."""
+    try:
+        top = msgspec.convert(given, JsonObject)
+        if (version := msgspec.convert(top.get("version") or VERSION, float)) > VERSION:
+            raise NewerFormatError(f"it has format version {version:g}, and this package reads up to {VERSION}")
+        # These two fields mark the controllers of pi-loop, which are not plain loops.
+        entries = msgspec.convert(top, _File[JsonObject]).loops
+        top["loops"] = [_tidied(entry) for entry in entries if not entry.keys() & {"workflow", "orchestration"}]
+        heads, file = msgspec.convert(top, _File[_Head]).loops, msgspec.convert(top, _File[Loop])
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+    loops = sorted(map(_completed, file.loops, heads), key=lambda loop: int(loop.id))
+    next_id = max([1, file.next_id, *(int(loop.id) + 1 for loop in loops)])
+    return State(next_id, {loop.id: loop for loop in loops}, file.wakes or [])
+
+
+def _tidied(value: object) -> object:
+    """JavaScript may have written a null for what is absent, and a fraction for a count."""
+    if isinstance(value, dict):
+        return {key: _tidied(each) for key, each in value.items() if each is not None}
+    return math.floor(value) if isinstance(value, float) and math.isfinite(value) else value
+
+
+def _completed(loop: Loop, head: _Head) -> Loop:
+    match head.trigger:
+        case _Cron(schedule):
+            loop.trigger = Trigger(schedule)
+        case _Event(source, filter_):
+            loop.trigger = Trigger("", source, filter_)
+        case _Hybrid(schedule, event, debounce):
+            loop.trigger = Trigger(schedule, event.source, event.filter, int(debounce))
+        case _Idle():
+            loop.trigger, loop.dynamic = Trigger(), loop.dynamic or Dynamic()
+            loop.dynamic.goal = loop.dynamic.goal or loop.prompt
+    if not isinstance(head.trigger, _Idle):
+        loop.dynamic = None
+    if loop.updated_at == _UNKNOWN:
+        loop.updated_at = loop.created_at
+    if loop.expires_at == _UNKNOWN:
+        loop.expires_at = loop.created_at + LIFETIME
+    if head.status == "paused":
+        loop.pause = loop.pause or Pause(BY_HAND)
+        loop.pause.at = loop.updated_at if loop.pause.at == _UNKNOWN else loop.pause.at
+    elif loop.pause:
+        raise ValueError(f"loop {loop.id} is active, and has a `pause`")
+    return loop

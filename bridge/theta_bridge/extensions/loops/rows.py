@@ -6,11 +6,12 @@ import time
 from dataclasses import dataclass
 
 from theta_bridge.pi.activities import Activity
+from theta_interp.diagnostics import count
 
 from .monitors import Monitor
 from .records import Loop
 from .times import SECOND, iso, roughly
-from .words import count, joined
+from .words import joined
 
 
 @dataclass(frozen=True, slots=True)

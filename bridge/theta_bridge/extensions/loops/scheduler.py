@@ -6,10 +6,12 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from theta_bridge.pi.link import JsonObject
 
 from . import times, wakes
-from .records import AT_LIMIT, BY_HAND, LIFETIME, Dynamic, Loop, Pause, State, Wake, trigger_to_json
+from .records import AT_LIMIT, BY_HAND, LIFETIME, Dynamic, Loop, Pause, PauseKind, State, Wake, trigger_to_json
 from .schedule import ScheduleError, jitter, next_time
 from .store import Store
 from .times import DAY, MINUTE, SECOND, iso, parse_duration, roughly
@@ -69,7 +71,7 @@ class _Change:
         del self.state.loops[loop.id]
         self.state.last_wakes = [wake for wake in self.state.last_wakes if wake.loop_id != loop.id]
 
-    def pause(self, loop: Loop, kind: str = BY_HAND, reason: str | None = None) -> None:
+    def pause(self, loop: Loop, kind: PauseKind = BY_HAND, reason: str | None = None) -> None:
         loop.pause, loop.updated_at = Pause(kind, self.now, reason), self.now
 
 
@@ -122,7 +124,9 @@ class Scheduler:
             state, now = change.state, change.now
             if len(state.loops) >= MAX_LOOPS:
                 raise FullError(f"Maximum of {MAX_LOOPS} loops reached, paused ones included. Delete one first.")
-            loop = Loop(str(state.next_id), prompt, trigger, recurring, now, now, now + lifetime, read_only, max_fires)
+            loop = Loop(id=str(state.next_id), prompt=prompt, trigger=trigger, created_at=now, updated_at=now)
+            loop.expires_at, loop.recurring = now + lifetime, recurring
+            loop.read_only, loop.max_fires = read_only, max_fires
             state.loops[loop.id] = loop
             state.next_id += 1
             if trigger.type == "dynamic":
@@ -277,7 +281,8 @@ class Scheduler:
 
     def _queue(self, wake: Wake) -> None:
         """A newer wake takes the older one's place in the line, or a quick loop could hold a slow one up for ever."""
-        self._waiting[wake.loop_id] = replace(wake, queued_at=self._waiting.get(wake.loop_id, wake).queued_at)
+        queued_at = self._waiting.get(wake.loop_id, wake).queued_at
+        self._waiting[wake.loop_id] = structs.replace(wake, queued_at=queued_at)
 
     async def end_companion(self, monitor_id: str, outcome: JsonObject) -> None:
         """Fires or drops the loop that waits for a monitor."""

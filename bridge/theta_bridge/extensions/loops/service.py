@@ -12,6 +12,7 @@ import anyio
 
 from theta_bridge.pi import Pi
 from theta_bridge.pi.link import JsonObject
+from theta_interp.diagnostics import count
 
 from .changes import ChangeSignal
 from .declarations import MANAGERS, STARTERS, default_tools
@@ -23,7 +24,7 @@ from .sources import SETTLED, Sources
 from .store import Store, StoreError
 from .times import DAY, SECOND, exactly, iso, parse_duration
 from .triggers import ON_DONE
-from .words import count, cut, joined
+from .words import cut, joined
 
 # Timers stand still while a laptop sleeps, so the wall clock is looked at this often.
 _LONGEST_SLEEP_SECONDS = 30

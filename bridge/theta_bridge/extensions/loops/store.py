@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -15,6 +14,7 @@ from uuid import uuid4
 import anyio
 
 from theta_bridge.pi import PiError
+from theta_interp.locks import try_lock
 
 from . import records
 from .records import NewerFormatError, State
@@ -155,12 +155,13 @@ def _private(path: str, flags: int) -> int:
 
 @contextmanager
 def _flock(path: Path) -> Iterator[None]:
-    """Raises `BlockingIOError` if the lock is taken. The system frees it when its holder dies."""
+    """Raises `BlockingIOError` if the lock is taken. The file is there only while the lock is held."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     while True:
         with open(path, "ab", opener=_private) as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(file.fileno()).st_nlink == 0:  # its last holder removed it after we had opened it
+            if not try_lock(file.fileno()):
+                raise BlockingIOError
+            if os.fstat(file.fileno()).st_nlink == 0:  # the last process to hold it removed it after we had opened it
                 continue
             try:
                 yield

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
+from msgspec import to_builtins
+
 from theta_bridge.pi.link import JsonObject
 
-from .records import Dynamic, Loop, Wake, dynamic_to_json, trigger_to_json
+from .records import Dynamic, Loop, Wake, trigger_to_json
 from .times import iso
 
 SENDER = "pi-loop-monitor"
@@ -59,7 +61,7 @@ def _details(loop: Loop, moment: int) -> JsonObject:
         "recurring": loop.recurring,
         "persistent": loop.recurring,
         "readOnly": loop.read_only,
-        **({"dynamic": dynamic_to_json(loop.dynamic)} if loop.dynamic else {}),
+        **({"dynamic": to_builtins(loop.dynamic)} if loop.dynamic else {}),
         "timestamp": moment,
     }
 

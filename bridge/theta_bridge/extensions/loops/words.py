@@ -11,10 +11,6 @@ def cut(text: str, length: int = 60) -> str:
     return " ".join(text.strip()[:length].splitlines())
 
 
-def count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def joined(*parts: object) -> str:
     """Those that are not empty, with dots between them."""
     return " · ".join(str(part) for part in parts if part)
