@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import wcwidth
 
-from theta_interp.report import printable
+from theta_interp.report import printable, without_colours
 
 _MOST_CHARACTERS = 1000  # more than any screen is wide
 
@@ -23,9 +23,9 @@ def fitted(text: str, width: int) -> str:
 
 def wrapped(text: str, width: int) -> list[str]:
     width = max(width, 10)
-    lines = [printable(line.expandtabs(4)) for line in text.splitlines()]
+    lines = [printable(line.expandtabs(4)) for line in without_colours(text).splitlines()]
     return [part for line in lines for part in ([line] if wcwidth.width(line) <= width else wcwidth.wrap(line, width))]
 
 
 def _line(text: str) -> str:
-    return printable(text[:_MOST_CHARACTERS].replace("\t", " "))
+    return printable(without_colours(text[: 10 * _MOST_CHARACTERS])[:_MOST_CHARACTERS].replace("\t", " "))

@@ -1,7 +1,7 @@
 """Orders for a run that is under way, from any process of its owner. engine/control_channel.py is the other end.
 
 They go through a named pipe beside the journal, and each is answered through a pipe of its own. A socket would do with
-one, but its path may be only about 100 bytes long.
+one, but its path may be only about 100 bytes long, and a sandbox that guards files may let an agent connect to it.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from msgspec import Meta, Struct
 
 from theta_interp.source import reason_of
 
-MOST_CHARACTERS = 4000  # of a message that steers, so that an order fits in the pipe
+MOST_CHARACTERS = 4000  # of a message or an answer, so that an order fits in the pipe
 _ANSWER_SECONDS = 5
 
 Action = Literal["steer", "stop", "restart", "pause", "unpause"]
@@ -41,6 +41,10 @@ class OrderError(Exception):
     """The order was not carried out. The message says why."""
 
 
+class NotRunningError(OrderError):
+    """Nobody takes the run's orders."""
+
+
 def pipe_of(journal: Path, sender: str = "") -> Path:
     return journal.with_suffix(f".{sender}.answer" if sender else ".orders")
 
@@ -55,9 +59,9 @@ def give(journal: Path, action: Action, place: str = "", text: str = "") -> str:
     except TimeoutError:
         raise OrderError(f"run {journal.stem} did not answer in {_ANSWER_SECONDS} s; is its Pi suspended?") from None
     except OSError as error:
-        is_unheard = error.errno in (errno.ENOENT, errno.ENXIO, errno.EPIPE)
-        reason = "it is not under way" if is_unheard else reason_of(error)
-        raise OrderError(f"run {journal.stem} cannot be reached: {reason}") from None
+        if error.errno in (errno.ENOENT, errno.ENXIO, errno.EPIPE):
+            raise NotRunningError(f"run {journal.stem} cannot be reached: it is not under way") from None
+        raise OrderError(f"run {journal.stem} cannot be reached: {reason_of(error)}") from None
     if answer.refusal:
         raise OrderError(answer.refusal)
     return answer.place

@@ -24,6 +24,7 @@ _COMMANDS = (
     "run",
     "resume",
     "runs",
+    "report",
     "trace",
     "stop",
     "worker",

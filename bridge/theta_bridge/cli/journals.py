@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from theta_interp.journal.reading import Journal, read, summaries, summarize
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
+from theta_interp.limits import CLEANUP_SECONDS
 from theta_interp.packages import agent_dir
 
 from .failure import CommandError
+
+_END_SECONDS, _POLL_SECONDS = CLEANUP_SECONDS + 5, 0.02
 
 
 @contextmanager
@@ -40,6 +44,15 @@ def folder_of(run_id: str) -> Path:
     if not os.path.isdir(run.run.cwd):
         raise CommandError(f"run {run.id} belongs to {run.run.cwd}, which is gone; put the project there again")
     return Path(run.run.cwd)
+
+
+def comes_true(journal: Journal, condition: Callable[[], bool]) -> bool:
+    """Waits for a condition of a run, for as long as a run may take to end."""
+    deadline = time.monotonic() + _END_SECONDS
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        journal.refresh()
+    return condition()
 
 
 def _find(store: Store, given: str) -> Path:

@@ -5,16 +5,19 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
 
+from theta_interp.effects import Fields
 from theta_interp.effects.trees import TREES_FOLDER
-from theta_interp.journal.reading import Summary, summaries, summarize
+from theta_interp.journal.reading import Summary, read, summaries, summarize
+from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 from theta_interp.packages import agent_dir
-from theta_interp.report import harmless, printable
+from theta_interp.report import harmless, one_line, printable
 from theta_interp.source import reason_of
 
 from ..orders import pipe_of
@@ -42,13 +45,35 @@ def run(arguments: argparse.Namespace) -> int:
         runs, problems = summaries(store.all(), None if arguments.all else Path.cwd())
     for problem in problems:
         print(f"theta: {printable(str(problem))}", file=sys.stderr)
+    questions = {each.id: _questions_of(store, each) for each in runs}
     if arguments.format == "json":
-        print(json.dumps([_as_json(each) for each in runs], indent=2))
+        print(json.dumps([_as_json(each) | {"questions": questions[each.id]} for each in runs], indent=2))
     elif not runs:
         print("No runs." if arguments.all else "No runs in this folder. `theta runs --all` lists those of others.")
     else:
         _print_table(runs, arguments.all)
+        _print_questions(questions)
     return 0
+
+
+def _questions_of(store: Store, run: Summary) -> list[Fields]:
+    if run.state not in ("running", "waiting"):
+        return []
+    from theta_interp.journal.planning import open_questions  # slow to import
+
+    with suppress(JournalError), read(store.find(run.id)) as journal:
+        asked = [(step.place, step.request) for step in open_questions(journal)]
+        return [{"place": place, "text": each.question, "choices": each.choices} for place, each in asked]
+    return []
+
+
+def _print_questions(questions: dict[str, list[Fields]]) -> None:
+    if any(questions.values()):
+        print("\nOpen questions. To answer one: theta answer ID PLACE TEXT")
+    for run_id, asked in questions.items():
+        for question in asked:
+            choices = f" [{', '.join(question['choices'])}]" if question["choices"] else ""
+            print(printable(f"{run_id}  {question['place']}  {one_line(question['text'], 200)}{choices}"))
 
 
 def _delete(given: str) -> int:
@@ -70,7 +95,7 @@ def _delete(given: str) -> int:
 
 
 def _held(journal: Path) -> JournalWriter:
-    """Its lock, so that nobody resumes the run meanwhile."""
+    """Takes a journal's lock, so that nobody resumes the run meanwhile."""
     try:
         return JournalWriter(journal)
     except JournalError:

@@ -5,20 +5,15 @@ A stopped run can be resumed. The caller of a stopped subagent gets a `cancelled
 from __future__ import annotations
 
 import argparse
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.survey import Survey
-from theta_interp.limits import CLEANUP_SECONDS
 from theta_interp.report import printable
 
 from ..orders import OrderError, give
 from .failure import CommandError
-from .journals import opened_store
-
-_END_SECONDS, _POLL_SECONDS = CLEANUP_SECONDS + 5, 0.02
+from .journals import comes_true, opened_store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _stop_run(path: Path, journal: Journal) -> None:
     give(path, "stop")
-    if not _comes_true(journal, lambda: journal.state != "running"):
+    if not comes_true(journal, lambda: journal.state != "running"):
         raise CommandError(f"run {journal.id} has been told to stop, but has not ended yet")
     if journal.state == "finished":
         print(f"Run {journal.id} finished before it could be stopped.")
@@ -62,16 +57,8 @@ def _stop_call(path: Path, journal: Journal, place: str) -> None:
         raise CommandError(f"step {place} is no subagent; {advice}")
     name = printable(f"{call.name}({call.label}) at {call.place}")
     give(path, "stop", call.place)
-    if not _comes_true(
+    if not comes_true(
         journal, lambda: (call.ended is not None and call.cause != "cut_short") or journal.state != "running"
     ):
         raise CommandError(f"{name} has been told to stop, but has not ended yet")
     print(f"Stopped {name}." if call.cause == "stopped" else f"{name} ended before it could be stopped.")
-
-
-def _comes_true(journal: Journal, condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _END_SECONDS
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-        journal.refresh()
-    return condition()

@@ -12,7 +12,7 @@ MARKS = {"done": "✓", "failed": "✗", "running": "▸", "waiting": "?", "unfi
 
 
 class Survey:
-    """It holds until the journal takes in another line."""
+    """The states, times and costs of a run's steps. It is out of date once the journal takes in another line."""
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
@@ -45,9 +45,9 @@ class Survey:
             return "failed" if step.failure else "done"
         if any(holder.is_closed for holder in step.holders()):
             return "unfinished"
-        if self.journal.state == "running" and not has_ended:
-            return "running"
-        return "waiting" if step.kind == "ask_human" else "unfinished"
+        if step.kind == "ask_human":
+            return "waiting"
+        return "running" if self.journal.state == "running" and not has_ended else "unfinished"
 
     def seconds(self, step: Step) -> float:
         """Up to now, for a step that is running."""
@@ -57,11 +57,14 @@ class Survey:
     def lanes(self, loop: Step) -> Counter[str]:
         """The lanes of a `par for` by state, where "waiting" ones have not begun."""
         tally = Counter(map(self.state, loop.children.values()))
-        # Lanes begin in order, and one that only computes leaves no line in the journal.
-        begun = loop.among if self.state(loop) == "done" else max(loop.children, default=-1) + 1
-        tally["done"] += max(0, begun - len(loop.children))
-        tally["waiting"] += max(0, loop.among - begun)
+        not_begun = self.not_begun(loop)
+        tally["done"] += max(0, loop.among - not_begun - len(loop.children))
+        tally["waiting"] += not_begun
         return tally
+
+    def not_begun(self, loop: Step) -> int:
+        """Lanes begin in order, and one that only computes leaves no line in the journal."""
+        return 0 if self.state(loop) == "done" else max(0, loop.among - max(loop.children, default=-1) - 1)
 
     def row(self, step: Step) -> list[Step]:
         """The steps that are shown as one: a lane, its only call, and the only effect of that.

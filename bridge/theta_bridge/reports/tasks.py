@@ -1,0 +1,182 @@
+"""Finds the tasks of a run among its steps, and what became of each."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from theta_interp.effects.tools import AskHuman
+from theta_interp.effects.trees import Merge, Tree, Worktree
+from theta_interp.effects.turns import Turn
+from theta_interp.journal.steps import Step
+from theta_interp.journal.survey import Survey
+from theta_interp.journal.trace import name_of_lane, summary_of
+
+from .evidence import changed_tests
+from .model import Task, TaskOutcome
+
+
+@dataclass(slots=True)
+class TaskSteps:
+    """The steps of one task: a lane, a tree that is used outside any lane, or else a subagent."""
+
+    tops: list[Step]
+
+    def of_kind(self, *kinds: type) -> list[Step]:
+        return [step for top in self.tops for step in top.walk() if step.traits in kinds]
+
+
+def find_tasks(survey: Survey) -> list[TaskSteps]:
+    """Work that needed no agent and went well, such as a commit that ticks a list, is no task beside others."""
+    root = survey.journal.root
+    found = list(_tasks_in(root))
+    subagents = [step for step in root.walk(lambda each: each is root or not each.is_subagent) if step.is_subagent]
+
+    def is_routine(task: TaskSteps) -> bool:
+        has_gone_well = all(survey.state(step) == "done" for step in (*task.tops, *task.of_kind(Merge)))
+        return has_gone_well and not task.of_kind(Turn, AskHuman)
+
+    return (
+        [task for task in found if not is_routine(task)]
+        or found
+        or [TaskSteps([step]) for step in subagents if step is not root]
+        or [TaskSteps([root])]
+    )
+
+
+def _tasks_in(holder: Step) -> Iterator[TaskSteps]:
+    in_tree: list[Step] = []  # from a `worktree` on
+    for step in holder.in_order():
+        if step.traits is Worktree:
+            yield from _tree_task(in_tree)
+            in_tree = [step]
+        elif step.kind == "par":
+            for lane in step.in_order():
+                yield from _tasks_in(lane) if _only_holds_tasks(lane) else [TaskSteps([lane])]
+        elif step.traits is not Turn and (inner := list(_tasks_in(step))):
+            yield from inner
+        elif in_tree:
+            in_tree.append(step)
+    yield from _tree_task(in_tree)
+
+
+def _tree_task(steps: list[Step]) -> Iterator[TaskSteps]:
+    """What follows a tree's last merge is no part of its task."""
+    merges = [number for number, step in enumerate(steps) if TaskSteps([step]).of_kind(Merge)]
+    if steps:
+        yield TaskSteps(steps[: merges[-1] + 1] if merges else steps)
+
+
+def _only_holds_tasks(lane: Step) -> bool:
+    """Whether a lane lands several trees, each of which is then a task."""
+    steps = TaskSteps([lane])
+    merged = {step.parent if step.request.tree == "." else step.request.tree for step in steps.of_kind(Merge)}
+    return len(merged) > 1 and len(steps.of_kind(Worktree)) > 1
+
+
+def describe(tasks: list[TaskSteps], survey: Survey) -> list[Task]:
+    """A task is named by the subject of its commit, unless others have the same."""
+    merges_by_tree: dict[str, list[Step]] = {}
+    for step in survey.steps:
+        if step.traits is Merge:
+            merges_by_tree.setdefault(step.request.tree, []).append(step)
+    merges = [_merges_of(task, merges_by_tree) for task in tasks]
+    subjects = [each[-1].request.message.strip().partition("\n")[0] if each else "" for each in merges]
+    uses = Counter(subjects)
+    titles = [
+        subject if subject and uses[subject] == 1 else _name_of(task) or subject
+        for task, subject in zip(tasks, subjects, strict=True)
+    ]
+    return [_describe(*each, survey) for each in zip(tasks, titles, merges, strict=True)]
+
+
+def _merges_of(task: TaskSteps, merges_by_tree: dict[str, list[Step]]) -> list[Step]:
+    """A lane may hand its tree on, for code after the loop to merge."""
+    of_its_trees = [merge for _, tree in _trees_of(task) for merge in merges_by_tree.get(tree.path, ())]
+    return sorted({*task.of_kind(Merge), *of_its_trees}, key=lambda step: step.position)
+
+
+def _trees_of(task: TaskSteps) -> list[tuple[Step, Tree]]:
+    outcomes = [(step, step.outcome) for step in task.of_kind(Worktree)]
+    return [(step, outcome.value) for step, outcome in outcomes if outcome and outcome.value]
+
+
+def _name_of(task: TaskSteps) -> str:
+    step = next((each for each in task.tops if each.kind in ("lane", "call")), task.tops[0])
+    if step.kind == "lane":
+        return name_of_lane(step)
+    return f"{step.name}({step.label})" if step.label else step.name
+
+
+def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) -> Task:
+    trees, results = _trees_of(steps), [step.outcome.value for step in merges if step.outcome and step.outcome.value]
+    outcome, reason, output = _outcome_of(steps, merges, survey)
+    task = Task(place=steps.tops[0].place, title=title, outcome=outcome, reason=reason, output=output)
+    task.commits = [result.commit for result in results if result.commit]
+    task.said, task.has_tree = _said(steps), bool(steps.of_kind(Worktree))
+    task.cost = sum(survey.spent[step].cost for step in steps.tops)
+    task.seconds = round(sum(map(survey.seconds, steps.tops)), 1)
+
+    left = [(tree, step.diff_line()["text"]) for step, tree in trees if step.diff_line]
+    left = [(tree, patch) for tree, patch in left if patch and outcome != "lost"]
+    is_over, is_turned_back = survey.journal.state == "finished", outcome in ("check_failed", "conflict")
+    is_unfinished = not is_over and outcome not in ("landed", "empty", "lost")
+    if trees and (left or is_turned_back or is_unfinished):
+        tree = left[-1][0] if left else trees[-1][1]
+        task.branch, task.folder = tree.branch, "" if is_over or is_turned_back else tree.path
+    if left and outcome == "done":
+        task.outcome, task.reason = "unmerged", "no merge was asked for"
+
+    judged = [step for step in merges if step is merges[-1] or not step.failure]
+    patches = [step.diff_line()["text"] for step in judged if step.diff_line] + [patch for _, patch in left]
+    task.changed_tests = list({each.file: each for patch in patches for each in changed_tests(patch)}.values())
+    return task
+
+
+def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[TaskOutcome, str, str]:
+    """The outcome, its reason, and the output in which to look for a reason if it has none."""
+    beneath = [step for top in steps.tops for step in top.walk()]
+    states = {survey.state(step) for step in (*steps.tops, *merges)}
+    unfinished = [step for step in beneath if step.traits and step.ended is None]
+    questions = [step for step in unfinished if step.traits is AskHuman and survey.state(step) != "unfinished"]
+    if questions:
+        return "waiting", questions[0].request.question, ""
+    if states & {"running", "unfinished"}:
+        doing = summary_of(unfinished[-1]) if unfinished else ""
+        return ("running", doing, "") if "running" in states else ("unfinished", doing and f"cut short at: {doing}", "")
+    if steps.tops[-1].failure and any(step.cause == "stopped" for step in beneath):
+        return "stopped", "stopped by the person", ""
+    failure = next((step.failure for step in reversed(steps.tops) if step.failure), "")
+    last = merges[-1].outcome if merges else None
+    if not (last and last.value):
+        effects = [step for step in beneath if step.traits and step.outcome]
+        error = last.error if last else effects[-1].outcome.error if effects and failure else None
+        if error and "\n" in error.strip():  # a step keeps only the start of its failure
+            return "failed", "", error
+        return ("failed", failure or str(error), "") if failure or error else ("done", "", "")
+    match last.value.status:
+        case "merged":
+            return "landed", failure and f"it failed afterwards: {failure}", ""
+        case "empty":
+            return ("landed", "", "") if any(map(_has_landed, merges)) else ("empty", "the agent changed nothing", "")
+        case "conflict":
+            return "conflict", f"in {', '.join(last.value.files)}", last.value.output
+    return "check_failed", "", last.value.output
+
+
+def _has_landed(merge: Step) -> bool:
+    return bool(merge.outcome and merge.outcome.value and merge.outcome.value.commit)
+
+
+def _said(steps: TaskSteps) -> str:
+    for turn in reversed(steps.of_kind(Turn)):
+        outcome = turn.outcome
+        if outcome and outcome.ending == "answer":
+            is_wrapped = isinstance(outcome.answer, dict) and list(outcome.answer) == ["value"]
+            answer = outcome.answer["value"] if is_wrapped else outcome.answer
+            return answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+        if outcome and outcome.text:
+            return str(outcome.text)
+    return ""

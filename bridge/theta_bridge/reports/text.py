@@ -1,0 +1,132 @@
+"""A report in words: as Markdown, and as a few lines for a run's last note."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from theta_interp.diagnostics import count
+from theta_interp.report import harmless, one_line
+
+from ..figures import duration
+from .model import Report, Task
+
+_WORDS = {"check_failed": "check failed", "empty": "no change", "unmerged": "not merged", "lost": "lost the race"}
+_FINE = ("landed", "done", "lost")
+_MOST_CELL, _MOST_TEXT, _MOST_OUTPUTS, _MOST_SHORT = 200, 2000, 10, 5
+# GitHub acts on a mention, an issue's number and a link even when they are escaped, but not when they are code.
+_CODE = re.compile(r"(?<!`)`([^`]+)`(?!`)|((?<![^\s`])[^\s`]*?(?:@\w|#\d|(?i:gh)-\d|://|www\.)[^\s`]*)")
+_MARKUP = re.compile(r"[\\`*\[\]<>~&$|#]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def headline(report: Report) -> str:
+    """One sentence, such as "5 of 7 tasks landed on main: 1 check failed, 1 conflict."."""
+    has_trees = any(task.has_tree for task in report.tasks)
+    good = "landed" if has_trees else "done"
+    tally = Counter(_outcome(task) for task in report.tasks if task.outcome != "lost")
+    tally["not started"] = report.not_started
+    share = f"{tally[good]} of {count(tally.total(), 'task')} {good}"
+    where = f" on {', '.join(report.targets)}" if report.targets else ""
+    rest = ", ".join(f"{number} {word}" for word, number in tally.items() if number and word != good)
+    return f"{share}{where}{rest and '; '}{rest}."
+
+
+def short(report: Report) -> list[str]:
+    """What a person must know of a run with trees. Other runs need no more than their value."""
+    if not any(task.has_tree for task in report.tasks):
+        return []
+    lines = [headline(report)]
+    troubled = [task for task in report.tasks if task.outcome not in _FINE]
+    for task in troubled[:_MOST_SHORT]:
+        kept = f" (kept on {task.branch})" if task.branch and not task.folder else ""
+        lines.append(f"  {': '.join(filter(None, [_cut(task.title, 60), _outcome(task), task.reason]))}{kept}")
+    if len(troubled) > _MOST_SHORT:
+        lines.append(f"  and {len(troubled) - _MOST_SHORT} more")
+    if flagged := sum(bool(task.changed_tests) for task in report.tasks):
+        lines.append(f"{count(flagged, 'task')} changed or deleted existing tests.")
+    return [*lines, f"For the whole report: theta report {report.id}"]
+
+
+def markdown(report: Report) -> str:
+    """GitHub's Markdown. What tasks, agents and checks have written stays text in it."""
+    return harmless("\n\n".join(_blocks(report))) + "\n"
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    started = f"{datetime.fromtimestamp(report.started).astimezone():%Y-%m-%d %H:%M %Z}"
+    spent = [duration(report.seconds), count(int(report.usage["requests"]), "request"), f"${report.usage['cost']:.2f}"]
+    yield f"# /{_text(report.name)}: {_text(headline(report)).removesuffix('.')}"
+    yield " · ".join(filter(None, [f"Run `{report.id}`", report.state, f"started {started}", *spent]))
+    if report.text.strip():
+        yield _fenced(report.text[:_MOST_TEXT])
+    yield _table(report.tasks)
+    if flagged := [task for task in report.tasks if task.changed_tests]:
+        yield "## Changes to existing tests"
+        yield "\n".join(f"- {task.place} {_text(task.title)}: {_changes(task)}" for task in flagged)
+    if report.questions:
+        yield "## Open questions"
+    for question in report.questions:
+        yield f"### {question.place} {_text(question.task)}".rstrip()
+        yield _fenced(question.text[:_MOST_TEXT])
+        if question.choices:
+            yield f"Choices: {', '.join(map(_text, question.choices))}"
+    if with_output := [task for task in report.tasks if task.output][:_MOST_OUTPUTS]:
+        yield "## What went wrong"
+    for task in with_output:
+        yield f"### {task.place} {_text(task.title)}"
+        yield _fenced(task.output)
+    yield "## Next"
+    width = max(len(each.command) for each in report.commands)
+    yield _fenced("\n".join(f"{each.command:{width}}  # {each.purpose}" for each in report.commands), "sh")
+
+
+def _table(tasks: Sequence[Task]) -> str:
+    """A column that would be empty is left out."""
+    columns = {
+        "Place": [task.place for task in tasks],
+        "Task": [_text(task.title) for task in tasks],
+        "Outcome": [_outcome(task) + (", **changed tests**" if task.changed_tests else "") for task in tasks],
+        "Reason": [_text(task.reason) for task in tasks],
+        "Work": [_work(task) for task in tasks],
+        "The agent said": [_text(task.said) for task in tasks],
+        "Cost": [f"${task.cost:.2f}" for task in tasks],
+        "Time": [duration(task.seconds) for task in tasks],
+    }
+    filled = [[heading, "---", *cells] for heading, cells in columns.items() if any(cells)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*filled, strict=True))
+
+
+def _outcome(task: Task) -> str:
+    return _WORDS.get(task.outcome, task.outcome)
+
+
+def _changes(task: Task) -> str:
+    return ", ".join(f"{each.change} {_code(one_line(each.file, _MOST_CELL))}" for each in task.changed_tests)
+
+
+def _work(task: Task) -> str:
+    kept = [_code(task.folder or task.branch)] if task.branch else []
+    return " ".join([*(commit[:10] for commit in task.commits), *kept])
+
+
+def _cut(text: str, length: int) -> str:
+    line = one_line(text, length + 1)
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def _text(text: str) -> str:
+    """One line that Markdown shows as it is, except that code stays code."""
+    parts = _CODE.split(_cut(text, _MOST_CELL))  # text, then the pattern's two groups, and so on
+    shown = [_code(part) if index % 3 else _MARKUP.sub(r"\\\g<0>", part) for index, part in enumerate(parts) if part]
+    return "".join(shown).replace("``", "` `")
+
+
+def _code(text: str) -> str:
+    return "`" + text.replace("`", "'").replace("|", "\\|") + "`"
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.strip()}\n{fence}"

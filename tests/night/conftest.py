@@ -1,0 +1,1 @@
+from journal.conftest import runs, theta  # noqa: F401
