@@ -94,3 +94,20 @@ def survives(seed, folder):
 def test_no_line_stops_the_peer(tmp_path):
     infinite_id = 1042
     assert [seed for seed in (*range(40), infinite_id) if not survives(seed, tmp_path)] == []
+
+
+def test_requests_fail_once_the_other_side_has_ended():
+    async def converse(peer, other_side):
+        async def ask():
+            with anyio.CancelScope(shield=True), pytest.raises(RequestError, match="has ended"):
+                await peer.request("anything")
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(peer.listen, tasks)
+            tasks.start_soon(ask)
+            await anyio.wait_all_tasks_blocked()
+            os.close(other_side)
+        await ask()
+
+    reading, writing = os.pipe()
+    anyio.run(converse, Peer(reading, os.open(os.devnull, os.O_WRONLY)), writing)

@@ -45,7 +45,10 @@ class Peer:
         self.is_closed = False
 
     async def listen(self, tasks: TaskGroup) -> None:
-        """Takes messages until the other side closes. Requests are served in `tasks`."""
+        """Takes messages until the other side closes, which fails the requests that it has not answered.
+
+        Its requests are served in `tasks`.
+        """
         pieces: list[bytes] = []
         while True:
             await anyio.wait_readable(self._reading)
@@ -61,6 +64,8 @@ class Peer:
                 pieces.clear()
             pieces.append(rest)
         self.is_closed = True
+        for reply in self._awaited.values():
+            reply.arrived.set()
 
     async def request(self, method: str, params: object = None) -> Any:
         """When cancelled, this tells the other side, and gives it a moment to really stop."""
@@ -69,7 +74,8 @@ class Peer:
         reply = self._awaited[request_id] = _Reply()
         try:
             self._send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
-            await reply.arrived.wait()
+            if not self.is_closed:
+                await reply.arrived.wait()
         except anyio.get_cancelled_exc_class():
             self.notify(_CANCEL, {"id": request_id})
             with anyio.move_on_after(0 if self.is_closed else _CANCEL_GRACE_SECONDS, shield=True):
@@ -77,6 +83,9 @@ class Peer:
             raise
         finally:
             del self._awaited[request_id]
+        if not reply.message:
+            await anyio.lowlevel.checkpoint()  # work that is cancelled for the same reason ends so, and does not fail
+            raise RequestError("the other process has ended")
         if "error" in reply.message:
             raise RequestError(reply.message["error"]["message"])
         return reply.message.get("result")
