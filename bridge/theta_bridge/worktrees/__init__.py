@@ -3,7 +3,9 @@
 docs/worktrees.md has the rules.
 """
 
+from .access import Access
 from .git import Process, Runner, TreeError
 from .lifecycle import Leftover, Trees
+from .records import access_at
 
-__all__ = ["Leftover", "Process", "Runner", "TreeError", "Trees"]
+__all__ = ["Access", "Leftover", "Process", "Runner", "TreeError", "Trees", "access_at"]

@@ -10,6 +10,8 @@ from pathlib import Path
 from theta_interp.diagnostics import listing
 from theta_interp.effects.tools import Output
 
+from .access import Access
+
 # For commits that only hold work, and never reach a target. They must succeed where git has no identity.
 OWN_IDENTITY = ("-c", "user.name=Theta", "-c", "user.email=theta@localhost")
 _MOST_OUTPUT, _MOST_NAMED = 50_000, 10
@@ -28,6 +30,8 @@ class Process:
     stdin: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     is_shown: bool = True  # whether its output may reach a program or a person, and not only our parsing
+    access: Access | None = None  # if it runs in a tree. Any other is git or cp in the person's repository.
+    is_programs: bool = False  # whether the program gave the command, as `setup` or `check`
 
 
 Runner = Callable[[Process], Awaitable[Output]]  # raises `TreeError` if the process cannot start

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import anyio
+
+from theta_interp.locks import wait_for_lock
 
 WORKTREES = "worktrees"  # git fails if it reads its list of them while another git adds to it
 _queues: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()  # so that lanes are served in order
@@ -27,16 +27,5 @@ async def turn_at(repository: Path, name: str) -> AsyncIterator[None]:
     async with _queues.setdefault(path, anyio.Lock()):
         path.parent.mkdir(exist_ok=True)
         with path.open("ab") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                copy = os.dup(file.fileno())  # the thread may outlive a cancelled wait
-                await anyio.to_thread.run_sync(_wait, copy, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+            await wait_for_lock(file.fileno())
             yield
-
-
-def _wait(file: int) -> None:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX)
-    finally:
-        os.close(file)

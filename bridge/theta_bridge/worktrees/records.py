@@ -8,8 +8,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from theta_interp.effects.trees import Merged
+from theta_interp.effects.trees import TREES_FOLDER, Merged
+from theta_interp.source import real_path
 
+from .access import Access
 from .git import TreeError
 
 VERSION = 1
@@ -53,6 +55,9 @@ class Record(Struct, kw_only=True):
         """The one that belongs to this tree alone."""
         return git_folder_of(Path(self.root))
 
+    def access(self) -> Access:
+        return Access(Path(self.root), Path(self.checkout), (Path(self.repository),))
+
     def save(self) -> None:
         write_whole(Path(f"{self.root}.json"), msgspec.json.encode(self))
 
@@ -61,6 +66,19 @@ def records_in(folder: Path) -> list[Record]:
     """The oldest first."""
     paths = sorted(folder.glob("*.json"), key=lambda path: (len(path.name), path.name))
     return [_read(path) for path in paths]
+
+
+def record_at(trees: Path, path: Path) -> Record | None:
+    """The record of the tree in which `path` lies. `trees` has a folder for each run."""
+    parts = path.relative_to(trees).parts[:2] if path.is_relative_to(trees) else ()
+    file = Path(f"{trees.joinpath(*parts)}.json")
+    return _read(file) if len(parts) == 2 and file.exists() else None
+
+
+def access_at(agent_dir: Path, folder: Path) -> Access | None:
+    """The access of the tree in which `folder` lies. Raises `TreeError` if that tree's record is damaged."""
+    record = record_at(real_path(agent_dir / TREES_FOLDER), real_path(folder))
+    return record.access() if record else None
 
 
 def _read(path: Path) -> Record:
