@@ -6,8 +6,6 @@ import json
 import re
 from typing import NamedTuple, assert_never
 
-from lsprotocol import types as lsp
-
 from theta_interp.check.builtins import Signature
 from theta_interp.check.calls import argument_type
 from theta_interp.check.error_types import result_of
@@ -112,10 +110,6 @@ def code_block(code: str, language: str = "theta") -> str:
     """The fence is longer than any run of backticks in the code, so that the code stays code."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"{fence}{language}\n{code}\n{fence}"
-
-
-def markdown(*paragraphs: str) -> lsp.MarkupContent:
-    return lsp.MarkupContent(lsp.MarkupKind.Markdown, "\n\n".join(filter(None, paragraphs)))
 
 
 def _typed(name: str, type_: Type) -> str:

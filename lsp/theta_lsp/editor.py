@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from lsprotocol import types as lsp
+from pygls.capabilities import get_capability
 from pygls.uris import to_fs_path
 
 from theta_interp.source import Source, Span, real_path
@@ -18,6 +19,9 @@ from .project import Project
 _BOM = "\ufeff"
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}  # a codec, and its bytes
 _NOWHERE = Path("/unsaved")  # the folder of buffers that are no file
+_FENCED = re.compile(r"\A(`{3,})\w*\n(.*)\n\1\Z", re.DOTALL)
+_OLDER_KINDS = {"Struct": "Class", "EnumMember": "Field", "Folder": "File"}
+_Kind = TypeVar("_Kind", lsp.SymbolKind, lsp.CompletionItemKind)
 
 
 class Edit(NamedTuple):
@@ -44,7 +48,21 @@ class Editor:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.encoding = "utf-16"
-        self.can_rename_files = False
+        self.capabilities = lsp.ClientCapabilities()
+
+    def supports(self, capability: str) -> Any:
+        """What the client has declared under a dotted name, or None."""
+        return get_capability(self.capabilities, capability)
+
+    def markup(self, formats: str, *paragraphs: str) -> lsp.MarkupContent | str:
+        """Markdown if the capability `formats` lists it, and otherwise plain text, with no fences around code."""
+        if lsp.MarkupKind.Markdown in (self.supports(f"text_document.{formats}") or ()):
+            return lsp.MarkupContent(lsp.MarkupKind.Markdown, "\n\n".join(filter(None, paragraphs)))
+        return "\n\n".join(_FENCED.sub(r"\2", paragraph) for paragraph in paragraphs if paragraph)
+
+    def kind(self, kinds: str, kind: _Kind) -> _Kind:
+        """A client that declares no set of `kinds` knows only those of the protocol's first version."""
+        return kind if self.supports(f"{kinds}.value_set") else type(kind)[_OLDER_KINDS.get(kind.name, kind.name)]
 
     def uri(self, path: Path) -> str:
         if buffer := self.project.buffers.get(path):

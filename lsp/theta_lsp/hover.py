@@ -15,7 +15,7 @@ from theta_interp.schema.lowering import answer_schema
 from theta_interp.source import Extent
 from theta_interp.syntax import tree
 
-from .descriptions import code_block, declaration, doc_of, markdown, theta_prototype
+from .descriptions import code_block, declaration, doc_of, theta_prototype
 from .editor import Editor
 from .generics import for_call
 from .links import Link, link_at
@@ -25,7 +25,10 @@ from .occurrences import Occurrence, occurrence_at
 
 def hover(editor: Editor, module: Module, offset: int) -> lsp.Hover | None:
     def showing(place: Extent, *paragraphs: str) -> lsp.Hover:
-        return lsp.Hover(markdown(*paragraphs), editor.range(module.source.span(place)))
+        contents = editor.markup("hover.content_format", *paragraphs)
+        if isinstance(contents, str):  # a hover's bare string would be taken for Markdown
+            contents = lsp.MarkupContent(lsp.MarkupKind.PlainText, contents)
+        return lsp.Hover(contents, editor.range(module.source.span(place)))
 
     parsed = module.parsed
     nodes = nodes_at(parsed.frontmatter if parsed.frontmatter and offset < parsed.body_start else parsed.body, offset)

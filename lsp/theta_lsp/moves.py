@@ -29,7 +29,7 @@ def rename_file(editor: Editor, link: Link, written: str) -> lsp.WorkspaceEdit:
     suffixes = LIBRARY_SUFFIXES if link.path.suffix in LIBRARY_SUFFIXES else PROGRAM_SUFFIXES
     if link.package:
         raise Refusal(f"this file belongs to the package `{link.package}`; rename it there")
-    if not editor.can_rename_files:
+    if "rename" not in (editor.supports("workspace.workspace_edit.resource_operations") or ()):
         raise Refusal("this editor does not let a language server rename files")
     if not written.endswith(suffixes) or re.search(r"[\\\x00-\x1f]", written):
         raise Refusal(f"write a path with `/` that ends in `{suffixes[0]}`, such as `./name{suffixes[0]}`")

@@ -35,6 +35,7 @@ from . import (
 from .diagnostics import Publisher
 from .editor import Editor, path_of
 from .project import SUFFIXES, Project
+from .protocol import Protocol, tolerant_converter
 from .refusal import Refusal
 
 # Long enough for the completion request that follows a keystroke to be answered before the file is checked.
@@ -54,7 +55,13 @@ _log = logging.getLogger(__name__)
 class _Server(LanguageServer):
     def __init__(self) -> None:
         # Whole texts, as pygls would misplace an edit below a form feed or U+2028, which end a line only to Python.
-        super().__init__("theta-lsp", version("pi-theta-py"), lsp.TextDocumentSyncKind.Full)
+        super().__init__(
+            "theta-lsp",
+            version("pi-theta-py"),
+            lsp.TextDocumentSyncKind.Full,
+            protocol_cls=Protocol,
+            converter_factory=tolerant_converter,
+        )
         self.editor = Editor(Project())
         self._publisher = Publisher(self.editor)
         self._edited: list[Path] = []
@@ -106,10 +113,9 @@ class _Server(LanguageServer):
 
     def _ask_to_redraw(self) -> None:
         """Unless it is told, an editor asks again only about the file that was edited."""
-        workspace = self.client_capabilities.workspace
-        if workspace and workspace.semantic_tokens and workspace.semantic_tokens.refresh_support:
+        if self.editor.supports("workspace.semantic_tokens.refresh_support"):
             self.workspace_semantic_tokens_refresh(None)
-        if workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support:
+        if self.editor.supports("workspace.inlay_hint.refresh_support"):
             self.workspace_inlay_hint_refresh(None)
 
 
@@ -128,15 +134,15 @@ _editor, _project = server.editor, server.editor.project
 @server.feature(lsp.INITIALIZE)
 def _initialize(params: lsp.InitializeParams) -> None:
     _editor.encoding = server.workspace.position_encoding or "utf-16"
-    edits = params.capabilities.workspace.workspace_edit if params.capabilities.workspace else None
-    _editor.can_rename_files = bool(edits and lsp.ResourceOperationKind.Rename in (edits.resource_operations or ()))
+    _editor.capabilities = params.capabilities
+    if not params.workspace_folders and (root := server.workspace.root_uri):
+        server.workspace.add_folder(lsp.WorkspaceFolder(root, ""))
     _folders_changed(None)
 
 
 @server.feature(lsp.INITIALIZED)
 def _initialized(params: lsp.InitializedParams) -> None:
-    workspace = server.client_capabilities.workspace
-    if workspace and workspace.did_change_watched_files and workspace.did_change_watched_files.dynamic_registration:
+    if _editor.supports("workspace.did_change_watched_files.dynamic_registration"):
         watchers = lsp.DidChangeWatchedFilesRegistrationOptions([lsp.FileSystemWatcher(_THETA_FILES)])
         registration = lsp.Registration("theta-files", lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers)
         server.client_register_capability(lsp.RegistrationParams([registration]))
@@ -144,8 +150,8 @@ def _initialized(params: lsp.InitializedParams) -> None:
 
 @server.feature(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
 def _folders_changed(params: lsp.DidChangeWorkspaceFoldersParams | None) -> None:
-    uris = [folder.uri for folder in server.workspace.folders.values()] or [server.workspace.root_uri or ""]
-    _project.folders = [Path(path) for uri in uris if (path := to_fs_path(uri))]
+    paths = (to_fs_path(folder.uri) for folder in server.workspace.folders.values())
+    _project.folders = [Path(path) for path in paths if path]
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
@@ -207,7 +213,7 @@ def _completion(params: lsp.CompletionParams) -> lsp.CompletionList:
 @server.answers(lsp.TEXT_DOCUMENT_SIGNATURE_HELP, lsp.SignatureHelpOptions(trigger_characters=["(", ","]))
 def _signature_help(params: lsp.SignatureHelpParams) -> lsp.SignatureHelp | None:
     source = _parsed(params).source
-    return signatures.signature_help(_project, source.path, _editor.offset(source, params.position))
+    return signatures.signature_help(_editor, source.path, _editor.offset(source, params.position))
 
 
 @server.answers(lsp.TEXT_DOCUMENT_HOVER)
@@ -258,11 +264,12 @@ def _will_move(params: lsp.RenameFilesParams) -> lsp.WorkspaceEdit:
 @server.answers(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix]))
 def _code_actions(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     is_wanted = not params.context.only or lsp.CodeActionKind.QuickFix in params.context.only
-    return fixes.quick_fixes(*_over(params)) if is_wanted else []
+    is_understood = _editor.supports("text_document.code_action.code_action_literal_support")
+    return fixes.quick_fixes(*_over(params)) if is_wanted and is_understood else []
 
 
 @server.answers(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
-def _document_symbols(params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
+def _document_symbols(params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol] | list[lsp.SymbolInformation]:
     return symbols.document_symbols(_editor, _parsed(params))
 
 

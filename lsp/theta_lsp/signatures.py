@@ -9,20 +9,20 @@ from lsprotocol import types as lsp
 from theta_interp.check.builtins import Signature
 from theta_interp.syntax import tree
 
-from .descriptions import Prototype, markdown, prototype, theta_prototype
+from .descriptions import Prototype, prototype, theta_prototype
+from .editor import Editor
 from .generics import for_call
-from .project import Project
 from .unfinished import Cursor, look_at
 
 
-def signature_help(project: Project, path: Path, offset: int) -> lsp.SignatureHelp | None:
-    cursor = look_at(project, path, offset)
+def signature_help(editor: Editor, path: Path, offset: int) -> lsp.SignatureHelp | None:
+    cursor = look_at(editor.project, path, offset)
     if cursor is None:
         return None
     for node in reversed(cursor.nodes):
         if isinstance(node, tree.Call | tree.MethodCall) and _in_arguments(node, cursor):
             if called := _prototype(node, cursor):
-                return _help(called, _active(called, node, cursor))
+                return _help(editor, called, _active(called, node, cursor))
     return None
 
 
@@ -58,7 +58,8 @@ def _active_field(called: Prototype, argument: tree.Expression) -> int:
     return next((position for position, name in enumerate(names) if name not in given), 0)
 
 
-def _help(called: Prototype, active: int) -> lsp.SignatureHelp:
+def _help(editor: Editor, called: Prototype, active: int) -> lsp.SignatureHelp:
     parameters = [lsp.ParameterInformation(parameter) for parameter in called.parameters]
-    information = lsp.SignatureInformation(str(called), markdown(called.doc) if called.doc else None, parameters)
+    doc = editor.markup("signature_help.signature_information.documentation_format", called.doc)
+    information = lsp.SignatureInformation(str(called), doc if called.doc else None, parameters)
     return lsp.SignatureHelp([information], active_signature=0, active_parameter=active)

@@ -26,13 +26,25 @@ class _Symbol(NamedTuple):
     children: Sequence[_Symbol] = ()
 
 
-def document_symbols(editor: Editor, parsed: ParsedFile) -> list[lsp.DocumentSymbol]:
-    def translate(symbol: _Symbol) -> lsp.DocumentSymbol:
-        whole, head = (editor.range(parsed.source.span(node)) for node in (symbol.whole, symbol.head))
-        children = [translate(child) for child in symbol.children]
-        return lsp.DocumentSymbol(symbol.name, symbol.kind, whole, head, children=children or None)
+def document_symbols(editor: Editor, parsed: ParsedFile) -> list[lsp.DocumentSymbol] | list[lsp.SymbolInformation]:
+    kinds = "text_document.document_symbol.symbol_kind"
 
-    return [translate(symbol) for symbol in _symbols(parsed)]
+    def nested(symbol: _Symbol) -> lsp.DocumentSymbol:
+        whole, head = (editor.range(parsed.source.span(node)) for node in (symbol.whole, symbol.head))
+        children = [nested(child) for child in symbol.children]
+        return lsp.DocumentSymbol(symbol.name, editor.kind(kinds, symbol.kind), whole, head, children=children or None)
+
+    def flat(symbol: _Symbol, container: str | None) -> lsp.SymbolInformation:
+        location = editor.location(parsed.source.span(symbol.whole))
+        return lsp.SymbolInformation(location, symbol.name, editor.kind(kinds, symbol.kind), container_name=container)
+
+    if editor.supports("text_document.document_symbol.hierarchical_document_symbol_support"):
+        return [nested(symbol) for symbol in _symbols(parsed)]
+    return [
+        flat(symbol, None if symbol is outer else outer.name)
+        for outer in _symbols(parsed)
+        for symbol in (outer, *outer.children)
+    ]
 
 
 def workspace_symbols(editor: Editor, query: str) -> list[lsp.SymbolInformation]:
@@ -45,9 +57,12 @@ def workspace_symbols(editor: Editor, query: str) -> list[lsp.SymbolInformation]
                 for symbol in (outer, *outer.children):
                     if has_in_order(symbol.name, query):
                         found.append((symbol, parsed.source.span(symbol.head), None if symbol is outer else outer.name))
+    kinds = "workspace.symbol.symbol_kind"
     found.sort(key=lambda each: (query.lower() not in each[0].name.lower(), each[2] is not None))
     return [
-        lsp.SymbolInformation(editor.location(span), symbol.name, symbol.kind, container_name=container)
+        lsp.SymbolInformation(
+            editor.location(span), symbol.name, editor.kind(kinds, symbol.kind), container_name=container
+        )
         for symbol, span, container in found[:_MOST]
     ]
 

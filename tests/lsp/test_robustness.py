@@ -1,11 +1,14 @@
 """No request on any text kills the server, fails inside it, or gives a place that is not in the file."""
 
+import json
+import subprocess
 from random import Random
 
 import pytest
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 
+from harness import THETA_LSP
 from lsp.editing import CURSOR, PROMPT, Editor
 from lsp.mangling import FORMS, SAMPLE, mangled
 
@@ -91,7 +94,46 @@ def test_a_client_that_declares_nothing_is_asked_for_nothing(tmp_path):
         for name, text in SAMPLE.items():
             editor.show(text, name)
         assert (editor.codes(), editor.asked) == ([], [])
+        editor.show(PROMPT + "/// A *box*.\nschema Box { size: integer }\nlet box: B‸ox = Box { size: 1 }")
+        hover = editor.at_cursor(lsp.TEXT_DOCUMENT_HOVER).contents
+        assert (hover.kind, "```" in hover.value) == ("plaintext", False) and hover.value.startswith("schema Box")
+        item = editor.completions()["Box"]
+        assert (item.kind, item.documentation) == (lsp.CompletionItemKind.Class, "A *box*.")
+        outline = editor.on_file(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
+        assert [(each.name, each.container_name) for each in outline] == [("Box", None), ("size", "Box"), ("box", None)]
+        editor.show(SAMPLE["main.theta"])
         with pytest.raises(JsonRpcException, match="does not let a language server rename files"):
             editor.point('invoke("./wor‸ker').rename("./job.theta")
     finally:
         editor.quit()
+
+
+def test_every_request_is_answered_and_a_removed_folder_is_forgotten(tmp_path):
+    (tmp_path / "lib.thetalib").write_text("fn helper(): integer { 1 }")
+    folder = {"uri": tmp_path.as_uri(), "name": "only"}
+    newer = {"symbolKind": {"valueSet": [1, 99]}, "tagSupport": {"valueSet": [7]}}
+    capabilities = {"textDocument": {"documentSymbol": newer, "hover": {"contentFormat": ["html"]}}}
+    start = {"capabilities": capabilities, "rootUri": folder["uri"], "workspaceFolders": [folder], "trace": "loud"}
+    search = {"method": "workspace/symbol", "params": {"query": "helper"}}
+    messages = [
+        {"id": "early", **search},
+        {"id": "start", "method": "initialize", "params": start},
+        {"id": "bad", "method": "textDocument/hover", "params": {"textDocument": 1}},
+        {"id": "before", **search},
+        {"method": "workspace/didChangeWorkspaceFolders", "params": {"event": {"added": [], "removed": [folder]}}},
+        {"id": "after", **search},
+        {"id": "end", "method": "shutdown"},
+        {"id": "late", **search},
+        {"method": "exit"},
+    ]
+    bodies = [json.dumps({"jsonrpc": "2.0", **message}) for message in messages]
+    sent = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies)
+    done = subprocess.run([THETA_LSP], input=sent.encode(), capture_output=True, timeout=120)
+    replies = [json.loads(part.partition(b"\r\n\r\n")[2]) for part in done.stdout.split(b"Content-Length")[1:]]
+    answers = {reply["id"]: reply.get("result", reply.get("error")) for reply in replies}
+
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert answers["start"]["capabilities"]["hoverProvider"]
+    assert [answers[name]["code"] for name in ("early", "bad", "late")] == [-32002, -32602, -32600]
+    assert "$.params.position" in answers["bad"]["message"]
+    assert (len(answers["before"]), answers["after"]) == (1, [])

@@ -27,7 +27,7 @@ from theta_interp.check.types import (
 )
 from theta_interp.source import Source, Span
 
-from ..descriptions import declaration, doc_of, markdown
+from ..descriptions import declaration, doc_of
 from ..editor import Edit, Editor
 from ..links import escaped
 from ..unfinished import Cursor
@@ -91,11 +91,12 @@ def element_of(type_: Type) -> Type:
 
 
 def as_item(editor: Editor, offer: Offer, rank: int, source: Source, offset: int) -> lsp.CompletionItem:
-    item = lsp.CompletionItem(offer.label, kind=offer.kind, sort_text=f"{rank:03}")
+    kind = editor.kind("text_document.completion.completion_item_kind", offer.kind)
+    item = lsp.CompletionItem(offer.label, kind=kind, sort_text=f"{rank:03}")
     if offer.referent:
         item.detail = declaration(offer.referent).partition(" {\n")[0]
     if doc := offer.doc or (offer.referent and doc_of(offer.referent)):
-        item.documentation = markdown(doc)
+        item.documentation = editor.markup("completion.completion_item.documentation_format", doc)
     if offer.start is None:
         item.insert_text = offer.text
     else:
