@@ -96,14 +96,18 @@ class PiProcess:
         self, request: RunRequest | ResumeRequest | WorkRequest, receive: Receive, wants_steps: bool = False
     ) -> Callable[[], None]:
         """`receive` gets events, and last an outcome. Gives the function that stops the run."""
-        number = next(self._ids)
-        with self._sending:
-            if self._has_ended:
-                raise PiProcessError(self._why_ended())
-            self._receivers[number] = receive
+        number = self._expect(receive)
         params = {"run": number, "request": request, "steps": wants_steps, "detached": self._is_detached}
         self._send(id=number, method="run", params=params)
         return partial(self._stop, number)
+
+    def thetas(self) -> list[Path]:
+        """Gives the thetas that Pi has found, without those of a project that it does not trust."""
+        inbox: SimpleQueue[Any] = SimpleQueue()
+        self._send(id=self._expect(inbox.put), method="thetas")
+        if isinstance(paths := inbox.get(), RunOutcome):
+            raise PiProcessError(paths.text)
+        return list(map(Path, paths))
 
     def detach(self, request: RunRequest | ResumeRequest, on_event: Callable[[Event], object]) -> str | RunOutcome:
         """Starts a run that outlives this process. Gives its id once it has begun, or else why it has not."""
@@ -150,6 +154,15 @@ class PiProcess:
         self._reader.join()
         self._socket.close()
         self._log.close()
+
+    def _expect(self, receive: Receive) -> int:
+        """Gives the number for a request, whose events and response go to `receive`."""
+        number = next(self._ids)
+        with self._sending:
+            if self._has_ended:
+                raise PiProcessError(self._why_ended())
+            self._receivers[number] = receive
+        return number
 
     def _accept(self, listener: socket.socket) -> socket.socket:
         listener.settimeout(0.1)
@@ -199,7 +212,8 @@ class PiProcess:
             receive(outcome)
 
 
-def _outcome_in(response: dict[str, Any], run_id: str | None) -> RunOutcome:
+def _outcome_in(response: dict[str, Any], run_id: str | None) -> Any:
+    """A run's outcome, or the list of thetas. Any request that has failed gives an outcome."""
     if "error" in response:
         return RunOutcome(name="", state="failed", id=run_id, text=response["error"]["message"])
-    return msgspec.convert(response["result"], RunOutcome)
+    return msgspec.convert(response["result"], RunOutcome | list[str])

@@ -189,7 +189,10 @@ class Commands:
         from .serving import serve
 
         self._checker.unread.clear()
-        await serve(self._pi, self.engine, text)
+        def trusted() -> list[Path]:
+            return [found.path for found in self._discovery.commands.values() if not found.is_unvetted]
+
+        await serve(self._pi, self.engine, text, trusted)
 
     async def _list(self, _: str) -> None:
         from .listing import list_thetas

@@ -1,13 +1,15 @@
 """`/theta-serve SOCKET`, through which another process runs thetas in this Pi. client.py is the other end.
 
 The protocol is JSON-RPC. The request `run` is answered with an outcome, the notification `event` tells of its progress,
-and the notification `stop` stops it.
+and the notification `stop` stops it. The request `thetas` lists the files that Pi has found and trusts.
 """
 
 from __future__ import annotations
 
 import os
 import socket
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -63,7 +65,7 @@ def _readable(outcome: RunOutcome) -> RunOutcome:
     return outcome
 
 
-async def serve(pi: Pi, engine: Engine, text: str) -> None:
+async def serve(pi: Pi, engine: Engine, text: str, thetas: Callable[[], list[Path]]) -> None:
     """Serves until the other side goes. Its runs are then cancelled, except for detached ones, which go on."""
     version, _, path = text.partition(" ")
     if version != str(VERSION):
@@ -86,6 +88,7 @@ async def serve(pi: Pi, engine: Engine, text: str) -> None:
         connection.connect(path)
         peer = Peer(connection.fileno(), os.dup(connection.fileno()))
         peer.methods |= {"run": run, "stop": lambda params: client_for(params).stop()}
+        peer.methods["thetas"] = lambda _: list(map(str, thetas()))
         async with anyio.create_task_group() as tasks:
             await peer.listen(tasks)
             for client in clients.values():
