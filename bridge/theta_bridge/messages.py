@@ -8,13 +8,14 @@ from msgspec import Struct, field
 
 from theta_interp.budget import NOTHING, Usage
 
-VERSION = 2  # of these, between the `theta` command and the package that Pi runs
+VERSION = 3  # of these, between the `theta` command and the package that Pi runs
+SHORTFALL_STATUS = 3
 WAITING_STATUS = 75  # EX_TEMPFAIL
 State = Literal["finished", "failed", "cancelled", "waiting", "refused"]  # a run that is refused never starts
 
 
-def exit_status(state: str) -> int:
-    return {"finished": 0, "waiting": WAITING_STATUS}.get(state, 1)
+def exit_status(state: str, shortfall: str = "") -> int:
+    return {"finished": SHORTFALL_STATUS if shortfall else 0, "waiting": WAITING_STATUS}.get(state, 1)
 
 
 class Conditions(Struct, kw_only=True, omit_defaults=True):
@@ -46,6 +47,8 @@ class RunRequest(Struct, kw_only=True, tag="run"):
 class ResumeRequest(Struct, kw_only=True, tag="resume"):
     id: str = ""  # or its start; empty for the latest unfinished run
     answer: str | None = None
+    answer_place: str = ""  # of the question, if it is not the first open one
+    waits_for_lock: bool = False  # another process still has the run, and is about to let it go
     redo: bool = False  # consent to repeating tool calls
     retry: list[str] = []  # "failed", "changed" or places
     model: str | None = None
@@ -65,7 +68,7 @@ class WorkRequest(Struct, kw_only=True, tag="work"):
 class Event(Struct, frozen=True, omit_defaults=True):
     """`start` has the run's id as its text, or none if there is no journal. `step` says what has begun at `place`."""
 
-    kind: Literal["start", "step", "print", "progress", "note", "warning", "error"]
+    kind: Literal["start", "step", "print", "progress", "question", "note", "warning", "error"]
     text: str
     place: str = ""
     usage: Usage = NOTHING  # of the run so far
@@ -83,13 +86,14 @@ class RunOutcome(Struct, kw_only=True):
     usage: Usage = NOTHING
     seconds: float = 0
     failed_lanes: int = 0
+    shortfall: str = ""  # why a run that has finished is no success
     advice: str = ""  # what the person can do next
     is_lost: bool = False  # Pi has gone, so that the run's own end is not known
     output: list[str] = []  # what is left to print: the last reply in the person's conversation, and the value
 
     @property
     def status(self) -> int:
-        return exit_status(self.state)
+        return exit_status(self.state, self.shortfall)
 
     def summary(self) -> dict[str, Any]:
         """What `--format json` prints and `theta_pi` gives."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from theta_interp import codes
 from theta_interp.budget import LIMITS
@@ -15,8 +16,10 @@ from theta_interp.diagnostics import Code, Diagnostic
 from theta_interp.limits import DEFAULT_MEMORY_MB
 from theta_interp.source import Source, Span, reason_of
 
-from .pi.link import Session
+if TYPE_CHECKING:
+    from .engine.backend import Session
 
+_T = TypeVar("_T")
 _Rule = tuple[Callable[[Any], bool], str]
 
 
@@ -36,45 +39,50 @@ _BUDGET: _Rule = (
     lambda value: isinstance(value, dict) and all(k in LIMITS and _is_amount(value[k]) for k in value),
     'an object with numbers for any of "requests", "tokens", "cost" and "seconds"',
 )
-_RULES: dict[str, _Rule] = {
-    "binderModel": (lambda value: isinstance(value, str) and value != "", 'a model, as "provider/model"'),
-    "scanPackages": _SWITCH,
-    "scanPackagesMaxFiles": _COUNT,
-    "scanPackagesTimeoutMs": _COUNT,
-    "progress": (lambda value: value in ("off", "counts", "names"), '"off", "counts" or "names"'),
-    "maxRequests": _COUNT,
-    "memoryMb": _COUNT,
-    "patience": (_is_amount, "a number of seconds, 0 or more"),
-    "models": (
-        lambda value: isinstance(value, dict) and all(isinstance(model, str) and model for model in value.values()),
-        'an object that gives each role a model, as in {"fast": "provider/model"}',
-    ),
-    "journal": _SWITCH,
-    "localExec": _SWITCH,
-    "budget": _BUDGET,
-    "runTool": _SWITCH,
-    "runBudget": _BUDGET,
-    "temporal": (
-        lambda value: isinstance(value, dict) and all(_is_temporal(key, value[key]) for key in value),
-        'an object with text for any of "address", "namespace" and "remote", and 2 or more seconds for "lostAfter"',
-    ),
-}
-_DEFAULTS = {
-    "scanPackages": True,
-    "scanPackagesMaxFiles": 2000,
-    "scanPackagesTimeoutMs": 2000,
-    "progress": "names",
-    "memoryMb": DEFAULT_MEMORY_MB,
-    "journal": True,
-    "localExec": False,
-    "runTool": False,
-    "runBudget": {"requests": 200, "cost": 5, "seconds": 3600},
-}
+_SECONDS: _Rule = (_is_amount, "a number of seconds, 0 or more")
+_MODEL: _Rule = (lambda value: isinstance(value, str) and value != "", 'a model, as "provider/model"')
+_DETAIL: _Rule = (lambda value: value in ("off", "counts", "names"), '"off", "counts" or "names"')
+_ROLES: _Rule = (
+    lambda value: isinstance(value, dict) and all(isinstance(model, str) and model for model in value.values()),
+    'an object that gives each role a model, as in {"fast": "provider/model"}',
+)
+_TEMPORAL: _Rule = (
+    lambda value: isinstance(value, dict) and all(_is_temporal(key, value[key]) for key in value),
+    'an object with text for any of "address", "namespace" and "remote", and 2 or more seconds for "lostAfter"',
+)
+
+
+def _setting(default: _T, rule: _Rule) -> _T:
+    return field(default_factory=lambda: default, metadata={"rule": rule})
+
+
+@dataclass(slots=True)
+class Values:
+    """The keys of `theta`, which the files spell in camel case."""
+
+    binder_model: str | None = _setting(None, _MODEL)
+    scan_packages: bool = _setting(True, _SWITCH)
+    scan_packages_max_files: int = _setting(2000, _COUNT)
+    scan_packages_timeout_ms: int = _setting(2000, _COUNT)
+    progress: str = _setting("names", _DETAIL)
+    max_requests: int = _setting(0, _COUNT)
+    memory_mb: int = _setting(DEFAULT_MEMORY_MB, _COUNT)
+    patience: float = _setting(0, _SECONDS)
+    models: Mapping[str, str] = _setting({}, _ROLES)
+    journal: bool = _setting(True, _SWITCH)
+    local_exec: bool = _setting(False, _SWITCH)
+    budget: Mapping[str, float] = _setting({}, _BUDGET)
+    run_tool: bool = _setting(False, _SWITCH)
+    run_budget: Mapping[str, float] = _setting({"requests": 200, "cost": 5, "seconds": 3600}, _BUDGET)
+    temporal: Mapping[str, Any] = _setting({}, _TEMPORAL)
+
+
+_KEYS = {re.sub("_(.)", lambda found: found[1].upper(), each.name): each for each in fields(Values)}
 
 
 @dataclass(slots=True)
 class Settings:
-    values: dict[str, Any] = field(default_factory=_DEFAULTS.copy)  # the valid keys of `theta`
+    values: Values = field(default_factory=Values)
     paths: dict[str, tuple[Path, list[str]]] = field(default_factory=dict)  # by key: the file, and its entries
     packages: list[Path] = field(default_factory=list)  # those that Pi has installed from a folder
     sound: dict[Path, Source] = field(default_factory=dict)  # each file, as it last was JSON
@@ -83,7 +91,7 @@ class Settings:
 
 def settings_files(session: Session) -> list[Path]:
     """The later one wins."""
-    folders = [session.agent_dir, session.cwd / ".pi"] if session.is_trusted else [session.agent_dir]
+    folders = [session.agent_dir, session.cwd / ".pi"] if session.trust == "yes" else [session.agent_dir]
     return [folder / "settings.json" for folder in folders]
 
 
@@ -137,14 +145,18 @@ class _File:
         seen: set[str] = set()
         for group in ("theta", "looms"):
             values = given.get(group, {})
-            for key in _RULES if self._holds(group, values, isinstance(values, dict), "an object") else ():
-                is_valid, expected = _RULES[key]
+            for key in _KEYS if self._holds(group, values, isinstance(values, dict), "an object") else ():
+                is_valid, expected = _KEYS[key].metadata["rule"]
                 if key in values and key in seen:
                     self._report(codes.SETTINGS_SHADOW, group, old=f"looms.{key}", new=f"theta.{key}")
                 elif key in values and self._holds(f"{group}.{key}", values[key], is_valid(values[key]), expected):
                     seen.add(key)
-                    earlier = self._settings.values.get(key)
-                    self._settings.values[key] = earlier | values[key] if isinstance(earlier, dict) else values[key]
+                    self._set(_KEYS[key].name, values[key])
+
+    def _set(self, name: str, value: Any) -> None:
+        """An object is laid over the one that an earlier file has."""
+        earlier = getattr(self._settings.values, name)
+        setattr(self._settings.values, name, earlier | value if isinstance(earlier, dict) else value)
 
     def _holds(self, key: str, value: object, is_valid: bool, expected: str) -> bool:
         if not is_valid:

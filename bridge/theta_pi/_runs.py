@@ -36,7 +36,7 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    kind: Literal["start", "step", "print", "progress", "note", "warning", "error"]
+    kind: Literal["start", "step", "print", "progress", "question", "note", "warning", "error"]
     text: str  # for "start", the run's id
     place: str
     usage: Usage  # so far, for "step" and "progress"

@@ -20,6 +20,7 @@ from .source import Span, read_from_disk
 if TYPE_CHECKING:
     from .run.failures import Ending
 
+PartKind = Literal["lane", "defer"]
 RunHere = Callable[[], Awaitable["Ending"]]  # each use starts the work from its beginning
 
 
@@ -67,16 +68,16 @@ class Call:
         return self.spec.system is not None
 
     @property
-    def speaker(self) -> Call | None:
+    def owner(self) -> Call | None:
         """The call whose private conversation this one speaks in. None stands for the user's conversation."""
-        return self if self.is_subagent else self.parent and self.parent.speaker
+        return self if self.is_subagent else self.parent and self.parent.owner
 
 
 @dataclass(slots=True, eq=False)
 class Part:
     """Code that is run apart from what stands around it: a lane of a `par for`, or a `defer`."""
 
-    kind: Literal["lane", "defer"]
+    kind: PartKind
     place: str
     span: Span
     item: Any = None  # a lane's
@@ -116,7 +117,7 @@ class UndeliveredError(InterruptionError):
 
 
 class Host:
-    """As it stands, it runs everything here, and has no world."""
+    """A host performs a run's effects. This one can perform none, and runs all calls and lanes in place."""
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         """For a turn, the host also asks and charges the call's ledger."""

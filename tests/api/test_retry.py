@@ -1,14 +1,12 @@
 """`--retry`, and the advice with which a run ends, in real Pi."""
 
 import re
-import shlex
 import signal
-import subprocess
 from collections import Counter
 
 import pytest
 
-from api.support import THETA, start, theta, write
+from api.support import start, theta, write
 from harness.model import Reply, call
 from harness.waiting import eventually
 from theta_pi import ThetaError
@@ -170,9 +168,7 @@ def test_failed_lanes_say_why_and_the_advice_works_from_any_folder(here, monkeyp
 
     write(here, lanes, "budget: { requests: 3 }")
     monkeypatch.chdir(here.home)
-    refusal = theta(*advice.split(": theta ")[1].split())[2]
-    script = refusal.split("in a shell: ")[1].strip().replace("theta resume", f"{shlex.quote(THETA)} resume")
-    assert subprocess.run(script, shell=True, capture_output=True, text=True).stdout == "3\n"
+    assert theta(*advice.split(": theta ")[1].split())[:2] == (0, "3\n")
     assert len(here.model.requests) == 3
 
 

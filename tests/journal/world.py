@@ -13,7 +13,7 @@ from theta_interp.check.model import Environment
 from theta_interp.check.workspace import Workspace
 from theta_interp.effects.turns import Rounds, text_in
 from theta_interp.host import Host, SuspensionError
-from theta_interp.journal import planning, resuming
+from theta_interp.journal import events, planning, resuming
 from theta_interp.journal.events import outcome_of
 from theta_interp.journal.journaling import JournalingHost
 from theta_interp.journal.reading import read
@@ -40,7 +40,7 @@ class World(Host):
 
     async def restore(self, call, steps, steering):
         said = (message for step in steps for message in step.messages() if message["role"] == "user")
-        self._histories[call.speaker] += map(text_in, said)
+        self._histories[call.owner] += map(text_in, said)
 
     async def perform(self, effect):
         return outcome_of(effect.request.kind, await self.fields(effect, effect.request.kind))
@@ -67,7 +67,7 @@ class World(Host):
     async def _turn(self, effect, prompt):
         if limit := effect.call.ledger.exhausted():
             return {"ending": "refused", "limit": limit}
-        history, rounds = self._histories[effect.call.speaker], effect.so_far or Rounds()
+        history, rounds = self._histories[effect.call.owner], effect.so_far or Rounds()
         unkept = [] if effect.so_far else [{"role": "user", "content": prompt}]
         history += [] if effect.so_far else [prompt]
         wanted = {"editing": ("bash", {"command": "touch x"}), "delegate": ("helper", {"topic": prompt[:3]})}
@@ -141,7 +141,7 @@ class Runs:
         try:
             ending = await run(module, arguments, host, self.folder)
         except SuspensionError:
-            writer.write("end", state="waiting")
+            writer.write(events.Ended, state="waiting")
             return "waiting"
-        writer.write("end", state="finished" if isinstance(ending, Ok) else "failed")
+        writer.write(events.Ended, state="finished" if isinstance(ending, Ok) else "failed")
         return ending.value if isinstance(ending, Ok) else "failed"

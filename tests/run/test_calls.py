@@ -13,7 +13,7 @@ def cause_of(call, **others):
 
 
 @pytest.mark.parametrize(
-    ("outer", "inner", "speaker"),
+    ("outer", "inner", "owner"),
     [
         ("prompt", "prompt", None),
         ("prompt", "subagent", "a"),
@@ -21,10 +21,10 @@ def cause_of(call, **others):
         ("subagent", "subagent", "a"),
     ],
 )
-def test_whose_conversation_a_callee_speaks_in(outer, inner, speaker):
+def test_whose_conversation_a_callee_speaks_in(outer, inner, owner):
     done = run(f'---\nmode: {outer}\n---\ninvoke("./a.theta")', a_theta=f"---\nmode: {inner}\n---\n@`hello`")
     (effect,) = done.effects
-    assert (effect.call.speaker and effect.call.speaker.name, done.shown) == (speaker, "null")
+    assert (effect.call.owner and effect.call.owner.name, done.shown) == (owner, "null")
 
 
 def test_arguments_defaults_and_the_system_prompt():

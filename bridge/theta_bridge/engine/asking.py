@@ -1,4 +1,4 @@
-"""`ask_human`."""
+"""Asks the person the questions of `ask_human`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from theta_interp.effects.tools import AskHuman
 from theta_interp.host import SuspensionError
 
 from ..messages import Event
-from .client import Client
+from .run import Client
 
 
 class Asker:

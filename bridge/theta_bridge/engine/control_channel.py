@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, assert_never
+from typing import assert_never
 
 import anyio
 import msgspec
@@ -17,14 +17,12 @@ from theta_interp.source import reason_of
 
 from ..messages import Event
 from ..orders import Answer, Order, pipe_of
-from .controls import ControlError
-
-if TYPE_CHECKING:
-    from .running import Run
+from .controls import ControlError, Controls
+from .run import Run
 
 
 @contextmanager
-def taking_orders(run: Run) -> Iterator[None]:
+def taking_orders(run: Run, controls: Controls) -> Iterator[None]:
     """The listener is outside the run's scope, so that it hears a second `stop` while the first is cleaning up."""
     if not run.writer:
         yield
@@ -38,7 +36,7 @@ def taking_orders(run: Run) -> Iterator[None]:
     except OSError as error:
         run.client.hear(Event("warning", f"theta /{run.name} runs, but takes no orders: {path}: {reason_of(error)}"))
     else:
-        run.pi.start_soon(partial(_listen, run, journal, pipe, scope))
+        run.backend.start_soon(partial(_listen, run, controls, journal, pipe, scope))
     try:
         yield
     finally:
@@ -47,7 +45,7 @@ def taking_orders(run: Run) -> Iterator[None]:
             path.unlink()
 
 
-async def _listen(run: Run, journal: Path, pipe: int, scope: anyio.CancelScope) -> None:
+async def _listen(run: Run, controls: Controls, journal: Path, pipe: int, scope: anyio.CancelScope) -> None:
     rest = b""
     with open(pipe, "rb", buffering=0) as orders, scope:
         while True:
@@ -55,23 +53,22 @@ async def _listen(run: Run, journal: Path, pipe: int, scope: anyio.CancelScope) 
             *lines, rest = (rest + (orders.read(65_536) or b"")).split(b"\n")
             for line in lines:
                 with suppress(OSError, ValueError, msgspec.ValidationError):  # there is nobody to tell
-                    _answer(run, journal, msgspec.convert(json.loads(line), Order))
+                    _answer(run, controls, journal, msgspec.convert(json.loads(line), Order))
 
 
-def _answer(run: Run, journal: Path, order: Order) -> None:
+def _answer(run: Run, controls: Controls, journal: Path, order: Order) -> None:
     """The sender's pipe is opened first: an order that it has given up on is not carried out."""
     sender = os.open(pipe_of(journal, order.sender), os.O_WRONLY | os.O_NONBLOCK)
     with open(sender, "wb", buffering=0) as answers:
         try:
-            answer = Answer(_obey(run, order))
+            answer = Answer(_obey(run, controls, order))
         except ControlError as error:
             answer = Answer(refusal=str(error))
         answers.write(json.dumps(msgspec.to_builtins(answer)).encode())
 
 
-def _obey(run: Run, order: Order) -> str:
-    controls = run.controls
-    if not controls or run.is_over.is_set():
+def _obey(run: Run, controls: Controls, order: Order) -> str:
+    if run.is_over.is_set():
         raise ControlError(f"run {run.id} has ended")
     match order.action:
         case "stop" if not order.place:

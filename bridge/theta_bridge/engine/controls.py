@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import anyio
 
 from theta_interp.host import Call, Host, RunHere, StoppedError, Wrapper
+from theta_interp.journal.events import Action
+from theta_interp.journal.journaling import JournalingHost
 from theta_interp.run import Ending
 
-from .host import PiHost
+from .conversations import Conversations
+from .status import Status
 from .turns import Throttle
 
 
@@ -22,14 +24,25 @@ class ControlError(Exception):
 class _Live:
     call: Call
     scope: anyio.CancelScope
-    order: str = ""  # "stop" or "restart", once it has been given
+    order: Action | None = None  # "stop" or "restart", once it has been given
 
 
 class Controls(Wrapper):
-    def __init__(self, inner: Host, pi_host: PiHost, throttle: Throttle, note: Callable[[str, str, str], None]) -> None:
-        """`note` takes an action, a place and a text."""
+    def __init__(
+        self,
+        inner: Host,
+        status: Status,
+        conversations: Conversations,
+        throttle: Throttle,
+        journaling: JournalingHost | None,
+    ) -> None:
         super().__init__(inner)
-        self._pi_host, self._throttle, self._note = pi_host, throttle, note
+        self._status, self._conversations, self._throttle, self._journaling = (
+            status,
+            conversations,
+            throttle,
+            journaling,
+        )
         self._live: dict[str, _Live] = {}
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
@@ -43,45 +56,47 @@ class Controls(Wrapper):
             finally:
                 del self._live[call.place]
                 if live.order and ending is None:  # even if the whole run was cancelled while the call wound down
-                    self._note(live.order, call.place, "")
+                    self._note(live.order, call.place)
             if live.order == "stop":
                 raise StoppedError
 
-    @property
-    def is_paused(self) -> bool:
-        return self._throttle.unpaused is not None
-
     def pause(self) -> None:
-        """No new request starts."""
-        if not self.is_paused:
+        """Keeps new requests from starting."""
+        if not self._throttle.unpaused:
             self._throttle.unpaused = anyio.Event()
-            self._note("pause", "", "")
+            self._status.is_paused = True
+            self._note("pause")
 
     def unpause(self) -> None:
         if unpaused := self._throttle.unpaused:
             self._throttle.unpaused = None
             unpaused.set()
-            self._note("unpause", "", "")
+            self._status.is_paused = False
+            self._note("unpause")
 
     def steer(self, place: str, text: str) -> str:
-        """The subagent's model hears it before its next reply. Like the next two, this gives the call's place."""
-        speaker = self._find(place).call.speaker
-        if not (speaker and text.strip()):
+        """Says something to a subagent, before its next reply. Like the next two, this gives the call's place."""
+        owner = self._find(place).call.owner
+        if not (owner and text.strip()):
             raise ControlError("only a subagent can be steered, and with some words")
-        if self._pi_host.is_remote(speaker):
+        if owner in self._status.subagents and self._status.subagents[owner].worker:
             raise ControlError("a subagent on a worker cannot be steered; it can be stopped or restarted")
-        self._note("steer", speaker.place, text)
-        self._pi_host.conversation(speaker).steer(text)
-        return speaker.place
+        self._note("steer", owner.place, text)
+        self._conversations.of(owner).steer(text)
+        return owner.place
 
     def stop(self, place: str) -> str:
-        """Its caller gets a `cancelled` error, and goes on."""
+        """Stops a call. Its caller gets a `cancelled` error, and goes on."""
         return self._order(place, "stop")
 
     def restart(self, place: str) -> str:
         return self._order(place, "restart")
 
-    def _order(self, place: str, order: str) -> str:
+    def _note(self, action: Action, place: str = "", text: str = "") -> None:
+        if self._journaling:
+            self._journaling.control(action, place, text)
+
+    def _order(self, place: str, order: Action) -> str:
         live = self._find(place)
         if not live.call.parent:
             raise ControlError("that is the run itself; name one of its subagents")

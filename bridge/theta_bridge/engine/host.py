@@ -1,4 +1,4 @@
-"""The host of one run in Pi."""
+"""The innermost host of a run, which performs each effect on the backend."""
 
 from __future__ import annotations
 
@@ -17,12 +17,9 @@ from theta_interp.effects.request import AnOutcome, invalid, label_of
 from theta_interp.effects.tools import (
     AskHuman,
     Compact,
-    Compaction,
-    CompactOutcome,
     ContextUsage,
     Exec,
     Folder,
-    Fullness,
     Now,
     Output,
     PiTool,
@@ -42,14 +39,12 @@ from theta_interp.run import Ending
 from theta_interp.run.failures import call_failed
 from theta_interp.values import Ok
 
-from ..extensions.theta.discovery.loading import Models
-from ..messages import Conditions, Event
-from ..pi import Pi, PiError
-from ..pi.conversations import Conversation
-from ..pi.gate import Command
+from ..messages import Event
 from .asking import Asker
-from .client import Client
-from .status import Status
+from .backend import BackendError, Command
+from .conversations import Conversations
+from .programs import Models
+from .run import Run
 from .trees import RunTrees
 from .turns import MeteredTurn, Throttle
 
@@ -57,46 +52,24 @@ _MOST_PRINTED_BYTES = 65_536
 _MENTION_PATIENCE = " (`patience: SECONDS` in the frontmatter, or `theta.patience`, waits this out)"
 
 
-class PiHost(Host):
+class BackendHost(Host):
     def __init__(
-        self,
-        pi: Pi,
-        client: Client,
-        status: Status,
-        models: Models,
-        throttle: Throttle,
-        asker: Asker,
-        conditions: Conditions,
-        trees: RunTrees,
+        self, run: Run, models: Models, conversations: Conversations, throttle: Throttle, asker: Asker, trees: RunTrees
     ) -> None:
-        self.has_spoken = False  # in the user's conversation
-        self.last_printed = ""
-        self._pi, self._client, self._status, self._models = pi, client, status, models
-        self._throttle, self._asker, self._conditions = throttle, asker, conditions
-        self._trees = trees
-        self._private: dict[Call, Conversation] = {}
+        self._run, self._client, self._status, self._conditions = run, run.client, run.status, run.conditions
+        self._models, self._conversations, self._throttle = models, conversations, throttle
+        self._asker, self._trees = asker, trees
         self._warned: set[str] = set()
-
-    def conversation(self, call: Call) -> Conversation:
-        """A subagent's is opened when it is first needed."""
-        owner = call.speaker or (self._status.root if self._conditions.is_isolated else None)
-        if owner and owner not in self._private:
-            has_context = not owner.is_subagent or bool(owner.spec.settings["context"])
-            self._private[owner] = self._pi.open_conversation(owner.cwd, owner.spec.system or "", has_context)
-        return self._private[owner] if owner else self._pi.conversation
-
-    def is_remote(self, call: Call) -> bool:
-        return call in self._status.subagents and bool(self._status.subagents[call].worker)
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         request = cast(AnyRequest, effect.request)
         if not isinstance(request, Folder):
             name, arguments = request.call()
             self._note(effect, f"{'asks:' if isinstance(request, Turn) else name} {label_of(arguments)}")
-        await self._trees.prepare(effect, self.conversation)
+        await self._trees.prepare(effect, self._conversations.of)
         try:
             outcome = await self._perform(effect, request)
-        except PiError as error:
+        except BackendError as error:
             outcome = Outcome(error=str(error))
         if not isinstance(request, Turn):
             effect.call.ledger.charge(outcome.usage)
@@ -108,13 +81,13 @@ class PiHost(Host):
             case Turn():
                 return await self._turn(effect, request)
             case PiTool():
-                return await self.conversation(call).call_tool(
+                return await self._conversations.of(call).call_tool(
                     request.name, request.arguments, list(call.spec.tools.values())
                 )
             case Exec():
                 return await self._exec(call, request)
             case Worktree() | Merge():
-                return await self._trees.perform(effect, request, self.conversation(call))
+                return await self._trees.perform(effect, request, self._conversations.of(call))
             case AskHuman():
                 return await self._asker.ask(request, call.name)
             case Print():
@@ -122,15 +95,13 @@ class PiHost(Host):
             case Progress():
                 return self._progress(effect, request)
             case Compact():
-                done = await self.conversation(call).compact((request.instructions or "").strip())
-                compaction = Compaction(done["summary"], done["tokensBefore"], done.get("estimatedTokensAfter", 0))
-                return CompactOutcome(compaction, messages=[done["message"]])
+                return await self._conversations.of(call).compact((request.instructions or "").strip())
             case ContextUsage():
-                return _fullness(await self.conversation(call).context_usage())
+                return await self._conversations.of(call).context_usage()
             case SessionName():
                 if not request.name.strip():
                     return invalid("the name is blank")
-                return Outcome(await self.conversation(call).rename(request.name))
+                return Outcome(await self._conversations.of(call).rename(request.name))
             case Folder():
                 return Outcome() if os.path.isdir(call.cwd) else Outcome(error=f"there is no folder {call.cwd}")
             case Now():
@@ -163,8 +134,7 @@ class PiHost(Host):
             return ending
         finally:
             self._status.end(call, None if ending is None else isinstance(ending, Ok))
-            if conversation := self._private.pop(call, None):
-                conversation.close()
+            self._conversations.close(call)
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
         if part.kind != "lane":
@@ -181,7 +151,7 @@ class PiHost(Host):
         place = diagnostic.span.describe()
         if place not in self._warned:
             self._warned.add(place)
-            self._client.hear(Event("warning", render(diagnostic, self._pi.session.cwd)))
+            self._client.hear(Event("warning", render(diagnostic, self._run.backend.session.cwd)))
 
     async def _turn(self, effect: Effect[TurnOutcome], turn: Turn) -> TurnOutcome:
         reference = self._conditions.model or turn.model
@@ -191,8 +161,8 @@ class PiHost(Host):
         allowed = self._conditions.models
         if model and allowed is not None and model not in allowed and not self._conditions.model:
             return TurnOutcome(ending="error", error=f"this run may not use `{model}`, only {listing(allowed, 'or')}")
-        conversation = self.conversation(effect.call)
-        self.has_spoken |= conversation is self._pi.conversation
+        conversation = self._conversations.of(effect.call)
+        self._conversations.has_used_own |= conversation is self._run.backend.conversation
         metered = MeteredTurn(effect, self._throttle, lambda doing: self._note(effect, doing))
         outcome = await metered.take(conversation, replace(turn, model=model))
         if outcome.error and outcome.failure and outcome.failure.may_pass:
@@ -209,7 +179,7 @@ class PiHost(Host):
             return Outcome(error=f"there is no folder {cwd}")
         command = Command(request.command, cwd, request.stdin or "", request.env or {}, request.timeout)
         try:
-            return Outcome(await self._pi.gate.output(command, self.conversation(call)))
+            return Outcome(await self._conversations.of(call).run(command))
         except TimeoutError:
             return Outcome(error=f"the command did not end in {request.timeout} s", cause="timeout")
 
@@ -218,7 +188,7 @@ class PiHost(Host):
         if len(given) > _MOST_PRINTED_BYTES:
             return invalid(f"`text` is longer than {_MOST_PRINTED_BYTES:,} bytes")
         if _is_top_level(effect.call):
-            self.last_printed = request.text
+            self._status.last_printed = request.text
             self._client.hear(Event("print", without_escapes(given.decode()), effect.place))
         return Outcome("ok")
 
@@ -240,12 +210,4 @@ class PiHost(Host):
 
 
 def _is_top_level(call: Call) -> bool:
-    return call.speaker is None or call.speaker.parent is None
-
-
-def _fullness(usage: dict[str, Any] | None) -> Outcome[Fullness]:
-    if not usage or usage["tokens"] is None:
-        return Outcome(
-            error="it is not known until the next reply" if usage else "the model's context window is not known"
-        )
-    return Outcome(Fullness(usage["tokens"], usage["contextWindow"], usage["percent"]))
+    return call.owner is None or call.owner.parent is None

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from theta_interp.diagnostics import count, listing
 from theta_interp.host import InterruptionError, SuspensionError
+from theta_interp.journal.reading import read
+from theta_interp.journal.retrying import failed_lanes, last_failures
+from theta_interp.journal.steps import Step
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import one_line
 from theta_interp.run import Ending
@@ -18,16 +20,12 @@ from theta_interp.schema.wire import to_wire
 from theta_interp.values import Err, Ok
 
 from ..messages import RunOutcome
-
-if TYPE_CHECKING:
-    from theta_interp.journal.steps import Step
-
-    from .running import Run
+from .run import Run
 
 _MOST_CAUSE_CHARACTERS = 300
 
 
-def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path) -> RunOutcome:
+def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path, notes: list[str]) -> RunOutcome:
     """`ending` is None for a run that was stopped."""
     outcome = RunOutcome(name=run.name, state="failed", id=run.id, failed_lanes=run.status.lanes["failed"])
     if root := run.status.root:
@@ -38,7 +36,7 @@ def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path) -
         ending = too_deep()
         outcome.state = "failed"
         _describe(outcome, ending, cwd)
-    outcome.advice = "\n".join([*run.trees.notes, *_advice(run, outcome, ending)])
+    outcome.advice = "\n".join([*notes, *_advice(run, outcome, ending)])
     return outcome
 
 
@@ -81,9 +79,6 @@ def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | 
         return [*lines, f"To continue: {resume}"]
     if outcome.state == "finished" and not outcome.failed_lanes:
         return lines
-    from theta_interp.journal.reading import read
-    from theta_interp.journal.retrying import failed_lanes, last_failures
-
     with suppress(JournalError), read(run.writer.path, is_ours=True) as journal:
         failures = last_failures(journal.root) if outcome.state == "failed" else []
         if any(map(_is_over_budget, failures)):

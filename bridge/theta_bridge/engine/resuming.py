@@ -3,47 +3,59 @@
 from __future__ import annotations
 
 import shlex
-from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from theta_interp.check.model import Environment, Module
 from theta_interp.diagnostics import count
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.planning import Plan, Tally, open_questions, plan
 from theta_interp.journal.reading import Journal, read, resumable, summarize
-from theta_interp.journal.resuming import ResumingHost
 from theta_interp.journal.retrying import failed_lanes
 from theta_interp.journal.steps import Step
+from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 from theta_interp.report import one_line
 from theta_interp.source import real_path
 
-from ..messages import Conditions, Event, ResumeRequest
+from ..messages import Conditions, Event, ResumeRequest, RunOutcome
 from .asking import refusal
-from .history import restore
-from .host import PiHost
-from .running import Run
+from .backend import MainBackend
+from .programs import Loader, load_admitted
+from .run import Client, Run
+from .running import carry_out
+from .stack import Past, Shared
+from .trees import RunTrees
 
 _MOST_NAMED = 10
 
 
-async def resume(run: Run, request: ResumeRequest) -> None:
-    """Raises `JournalError` with the reason why not."""
-    if request.journals:
-        run.use_journals_in(request.journals)
-    paths = run.store.all() if request.retry else run.store.unfinished()
-    given = request.id or next((each.id for each in resumable(paths, run.pi.session.cwd)), "")
+async def resume(
+    request: ResumeRequest, backend: MainBackend, shared: Shared, store: Store, loader: Loader, client: Client
+) -> RunOutcome:
+    """Raises `JournalError` or `RefusalError` with the reason why not."""
+    session, settings = backend.session, loader.settings.values
+    paths = store.all() if request.retry else store.unfinished()
+    given = request.id or next((each.id for each in resumable(paths, session.cwd)), "")
     if not given:
         raise JournalError("this project has no run that waits to be continued")
-    path = run.store.find(given)
+    path = store.find(given)
     summarize(path)  # refuses what is no journal, before it is opened for writing
     with JournalWriter(path) as writer, read(path, is_ours=True) as journal:
-        run.name, run.conditions = journal.run.name, _conditions(journal, request)
-        if run.conditions.is_delegated:
-            run.conditions.budget = run.settings["runBudget"]
-        _admit(run, journal, request)
-        await _continue(run, request, journal, writer)
+        header, conditions = journal.run, _conditions(journal, request)
+        if conditions.is_delegated:
+            conditions.budget = dict(settings.run_budget)
+        run = Run(header.name, backend, settings, conditions, client, writer)
+        _admit(run, journal, request, loader)
+        roots = [Path(root) for root in header.roots]
+        program, module = await load_admitted(loader, Path(header.theta), roots, conditions, session, client)
+        planned = await _plan(run, request, journal, module, program.environment)
+        trees = RunTrees(run)
+        await trees.reopen()
+        store.revive(writer)
+        past = Past(journal, planned)
+        return await carry_out(run, shared, store, program, trees, header.arguments, Path(header.cwd), past)
 
 
 def _conditions(journal: Journal, request: ResumeRequest) -> Conditions:
@@ -55,65 +67,47 @@ def _conditions(journal: Journal, request: ResumeRequest) -> Conditions:
     return conditions
 
 
-def _admit(run: Run, journal: Journal, request: ResumeRequest) -> None:
-    session, theta = run.pi.session, Path(journal.run.theta)
+def _admit(run: Run, journal: Journal, request: ResumeRequest, loader: Loader) -> None:
+    session, theta = run.backend.session, Path(journal.run.theta)
     if journal.state == "finished" and not request.retry:
         advice = f"`theta trace {journal.id}` shows it, and --retry runs a part of it again"
         raise JournalError(f"run {journal.id} has finished; {advice}")
     # A program that a model wrote must stay under the guards of the project where it was approved.
     needs_its_folder = run.conditions.is_delegated or not run.conditions.is_isolated
     if needs_its_folder and real_path(Path(journal.run.cwd)) != real_path(session.cwd):
-        command = f"cd {shlex.quote(journal.run.cwd)} && theta resume {journal.id}"
-        command += "".join(f" --retry {shlex.quote(each)}" for each in request.retry)
+        command = f"cd {shlex.quote(journal.run.cwd)} && theta resume {journal.id}{_options(request)}"
         raise JournalError(f"run {journal.id} belongs to {journal.run.cwd}; start Pi there, or in a shell: {command}")
     is_projects = theta.is_relative_to(real_path(session.cwd / ".pi"))
-    if is_projects and session.trust == "no" and theta.parent not in map(real_path, run.loader.discovery.roots):
+    if is_projects and session.trust == "no" and theta.parent not in map(real_path, loader.roots):
         raise JournalError(f"/{run.name} is this project's own, and the project is not trusted; see Pi's --approve")
 
 
-async def _continue(run: Run, request: ResumeRequest, journal: Journal, writer: JournalWriter) -> None:
-    header, command = journal.run, _as_typed(run, journal, request)
+async def _plan(run: Run, request: ResumeRequest, journal: Journal, module: Module, environment: Environment) -> Plan:
+    """Works out what is kept and what is repeated, says so, and gets the consent that it needs."""
+    command = request.command or f"{run.client.resume_command} {journal.id}{_options(request)}"
     answer = None if request.answer is None else _accepted(journal, request.answer)
-    program, module = await run.load(Path(header.theta), [Path(root) for root in header.roots])
     try:
-        planned = await plan(journal, module, program.environment, answer, request.retry)
+        planned = await plan(journal, module, environment, answer, request.retry)
     except DivergenceError as difference:
         advice = f"Nothing was done. Undo the change, or run what it alters again: {command} --retry changed"
-        details = difference.describe(run.pi.session.cwd)
+        details = difference.describe(run.backend.session.cwd)
         raise JournalError(f"/{run.name} has changed since run {journal.id}: {details}\n{advice}") from None
     if planned.is_stuck:
         raise JournalError(_why_stuck(journal, command))
     summary = f"theta /{run.name} continues run {journal.id}: it keeps {_amount(planned.kept)}"
     summary += f", and repeats {_amount(planned.repeated)}" if planned.repeated.steps else ""
-    if request.retry or run.pi.session.has_ui:
+    if request.retry or run.backend.session.has_ui:
         run.client.hear(Event("note", summary))
     if (planned.risks or planned.cleanups) and not request.redo:
         await _get_consent(run, planned, f"{command} --redo" if answer is None else f"{command} --redo ANSWER")
-
-    run.writer = writer
-    await run.trees.reopen()
-    run.store.revive(writer)
-    hosts: list[ResumingHost] = []
-
-    def wrap(host: PiHost) -> ResumingHost:
-        hosts.append(ResumingHost(host, writer, journal, planned, partial(restore, run.pi, host), run.pi.session.id))
-        return hosts[0]
-
-    async def restore_what_is_left() -> None:
-        if run.status.root and not run.conditions.is_isolated:
-            await hosts[0].restore_history(run.status.root)
-
-    await run.carry_out(program, header.arguments, Path(header.cwd), wrap, afterwards=restore_what_is_left)
+    return planned
 
 
-def _as_typed(run: Run, journal: Journal, request: ResumeRequest) -> str:
-    """The request as a command, for advice that adds an option to it."""
-    if request.command:
-        return request.command
-    options = [f"--retry {each}" for each in request.retry]
-    if request.model:
-        options.append(f"--model {request.model}")
-    return " ".join([run.client.resume_command, journal.id, *options])
+def _options(request: ResumeRequest) -> str:
+    """Those that advice must repeat, each after a space."""
+    words = [word for each in request.retry for word in ("--retry", each)]
+    words += ["--model", request.model] if request.model else []
+    return "".join(f" {shlex.quote(word)}" for word in words)
 
 
 def _amount(tally: Tally) -> str:
@@ -145,7 +139,8 @@ def _accepted(journal: Journal, answer: str) -> str:
 async def _get_consent(run: Run, planned: Plan, command: str) -> None:
     def listed(items: list[tuple[Step, str]]) -> list[str]:
         places = [
-            f"  at {step.span.describe(run.pi.session.cwd)}" if step.span else "" for step, _ in items[:_MOST_NAMED]
+            f"  at {step.span.describe(run.backend.session.cwd)}" if step.span else ""
+            for step, _ in items[:_MOST_NAMED]
         ]
         lines = [f"  {one_line(what, 200)}{place}" for (_, what), place in zip(items, places, strict=False)]
         return [*lines, f"  and {len(items) - _MOST_NAMED} more"] if len(items) > _MOST_NAMED else lines

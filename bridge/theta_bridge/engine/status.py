@@ -48,6 +48,8 @@ class Status:
         self.loops: dict[str, Lanes] = {}  # those that are under way, by place
         self.lanes: Counter[str] = Counter()  # all that are "done", have "failed" or were left "unfinished"
         self.progress: dict[str, Fields] = {}  # the latest report of each scope
+        self.last_printed = ""
+        self.is_paused = False
         self.waits: dict[str, str] = {}  # for each provider that is being waited for, why and until when
 
     @property
@@ -85,11 +87,11 @@ class Status:
             self.lanes["unfinished"] += self.loops.pop(place).waiting
 
     def note(self, call: Call, doing: str, span: Span) -> None:
-        speaker, self.doing = call.speaker, one_line(doing, 200)
-        if self.root and speaker is self.root.speaker:
+        owner, self.doing = call.owner, one_line(doing, 200)
+        if self.root and owner is self.root.owner:
             self.span = span
-        if speaker in self.subagents:
-            self.subagents[speaker].doing = self.doing
+        if owner in self.subagents:
+            self.subagents[owner].doing = self.doing
 
     def report(self, progress: Fields) -> None:
         self.progress[progress.get("scope", "")] = progress

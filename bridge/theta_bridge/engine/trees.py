@@ -1,4 +1,4 @@
-"""`worktree` and `merge` in Pi: their commands go through the gate, and their trees last as long as the run."""
+"""`worktree` and `merge`: their commands go through the gate, and their trees last as long as the run."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 from msgspec import to_builtins
@@ -15,16 +15,13 @@ from theta_interp.diagnostics import count
 from theta_interp.effects.request import Outcome, invalid
 from theta_interp.effects.trees import TREES_FOLDER, Merge, Worktree
 from theta_interp.host import Call, Effect
+from theta_interp.journal.events import Diffed
 from theta_interp.journal.writer import JournalError
-from theta_interp.report import without_escapes
 
-from ..messages import Event
-from ..pi.conversations import Conversation
 from ..worktrees import Runner, TreeError, Trees
 from ..worktrees.gated import run_gated
-
-if TYPE_CHECKING:
-    from .running import Run
+from .backend import Conversation
+from .run import Run
 
 
 class RunTrees:
@@ -36,7 +33,7 @@ class RunTrees:
     @cached_property
     def _trees(self) -> Trees:
         name = self._run.id or os.urandom(5).hex()
-        return Trees(self._run.pi.session.agent_dir / TREES_FOLDER / name, self._warn, self._note_diff)
+        return Trees(self._run.backend.session.agent_dir / TREES_FOLDER / name, self._run.warn, self._note_diff)
 
     async def perform(self, effect: Effect[Any], request: Worktree | Merge, conversation: Conversation) -> Outcome[Any]:
         if problem := _problem_with(request):
@@ -55,7 +52,7 @@ class RunTrees:
         if self._trees.folder.exists():
             self._is_used = self._is_resumed = True
             try:
-                await self._trees.reopen(self._runner(self._run.pi.conversation))
+                await self._trees.reopen(self._runner(self._run.backend.conversation))
             except TreeError as error:
                 raise JournalError(str(error)) from None
 
@@ -74,7 +71,7 @@ class RunTrees:
         """Trees stay for a resume, which can also make them again."""
         if not self._is_used:
             return
-        trees, runner = self._trees, self._runner(self._run.pi.conversation)
+        trees, runner = self._trees, self._runner(self._run.backend.conversation)
         if self._run.id and may_stay:
             if trees.open_count:
                 kept = f"It keeps {count(trees.open_count, 'worktree')} in {trees.folder}."
@@ -87,14 +84,11 @@ class RunTrees:
         self.notes = [each.describe() for each in left]
 
     def _runner(self, conversation: Conversation) -> Runner:
-        return partial(run_gated, self._run.pi, conversation)
-
-    def _warn(self, text: str) -> None:
-        self._run.client.hear(Event("warning", without_escapes(f"theta /{self._run.name}: {text}")))
+        return partial(run_gated, conversation)
 
     def _note_diff(self, place: str, diff: str) -> None:
         if self._run.writer:
-            self._run.writer.note("diff", place=place, text=diff)
+            self._run.writer.note(Diffed, place=place, text=diff)
 
 
 def _texts_in(value: object) -> Iterator[str]:

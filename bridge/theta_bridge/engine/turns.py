@@ -1,4 +1,4 @@
-"""Turns in Pi. Each request is held to a pause, the run's patience, the cap on requests in flight, and the budget."""
+"""Holds each request of a turn to a pause, the run's patience, the cap on requests in flight, and the budget."""
 
 from __future__ import annotations
 
@@ -9,15 +9,13 @@ import anyio
 from msgspec.structs import replace
 
 from theta_interp.budget import NOTHING, Ledger, Usage
+from theta_interp.effects import Fields
 from theta_interp.effects.request import label_of
 from theta_interp.effects.turns import ANSWER_PREFIX, Failure, Rounds, Turn, TurnOutcome, calls_in
 from theta_interp.host import Effect, InterruptionError
 from theta_interp.run.failures import PanicError
 
-from ..pi import PiError
-from ..pi.conversations import Conversation, Observer
-from ..pi.link import JsonObject
-from ..pi.tools import ToolResult
+from .backend import NO_TOKENS, BackendError, Conversation, Observer, Tokens
 from .patience import Patience
 
 _ONE_REQUEST = Usage(requests=1)
@@ -46,7 +44,7 @@ class MeteredTurn(Observer):
         self._held = self._permitted = 0
         self._is_over = False
         self._limit: str | None = None
-        self._messages: list[JsonObject] = []  # these two are yet to be kept
+        self._messages: list[Fields] = []  # these two are yet to be kept
         self._usage = NOTHING
 
     async def take(self, conversation: Conversation, turn: Turn) -> TurnOutcome:
@@ -73,11 +71,14 @@ class MeteredTurn(Observer):
             try:
                 so_far = self._rounds if self._has_begun else None
                 outcome = await conversation.turn(turn, self, so_far, self._effect.call.answer_tools)
-            except PiError as error:
+            except BackendError as error:
                 return TurnOutcome(ending="error", error=str(error))
             if not (outcome.failure and outcome.failure.may_pass and self._patience):
                 return outcome
             self._has_begun = True
+
+    def limits(self) -> dict[str, float]:
+        return self._ledger.left()
 
     async def permit(self, provider: str) -> bool:
         throttle = self._throttle
@@ -106,7 +107,7 @@ class MeteredTurn(Observer):
         self._charge(_ONE_REQUEST)  # now, so that no other lane can take the last one too
         return True
 
-    def spent(self, usage: Usage, provider: str | None, failure: Failure | None) -> None:
+    def spent(self, usage: Usage, provider: str | None, failure: Failure | None, tokens: Tokens = NO_TOKENS) -> None:
         if provider is not None:
             requests = 0 if self._patience and failure and failure.may_pass else 1  # waiting costs no budget
             if self._permitted:  # it was charged when it was permitted
@@ -118,7 +119,7 @@ class MeteredTurn(Observer):
             self._let_go()
         self._charge(usage)
 
-    def heard(self, message: JsonObject) -> None:
+    def heard(self, message: Fields) -> None:
         """A reply that ends the turn is kept with the outcome, so a turn of one request has no rounds."""
         self._rounds.add(message)
         self._messages.append(message)
@@ -129,15 +130,15 @@ class MeteredTurn(Observer):
         if has_work or message.get("role") == "compactionSummary" or self._rounds.count > 1:
             self._keep()
         if self._fatal:
-            raise PiError(str(self._fatal))
+            raise BackendError(str(self._fatal))
 
-    async def serve(self, call_id: str) -> ToolResult:
+    async def serve(self, call_id: str) -> tuple[str, bool]:
         assert self._effect.serve
         try:
             text, is_error = await self._effect.serve(next(call for call in self._rounds.calls if call.id == call_id))
         except (InterruptionError, PanicError) as fatal:
             await self._end_with(fatal)
-        return ToolResult.of(text, is_error=is_error)
+        return text, is_error
 
     async def _end_with(self, fatal: InterruptionError | PanicError) -> None:
         """Pi's callbacks run in tasks of their own, so what ends the run has to be carried over."""

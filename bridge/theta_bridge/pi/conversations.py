@@ -12,29 +12,10 @@ from theta_interp.budget import NOTHING, Usage
 from theta_interp.effects.request import Outcome
 from theta_interp.effects.turns import Failure, Rounds, Turn, TurnOutcome, text_in
 
+from ..engine.backend import Observer
 from .link import JsonObject, Link
 from .protocol import Method
 from .tools import ToolResult
-
-
-class Observer:
-    """What a turn calls back while it runs."""
-
-    is_gated = False  # whether `permit` is asked before the first request too
-
-    async def serve(self, call_id: str) -> ToolResult:
-        """Runs one of the turn's `served` tools, for a call in the latest reply."""
-        raise NotImplementedError
-
-    async def permit(self, provider: str) -> bool:
-        """Is asked before a request to the model."""
-        return True
-
-    def spent(self, usage: Usage, provider: str | None, failure: Failure | None) -> None:
-        """Follows each request. With no provider, it is what a tool has used."""
-
-    def heard(self, message: JsonObject) -> None:
-        """Gets each message that the turn adds, and each compaction. The tools of a reply wait for this."""
 
 
 class Conversation:
@@ -73,7 +54,8 @@ class Conversation:
         told = observer or Observer()
 
         async def serve(call: JsonObject) -> JsonObject:
-            return (await told.serve(call["id"])).to_json()
+            text, is_error = await told.serve(call["id"])
+            return ToolResult.of(text, is_error=is_error).to_json()
 
         def spent(given: JsonObject) -> None:
             told.spent(

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import anyio
 from theta_interp.effects.tools import Output
 from theta_interp.source import reason_of
 
+from ..engine.backend import Command
 from ..rpc import RequestError
 from .conversations import Conversation
 from .link import JsonObject, Link
@@ -22,26 +22,18 @@ MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 _MOST_HELD_BYTES = 65_536  # of a line that has not ended, before the hooks get it as it is
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
-    words: str | Sequence[str]  # a line for Pi's shell, or a program with its arguments
-    cwd: Path
-    stdin: str = ""
-    env: Mapping[str, str] = field(default_factory=dict)
-    timeout: float | None = None
+def _line(command: Command, usual_cwd: Path) -> str:
+    """A command as one line for a shell, which is how the hooks see it."""
+    folder = "" if command.cwd == usual_cwd else f"cd {shlex.quote(str(command.cwd))} && "
+    variables = "".join(f"export {shlex.quote(f'{name}={text}')} && " for name, text in command.env.items())
+    words = command.words if isinstance(command.words, str) else shlex.join(command.words)
+    if (folder or variables) and isinstance(command.words, str) and "&" in words:
+        words = f"{{ {words}\n}}"  # or `cd a && b & c` would run `c` in the wrong folder
+    return folder + variables + words + _redirection(command)
 
-    def line(self, usual_cwd: Path) -> str:
-        """All of it as one line for a shell, which is how the hooks see it."""
-        folder = "" if self.cwd == usual_cwd else f"cd {shlex.quote(str(self.cwd))} && "
-        variables = "".join(f"export {shlex.quote(f'{name}={text}')} && " for name, text in self.env.items())
-        words = self.words if isinstance(self.words, str) else shlex.join(self.words)
-        if (folder or variables) and isinstance(self.words, str) and "&" in words:
-            words = f"{{ {words}\n}}"  # or `cd a && b & c` would run `c` in the wrong folder
-        return folder + variables + words + self.redirection
 
-    @property
-    def redirection(self) -> str:
-        return f" <<< {shlex.quote(self.stdin)}" if self.stdin else ""
+def _redirection(command: Command) -> str:
+    return f" <<< {shlex.quote(command.stdin)}" if command.stdin else ""
 
 
 class Gate:
@@ -51,7 +43,7 @@ class Gate:
 
     async def admit(self, command: Command, conversation: Conversation) -> Admitted:
         """Raises `PiError` with the reason why it may not run."""
-        line = command.line(conversation.cwd)
+        line = _line(command, conversation.cwd)
         asked = {"line": line, "timeout": command.timeout, "isLocalAllowed": self.is_local_allowed}
         terms = await conversation.request("gate.admit", **asked)
         return Admitted(command, terms, terms["line"] != line, conversation, self._processes)
@@ -98,7 +90,7 @@ class Admitted:
         """Gives the status, or minus the signal that ended it. The sinks get the output as it is."""
         command, words, stdin = self.command, self.command.words, self.command.stdin
         if self.is_rewritten:
-            words = self.terms["line"].removesuffix(command.redirection)
+            words = self.terms["line"].removesuffix(_redirection(command))
             stdin = "" if words == self.terms["line"] else stdin  # the line has it then, or a hook has taken it away
         if isinstance(words, str):
             shell = self.terms["shell"]

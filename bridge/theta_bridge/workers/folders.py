@@ -19,7 +19,7 @@ import anyio
 
 from theta_interp.effects.tools import Output
 
-from ..pi import Pi
+from ..engine.backend import Conversation
 from ..worktrees.gated import run_gated
 from ..worktrees.git import Git, Process, TreeError, branch_name, some_of, without_credentials
 from .protocol import Snapshot, refs_of
@@ -36,8 +36,8 @@ class ClashError(Exception):
 class _Folders:
     """The methods raise `TreeError` if git fails."""
 
-    def __init__(self, pi: Pi) -> None:
-        self._pi = pi
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
         self._turns = anyio.Semaphore(_MOST_AT_ONCE)
         self._locks: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
 
@@ -49,7 +49,7 @@ class _Folders:
 
     async def _run(self, process: Process) -> Output:
         async with self._turns:
-            return await run_gated(self._pi, self._pi.conversation, process)
+            return await run_gated(self._conversation, process)
 
     async def _tree(self, top: Path, index: Path) -> str:
         """All that the folder holds, apart from what git ignores."""
@@ -59,9 +59,9 @@ class _Folders:
 
 
 class CallerFolders(_Folders):
-    def __init__(self, pi: Pi, remote: str, run_id: str) -> None:
+    def __init__(self, conversation: Conversation, remote: str, run_id: str) -> None:
         """`remote` is a name or a URL."""
-        super().__init__(pi)
+        super().__init__(conversation)
         self._remote, self._run_id, self._refs = remote, run_id, refs_of(run_id)
 
     async def repository(self, cwd: Path) -> Path | None:
@@ -119,8 +119,8 @@ class CallerFolders(_Folders):
 
 
 class WorkerFolders(_Folders):
-    def __init__(self, pi: Pi, home: Path) -> None:
-        super().__init__(pi)
+    def __init__(self, conversation: Conversation, home: Path) -> None:
+        super().__init__(conversation)
         self.home = home
 
     async def check_out(self, snapshot: Snapshot, top: Path) -> Callable[[int], Awaitable[str | None]]:

@@ -23,15 +23,15 @@ from theta_interp.journal.resuming import ResumingHost
 from theta_interp.limits import MAX_PARALLEL
 from theta_interp.run import Ending
 
+from ..engine.programs import Program
 from ..engine.turns import Throttle
-from ..extensions.theta.discovery.loading import Program
 from ..worktrees import TreeError
 from . import ServerError, transcripts
 from .presence import NoWorkerError
 from .sender import Sender
 
 if TYPE_CHECKING:
-    from ..engine.running import Run
+    from ..engine.run import Run
 
 MOST_LANES = 1000
 _CLEAR_SECONDS = 10

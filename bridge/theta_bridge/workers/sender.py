@@ -19,8 +19,8 @@ from theta_interp.host import Call, UndeliveredError
 from theta_interp.journal.events import Sent
 from theta_interp.report import one_line
 
+from ..engine.programs import Program
 from ..engine.turns import Throttle
-from ..extensions.theta.discovery.loading import Program
 from ..messages import Event
 from ..worktrees import TreeError
 from . import ServerError, connect, transcripts
@@ -43,7 +43,7 @@ from .protocol import (
 from .sources import pack
 
 if TYPE_CHECKING:
-    from ..engine.running import Run
+    from ..engine.run import Run
     from .server import Server, Standing
 
 _LOST_AFTER_SECONDS = 30
@@ -56,13 +56,13 @@ class Sender:
         """`sent` has the tries from before a resume."""
         assert program.module
         self._run, self._environment, self._throttle = run, program.environment, throttle
-        self._settings, self._id = run.settings["temporal"], run.id or os.urandom(5).hex()
+        self._settings, self._id = run.settings.temporal, run.id or os.urandom(5).hex()
         self.modules = {str(module.path): module for module in program.module.reachable(invokes=True)}
         self._sources = {path: module.source for path, module in self.modules.items()}
         self._packed: dict[str, Sources] = {}
         self._sent = dict(sent)  # the latest try at each place
         remote = self._settings.get("remote")
-        self._folders = CallerFolders(run.pi, remote, self._id) if remote else None
+        self._folders = CallerFolders(run.backend.conversation, remote, self._id) if remote else None
         self._treasury, self._presence = Treasury(), Presence()
         self._server: Server | ServerError | None = None
         self._connecting = anyio.Lock()
@@ -219,7 +219,7 @@ class Sender:
     def _is_cut_off(self) -> bool:
         """Whether a process has died, as opposed to a person or a timeout stopping the call. The work then goes on."""
         run = self._run
-        return bool(run.writer) and (run.pi.is_gone or run.client.is_gone) and not run.scope.cancel_called
+        return bool(run.writer) and (run.backend.is_gone or run.client.is_gone) and not run.scope.cancel_called
 
     def _show(self, call: Call, standing: Standing) -> None:
         sent, subagent = self._sent[call.place], self._run.status.subagents[call]
@@ -240,8 +240,9 @@ class Sender:
     def _note(self, sent: Sent, lost: Usage = NOTHING) -> None:
         self._sent[sent.place] = sent
         if writer := self._run.writer:
-            fields: Mapping[str, object] = asdict(replace(sent, time=round(time.time(), 4), usage=lost))
-            (writer.write if sent.is_open else writer.note)("sent", **fields)
+            fields = asdict(replace(sent, usage=lost))
+            del fields["time"]
+            (writer.write if sent.is_open else writer.note)(Sent, **fields)
             writer.has_outcomes = True
 
     async def _connected(self) -> Server:
@@ -259,7 +260,7 @@ class Sender:
         kept = {name_of(sent) for sent in self._sent.values() if sent.is_open}
         for repository in {sent.repository for sent in self._sent.values() if sent.repository}:
             try:
-                if self._folders and not self._run.pi.is_gone:
+                if self._folders and not self._run.backend.is_gone:
                     await self._folders.clear(Path(repository), kept)
             except TreeError as error:
                 self.warn(f"the refs under {refs_of(self._id)}/ are left on the remote: {error}")
@@ -270,4 +271,4 @@ class Sender:
     def warn(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
-            self._run.client.hear(Event("warning", f"theta /{self._run.name}: {text}"))
+            self._run.warn(text)

@@ -111,5 +111,5 @@ def append(lines: bytes, place: str, writer: JournalWriter, known: Mapping[str, 
             event["time"] = round(max(since, event["time"] + shift), 4)
             if "at" in event:
                 event["at"][0] = files[event["at"][0]]
-            writer.write(kind, **event)
+            writer.copy({"event": kind, **event})
             writer.has_outcomes = True

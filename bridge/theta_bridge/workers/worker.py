@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
@@ -22,18 +23,19 @@ from theta_interp.effects.turns import Turn
 from theta_interp.host import Effect, Host, SuspensionError, UndeliveredError, Wrapper
 from theta_interp.journal.planning import Plan
 from theta_interp.journal.reading import read
-from theta_interp.journal.resuming import ResumingHost
 from theta_interp.journal.writer import JournalWriter
 from theta_interp.report import one_line
 from theta_interp.run import Terms, run_call
 from theta_interp.run.failures import PanicError
 from theta_interp.source import real_path
 
-from ..engine.client import Client
-from ..engine.history import restore
-from ..engine.running import RefusalError, Run, Shared
-from ..extensions.theta.discovery.loading import Loader, Models, Program
+from ..engine.programs import Models, Program
+from ..engine.run import Client, Run
+from ..engine.runner import Engine
+from ..engine.stack import Past, stack_hosts
+from ..engine.trees import RunTrees
 from ..messages import Event, RunOutcome, WorkRequest
+from ..pi import Pi
 from . import ServerError, connect, transcripts
 from .allowances import AbandonedError, Allowance
 from .folders import WorkerFolders
@@ -45,40 +47,42 @@ if TYPE_CHECKING:
     from .server import Server
 
 
-class Worker(Run):
-    """The first stop lets it finish what it has, and the second does not."""
-
-    def __init__(self, shared: Shared, loader: Callable[[], Loader], client: Client, request: WorkRequest) -> None:
-        super().__init__(shared, loader(), client)
-        self.name, self._request, self._current_loader = request.name, request, loader
-        self._is_draining = anyio.Event()
+class Worker:
+    def __init__(self, pi: Pi, engine: Engine, client: Client, request: WorkRequest) -> None:
+        self.name, self._pi, self._engine, self._client, self._request = request.name, pi, engine, client, request
+        self._is_draining, self._scope = anyio.Event(), anyio.CancelScope()
 
     def stop(self) -> None:
+        """Stops the worker. The first time, it may finish the calls that it has."""
         if self._is_draining.is_set():
-            self.scope.cancel()
+            self._scope.cancel()
         else:
             self._is_draining.set()
             self._say("takes no more calls, and finishes those that it has")
 
-    async def work(self) -> None:
+    async def work(self) -> RunOutcome:
         try:
-            await self._poll()
+            with suppress(anyio.get_cancelled_exc_class()), self._scope:
+                await self._poll()
+                return RunOutcome(name=self.name, state="finished")
         except ServerError as error:
-            raise RefusalError(str(error)) from None
-        self.outcome = RunOutcome(name=self.name, state="finished")
+            return RunOutcome(name=self.name, state="refused", text=str(error))
+        return RunOutcome(name=self.name, state="cancelled", text=f"theta /{self.name} cancelled")
 
     async def _poll(self) -> None:
-        request, settings = self._request, self.settings.get("temporal", {})
+        request, settings = self._request, self._engine.loader().settings.values.temporal
         if "address" not in settings:
             example = '"theta": {"temporal": {"address": "localhost:7233"}}'
             raise ServerError(f"a worker needs a server; name it in Pi's settings, as in {example}")
         home = real_path(Path(mkdtemp(prefix="theta-worker-")))
         try:
-            server, folders = await connect(settings, request.name), WorkerFolders(self.pi, home)
+            server, folders = (
+                await connect(settings, request.name),
+                WorkerFolders(self._engine.backend.conversation, home),
+            )
             from .polling import Poller  # `connect` has found the library
 
             poller = Poller(server, request.queue, request.slots, partial(self._take, server, folders))
-            self.client.watch(self)
             self._say(f"takes calls from `{request.queue}` at {server.address}, with {count(request.slots, 'slot')}")
             await poller.run(self._is_draining)
         finally:
@@ -118,36 +122,38 @@ class Worker(Run):
         budget = {name: most - attempt.waited if name == "seconds" else most for name, most in job.spec.budget.items()}
         spec = replace(workspace.adopt(job.spec), cwd=str(cwd), budget=budget)
 
-        run = Run(self.shared, self._current_loader(), Client())
-        run.conditions = job.conditions
-        needed = sorted({*spec.tools.values()} & {*job.sources.tools})
-        state = await self.pi.environment(needed)
-        if lacking := [name for name in needed if all(tool["name"] != name for tool in state["tools"])]:
-            raise UndeliveredError(f"its Pi has no {listing(lacking, 'or')}; add that, or narrow the call's `tools`")
-        models = Models(state["models"], state.get("model"), run.settings.get("models", {}))
-        pi_host, throttle = run.new_host(Program(workspace.check(Path(spec.theta)), [], workspace.environment, models))
-        host = _WorkerHost(pi_host, workspace, job.spent, self._request.tools)
-        host.admit(real for real in spec.tools.values() if "/" not in real)
-
-        def usage() -> Usage:
-            return run.status.root.ledger.usage if run.status.root else NOTHING
-
-        allowance = Allowance(server, attempt, job.shared_limits)
-        throttle.allowance = allowance.cover
-        attempt.pulse = lambda: Pulse(
-            attempt=attempt.number,
-            usage=usage(),
-            doing=run.status.wait or run.status.doing,
-            allowed=allowance.allowed,
-            asks=allowance.asks,
-        )
-        terms = Terms(workspace.environment, memory_mb=run.settings["memoryMb"], cleanup=run.cleanup)
         path = scratch / "journal.jsonl"
         size = path.write_bytes(transcripts.header() + await transcripts.receive(server, job.past))
+        engine = self._engine
         with JournalWriter(path) as writer, read(path, is_ours=True) as journal:
-            journaling = ResumingHost(host, writer, journal, Plan(), partial(restore, self.pi, pi_host))
+            run = Run(self.name, engine.backend, engine.loader().settings.values, job.conditions, Client(), writer)
+            needed = sorted({*spec.tools.values()} & {*job.sources.tools})
+            state = await self._pi.environment(needed)
+            if lacking := [name for name in needed if all(tool["name"] != name for tool in state["tools"])]:
+                raise UndeliveredError(
+                    f"its Pi has no {listing(lacking, 'or')}; add that, or narrow the call's `tools`"
+                )
+            models = Models(state["models"], state.get("model"), run.settings.models)
+            program = Program(workspace.check(Path(spec.theta)), [], workspace.environment, models)
+            host = _WorkerHost(workspace, job.spent, self._request.tools)
+            host.admit(real for real in spec.tools.values() if "/" not in real)
+            stack = stack_hosts(run, engine.shared, program, RunTrees(run), Past(journal, Plan()), restrict=host.around)
+
+            def usage() -> Usage:
+                return run.status.root.ledger.usage if run.status.root else NOTHING
+
+            allowance = Allowance(server, attempt, job.shared_limits)
+            stack.throttle.allowance = allowance.cover
+            attempt.pulse = lambda: Pulse(
+                attempt=attempt.number,
+                usage=usage(),
+                doing=run.status.wait or run.status.doing,
+                allowed=allowance.allowed,
+                asks=allowance.asks,
+            )
+            terms = Terms(workspace.environment, memory_mb=run.settings.memory_mb, cleanup=run.cleanup)
             try:
-                ending = await run_call(spec, job.place, workspace, journaling, terms)
+                ending = await run_call(spec, job.place, workspace, stack.controls, terms)
                 if isinstance(ending, PanicError) and ending.ends_run:  # the caller's run is not to end of it
                     raise UndeliveredError(str(ending))
             except SuspensionError:
@@ -159,16 +165,20 @@ class Worker(Run):
         return path.read_bytes()[size:]
 
     def _say(self, text: str) -> None:
-        self.client.hear(Event("note", f"{self.name} {one_line(text, 1000)}"))
+        self._client.hear(Event("note", f"{self.name} {one_line(text, 1000)}"))
 
 
 class _WorkerHost(Wrapper):
     """What differs for a call that is made away from its run."""
 
-    def __init__(self, inner: Host, workspace: PackedWorkspace, spent: Usage, tools: list[str] | None) -> None:
-        super().__init__(inner)
+    def __init__(self, workspace: PackedWorkspace, spent: Usage, tools: list[str] | None) -> None:
+        super().__init__(Host())
         self.needs_caller = False
         self._workspace, self._spent, self._tools = workspace, spent, tools
+
+    def around(self, inner: Host) -> Host:
+        self.inner = inner
+        return self
 
     def admit(self, tools: Iterable[str]) -> None:
         if self._tools is not None and (beyond := sorted({*tools} - {*self._tools, Merge.kind, Worktree.kind})):

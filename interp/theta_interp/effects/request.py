@@ -11,6 +11,10 @@ from msgspec import Struct
 from ..budget import NOTHING, Usage
 
 Fields = dict[str, Any]  # a JSON object
+EffectKind = Literal[
+    "turn", "tool", "exec", "ask_human", "theta_print", "theta_progress", "compact", "context_usage", "session_name",
+    "now", "sleep", "usage", "folder", "timeout", "worktree", "merge",
+]  # fmt: skip
 READ_ONLY_TOOLS = ("read", "grep", "find", "ls")  # of Pi
 LABEL_LENGTH = 200
 NO_DEFAULT = object()
@@ -39,7 +43,7 @@ AnOutcome = TypeVar("AnOutcome", bound=Outcome[Any])
 class Request(Struct, Generic[AnOutcome], omit_defaults=True):
     """All that an effect's outcome depends on. Its fields are stored in journals, and its class has the traits."""
 
-    kind: ClassVar[str]
+    kind: ClassVar[EffectKind]
     # How code calls it, if it is listed in `tools:`. The checker takes its signature and words from the class.
     tool: ClassVar[Literal["with an object", "on the conversation", None]] = None
     is_offered: ClassVar[bool] = False  # to the model
@@ -48,6 +52,7 @@ class Request(Struct, Generic[AnOutcome], omit_defaults=True):
     is_inert: ClassVar[bool] = False  # no program builds on it, so a retry may step over it
     needs_history: ClassVar[bool] = False  # of its conversation
     adds_history: ClassVar[bool] = False  # its outcome has `messages`, which a resume puts back there
+    mendable: ClassVar[tuple[str, ...]] = ()  # fields that a program may change without voiding a finished step
     default_in_test: ClassVar[object] = NO_DEFAULT  # its value where a written test leaves it out
 
     def is_risky(self) -> bool:

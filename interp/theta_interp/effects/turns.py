@@ -13,12 +13,14 @@ DEFAULT_MAX_ROUNDS = 25
 ANSWER_PREFIX = "__theta_"  # of the tools through which a model answers
 TurnEnding = Literal["text", "answer", "error", "exhausted", "refused", "aborted", "overflow", "length"]
 FailureKind = Literal[
-    "overflow", "forced_tool_refused", "tools_unsupported", "rate_limit", "usage_limit", "outage", "other"
-]
+    "rate_limit", "usage_limit", "outage",  # these pass with time
+    "account",  # only a person can mend it: a refused key, no credit
+    "overflow", "too_large", "image", "forced_tool_refused", "tools_unsupported", "other",  # never, for this request
+]  # fmt: skip
 
 
 class Failure(Struct, omit_defaults=True):
-    """Why a provider refused a request. node-shim/providers.ts works it out."""
+    """Why a provider refused a request."""
 
     kind: FailureKind = "other"
     status: int | None = None
@@ -26,6 +28,7 @@ class Failure(Struct, omit_defaults=True):
     retry_after: float | None = None  # seconds
     tokens_used: int | None = None
     tokens_limit: int | None = None
+    message: str = ""  # the provider's own words
 
     @property
     def may_pass(self) -> bool:

@@ -1,8 +1,9 @@
-"""The lines of a journal, as a reader checks them. docs/runs.md describes them."""
+"""The lines of a journal, as they are written and read. docs/runs.md describes them."""
 
 from __future__ import annotations
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,15 +12,17 @@ from msgspec import Meta, Struct
 
 from ..budget import NOTHING, Usage
 from ..effects import REQUESTS, Fields, Outcome, Request
-from ..effects.request import outcome_type
+from ..effects.request import EffectKind, outcome_type
 from ..effects.turns import Turn
+from ..host import PartKind
 from . import legacy
-from .writer import VERSION, JournalError
 
 _T = TypeVar("_T")
 _Place = Annotated[str, Meta(pattern=r"\A(?:(?:0|[1-9][0-9]{0,14})(?:/(?!\Z)|\Z))*\Z", max_length=20_000)]
 _Path = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
 _At = tuple[int, Annotated[int, Meta(ge=1)]]  # a `SourceText`'s number, and a line
+Action = Literal["steer", "stop", "restart", "pause", "unpause"]
+Cause = Literal["failure", "unanswered", "cut_short", "undelivered"]
 
 
 class _Event(Struct, tag_field="event"):
@@ -56,7 +59,7 @@ class Called(_Event, tag="call"):
 
 class Entered(_Event, tag="part"):
     place: _Place
-    kind: Literal["lane", "defer"]
+    kind: PartKind
     at: _At
     label: str = ""
     among: int = 1
@@ -65,7 +68,7 @@ class Entered(_Event, tag="part"):
 class Returned(_Event, tag="return"):
     place: _Place
     failure: str | None
-    cause: Literal["failure", "unanswered", "cut_short", "undelivered"] | None = None  # None in version 1
+    cause: Cause | None = None  # None in version 1
 
 
 class Sent(_Event, tag="sent"):
@@ -83,7 +86,7 @@ class Sent(_Event, tag="sent"):
 
 class Started(_Event, tag="start"):
     place: _Place
-    kind: str
+    kind: EffectKind
     at: _At
     request: Fields
 
@@ -96,7 +99,7 @@ class Round(_Event, tag="round"):
 
 class Controlled(_Event, tag="control"):
     place: _Place
-    action: Literal["steer", "stop", "restart", "pause", "unpause"]
+    action: Action
     text: str = ""
 
 
@@ -128,6 +131,7 @@ class Ended(_Event, tag="end"):
     state: Literal["finished", "failed", "cancelled", "waiting"]
     text: str = ""  # the value, the failure or the first open question
     usage: Usage = NOTHING
+    shortfall: str = ""  # why a run that has finished is no success
 
 
 class Resumed(_Event, tag="resume"):
@@ -141,35 +145,29 @@ Event = (
     Header | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
     | Diffed | Sent | Waited
 )  # fmt: skip
-_DECODER = msgspec.json.Decoder(Event)
+
+
+@cache
+def _decoder() -> msgspec.json.Decoder[Event]:
+    return msgspec.json.Decoder(Event)
 
 
 def parse(line: bytes) -> Event:
     """Raises `ValueError`, as do the other functions here."""
     event: Event
     try:
-        event = _DECODER.decode(line)
+        event = _decoder().decode(line)
     except (msgspec.DecodeError, ValueError, RecursionError):
-        event = _convert(load(line), Event)  # type: ignore[arg-type]
+        event = convert(load(line), Event)  # type: ignore[arg-type]
     return event
 
 
-def parse_header(line: bytes, path: Path) -> Header:
-    given = load(line)
-    if isinstance(given, dict) and given.get("event") == "run" and given.get("version") not in range(1, VERSION + 1):
-        found = json.dumps(given.get("version"))[:20]
-        raise JournalError(f"{path} has format version {found}, and this Theta reads up to {VERSION}; update Theta")
-    return _convert(given, Header)
-
-
 def request_of(kind: str, fields: Fields) -> Request[Any]:
-    if kind not in REQUESTS:
-        raise ValueError(f"there is no effect `{kind[:40]}`")
-    return _convert(fields, REQUESTS[kind])
+    return convert(fields, REQUESTS[kind])
 
 
 def outcome_of(kind: str, fields: Fields) -> Outcome[Any]:
-    outcome = _convert(fields, outcome_type(REQUESTS[kind]))
+    outcome = convert(fields, outcome_type(REQUESTS[kind]))
     if kind == Turn.kind and outcome.ending in ("error", "overflow") and "failure" not in fields:
         outcome.failure = legacy.failure_in(fields)
     return outcome  # type: ignore[no-any-return]
@@ -185,7 +183,7 @@ def load(line: bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def _convert(given: object, type_: type[_T]) -> _T:
+def convert(given: object, type_: type[_T]) -> _T:
     try:
         return msgspec.convert(given, type_)
     except msgspec.ValidationError as error:

@@ -6,14 +6,17 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from msgspec import to_builtins
+
 from ..budget import Usage
-from ..effects.request import AnOutcome, Fields
+from ..effects.request import AnOutcome, Fields, Outcome
 from ..effects.tools import TimeoutOutcome
 from ..host import Call, Effect, Host, Part, RunHere, UndeliveredError, Wrapper
 from ..run import Ending
 from ..run.explaining import is_unanswered, reason_for
 from ..run.text import label_for
 from ..values import Ok
+from . import events
 from .writer import JournalWriter
 
 
@@ -36,13 +39,13 @@ class JournalingHost(Wrapper):
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         self._start(limit)
         is_finished = await self.inner.within(limit, work)
-        self.writer.write("finish", place=limit.place, outcome={"expired": not is_finished})
+        self.writer.write(events.Finished, place=limit.place, outcome={"expired": not is_finished})
         return is_finished
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         self._write_parts_around(call.place)
         at, label = self.writer.locate(call.span), label_for(*call.spec.arguments.values())
-        self.writer.note("call", place=call.place, name=call.name, at=at, subagent=call.is_subagent, label=label)
+        self.writer.note(events.Called, place=call.place, name=call.name, at=at, subagent=call.is_subagent, label=label)
         ending: Ending | UndeliveredError | None = None
         try:
             ending = await self.inner.call(call, run_here)
@@ -65,33 +68,35 @@ class JournalingHost(Wrapper):
             if not self._unwritten.pop(part.place, None):
                 self._return(part.place, ending)
 
-    def control(self, action: str, place: str = "", text: str = "") -> None:
+    def control(self, action: events.Action, place: str = "", text: str = "") -> None:
         """Notes what a person has done to the run."""
-        self.writer.note("control", place=place, action=action, text=text)
+        self.writer.note(events.Controlled, place=place, action=action, text=text)
 
     def _start(self, effect: Effect[Any]) -> None:
         self._write_parts_around(effect.place)
         at = self.writer.locate(effect.span)
-        self.writer.write("start", place=effect.place, kind=effect.request.kind, at=at, request=effect.request)
+        self.writer.write(
+            events.Started, place=effect.place, kind=effect.request.kind, at=at, request=to_builtins(effect.request)
+        )
 
     def _keep(self, place: str, messages: list[Fields], usage: Usage) -> None:
-        self.writer.write("round", place=place, messages=messages, usage=usage)
+        self.writer.write(events.Round, place=place, messages=messages, usage=usage)
         self.writer.has_outcomes = True
 
-    def _finish(self, place: str, outcome: object) -> None:
-        self.writer.write("finish", place=place, outcome=outcome)
+    def _finish(self, place: str, outcome: Outcome[Any]) -> None:
+        self.writer.write(events.Finished, place=place, outcome=to_builtins(outcome))
         self.writer.has_outcomes = True
 
     def _return(self, place: str, ending: Ending | UndeliveredError | None) -> None:
         if isinstance(ending, Ok):
-            self.writer.note("return", place=place, failure=None)
+            self.writer.note(events.Returned, place=place, failure=None)
         elif isinstance(ending, UndeliveredError):
-            self.writer.note("return", place=place, failure=str(ending), cause="undelivered")
+            self.writer.note(events.Returned, place=place, failure=str(ending), cause="undelivered")
         elif ending is None:
-            self.writer.note("return", place=place, failure="cut short", cause="cut_short")
+            self.writer.note(events.Returned, place=place, failure="cut short", cause="cut_short")
         else:
-            cause = "unanswered" if is_unanswered(ending) else "failure"
-            self.writer.note("return", place=place, failure=reason_for(ending)[:2000], cause=cause)
+            cause: events.Cause = "unanswered" if is_unanswered(ending) else "failure"
+            self.writer.note(events.Returned, place=place, failure=reason_for(ending)[:2000], cause=cause)
 
     def _write_parts_around(self, place: str) -> None:
         around = []
@@ -101,4 +106,4 @@ class JournalingHost(Wrapper):
             place = place.rpartition("/")[0]
         for part in reversed(around):
             at, label = self.writer.locate(part.span), label_for(part.item) if part.kind == "lane" else ""
-            self.writer.note("part", place=part.place, kind=part.kind, at=at, label=label, among=part.among)
+            self.writer.note(events.Entered, place=part.place, kind=part.kind, at=at, label=label, among=part.among)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import mmap
 import os
 import time
@@ -15,10 +16,11 @@ from ..budget import NOTHING, Usage
 from ..check.workspace import collector_paused
 from ..effects.request import LABEL_LENGTH, label_of
 from ..effects.turns import Turn, text_in
+from ..locks import is_locked
 from ..source import Source, reason_of
 from . import events, legacy
-from .steps import HOLDERS, Step, Stored
-from .writer import JournalError, is_being_written
+from .steps import HOLDERS, Step, StepKind, Stored
+from .writer import VERSION, JournalError
 
 
 class Summary(NamedTuple):
@@ -31,8 +33,8 @@ class Summary(NamedTuple):
 
 def summarize(path: Path) -> Summary:
     with _opened(path) as file, _reading(path, "its first or last line"):
-        is_running = is_being_written(file.fileno())
-        run = events.parse_header(file.readline(), path)
+        is_running = is_locked(file.fileno())
+        run = _parse_header(file.readline(), path)
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
             end = text.rfind(b"\n")
             last = events.parse(text[text.rfind(b"\n", 0, end) + 1 : end]) if end >= file.tell() else run
@@ -81,8 +83,8 @@ class Journal:
         self._is_steered = False
         self._sources: dict[int, Source] = {}
         with _reading(path, "line 1"):
-            is_running = not is_ours and is_being_written(file.fileno())
-            self.run = events.parse_header(first := file.readline(), path)
+            is_running = not is_ours and is_locked(file.fileno())
+            self.run = _parse_header(first := file.readline(), path)
             if not first.endswith(b"\n"):
                 raise ValueError("it is cut short")
         self.root.name, self._session, self._origin = self.run.name, self.run.session, self.run.time
@@ -103,7 +105,7 @@ class Journal:
 
     def refresh(self, heard: Callable[[events.Event], object] | None = None) -> None:
         """For one who watches a run: `catch_up`, and `state` too."""
-        is_running = is_being_written(self._file.fileno())
+        is_running = is_locked(self._file.fileno())
         self.catch_up(heard)
         self.state = _state(self.end, is_running)
 
@@ -218,10 +220,10 @@ class Journal:
     def _count(self, step: Step, usage: Usage, messages: Iterable[dict[str, Any]]) -> None:
         step.usage += usage
         self.usage += usage
-        speaker = next((each for each in step.holders() if each.is_subagent), None) if self._is_steered else None
-        if speaker:
+        owner = next((each for each in step.holders() if each.is_subagent), None) if self._is_steered else None
+        if owner:
             heard = [text_in(message) for message in messages if message.get("role") == "user"]
-            speaker.steering = tuple(text for text in speaker.steering if text not in heard)
+            owner.steering = tuple(text for text in owner.steering if text not in heard)
 
     def _return(self, step: Step, event: events.Returned) -> None:
         step.ended, step.failure, step.cause = self._now, event.failure, event.cause
@@ -256,7 +258,7 @@ class Journal:
             if step.place in self.steps and not (event.version > 1 and step.rounds()):
                 self._remove(step)
 
-    def _put(self, place: str, kind: str, at: tuple[int, int]) -> Step:
+    def _put(self, place: str, kind: StepKind, at: tuple[int, int]) -> Step:
         """A holder that a resumed run enters again keeps its steps."""
         if place in self.steps and kind not in HOLDERS:
             self._remove(self.steps[place])
@@ -272,7 +274,7 @@ class Journal:
             place = place.rpartition("/")[0]
         step = self.steps[place]
         for place in reversed(missing):
-            kind = {"par": "lane", Turn.kind: "served"}.get(step.kind, "par")
+            kind: StepKind = "lane" if step.kind == "par" else "served" if step.kind == "turn" else "par"
             self.steps[place] = child = Step(place, kind, step, self._now)
             step.children[child.number] = child
             step = child
@@ -291,6 +293,14 @@ class Journal:
 
     def _load(self, offset: int, length: int) -> Any:
         return events.load(os.pread(self._file.fileno(), length, offset))
+
+
+def _parse_header(line: bytes, path: Path) -> events.Header:
+    given = events.load(line)
+    if isinstance(given, dict) and given.get("event") == "run" and given.get("version") not in range(1, VERSION + 1):
+        found = json.dumps(given.get("version"))[:20]
+        raise JournalError(f"{path} has format version {found}, and this Theta reads up to {VERSION}; update Theta")
+    return events.convert(given, events.Header)
 
 
 def _reopen(step: Step) -> None:

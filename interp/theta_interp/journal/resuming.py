@@ -11,6 +11,7 @@ from ..effects.request import AnOutcome
 from ..effects.tools import AskHuman, Timeout, TimeoutOutcome
 from ..host import Call, Effect, Host, Part, RunHere
 from ..run import Ending
+from . import events
 from .journaling import JournalingHost
 from .planning import Plan
 from .reading import Journal
@@ -27,14 +28,14 @@ class ResumingHost(JournalingHost):
     ) -> None:
         super().__init__(inner, writer)
         self.journal, self._restore, self._results = journal, restore, plan.results
-        self._history: defaultdict[Call | None, list[Step]] = defaultdict(list)  # by speaker; not yet restored
+        self._history: defaultdict[Call | None, list[Step]] = defaultdict(list)  # by owner; not yet restored
         # A turn of version 1 has no rounds, and starts again. It may come to the same question at another place.
         restarted = [turn for turn in journal.under_way() if not turn.rounds()]
         self._answers = [(turn.place, step) for turn in restarted for step in turn.walk() if _is_answered(step)]
         writer.cut(journal.size)
         if plan.answered:
-            writer.write("finish", place=plan.answered.place, outcome=plan.answered.outcome)
-        writer.write("resume", version=VERSION, session=session, retry=plan.retry, void=plan.void)
+            self._finish(plan.answered.place, plan.answered.outcome)
+        writer.write(events.Resumed, version=VERSION, session=session, retry=plan.retry, void=plan.void)
         journal.catch_up()
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
@@ -51,7 +52,7 @@ class ResumingHost(JournalingHost):
             open_numbers = {call.number for call in rounds.open_calls}
             done = (child.spent() for child in step.children.values() if child.number not in open_numbers)
             effect.call.ledger.charge(sum(done, step.usage))
-            self._history[effect.call.speaker].append(step)
+            self._history[effect.call.owner].append(step)
         if effect.request.needs_history:
             await self.restore_history(effect.call)
         return await super().perform(effect)
@@ -84,17 +85,17 @@ class ResumingHost(JournalingHost):
         is_replayed = _has_returned(self.journal.steps.get(part.place))
         return await (self.inner.part if is_replayed else super().part)(part, run_here)
 
-    def control(self, action: str, place: str = "", text: str = "") -> None:
+    def control(self, action: events.Action, place: str = "", text: str = "") -> None:
         super().control(action, place, text)
         if action == "restart":
             self.journal.rewind((), [place])
 
     async def restore_history(self, call: Call) -> None:
         """This waits until it is needed, so that a subagent which has finished never gets a conversation."""
-        steps = self._history.pop(call.speaker, [])
+        steps = self._history.pop(call.owner, [])
         steering: Sequence[str] = ()
-        if speaker := call.speaker and self.journal.steps.get(call.speaker.place):
-            steering, speaker.steering = speaker.steering, ()
+        if owner := call.owner and self.journal.steps.get(call.owner.place):
+            steering, owner.steering = owner.steering, ()
         if steps or steering:
             await self._restore(call, steps, steering)
 
@@ -110,7 +111,7 @@ class ResumingHost(JournalingHost):
         call.ledger.charge(step.spent())
         for each in step.walk(lambda each: not each.is_subagent):
             if each.traits and each.traits.adds_history:
-                self._history[call.speaker].append(each)
+                self._history[call.owner].append(each)
 
 
 async def _known(result: Ending) -> Ending:

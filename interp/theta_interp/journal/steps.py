@@ -8,14 +8,16 @@ from typing import Any, Literal
 
 from ..budget import NOTHING, Usage
 from ..effects import REQUESTS, Fields, Request
+from ..effects.request import EffectKind
 from ..effects.tools import Timeout
 from ..effects.turns import Rounds
-from ..host import StoppedError, UndeliveredError
+from ..host import PartKind, StoppedError, UndeliveredError
 from ..source import Source, Span
 from . import events
 
 # Steps that only hold others. A `par for` and a call by the model have no events: their places imply them.
-HOLDERS = ("call", Timeout.kind, "par", "lane", "defer", "served")
+StepKind = EffectKind | PartKind | Literal["call", "par", "served"]
+HOLDERS: tuple[StepKind, ...] = ("call", Timeout.kind, "par", "lane", "defer", "served")
 
 Stored = Callable[[], Any]  # reads a line of the journal again, so that a large run need not fit in memory
 
@@ -23,7 +25,7 @@ Stored = Callable[[], Any]  # reads a line of the journal again, so that a large
 @dataclass(slots=True, eq=False)
 class Step:
     place: str
-    kind: str  # one of `HOLDERS`, or the kind of an effect
+    kind: StepKind
     parent: Step | None
     started: float  # seconds into the run, not counting the time before each resume
     ended: float | None = None
@@ -35,7 +37,7 @@ class Step:
     is_subagent: bool = False
     is_risky: bool = False  # it may have changed the world
     failure: str | None = None
-    cause: Literal["failure", "unanswered", "cut_short", "stopped", "undelivered"] | None = None  # of a holder
+    cause: events.Cause | Literal["stopped"] | None = None  # of a holder
     queue: str = ""  # these two are of a remote call
     worker: str = ""
     among: int = 0  # the lanes that a `par for` has in all

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..effects.trees import TREES_FOLDER
+from . import events
 from .writer import VERSION, JournalError, JournalWriter
 
 KEPT_DAYS = 30
@@ -22,6 +23,9 @@ RUN_ID = re.compile("[0-9a-f]{2}" * _ID_BYTES)
 class Store:
     def __init__(self, folder: Path) -> None:
         self._folder, self._finished = folder, folder / "finished"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Store) and other._folder == self._folder
 
     @classmethod
     def of(cls, agent_dir: Path) -> Store:
@@ -37,9 +41,17 @@ class Store:
         terms: Mapping[str, object] | None = None,
     ) -> JournalWriter:
         writer = JournalWriter(self._folder / f"{os.urandom(_ID_BYTES).hex()}.jsonl", is_new=True)
-        places = {"theta": str(theta), "cwd": str(cwd), "roots": [str(root) for root in roots]}
         try:
-            writer.write("run", version=VERSION, **places, arguments=arguments, session=session, terms=terms or {})
+            writer.write(
+                events.Header,
+                version=VERSION,
+                theta=str(theta),
+                cwd=str(cwd),
+                roots=[str(root) for root in roots],
+                arguments=dict(arguments),
+                session=session,
+                terms=dict(terms or {}),
+            )
         except JournalError:
             writer.close()
             with suppress(OSError):

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Concatenate, ParamSpec, cast
 
 import msgspec
 
 from ..host import InterruptionError
+from ..locks import is_locked, try_lock
 from ..source import Source, Span, reason_of
+from .events import Event, SourceText
 
+_P = ParamSpec("_P")
 VERSION = 2
 # ASCII escapes keep lone surrogates, which msgspec refuses.
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=msgspec.to_builtins).encode
@@ -52,27 +56,33 @@ class JournalWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def write(self, event: str, /, **fields: object) -> None:
+    def write(self, event: Callable[Concatenate[float, _P], Event], /, *_: _P.args, **fields: _P.kwargs) -> None:
+        """Writes a line that has just these fields of an event, all given by name, and the time."""
+        tag = cast(type[Event], event).__struct_config__.tag
+        self.copy({"event": tag, "time": round(time.time(), 4), **fields})
+
+    def note(self, event: Callable[Concatenate[float, _P], Event], /, *_: _P.args, **fields: _P.kwargs) -> None:
+        """Writes a line for a caller that cannot stop the run. A failure is raised by the next `write`."""
+        with suppress(JournalError):
+            self.write(event, *_, **fields)
+
+    def copy(self, fields: Mapping[str, object]) -> None:
+        """Writes a line as it is, such as one from another journal."""
         if self.failure:
             raise self.failure
-        line = _encode({"event": event, "time": round(time.time(), 4), **fields}).encode() + b"\n"
+        line = _encode(fields).encode() + b"\n"
         try:
             while line:
                 line = line[os.write(self._file, line) :]
         except OSError as error:
             raise self._failed(error) from None
 
-    def note(self, event: str, /, **fields: object) -> None:
-        """For a caller that cannot stop the run. A failure is raised by the next `write`."""
-        with suppress(JournalError):
-            self.write(event, **fields)
-
     def locate(self, span: Span) -> tuple[int, int]:
         """The file's number and the line. A file's text goes into the journal when it is first named."""
         source = span.source
         if source not in self._files:
             self._files[source] = len(self._files)
-            self.note("source", file=self._files[source], path=str(source.path), text=source.text)
+            self.note(SourceText, file=self._files[source], path=str(source.path), text=source.text)
         return self._files[source], span.line
 
     def cut(self, size: int) -> None:
@@ -91,20 +101,11 @@ class JournalWriter:
 
 
 def _lock(file: int) -> None:
-    """Raises `BlockingIOError` if another writer has the file. `is_being_written` holds it shared, for a moment."""
+    """Raises `BlockingIOError` if another writer has the file. A reader holds it too, for a moment."""
     for _ in range(100):
-        with suppress(BlockingIOError):
-            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        fcntl.flock(file, fcntl.LOCK_UN)
+        if try_lock(file):
+            return
+        if is_locked(file):
+            break
         time.sleep(0.001)
     raise BlockingIOError
-
-
-def is_being_written(file: int) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    fcntl.flock(file, fcntl.LOCK_UN)
-    return False

@@ -31,7 +31,7 @@ async def take_turn(
 ) -> TurnOutcome:
     if frame.run.cleanup.is_stopping:
         return TurnOutcome(ending="aborted")
-    rounds, speaker = max_rounds(frame) if with_tools else 0, frame.call.speaker
+    rounds, owner = max_rounds(frame) if with_tools else 0, frame.call.owner
     offered = {name: tool for name, tool in (frame.settings.tools or {}).items() if rounds and tool.is_offered}
     request = Turn(
         prompt,
@@ -43,8 +43,8 @@ async def take_turn(
         model=options.model or frame.settings.model,
         thinking=options.thinking or frame.settings.thinking,
         images=list(images),
-        system=speaker.spec.system if speaker else None,
-        context=bool(speaker and speaker.spec.settings["context"]),
+        system=owner.spec.system if owner else None,
+        context=bool(owner and owner.spec.settings["context"]),
     )
     effect = frame.effect(request, span)
 

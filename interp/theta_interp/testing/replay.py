@@ -17,6 +17,7 @@ from ..journal.differences import DivergenceError, same
 from ..journal.rehearsal import play
 from ..run import Ending
 from ..run.failures import PanicError
+from ..secrets import masked_like
 from ..source import Span
 from ..values import Err, Json
 from .format import Recording, asked_by, asked_in, ending_of, explained, form_of, outcome_in
@@ -38,7 +39,7 @@ async def reworded(module: Module, recording: Recording) -> dict[int, Fields]:
 
 async def _play(module: Module, recording: Recording, host: _Replay) -> None:
     ending = await play(module, recording.arguments, host, Path(PROJECT), Environment())
-    wanted, found = recording.ending, host.hide(ending_of(ending))
+    wanted, found = recording.ending, masked_like(recording.ending, host.hide(ending_of(ending)))
     if unused := recording.steps[host.taken :]:
         reason = f"the run ends with {count(len(unused), 'step')} unused, from line {unused[0].line} of the test"
         raise DivergenceError(reason, _span_of(ending) or host.latest, dict(unused[0]), found)
@@ -105,7 +106,7 @@ class _Replay(Host):
 
     def _agrees(self, wanted: Fields, asked: Fields) -> bool:
         matches = same if self._is_exact else _is_part
-        return matches(wanted, asked) or matches(wanted, self.hide(asked))
+        return matches(wanted, asked) or matches(wanted, masked_like(wanted, self.hide(asked)))
 
 
 class _Rewording(_Replay):

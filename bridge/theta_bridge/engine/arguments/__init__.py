@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from theta_bridge.extensions.theta.discovery.loading import Models
 from theta_bridge.messages import RunRequest
-from theta_bridge.pi import Pi
-from theta_bridge.pi.link import JsonObject
 from theta_interp import codes
 from theta_interp.check.header import takes_raw_text
 from theta_interp.check.model import Module, Variable
 from theta_interp.check.types import STRING, shapes
 from theta_interp.diagnostics import listing
+from theta_interp.effects import Fields
 from theta_interp.run.parameters import validate_arguments
 from theta_interp.schema.validation import InvalidError
 
+from ..backend import MainBackend
+from ..programs import Models
 from .binder import bind_by_model
 from .echo import echo
 from .pairs import BindingError, bind_pairs, split_pairs
@@ -24,8 +24,13 @@ _BLANKS = " \t\n\v\f\r"
 
 
 async def bind(
-    pi: Pi, module: Module, request: RunRequest, models: Models, binder: str | None, note: Callable[[str], None]
-) -> JsonObject:
+    backend: MainBackend,
+    module: Module,
+    request: RunRequest,
+    models: Models,
+    binder: str | None,
+    note: Callable[[str], None],
+) -> Fields:
     """`binder` is the model for free text, unless the theta names its own. Raises `BindingError`."""
     header = module.header
     given = {**(request.arguments or {}), **_piped(request, header.params)}
@@ -42,7 +47,7 @@ async def bind(
         may_be_in_context = is_typed and header.bind_context == "session" and left[0].default is None and not text
         if pairs is None or may_be_in_context:
             wanted = request.conditions.model or header.bind_model or binder
-            given = await _bind_free_text(pi, module, left, text, wanted, models) | given
+            given = await _bind_free_text(backend, module, left, text, wanted, models) | given
         else:
             needed = [each for each in header.params if each in left or each.name in dict(pairs)]
             given |= bind_pairs(pairs, needed)
@@ -59,7 +64,7 @@ async def bind(
     return given
 
 
-def _piped(request: RunRequest, parameters: list[Variable]) -> JsonObject:
+def _piped(request: RunRequest, parameters: list[Variable]) -> Fields:
     if not request.stdin:
         return {}
     name, text = request.stdin
@@ -87,16 +92,16 @@ def _no_such(name: str, parameters: list[Variable]) -> BindingError:
 
 
 async def _bind_free_text(
-    pi: Pi, module: Module, wanted: list[Variable], text: str, reference: str | None, models: Models
-) -> JsonObject:
+    backend: MainBackend, module: Module, wanted: list[Variable], text: str, reference: str | None, models: Models
+) -> Fields:
     model = reference and models.find(reference)
     if reference and not model:
         problem = codes.BINDER_MODEL_UNRESOLVED
         reason = f"[{problem.name}] {problem.message.format(value=reference)}"
         raise BindingError(f"{reason}; free text needs a binder model, and `name=value` pairs do not")
     key = f"theta-binder-{module.path.stem}"
-    pi.ui.status(key, f"θ /{module.path.stem} reads its arguments · Esc stops")
+    backend.show_status(key, f"θ /{module.path.stem} reads its arguments · Esc stops")
     try:
-        return await bind_by_model(pi, module, wanted, text, model)
+        return await bind_by_model(backend, module, wanted, text, model)
     finally:
-        pi.ui.status(key, None)
+        backend.show_status(key, None)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from contextlib import closing
 
-from theta_bridge.pi import Pi
-from theta_bridge.pi.link import JsonObject
 from theta_interp.check.model import Module, Variable
 from theta_interp.check.types import describe
+from theta_interp.effects import Fields
 from theta_interp.effects.turns import ANSWER_PREFIX, Turn, TurnOutcome, text_in
 from theta_interp.run.answers import json_in, or_as_json, without_thoughts
 from theta_interp.run.parameters import parameters_type, validate_arguments
@@ -16,6 +15,7 @@ from theta_interp.schema.leniency import unquoted
 from theta_interp.schema.lowering import lower, slug
 from theta_interp.schema.validation import InvalidError
 
+from ..backend import MainBackend, Workplace
 from .pairs import BindingError
 
 _CONTEXT_TURNS, _CONTEXT_CHARACTERS = 20, 32_000  # about 8,000 tokens
@@ -28,15 +28,17 @@ they gave a value for it. Never make a value up.
 Then say what is wrong in `message`, in one short sentence."""
 
 
-async def bind_by_model(pi: Pi, module: Module, params: list[Variable], text: str, model: str | None) -> JsonObject:
+async def bind_by_model(
+    backend: MainBackend, module: Module, params: list[Variable], text: str, model: str | None
+) -> Fields:
     """A failed request and a malformed answer are each tried once more."""
     tool, system = _tool(params), _system_prompt(module, params)
     is_in_context = module.header.bind_context == "session" and module.header.mode == "prompt"
-    context = _recent(await pi.conversation.messages()) if is_in_context else ""
+    context = _recent(await backend.conversation.messages()) if is_in_context else ""
     prompt = f"{context}The arguments, as typed:\n{text}"
     retries, force = {"error": 1, "malformed": 1}, True
     while True:
-        with closing(pi.open_conversation(pi.session.cwd, system)) as conversation:
+        with closing(backend.open("binder", Workplace(backend.session.cwd), system, False)) as conversation:
             outcome = await conversation.turn(
                 Turn(prompt, answer=tool, force=force, max_rounds=1, model=model, thinking="off")
             )
@@ -53,7 +55,7 @@ async def bind_by_model(pi: Pi, module: Module, params: list[Variable], text: st
             raise BindingError("argument binding failed — could not parse arguments")
 
 
-def _tool(params: list[Variable]) -> JsonObject:
+def _tool(params: list[Variable]) -> Fields:
     arguments = lower(parameters_type(params))
     definitions = {"$defs": arguments.pop("$defs")} if "$defs" in arguments else {}
     properties = {
@@ -80,7 +82,7 @@ def _system_prompt(module: Module, params: list[Variable]) -> str:
     return "\n".join([_INSTRUCTIONS, "", *lines, "", otherwise])
 
 
-def _recent(messages: list[JsonObject]) -> str:
+def _recent(messages: list[Fields]) -> str:
     """The newest whole turns that fit."""
     turns: list[str] = []
     for message in messages:
@@ -95,7 +97,7 @@ def _recent(messages: list[JsonObject]) -> str:
     return f"The conversation so far:\n{''.join(turns)}\n" if turns else ""
 
 
-def _read(outcome: TurnOutcome, params: list[Variable]) -> JsonObject | None:
+def _read(outcome: TurnOutcome, params: list[Variable]) -> Fields | None:
     """None for an answer that is not in the form asked for."""
     given = outcome.answer
     if outcome.ending == "text":

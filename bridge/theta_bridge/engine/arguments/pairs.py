@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from theta_bridge.pi.commands import Completion
 from theta_interp.check.header import takes_raw_text
 from theta_interp.check.model import Module, Variable
 from theta_interp.check.types import BOOLEAN, NULL, ArrayType, EnumType, LiteralType, Type, describe, shapes
@@ -110,7 +109,8 @@ def _words(type_: Type) -> list[str]:
     return words
 
 
-def completions(module: Module, text: str) -> list[Completion]:
+def completions(module: Module, text: str) -> list[tuple[str, str, str]]:
+    """Offers what may follow the typed text: each as the whole new text, its label and its description."""
     parameters = module.header.params
     word = "" if not text or text[-1].isspace() else text.split()[-1]
     before = text.removesuffix(word)
@@ -120,10 +120,8 @@ def completions(module: Module, text: str) -> list[Completion]:
     name, equals, start = word.partition("=")
     unused = [parameter for parameter in parameters if parameter.name not in dict(pairs)]
     if not equals:
-        return [
-            Completion(f"{before}{p.name}=", f"{p.name}=", describe(p.type)) for p in unused if p.name.startswith(name)
-        ]
+        return [(f"{before}{p.name}=", f"{p.name}=", describe(p.type)) for p in unused if p.name.startswith(name)]
     words = [
         each for p in unused if p.name == name for each in _words(p.type) if each.startswith(start) and each != start
     ]
-    return [Completion(f"{before}{name}={w if _BARE.fullmatch(w) else json.dumps(w)}", w) for w in words]
+    return [(f"{before}{name}={w if _BARE.fullmatch(w) else json.dumps(w)}", w, "") for w in words]

@@ -6,8 +6,8 @@ from functools import partial
 
 import anyio
 
+from theta_bridge.engine.backend import Command
 from theta_bridge.pi import PiError
-from theta_bridge.pi.gate import Command
 from theta_bridge.pi.tools import ToolCall, ToolResult
 from theta_interp.diagnostics import count
 

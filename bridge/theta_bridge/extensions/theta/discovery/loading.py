@@ -2,56 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from theta_bridge.engine.programs import Models, Program
 from theta_bridge.pi import Pi
 from theta_bridge.pi.link import JsonObject
 from theta_bridge.settings import Settings
 from theta_interp import codes
 from theta_interp.check.builtins import PI_TOOLS, Signature, pi_tool, type_of_json_schema
 from theta_interp.check.lints import UNUSED_CODES
-from theta_interp.check.model import Environment, Module, diagnostics_of
-from theta_interp.check.settings import USUAL_ROLES
+from theta_interp.check.model import Environment, diagnostics_of
 from theta_interp.check.workspace import Workspace
 from theta_interp.diagnostics import Diagnostic
 from theta_interp.source import Source, Span, real_path, reason_of
 
 from .sources import Discovery
-
-
-@dataclass(frozen=True, slots=True)
-class Models:
-    available: Sequence[str]
-    current: str | None
-    roles: Mapping[str, str]
-
-    def find(self, reference: str) -> str | None:
-        """Takes a role, `provider/model`, or a model's id if only one provider has it."""
-        wanted = self.roles.get(reference, reference)
-        matches = (
-            [wanted]
-            if wanted in self.available
-            else [each for each in self.available if each.partition("/")[2] == wanted]
-        )
-        if not matches and wanted in USUAL_ROLES:
-            return self.current
-        return matches[0] if len(matches) == 1 else None
-
-
-@dataclass(frozen=True, slots=True)
-class Program:
-    """A theta, checked against Pi as it is now."""
-
-    module: Module | None  # None if it cannot run
-    problems: list[Diagnostic]  # its errors then, and else its warnings. Lints are left to `theta check`.
-    environment: Environment
-    models: Models
-
-    @property
-    def unknown_tools(self) -> list[str]:
-        return [problem.span.text for problem in self.problems if problem.code == codes.UNKNOWN_TOOL.name]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +29,10 @@ class Loader:
     settings: Settings
     discovery: Discovery
 
+    @property
+    def roots(self) -> list[Path]:
+        return list(self.discovery.roots)
+
     async def load(self, path: Path, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
         """Waits for the tools that an MCP server may be about to bring."""
         program = self.check(path, await self.pi.environment(), more_roots, any_model)
@@ -71,7 +42,7 @@ class Loader:
 
     def check(self, path: Path, state: JsonObject, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
         """`state` is `Pi.environment`."""
-        models = Models(state["models"], state.get("model"), self.settings.values.get("models", {}))
+        models = Models(state["models"], state.get("model"), self.settings.values.models)
         roots, packages = self.discovery.roots, self.discovery.packages
         # Only a project's own theta, which the person has typed, reaches the rest of a project that is unvetted.
         is_unvetted = any(unvetted and real_path(root) == real_path(path.parent) for root, unvetted in roots.items())

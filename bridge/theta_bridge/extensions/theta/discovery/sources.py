@@ -13,7 +13,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from theta_bridge.pi.link import Session
-from theta_bridge.settings import Settings, absolute
+from theta_bridge.settings import Settings, Values, absolute
 from theta_interp import codes
 from theta_interp.diagnostics import Code, Diagnostic
 from theta_interp.filenames import check_file_name
@@ -58,7 +58,7 @@ def discover(session: Session, settings: Settings, taken: Collection[str], yield
     search.is_unvetted = not session.is_trusted
     for name in _USUAL_FOLDERS if session.trust != "no" else ():
         search.usual(session.cwd / ".pi" / name, _PROJECT)
-    if settings.values["scanPackages"]:
+    if settings.values.scan_packages:
         search.packages(installed_packages(session, settings), settings.values, session.is_trusted)
     search.is_unvetted = False
     for name in _USUAL_FOLDERS:
@@ -111,12 +111,12 @@ class _Search:
             elif is_written_out or path.suffix in PROGRAM_SUFFIXES or os.path.isdir(path):
                 self.named(path, origin, paths)
 
-    def packages(self, folders: Iterator[tuple[Path, bool]], limits: dict[str, Any], is_trusted: bool) -> None:
-        deadline = monotonic() + limits["scanPackagesTimeoutMs"] / 1000
+    def packages(self, folders: Iterator[tuple[Path, bool]], limits: Values, is_trusted: bool) -> None:
+        deadline = monotonic() + limits.scan_packages_timeout_ms / 1000
         names: set[tuple[str, bool]] = set()
         for opened, (folder, is_projects) in enumerate(folders):
             self.is_unvetted = is_projects and not is_trusted
-            if (is_many := opened >= limits["scanPackagesMaxFiles"]) or monotonic() > deadline:
+            if (is_many := opened >= limits.scan_packages_max_files) or monotonic() > deadline:
                 setting = "scanPackagesMaxFiles" if is_many else "scanPackagesTimeoutMs"
                 self._report(codes.DISCOVERY_SLOW, folder.parent, setting=setting)
                 return

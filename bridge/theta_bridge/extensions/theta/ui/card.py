@@ -16,7 +16,7 @@ from theta_bridge.pi.commands import Completion
 from theta_bridge.pi.pictures import Line, Picture, styled
 
 if TYPE_CHECKING:
-    from theta_bridge.engine import Run
+    from theta_bridge.engine.run import Run
     from theta_bridge.engine.status import Status
     from theta_interp.effects import Fields
     from theta_interp.source import Span
@@ -84,7 +84,7 @@ def _heading(run: Run, with_keys: bool) -> Line:
     root = run.status.root
     assert root
     line: Line = [styled(f"θ /{root.name}", "accent", bold=True)]
-    if run.controls and run.controls.is_paused:
+    if run.status.is_paused:
         line.append(styled("  paused", "warning"))
     line.append(styled(f"  {spending(root.ledger.usage, root.ledger.seconds)}", "muted"))
     return [*line, styled(" · /theta-runs · Esc stops", "dim")] if with_keys else line

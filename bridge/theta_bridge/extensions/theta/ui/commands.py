@@ -28,7 +28,7 @@ from .delegating import Delegation
 from .unknown_commands import UnknownCommands
 
 if TYPE_CHECKING:
-    from theta_bridge.engine import Engine
+    from theta_bridge.engine.runner import Engine
     from theta_bridge.messages import ResumeRequest, RunOutcome, RunRequest
 
     from ..discovery.loading import Loader
@@ -86,9 +86,9 @@ class Commands:
 
     @cached_property
     def engine(self) -> Engine:
-        from theta_bridge.engine import Engine
+        from ..assembly import engine_for
 
-        return Engine(self._pi, self.loader)
+        return engine_for(self._pi, self.loader)
 
     def _waiting_runs(self) -> WaitingRuns:
         from .waiting import WaitingRuns
@@ -106,8 +106,8 @@ class Commands:
     def _scan(self, taken: set[str], delay: float = 0) -> None:
         pi, read_at = self._pi, time()
         settings = self._settings = read_settings(pi.session, self._settings)
-        pi.gate.is_local_allowed = settings.values["localExec"]
-        self._delegation.follow_setting(settings.values["runTool"])
+        pi.gate.is_local_allowed = settings.values.local_exec
+        self._delegation.follow_setting(settings.values.run_tool)
         of_python = set(pi.commands) - self._descriptions.keys() - {*_YIELDING}
         reserved = {*_RESERVED, *(OF_THE_TERMINAL if pi.session.mode == "tui" else ())}
         self._discovery = discover(pi.session, settings, taken | reserved | of_python, _YIELDING)
@@ -178,7 +178,7 @@ class Commands:
 
         if not self._pi.session.has_ui:
             self._checker.unread.clear()  # the run tells of its own mistakes, and others' are beside the point
-        client = CommandClient(self._pi, self._cards, self._settings.values["progress"], begin)
+        client = CommandClient(self._pi, self._cards, self._settings.values.progress, begin)
         outcome = await self.engine.run(request, client)
         client.report(outcome)
         if outcome.state == "waiting" and outcome.id and self._pi.session.has_ui:
@@ -189,6 +189,7 @@ class Commands:
         from .serving import serve
 
         self._checker.unread.clear()
+
         def trusted() -> list[Path]:
             return [found.path for found in self._discovery.commands.values() if not found.is_unvetted]
 
@@ -214,7 +215,7 @@ class Commands:
         from theta_bridge.engine.arguments.pairs import completions
 
         module = self.loader().check(self._discovery.commands[name].path, await self._pi.environment()).module
-        return completions(module, text) if module else []
+        return [Completion(*each) for each in completions(module, text)] if module else []
 
     async def _complete_resume(self, text: str) -> list[Completion]:
         from .waiting import completions

@@ -8,7 +8,7 @@ from time import monotonic
 
 import anyio
 
-from theta_bridge.engine import Client, Run
+from theta_bridge.engine.run import Client, Run
 from theta_bridge.figures import spending
 from theta_bridge.messages import Event, RunOutcome
 from theta_bridge.pi import Pi

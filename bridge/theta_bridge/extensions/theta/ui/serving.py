@@ -15,7 +15,8 @@ from typing import Any
 import anyio
 import msgspec
 
-from theta_bridge.engine import Client, Engine, Run
+from theta_bridge.engine.run import Client, Run
+from theta_bridge.engine.runner import Engine
 from theta_bridge.messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.rpc import Peer
@@ -30,30 +31,31 @@ class _SocketClient(Client):
         self.is_detached = False
         self.scope = anyio.CancelScope()
         self._peer, self._number = peer, number
-        self._run: Run | None = None
+        self.stop: Callable[[], None] = self.scope.cancel
 
     def hear(self, event: Event) -> None:
         if not self._peer.is_closed:
             self._peer.notify("event", {"run": self._number, "event": msgspec.to_builtins(event)})
 
     def watch(self, run: Run) -> None:
-        self._run = run
+        self.stop = run.stop
 
-    async def run(self, engine: Engine, given: object) -> RunOutcome:
+    async def run(self, pi: Pi, engine: Engine, given: object) -> RunOutcome:
         try:
             request = msgspec.convert(given, RunRequest | ResumeRequest | WorkRequest)
         except msgspec.ValidationError as error:  # `theta_pi` passes on what a script gives it
             return RunOutcome(name="", state="refused", text=f"an argument has the wrong type: {error}")
         with self.scope:
-            outcome = await engine.run(request, self)
+            if isinstance(request, WorkRequest):
+                from theta_bridge.workers.worker import Worker  # few sessions need it
+
+                worker = Worker(pi, engine, self, request)
+                self.stop = worker.stop
+                outcome = await worker.work()
+            else:
+                outcome = await engine.run(request, self)
         await anyio.lowlevel.checkpoint_if_cancelled()  # Pi has gone, which is not the same as being told to stop
         return _readable(outcome)
-
-    def stop(self) -> None:
-        if self._run:
-            self._run.stop()
-        else:
-            self.scope.cancel()
 
 
 def _readable(outcome: RunOutcome) -> RunOutcome:
@@ -80,7 +82,7 @@ async def serve(pi: Pi, engine: Engine, text: str, thetas: Callable[[], list[Pat
         client = client_for(params)
         client.wants_steps, client.is_detached = params["steps"], params["detached"]
         try:
-            return msgspec.to_builtins(await client.run(engine, params["request"]))
+            return msgspec.to_builtins(await client.run(pi, engine, params["request"]))
         finally:
             del clients[params["run"]]
 

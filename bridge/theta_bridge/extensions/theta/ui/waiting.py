@@ -13,6 +13,7 @@ from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.activities import Activity
 from theta_bridge.pi.commands import Completion
 from theta_interp.diagnostics import count
+from theta_interp.journal import events
 from theta_interp.journal.planning import open_questions
 from theta_interp.journal.reading import Summary, read, resumable, summarize
 from theta_interp.journal.store import Store
@@ -82,6 +83,6 @@ class WaitingRuns:
             with JournalWriter(path) as writer, read(path, is_ours=True) as journal:
                 if journal.end and journal.end.state == "waiting":  # another Pi may have answered
                     writer.cut(journal.size)
-                    writer.write("end", state="cancelled", text="", usage=journal.end.usage)
+                    writer.write(events.Ended, state="cancelled", text="", usage=journal.end.usage)
         except JournalError as error:
             self._pi.ui.notify(str(error), "warning")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from theta_bridge.engine import Engine
+from theta_bridge.engine.runner import Engine
 from theta_bridge.figures import spending
 from theta_bridge.messages import RunOutcome
 from theta_bridge.pi import Pi, PiError
@@ -89,6 +89,6 @@ async def add(pi: Pi, engine: Engine, message: JsonObject) -> None:
 async def _until_free(pi: Pi, engine: Engine) -> None:
     """Pi looks idle between the turns of a theta that speaks in the person's conversation."""
     await pi.conversation.until_idle()
-    while engine.shared.floor.locked():
+    while engine.shared.own_conversation.locked():
         await anyio.sleep(_RETRY_SECONDS)
         await pi.conversation.until_idle()

@@ -9,6 +9,7 @@ from theta_bridge.engine.arguments import bind
 from theta_bridge.engine.arguments.pairs import BindingError
 from theta_bridge.messages import Conditions, RunRequest
 from theta_bridge.pi import PiError
+from theta_bridge.pi.backend import PiBackend
 from theta_bridge.pi.link import JsonObject
 from theta_interp.check.builtins import SESSION_TOOLS, THETA_TOOLS
 from theta_interp.check.model import Module
@@ -78,7 +79,7 @@ async def propose(loader: Loader, theta: Path, arguments: JsonObject, *, is_draf
         advice = f"It may list: {', '.join(sorted(usable))}."
         raise ProposalError(f"The program may not use {listing(sorted(beyond))}: {reason}. {advice}")
 
-    conditions = Conditions(budget=settings["runBudget"], tools=sorted(tools), is_isolated=True, is_delegated=True)
+    conditions = Conditions(budget=dict(settings.run_budget), tools=sorted(tools), is_isolated=True, is_delegated=True)
     declared = {each.header.settings.model for each in modules}
     declared |= {function.settings.model for each in modules for function in each.functions}
     models = sorted({program.models.find(reference) or reference for reference in declared if reference})
@@ -90,10 +91,10 @@ async def propose(loader: Loader, theta: Path, arguments: JsonObject, *, is_draf
 
     request = RunRequest(theta=str(theta), arguments=arguments, conditions=conditions)
     try:
-        await bind(pi, module, request, program.models, None, lambda _: None)
+        await bind(PiBackend(pi), module, request, program.models, None, lambda _: None)
     except BindingError as error:
         raise ProposalError(f"Nothing ran: {error}") from None
-    budget = {**settings.get("budget", {}), **module.header.budget}
+    budget = {**settings.budget, **module.header.budget}
     budget |= {name: min(most, budget.get(name, most)) for name, most in conditions.budget.items()}
     return Proposal(module, request, models, budget, problems)
 

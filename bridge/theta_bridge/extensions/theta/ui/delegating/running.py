@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from theta_bridge.engine import Client
+from theta_bridge.engine.run import Client
 from theta_bridge.messages import Event, RunOutcome
 from theta_bridge.pi import Pi
 from theta_bridge.pi.link import JsonObject

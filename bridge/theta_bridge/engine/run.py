@@ -1,0 +1,74 @@
+"""The context of one run, and the client that has asked for it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import anyio
+
+from theta_interp.journal.writer import JournalWriter
+from theta_interp.report import without_escapes
+from theta_interp.run import Cleanup
+
+from ..messages import Conditions, Event
+from ..settings import Values
+from .backend import MainBackend
+from .status import Status
+
+
+class RefusalError(Exception):
+    """The run does not start. The message is for the person."""
+
+
+class Client:
+    """A client hears a run's events and answers its questions. This one has no person to ask."""
+
+    resume_command = "theta resume"  # as advice names it
+    wants_steps = False
+    takes_reply = True  # under `pi -p`, it prints the conversation's last reply in Pi's place
+    is_gone = False  # its process has died
+
+    def hear(self, event: Event) -> None:
+        pass
+
+    def watch(self, run: Run) -> None:
+        """Hears that the run begins. `run.is_over` tells when it has ended."""
+
+    async def ask(self, title: str, choices: Sequence[str] | None) -> str | None:
+        """Asks the person. None puts the question off."""
+        return None
+
+    async def confirm(self, title: str, message: str) -> bool:
+        return False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Run:
+    """All that the parts of a run share. It knows none of them."""
+
+    name: str
+    backend: MainBackend
+    settings: Values
+    conditions: Conditions
+    client: Client
+    writer: JournalWriter | None = None
+    status: Status = field(default_factory=Status)
+    started: float = field(default_factory=time.time)
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    cleanup: Cleanup = field(default_factory=Cleanup)
+    is_over: anyio.Event = field(default_factory=anyio.Event)
+
+    @property
+    def id(self) -> str | None:
+        return self.writer.path.stem if self.writer else None
+
+    def stop(self) -> None:
+        """Stops the run. A second time, this also ends what it has deferred."""
+        if self.cleanup.is_stopping:
+            self.cleanup.end_within(0)
+        self.scope.cancel()
+
+    def warn(self, text: str) -> None:
+        self.client.hear(Event("warning", without_escapes(f"theta /{self.name}: {text}")))

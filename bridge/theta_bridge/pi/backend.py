@@ -1,0 +1,66 @@
+"""Pi as the engine's backend."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+
+from theta_interp.effects import Fields, Outcome
+from theta_interp.effects.tools import Compaction, CompactOutcome, Fullness, Output
+
+from ..engine import backend
+from ..engine.backend import Command, Workplace
+from . import Pi
+from .conversations import Conversation
+
+
+class PiBackend:
+    def __init__(self, pi: Pi) -> None:
+        self.session: backend.Session = pi.session
+        own = PiConversation(pi, pi.conversation, pi.session.id, Workplace(pi.session.cwd))
+        self.conversation: backend.Conversation = own
+        self._pi = pi
+
+    def open(self, id_: str, workplace: Workplace, system: str, has_context: bool) -> backend.Conversation:
+        opened = self._pi.open_conversation(workplace.folder, system, has_context)
+        return PiConversation(self._pi, opened, id_, workplace)
+
+    @property
+    def is_gone(self) -> bool:
+        return self._pi.is_gone
+
+    def start_soon(self, work: Callable[[], Awaitable[object]]) -> None:
+        self._pi.start_soon(work)
+
+    def show_status(self, key: str, text: str | None) -> None:
+        self._pi.ui.status(key, text)
+
+    async def take_reply(self) -> str | None:
+        return await self._pi.conversation.take_reply() if self._pi.session.mode == "print" else None
+
+
+class PiConversation:
+    def __init__(self, pi: Pi, inner: Conversation, id_: str, workplace: Workplace) -> None:
+        self.id, self.workplace = id_, workplace
+        self._pi, self._inner = pi, inner
+        self.turn, self.steer, self.call_tool = inner.turn, inner.steer, inner.call_tool
+        self.append, self.rename, self.close = inner.append, inner.rename, inner.close
+
+    async def run(self, command: Command, *, is_read: bool = True) -> Output:
+        return await self._pi.gate.output(command, self._inner, is_read=is_read)
+
+    async def messages(self) -> list[Fields]:
+        await self._inner.until_idle()
+        return await self._inner.messages()
+
+    async def compact(self, instructions: str) -> CompactOutcome:
+        done = await self._inner.compact(instructions)
+        compaction = Compaction(done["summary"], done["tokensBefore"], done.get("estimatedTokensAfter", 0))
+        return CompactOutcome(compaction, messages=[done["message"]])
+
+    async def context_usage(self) -> Outcome[Fullness]:
+        usage = await self._inner.context_usage()
+        if not usage:
+            return Outcome(error="the model's context window is not known")
+        if usage["tokens"] is None:
+            return Outcome(error="it is not known until the next reply")
+        return Outcome(Fullness(usage["tokens"], usage["contextWindow"], usage["percent"]))
