@@ -222,6 +222,13 @@ FUNCTIONS = _table(
     _takes(
         "from_json", result_of(ELEMENT), "Reads another program's JSON, and drops fields that `T` lacks.", text=STRING
     ),
+    _takes(
+        "open_items",
+        ArrayType(_argument(title=STRING, text=STRING, section=STRING, id=STRING)),
+        "The open items of a Markdown checklist, each with all that lies beneath it.",
+        markdown=STRING,
+    ),
+    _takes("tick_items", STRING, "The checklist with the items of these `ids` ticked.", markdown=STRING, ids=_STRINGS),
     _takes("now", INTEGER, "Milliseconds since 1970."),
     _takes("usage", _value_of(Spent), "What the run has spent so far."),
     _takes("sleep", NULL, "Waits for `ms` milliseconds.", ms=NUMBER),

@@ -27,6 +27,7 @@ from .text import as_text, check_length, joined, show, summary, to_json
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_MOST_CHECKLIST = 1_000_000  # characters, as nothing can interrupt its parser
 _SORTED_AT_ONCE = 200_000  # nothing can interrupt one of Python's sorts
 
 
@@ -42,6 +43,24 @@ def _slice(whole: Value, start: float, end: float | None = None) -> Value:
 def _split(text: str, separator: str) -> list[str]:
     _check_count(text.count(separator))
     return text.split(separator) if separator else list(text)
+
+
+def _checklist(markdown: str) -> str:
+    if len(markdown) > _MOST_CHECKLIST:
+        raise past_limit(f"a checklist is longer than the limit of {_MOST_CHECKLIST:,} characters")
+    return from_units(markdown)
+
+
+def _open_items(markdown: str) -> Value:
+    from ..checklists import open_items  # slow to import
+
+    return [{name: to_units(text) for name, text in item.items()} for item in open_items(_checklist(markdown))]
+
+
+def _tick_items(markdown: str, ids: Array) -> str:
+    from ..checklists import tick_items
+
+    return to_units(tick_items(_checklist(markdown), [each for each in ids if isinstance(each, str)]))
 
 
 def _lines(text: str) -> list[str]:
@@ -279,6 +298,8 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "min": _extreme(min),
     "max": _extreme(max),
     "to_json": to_json,
+    "open_items": _open_items,
+    "tick_items": _tick_items,
 }
 _RECEIVERS = {str: "string", float: "number", bool: "boolean", list: "array", Prefix: "array", Map: "map"}
 _RECEIVERS |= {Variant: "enum", Ok: "Result", Err: "Result"}
