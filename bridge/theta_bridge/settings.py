@@ -51,6 +51,46 @@ _TEMPORAL: _Rule = (
     'an object with text for any of "address", "namespace" and "remote", and 2 or more seconds for "lostAfter"',
 )
 
+_PRICE_KEYS = ("input", "output", "cacheRead", "cacheWrite")
+
+
+def _is_price(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(key in _PRICE_KEYS and _is_amount(amount) for key, amount in value.items())
+    return _is_amount(value) and value == 0
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
+
+
+def _is_notify(key: str, value: Any) -> bool:
+    return (key in ("command", "urls") and _is_texts(value)) or (key == "command" and isinstance(value, str))
+
+
+def _is_agent(name: str, value: Any) -> bool:
+    from .acp.agents import is_setting  # few people have this setting
+
+    return is_setting(name, value)
+
+
+def _entries(is_valid: Callable[[str, Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, dict) and all(is_valid(key, entry) for key, entry in value.items())
+
+
+_PRICES: _Rule = (
+    _entries(lambda _, price: _is_price(price)),
+    'an object that gives each model 0, or dollars a million tokens for "input", "output", "cacheRead", "cacheWrite"',
+)
+_NOTIFY: _Rule = (_entries(_is_notify), 'an object with a "command", as text or a list, or a list of "urls"')
+_AGENTS: _Rule = (
+    _entries(_is_agent),
+    'an object such as {"name": {"command": "program", "args": ["--acp"]}}; an agent may also have "env", "state", '
+    '"variables", "mode" and "silence"',
+)
+_SANDBOX: _Rule = (lambda value: value == "required", '"required"')
+_OTEL: _Rule = (lambda value: isinstance(value, bool) or value == "content", 'true, false or "content"')
+
 
 def _setting(default: _T, rule: _Rule) -> _T:
     return field(default_factory=lambda: default, metadata={"rule": rule})
@@ -75,6 +115,11 @@ class Values:
     run_tool: bool = _setting(False, _SWITCH)
     run_budget: Mapping[str, float] = _setting({"requests": 200, "cost": 5, "seconds": 3600}, _BUDGET)
     temporal: Mapping[str, Any] = _setting({}, _TEMPORAL)
+    prices: Mapping[str, Any] = _setting({}, _PRICES)
+    sandbox: str | None = _setting(None, _SANDBOX)
+    notify: Mapping[str, Any] = _setting({}, _NOTIFY)
+    agents: Mapping[str, Any] = _setting({}, _AGENTS)
+    otel: bool | str = _setting(False, _OTEL)
 
 
 _KEYS = {re.sub("_(.)", lambda found: found[1].upper(), each.name): each for each in fields(Values)}
@@ -87,6 +132,7 @@ class Settings:
     packages: list[Path] = field(default_factory=list)  # those that Pi has installed from a folder
     sound: dict[Path, Source] = field(default_factory=dict)  # each file, as it last was JSON
     problems: list[Diagnostic] = field(default_factory=list)
+    is_read: bool = False
 
 
 def settings_files(session: Session) -> list[Path]:
@@ -97,9 +143,14 @@ def settings_files(session: Session) -> list[Path]:
 
 def read_settings(session: Session, earlier: Settings) -> Settings:
     """A file that has broken since `earlier` counts as it was then, or a half-typed edit would lift a budget."""
-    settings = Settings()
+    settings = Settings(is_read=True)
     for path in settings_files(session):
         _File(path, settings).read(earlier.sound.get(path))
+    if (
+        earlier.is_read
+    ):  # these take a /reload, or a model could start a program, or leave its sandbox, by writing a file
+        values, old = settings.values, earlier.values
+        values.agents, values.notify, values.sandbox = old.agents, old.notify, values.sandbox or old.sandbox
     return settings
 
 

@@ -1,0 +1,1 @@
+"""Other vendors' agents as subagents, through the Agent Client Protocol. docs/agents.md is the manual."""
