@@ -5,31 +5,16 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 from format.programs import Programs
-from theta_interp.diagnostics import has_errors
 from theta_interp.format import format_source
 from theta_interp.source import Source
 from theta_interp.syntax import tree
 from theta_interp.syntax.parser import parse
 
-# The formatter raises Python's recursion limit, which Hypothesis notices.
-pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
-
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
-programs = st.integers(0, 2**32).map(lambda seed: Programs(Random(seed)).program())
-
 
 def source(text):
     return Source(Path("main.theta"), text)
-
-
-def formatted(text):
-    result = format_source(source(text))
-    assume(result is not None)
-    return result
 
 
 def shape(value):
@@ -40,30 +25,18 @@ def shape(value):
     return [shape(item) for item in value] if isinstance(value, list) else value
 
 
-@seeded
-@given(programs)
-def test_formatting_twice_changes_nothing(text):
-    once = formatted(text)
-    assert format_source(source(once)) == once
+def prose(text):
+    parsed = parse(source(text))
+    texts = [token.text for token in parsed.tokens if token.type == "TEXT"]
+    return [comment.text.rstrip() for comment in parsed.comments], texts
 
 
-@seeded
-@given(programs)
-def test_the_tree_is_the_same(text):
-    assert shape(parse(source(formatted(text))).body) == shape(parse(source(text)).body)
-
-
-@seeded
-@given(programs)
-def test_comments_and_template_text_are_the_same(text):
-    def prose(text):
-        parsed = parse(source(text))
-        texts = [token.text for token in parsed.tokens if token.type == "TEXT"]
-        return [comment.text.rstrip() for comment in parsed.comments], texts
-
-    assert prose(formatted(text)) == prose(text)
-
-
-def test_the_generator_makes_programs_that_parse():
-    texts = [Programs(Random(seed)).program() for seed in range(100)]
-    assert sum(not has_errors(parse(source(text)).diagnostics) for text in texts) >= 90
+@pytest.mark.parametrize("first_seed", [0, 100])
+def test_the_program_and_its_prose_stay_and_formatting_twice_changes_nothing(first_seed):
+    texts = [Programs(Random(seed)).program() for seed in range(first_seed, first_seed + 100)]
+    pairs = [(text, once) for text in texts if (once := format_source(source(text))) is not None]
+    assert len(pairs) >= 90, "the generator must make programs that parse"
+    for text, once in pairs:
+        assert format_source(source(once)) == once, text
+        assert shape(parse(source(once)).body) == shape(parse(source(text)).body), text
+        assert prose(once) == prose(text), text

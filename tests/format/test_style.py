@@ -42,9 +42,9 @@ def test_indentation_is_restored():
         ("let a = 1 let b = 2", "let a = 1\nlet b = 2\n"),
         ("enum E {A\nB='b'}", 'enum E {\n  A,\n  B = "b",\n}\n'),
         ("match a {1=>{b}\n_=>c}", "match a {\n  1 => { b },\n  _ => c,\n}\n"),
-        ("match a {Ok( )=>b}", "match a {\n  Ok() => b,\n}\n"),
+        ("match a {Ok( )=>b}", "match a { Ok() => b }\n"),
         ("P {a:1,\nb:2,}", "P { a: 1, b: 2 }\n"),
-        ("P {\na:1,b:2}", "P {\n  a: 1,\n  b: 2,\n}\n"),
+        ("P {\na:1,b:2}", "P {\n  a: 1, b: 2,\n}\n"),
         ("schema U = A\n  | B", "schema U = A | B\n"),
         ("[a // one\n, b // two\n]", "[\n  a, // one\n  b, // two\n]\n"),
         ("a && // why\nb", "a // why\n  && b\n"),
@@ -80,8 +80,16 @@ def test_indentation_is_restored():
             "match a {S . A|S.B if b=>return 1\n_=>c+=1}",
             "match a {\n  S.A | S.B if b => return 1,\n  _ => c += 1,\n}\n",
         ),
-        ("defer{a}", "defer {\n  a\n}\n"),
-        ("schema S {a ?:map<string,json>,if? as 'b':A}", 'schema S {\n  a?: map<string, json>,\n  if? as "b": A,\n}\n'),
+        ("defer{a}", "defer { a }\n"),
+        ("defer{a\n}", "defer {\n  a\n}\n"),
+        ("fn f(a:A):B{g(a)}", "fn f(a: A): B { g(a) }\n"),
+        ("if a{return 1}else{b+=1}", "if a { return 1 } else { b += 1 }\n"),
+        ("while a{if b{break}}", "while a { if b { break } }\n"),
+        ("let a=par for b in c max 2{f(b)?}", "let a = par for b in c max 2 { f(b)? }\n"),
+        ("for a in b{let c=1 let d=2}", "for a in b {\n  let c = 1\n  let d = 2\n}\n"),
+        ("enum E{A,B,}", "enum E { A, B }\n"),
+        ("schema S{a:A,b:B,\nc:C}", "schema S {\n  a: A, b: B,\n  c: C,\n}\n"),
+        ("schema S {a ?:map<string,json>,if? as 'b':A}", 'schema S { a?: map<string, json>, if? as "b": A }\n'),
         ("schema S {a:|A // one\n|B}", "schema S {\n  a:\n    | A // one\n    | B,\n}\n"),
         ("let a\n= [\n1\n2\n]", "let a = [1, 2]\n"),
         ("fn f() {\nfor a\nin b // why\n{\nc\n}\n}", "fn f() {\n  for a in b { // why\n    c\n  }\n}\n"),
@@ -96,6 +104,15 @@ def test_small_cases(written, expected):
 def test_a_line_holds_100_columns(letter, fitting):
     assert fmt(f'f("{letter * fitting}")').count("\n") == 1
     assert fmt(f'f("{letter * (fitting + 1)}")').count("\n") == 3
+
+
+def test_what_is_too_long_for_one_line_takes_as_few_as_read_well():
+    a, b, c = ("x" * 45, "y" * 45, "z" * 45)
+    assert fmt(f"if {a} {{ return {b} }}") == f"if {a} {{\n  return {b}\n}}\n"
+    assert fmt(f"let name = f({a}, {b})") == f"let name = f(\n  {a}, {b},\n)\n"
+    assert fmt(f"[{a}, {b}, {c}]") == f"[\n  {a},\n  {b},\n  {c},\n]\n"
+    assert fmt(f"[{a}, {b}, {c},\n1]") == f"[\n  {a}, {b},\n  {c},\n  1,\n]\n"
+    assert fmt(f"match {a} {{ 1 => {b}, _ => 2 }}") == f"match {a} {{\n  1 => {b},\n  _ => 2,\n}}\n"
 
 
 def test_a_long_sum_fills_its_lines_and_a_long_condition_does_not():

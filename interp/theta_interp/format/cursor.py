@@ -69,6 +69,13 @@ class Cursor:
         """Whether the author ended a line just before the next token, or just after it."""
         return self.text.find("\n", self._token_end, self._tokens[1].start) >= 0
 
+    def spans_lines(self, node: tree.Node) -> bool:
+        return self.text.find("\n", node.start, node.end) >= 0
+
+    def edge_of(self, node: tree.Node) -> Line:
+        """What stands inside the braces of a body, which stays on one line only if it was written on one."""
+        return HARD_LINE if self.spans_lines(node) else LINE
+
     def has_comma_after(self, node: tree.Node) -> bool:
         return node.end in self._before_commas
 
@@ -134,14 +141,15 @@ class Cursor:
         hug: bool = False,
         hug_first: bool = False,
         fill: bool = False,
-        keeps_rows: bool = False,
+        packs: bool = True,
+        hangs: bool = False,
     ) -> Document:
-        """A list in brackets: on one line, or with one item a line. The caller makes it a group.
+        """A list in brackets: on one line, in the author's rows, or with one item a line. The caller makes it a group.
 
         `edge` stands just inside the brackets. With `hug`, the last item starts on the opening line and breaks
         inside itself; with `hug_first`, the first does so if the others are short. With `fill`, as many items go on
-        a line as fit. With `keeps_rows`, a list that the author began on the opening line and went on with below keeps
-        those breaks.
+        a line as fit. Unless it `packs`, a broken list has one item a line. If it `hangs`, a list that the author
+        began on the opening line and went on with below keeps that shape.
         """
         opener = self.token()
         laid_out: list[Document] = []
@@ -165,11 +173,12 @@ class Cursor:
         closer = self.token()
         if not items:
             return Concat(opener, closer)
-        if keeps_rows and is_plain and any(starts_row) and not starts_row[0]:
-            rows: list[Document | str] = []
-            for item_layout, is_first in zip(laid_out[1:], starts_row[1:], strict=True):
-                rows += (",", Group(HARD_LINE if is_first else LINE, item_layout))
-            return Concat(opener, laid_out[0], Indent(*rows), closer)
+        if hangs and is_plain and any(starts_row) and not starts_row[0]:
+            return Concat(opener, laid_out[0], Indent(*_rows(laid_out, starts_row, HARD_LINE)), closer)
+        if packs and is_plain and not fill and not any(starts_row):
+            parts = [edge, Group(*parts[1:])]
+        elif packs and is_plain and not fill:
+            parts = [edge, laid_out[0], *_rows(laid_out, starts_row, LINE)]
         spread = Concat(opener, Indent(*parts), Line(edge.flat, comma), closer)
         first, *others = laid_out
         if hug_first and is_plain and sum(other.width for other in others) <= _SHORT:
@@ -213,3 +222,9 @@ class Cursor:
 
     def _blank_before(self, token: Token) -> bool:
         return _BLANK_LINE.search(self.text, self._end, token.start) is not None
+
+
+def _rows(items: list[Document], starts_row: list[bool], between: Line) -> list[Document]:
+    """The items after the first, each in the row that the author gave it if it fits there."""
+    rest = zip(items[1:], starts_row[1:], strict=True)
+    return [Concat(",", between, item) if starts else Concat(",", Group(LINE, item)) for item, starts in rest]

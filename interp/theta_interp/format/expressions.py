@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from math import inf
 from typing import assert_never
 
@@ -60,16 +59,16 @@ class Expressions(Shapes, ABC):
             case tree.Lambda():
                 return self._lambda(node)
             case tree.IfValue():
-                return self._if_value(node)
+                return self.if_chain(node.branches)
             case tree.Match():
                 head = Concat(self.token(), " ", self.header(node.subject), " ")
-                return Concat(head, self.bracketed(node.arms, self._arm, HARD_LINE))
+                return Group(head, self.bracketed(node.arms, self._arm, self.edge_of(node), packs=False))
             case tree.ParFor():
                 head = Concat(self.token(), " ", self.loop_head(node))
                 limit = Concat(" ", self.token(), " ", self.header(node.limit)) if node.limit else EMPTY
-                return Concat(head, limit, " ", self.block(node.body))
+                return Group(head, limit, " ", self.body(node, node.body))
             case tree.Block():
-                return self._block_expression(node)
+                return Group(self.body(node, node)) if node.braces else self.statement(node.statements[0])
             case _:
                 assert_never(node)
 
@@ -93,21 +92,20 @@ class Expressions(Shapes, ABC):
         index = Concat(", ", self.binder(node.index)) if node.index else EMPTY
         return Concat(item, index, " ", self.token(), " ", self.header(node.items))
 
-    def if_chain(self, first: tree.If, lay_out: Callable[[tree.Block], Document]) -> Document:
+    def body(self, owner: tree.Node, block: tree.Block) -> Document:
+        """A block of `owner`, which stays on one line if it was written on one and fits. The caller groups the two."""
+        return self.block(block) if self.spans_lines(owner) else self._short_block(block)
+
+    def if_chain(self, first: tree.If) -> Document:
+        """If one of the branches breaks, all do."""
         parts: list[Document | str] = []
         node: tree.If | tree.Block | None = first
         while isinstance(node, tree.If):
-            parts += (self.token(), " ", self.header(node.condition), " ", lay_out(node.then))
+            parts += (self.token(), " ", self.header(node.condition), " ", self.body(first, node.then))
             node = node.otherwise
             if node:
                 parts += (self.line() if self.at_comment else " ", self.token(), " ")
-        return Concat(*parts, lay_out(node) if node else EMPTY)
-
-    def _if_value(self, node: tree.IfValue) -> Document:
-        """Stays on one line if it was written on one and fits. Otherwise all of its branches break."""
-        if self._spans_lines(node):
-            return self.if_chain(node.branches, self.block)
-        return Group(self.if_chain(node.branches, self._short_block))
+        return Group(*parts, self.body(first, node) if node else EMPTY)
 
     def _lambda(self, node: tree.Lambda) -> Document:
         if self.next.type == "LAMBDA":
@@ -135,7 +133,7 @@ class Expressions(Shapes, ABC):
     def _arguments(self, nodes: list[tree.Expression]) -> Document:
         hug = self._hugs(nodes)
         hug_first = len(nodes) == 2 and isinstance(nodes[0], tree.Lambda) and self._hugs(nodes[:1])
-        return Group(self.bracketed(nodes, self.expression, hug=hug, hug_first=hug_first, keeps_rows=True))
+        return Group(self.bracketed(nodes, self.expression, hug=hug, hug_first=hug_first, hangs=True))
 
     def _hugs(self, arguments: list[tree.Expression]) -> bool:
         """Whether the last argument has brackets of its own to break inside, and no look-alike before it."""
@@ -149,7 +147,7 @@ class Expressions(Shapes, ABC):
             case tree.Query() if len(arguments) == 1:
                 return True
             case tree.Query() | tree.Template():
-                return any(self._spans_lines(part) for part in last.parts if isinstance(part, tree.Text))
+                return any(self.spans_lines(part) for part in last.parts if isinstance(part, tree.Text))
             case tree.Lambda():
                 return self._hugs([last.body])
             case tree.Call():
@@ -171,21 +169,12 @@ class Expressions(Shapes, ABC):
         guard = Concat(" ", self.token(), " ", self.header(node.guard)) if node.guard else EMPTY
         return Concat(pattern, guard, " ", self.token(), self.value(node.value))
 
-    def _block_expression(self, node: tree.Block) -> Document:
-        """`{ value }` stays on one line if it was written on one and fits."""
-        if not node.braces:
-            return self.statement(node.statements[0])
-        return self.block(node) if self._spans_lines(node) else Group(self._short_block(node))
-
     def _short_block(self, node: tree.Block) -> Document:
-        """A block that was written on one line. If it is one value, it breaks only with the group around it."""
-        if not node.tail or len(node.statements) > 1:
+        """A block that was written on one line. If it is one statement, it breaks only with the group around it."""
+        if len(node.statements) != 1:
             return self.block(node)
         opener = self.token()
-        return Concat(opener, Indent(LINE, self.expression(node.tail)), LINE, self.token())
-
-    def _spans_lines(self, node: tree.Node) -> bool:
-        return self.text.find("\n", node.start, node.end) >= 0
+        return Concat(opener, Indent(LINE, self.statement(node.statements[0])), LINE, self.token())
 
     def _postfix_chain(self, node: tree.Expression, in_header: bool = False) -> Document:
         """Breaks before a dot: where the author did, and between two calls that do not fit on one line."""

@@ -29,7 +29,8 @@ class Shapes(Cursor):
     def fields(self, items: Sequence[_Item], lay_out: Callable[[_Item], Document], last_comma: bool = True) -> Document:
         """A list in braces, which stays spread out if the author started its first item on a new line."""
         is_spread = bool(items) and self.text.find("\n", self.next.end, items[0].start) >= 0
-        return Group(self.bracketed(items, lay_out, HARD_LINE if is_spread else LINE, last_comma=last_comma))
+        edge = HARD_LINE if is_spread else LINE
+        return Group(self.bracketed(items, lay_out, edge, last_comma=last_comma))
 
     # Types
 

@@ -29,23 +29,24 @@ class Statements(Expressions):
             case tree.Assign():
                 return Concat(self.expression(node.target), self._assigned(node.value))
             case tree.If():
-                return self.if_chain(node, self.block)
+                return self.if_chain(node)
             case tree.While():
-                return Concat(self.token(), " ", self.header(node.condition), " ", self.block(node.body))
+                return Group(self.token(), " ", self.header(node.condition), " ", self.body(node, node.body))
             case tree.For():
-                return Concat(self.loop_head(node), " ", self.block(node.body))
+                return Group(self.loop_head(node), " ", self.body(node, node.body))
             case tree.Jump():
                 return self.token()
             case tree.Return():
                 return Concat(self.token(), " ", self.expression(node.value)) if node.value else self.token()
             case tree.Defer():
-                return Concat(self.token(), " ", self.block(node.body))
+                return Group(self.token(), " ", self.body(node, node.body))
             case tree.Function():
                 return self._function(node)
             case tree.Schema():
                 return self._schema(node)
             case tree.Enum():
-                return Concat(self.words(node.name.end), " ", self.bracketed(node.variants, self._variant, HARD_LINE))
+                head = self.words(node.name.end)
+                return Group(head, " ", self.bracketed(node.variants, self._variant, self.edge_of(node)))
             case tree.Import():
                 names = Concat(self.token(), " ", self.bracketed(node.specifiers, self._specifier, LINE))
                 return Group(names, " ", self.token(), " ", self.literal())
@@ -62,12 +63,12 @@ class Statements(Expressions):
         parameters = self.bracketed(node.parameters, lambda parameter: self.binder(parameter, in_brackets=True))
         signature = Group(name, parameters, self.annotation(node.returns))
         settings = Concat(" ", self.token(), " ", self.setting(node.settings)) if node.settings else EMPTY
-        return Concat(signature, settings, " ", self.block(node.body))
+        return Group(signature, settings, " ", self.body(node, node.body))
 
     def _schema(self, node: tree.Schema) -> Document:
         head = self.words((node.by or node.name).end)
         if not node.alias and isinstance(node.type, tree.ObjectType):
-            return Concat(head, " ", self.bracketed(node.type.fields, self.field_declaration, HARD_LINE))
+            return Group(head, " ", self.bracketed(node.type.fields, self.field_declaration, self.edge_of(node)))
         equals = self.token()
         if self.at_comment:
             return Concat(head, " ", equals, Indent(self.line(), self.type(node.type)))
