@@ -109,7 +109,7 @@ class Secrets:
         longest_first = sorted(present, key=len, reverse=True)
         whole = re.compile("|".join(map(_pattern_of, longest_first)))
         heads = "|".join(re.escape(secret[:_HEAD]) for secret in present if len(secret) > _HEAD) or "(?!)"
-        cut_off = re.compile(rf"(?:{heads})[^\s…]{{0,500}}(?=…|\Z)")
+        cut_off = re.compile(rf"(?:{heads})[^\s…)]{{0,500}}(?=[…)]|\Z)")
 
         def mask_start(start: re.Match[str]) -> str:
             return next((self._masks[secret] for secret in present if secret.startswith(start[0])), start[0])

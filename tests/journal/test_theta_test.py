@@ -134,7 +134,7 @@ def test_a_test_by_hand_gives_only_what_matters(theta, runs, body, test):
         ("steps:\n  - reply: 1\nresult: a", ":3: `reply` must be text; put it in quotes"),
         ("steps:\n  - reply: a", "says how the run ends"),
         ("steps:\n\t- reply: a", ":3: this is not YAML"),
-        ("result: &a [1]\nsteps: *a", "aliases are not supported"),
+        ("result: &a [1]\nsteps: *b", ":3: no `&b` ends before this `*`"),
         ("steps: [{answer: 1}]\nresult: a", "takes a `reply` and not an `answer`"),
         ("steps: [{query: other, reply: a}]\nresult: a", "- other"),
         ("steps: [{reply: a}, {tool: ask_human, value: maybe}]\nresult: a", "`value` must be `1` or `2`"),
