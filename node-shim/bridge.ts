@@ -7,26 +7,29 @@ import {
   getAgentDir,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { OwnConversation } from "./borrow.ts";
-import { Gate } from "./gate.ts";
+import { Gate } from "./agent/gate.ts";
+import type { Rewrite } from "./agent/internals.ts";
+import { OwnConversation } from "./agent/own.ts";
 import { watchInterruptions } from "./interruptions.ts";
-import type { Link } from "./link.ts";
 import { methodsOf } from "./methods.ts";
 import { packagesOf, trustOf } from "./project.ts";
-import { PROTOCOL } from "./protocol.ts";
+import { type Parameters, PROTOCOL } from "./protocol.ts";
 import { Python } from "./python.ts";
 import { messageOf, type Peer } from "./rpc.ts";
 
-export class Bridge implements Link {
+export class Bridge {
   readonly user: OwnConversation;
+  /** What is registered with Pi outlives a Python that dies. These undo the rest, when it does. */
   readonly leftovers = new Set<() => unknown>();
   readonly commands = new Map<string, unknown>();
   readonly listeners = new Map<string, () => void>();
+  rules: Parameters["request.rules"] = [];
   private python?: Python;
   private ready?: Promise<Peer>;
   private running = new Set<AbortController>();
   private undo: (() => void)[];
   private end = new AbortController();
+  /** Aborted when the session ends, after which no model is asked anything. */
   readonly ending = this.end.signal;
 
   constructor(
@@ -34,7 +37,7 @@ export class Bridge implements Link {
     readonly context: ExtensionContext,
     readonly host: AgentSession,
   ) {
-    this.user = new OwnConversation(host, new Gate(pi, host));
+    this.user = new OwnConversation(host, new Gate(pi, host), this.rewrite);
     this.undo = [...watchInterruptions(this), () => this.user.release()];
   }
 
@@ -73,12 +76,25 @@ export class Bridge implements Link {
     for (const undo of this.leftovers) undo();
   }
 
+  /** Starts Python again if it has died. */
   async request(method: string, params: unknown, signal?: AbortSignal) {
     if (this.hasStopped) throw new Error("The session has ended");
     const peer = await (this.python?.peer.closed ? this.start("restart") : this.ready!);
     return peer.request(method, params, signal);
   }
 
+  /** Passes a request's messages through Python's rules. If Python fails, they go as they are. */
+  private rewrite: Rewrite = async ({ api, provider, id, name, baseUrl }, messages, signal) => {
+    for (const { models, role, run } of this.rules) {
+      if (!new RegExp(models, "i").test([api, provider, id, name, baseUrl].join(" "))) continue;
+      const wanted = messages.map((message) => (!role || message.role === role ? message : null));
+      const given: typeof wanted = await this.request(run, wanted, signal).catch(() => wanted);
+      messages = given.map((message, index) => message ?? messages[index]);
+    }
+    return messages;
+  };
+
+  /** Runs a command until it ends, or until Esc, `abort` or Ctrl+C cancels it. */
   async runCommand(method: string, text: string, signal?: AbortSignal) {
     const run = new AbortController();
     const interrupted = () => {
@@ -112,6 +128,7 @@ export class Bridge implements Link {
     else console.error(text);
   }
 
+  /** Tells whether any command was running. */
   cancelCommands() {
     // A command that has been cancelled already is cleaning up, which a second Esc ends.
     if ([...this.running].some((run) => run.signal.aborted)) this.python?.peer.notify("session.insist");

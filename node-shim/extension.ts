@@ -7,13 +7,13 @@ import {
   parseArgs,
   ProjectTrustStore,
 } from "@earendil-works/pi-coding-agent";
+import { hostSession } from "./agent/internals.ts";
 import { Bridge } from "./bridge.ts";
-import { hostSession } from "./internals.ts";
 import { type Flags, PROTOCOL } from "./protocol.ts";
 import { type Python, sparePython, takeSparePython } from "./python.ts";
 import { keepPlaces } from "./transcript.ts";
 
-/** `onFailure` is told when Theta cannot start in a session. */
+/** `onFailure` is told when Python cannot start in a session. */
 export async function load(
   pi: ExtensionAPI,
   ownFlags: Flags,
@@ -23,9 +23,6 @@ export async function load(
 
   const redrawCards = keepPlaces(pi);
   let bridge: Bridge | undefined;
-  // Before Pi 1.8, only the session manager has this, which puts the subagents' cost in Pi's totals.
-  pi.appendUsage ??= ({ kind, provider, model, usage }) =>
-    void bridge?.host.sessionManager.appendUsage(kind, provider, model, usage);
   pi.on("session_start", async ({ reason }, context) => {
     const spare = takeSparePython();
     try {

@@ -1,14 +1,14 @@
 // Tells what is meant to stop the running commands from what is meant for something else.
 
 import { isKeyRelease, matchesKey, type TUI } from "@earendil-works/pi-tui";
-import { focusedPrompt, takeEscape, watchAborts } from "./internals.ts";
-import type { Link } from "./link.ts";
+import { focusedPrompt, takeEscape, watchAborts } from "./agent/internals.ts";
+import type { Bridge } from "./bridge.ts";
 
 const INSISTENT_PRESSES = 3;
 const INSISTENT_MS = 1000;
 
 /** Gives the functions that end the watch. */
-export function watchInterruptions(bridge: Link) {
+export function watchInterruptions(bridge: Bridge) {
   const { host, user, context } = bridge;
   const undo = [
     watchAborts(
@@ -32,7 +32,7 @@ export function watchInterruptions(bridge: Link) {
 }
 
 /** Between turns Pi is idle, and would ignore Esc. */
-function watchEscape(bridge: Link, tui: TUI) {
+function watchEscape(bridge: Bridge, tui: TUI) {
   const { host, user, context } = bridge;
   let isPersonsTurn = false;
   let presses: number[] = [];
@@ -40,7 +40,7 @@ function watchEscape(bridge: Link, tui: TUI) {
   return [
     host.subscribe((event) => {
       if (event.type === "agent_settled") isPersonsTurn = false;
-      if (event.type === "message_start" && event.message.role === "user") isPersonsTurn = !user.speaker;
+      if (event.type === "message_start" && event.message.role === "user") isPersonsTurn = !user.active;
     }),
     context.ui.onTerminalInput((key): undefined => {
       unwrap();

@@ -3,25 +3,23 @@
 import { setMaxListeners } from "node:events";
 import { watch } from "node:fs";
 import { join } from "node:path";
-import { contentText } from "@earendil-works/pi-ai";
 import * as library from "@earendil-works/pi-coding-agent";
 import { decodeKittyPrintable, isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
-import { unquoted } from "./arguments.ts";
-import type { Conversation } from "./conversation.ts";
-import { removeCommand, writeStdout, yieldToOthers } from "./internals.ts";
-import type { Link } from "./link.ts";
+import { unquoted } from "./agent/arguments.ts";
+import { removeCommand, replaceInput, writeStdout, yieldToOthers } from "./agent/internals.ts";
+import { conversationMethods } from "./agent/methods.ts";
+import type { Bridge } from "./bridge.ts";
+import { commandLineOf } from "./project.ts";
 import type { Methods, MethodsOf } from "./protocol.ts";
 import type { Python } from "./python.ts";
 import type { Peer } from "./rpc.ts";
-import { openPrivate } from "./subagent.ts";
 import { declareCard, declareEntry } from "./transcript.ts";
-import { takeTurn } from "./turn.ts";
 import { View } from "./views.ts";
 
 const PENDING_TOOLS_MS = 60_000; // as long as Pi itself waits for an MCP server
 const UNANNOUNCED_TOOLS_MS = 10_000; // from Pi's start, for an extension that brings MCP tools without saying so
 
-export function methodsOf(bridge: Link, { peer, groups }: Python): Methods {
+export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
   const { pi, context, host, user } = bridge;
   const targets: Record<string, any> = { pi, context, library, ui: context.ui, bus: pi.events };
   return {
@@ -30,27 +28,30 @@ export function methodsOf(bridge: Link, { peer, groups }: Python): Methods {
     environment: async ({ awaited }, signal) => {
       for (const name of awaited) await untilRegistered(bridge, name, signal);
       const { model } = user.usual ?? host;
+      const models = context.modelRegistry.getAvailable();
       return {
         tools: user.gate.tools(),
         active: pi.getActiveTools(),
-        models: context.modelRegistry.getAvailable().map(({ provider, id }) => `${provider}/${id}`),
+        models: models.map(({ provider, id }) => `${provider}/${id}`),
+        prices: Object.fromEntries(models.map(({ provider, id, cost }) => [`${provider}/${id}`, cost])),
         model: model && `${model.provider}/${model.id}`,
         commands: bridge.otherCommands(),
       };
     },
+    commandLine: () => commandLineOf(host),
     stdout: ({ text, harmless }) => writeStdout(process.stdout.isTTY ? harmless : text),
     exitCode: ({ code }) => void (process.exitCode = code),
     processGroup: ({ id, isAlive }) => void (isAlive ? groups.add(id) : groups.delete(id)),
     lockFile: ({ path, then }, signal) => library.withFileMutationQueue(path, () => peer.request(then, {}, signal)),
     ...watching(bridge, peer),
     ...registration(bridge, peer),
-    ...conversations(bridge, peer),
+    ...conversationMethods(bridge, peer),
     ...display(bridge, peer),
   };
 }
 
 /** Waits for a tool that an MCP server may be about to bring. */
-function untilRegistered({ pi, host, user }: Link, name: string, signal: AbortSignal) {
+function untilRegistered({ pi, host, user }: Bridge, name: string, signal: AbortSignal) {
   const pending = pi.getPendingNamespaces?.().find(({ namespace }) => name.startsWith(`${namespace.name}__`));
   const unannounced = name.startsWith("mcp__") ? UNANNOUNCED_TOOLS_MS - performance.now() : 0;
   const { promise, resolve } = Promise.withResolvers<unknown>();
@@ -67,7 +68,7 @@ function untilRegistered({ pi, host, user }: Link, name: string, signal: AbortSi
 }
 
 /** Node is woken by the system, where a watcher in Python would have to poll. */
-function watching({ leftovers }: Link, peer: Peer): MethodsOf<"folders"> {
+function watching({ leftovers }: Bridge, peer: Peer): MethodsOf<"folders"> {
   const watches = new Map<string, AbortController>();
   leftovers.add(() => watches.forEach((each) => each.abort()));
   return {
@@ -86,20 +87,21 @@ function watching({ leftovers }: Link, peer: Peer): MethodsOf<"folders"> {
   };
 }
 
-function registration(bridge: Link, peer: Peer): MethodsOf<"command" | "tool" | "event" | "bus"> {
+function registration(
+  bridge: Bridge,
+  peer: Peer,
+): MethodsOf<"command" | "shortcut" | "tool" | "event" | "bus" | "request"> {
   const { pi, context, host, commands, leftovers } = bridge;
-  const card = (
-    method: string,
-    part: object,
-    theme: library.Theme,
-    { args, expanded, isError, cwd, state, invalidate }: any,
-  ) => {
+  const cards = new WeakMap<object, Record<string, { key: string; view: View }>>();
+  const card = (method: string, part: object, theme: library.Theme, shown: any) => {
     // Pi asks again after every `invalidate`, so a card is kept until what it shows has changed.
+    const { args, expanded, isError, cwd, state, invalidate } = shown;
     const question = { ...part, args, expanded, isError, cwd };
     const [slot, key] = ["result" in part ? "result" : "call", JSON.stringify(question)];
-    if (state[slot]?.key !== key)
-      state[slot] = { key, view: new View(theme, (width) => peer.request(method, { ...question, width }), invalidate) };
-    return state[slot].view;
+    const ask = (width: number) => peer.request(method, { ...question, width });
+    if (cards.get(state)?.[slot]?.key !== key)
+      cards.set(state, { ...cards.get(state), [slot]: { key, view: new View(theme, ask, invalidate) } });
+    return cards.get(state)![slot].view;
   };
   return {
     "command.add": ({ name, description, run, complete }) => {
@@ -118,6 +120,9 @@ function registration(bridge: Link, peer: Peer): MethodsOf<"command" | "tool" | 
     },
     "command.refresh": () => context.ui.addAutocompleteProvider((same) => same), // makes Pi read the list again
     "command.run": ({ run, text }, signal) => bridge.runCommand(run, text, signal),
+    "shortcut.add": ({ key, description, run }) =>
+      pi.registerShortcut(key, { description, handler: () => bridge.request(run, null) }),
+    "request.rules": (rules) => void (bridge.rules = rules),
     "tool.add": ({ run, draw, isModelOnly, ...definition }) => {
       const execute: library.ToolDefinition["execute"] = (id, args, signal, _, { cwd }) =>
         bridge.request(run, { id, args, cwd }, signal);
@@ -138,9 +143,7 @@ function registration(bridge: Link, peer: Peer): MethodsOf<"command" | "tool" | 
       bridge.listeners.get(run)?.();
       const stop = pi.on(name, async (event: any, { cwd }) => {
         const { result, input } = await bridge.request(run, { event, cwd });
-        if (input)
-          for (const key of Object.keys({ ...event.input, ...input }))
-            key in input ? (event.input[key] = input[key]) : delete event.input[key];
+        if (input) replaceInput(event, input);
         return result ?? undefined;
       });
       bridge.listeners.set(run, stop);
@@ -171,82 +174,7 @@ function registration(bridge: Link, peer: Peer): MethodsOf<"command" | "tool" | 
 const until = (signal: AbortSignal, stop: () => void) =>
   new Promise<void>((done) => signal.addEventListener("abort", () => done(stop())));
 
-/** Node keeps a signal of `AbortSignal.any` for as long as it has listeners, and with it all that they refer to. */
-async function untilEither<T>(signals: AbortSignal[], work: (signal: AbortSignal) => Promise<T>) {
-  const [either, own] = [AbortSignal.any(signals), new AbortController()];
-  const abort = () => own.abort(either.reason);
-  if (either.aborted) abort();
-  either.addEventListener("abort", abort);
-  return work(own.signal).finally(() => either.removeEventListener("abort", abort));
-}
-
-function conversations(bridge: Link, peer: Peer): MethodsOf<"conversation" | "gate"> {
-  const { pi, host, user, leftovers } = bridge;
-  const { gate } = user;
-  const open = new Map<number, Promise<Conversation>>();
-  const on =
-    <Params extends { conversation: number }>(
-      method: (conversation: Conversation, params: Params, signal: AbortSignal) => unknown,
-    ) =>
-    async (params: Params, signal: AbortSignal) =>
-      method(params.conversation ? await open.get(params.conversation)! : user, params, signal);
-  const close = async (id: number) => {
-    const closing = open.get(id);
-    open.delete(id);
-    (await closing?.catch(() => {}))?.session.dispose();
-  };
-  leftovers.add(() => [...open.keys()].forEach(close));
-  return {
-    "gate.call": on((conversation, { name, args, reach }, signal) =>
-      gate.call(conversation, name, args, reach, signal),
-    ),
-    "gate.builtin": ({ name, args, cwd }, signal) => gate.builtin(name, args, cwd, signal),
-    "gate.admit": on((conversation, { line, timeout, isLocalAllowed }) =>
-      gate.admit(conversation, line, timeout, isLocalAllowed),
-    ),
-    "gate.review": on((conversation, { id, line, text }) => gate.review(conversation, id, line, text)),
-    "conversation.open": async (terms) => {
-      open.set(terms.conversation, openPrivate(pi, user, terms));
-      await open.get(terms.conversation);
-    },
-    "conversation.close": ({ conversation }) => close(conversation),
-    "conversation.turn": on((conversation, request, signal) =>
-      untilEither([signal, bridge.ending], (either) => takeTurn(conversation, request, peer, either)),
-    ),
-    "conversation.steer": on(({ steering }, { text }) => void steering.push(text)),
-    "conversation.start": ({ message, tools }) => user.startRun(message, tools),
-    "conversation.idle": on((conversation, _, signal) => conversation.untilIdle(signal)),
-    "conversation.recall": on(({ session }, { type }) =>
-      session.sessionManager.getEntries().findLast((entry) => entry.type === "custom" && entry.customType === type),
-    ),
-    "conversation.messages": on(({ session }) => session.messages),
-    "conversation.append": on((conversation, { messages }) => conversation.append(messages)),
-    "conversation.usage": on(({ session }) => session.getContextUsage()),
-    "conversation.name": on(({ session }, { name }) => {
-      session.setSessionName(name);
-      return session.sessionName;
-    }),
-    "conversation.compact": on(async (conversation, { instructions }, signal) => {
-      const { session } = conversation;
-      await session.waitForIdle();
-      signal.addEventListener("abort", () => session.abortCompaction());
-      const result = await session.compact(instructions || undefined);
-      return { ...result, message: conversation.describeCompaction(result) };
-    }),
-    // Print mode ends by printing the last reply, or by failing if that was an error. This takes it over.
-    "conversation.takeReply": () => {
-      const last = host.state.messages.at(-1);
-      if (last?.role !== "assistant") return;
-      host.state.messages = [
-        ...host.state.messages,
-        { role: "custom", customType: "", content: "", display: false, timestamp: 0 },
-      ];
-      return ["error", "aborted", "length"].includes(last.stopReason) ? "" : contentText(last.content);
-    },
-  };
-}
-
-function display({ pi, context: { ui } }: Link, peer: Peer): MethodsOf<"entry" | "view"> {
+function display({ pi, context: { ui } }: Bridge, peer: Peer): MethodsOf<"entry" | "view"> {
   const views = new Map<string, View>();
   /** Shows a view until its request is cancelled. */
   const show = (draw: string, signal: AbortSignal, hide: () => void, theme: library.Theme, tui: any) => {

@@ -1,4 +1,4 @@
-// What Pi knows of the project: whether the person trusts it, and which packages are installed.
+// What Pi knows of the project: whether the person trusts it, which packages are installed, and how Pi was started.
 
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
@@ -60,4 +60,14 @@ export function packagesOf(host: AgentSession) {
     ...manager.listConfiguredPackages().flatMap(({ installedPath }) => installedPath ?? []),
     ...loaded.flatMap(({ origin, baseDir }) => (origin === "package" && baseDir) || []),
   ];
+}
+
+/** What starts the same Pi again. Only Pi's own parser can tell a message from a flag's value. */
+export function commandLineOf({ sessionFile }: AgentSession) {
+  const [program, script, ...args] = [process.execPath, ...process.argv.slice(1)];
+  const messagesIn = ({ messages, fileArgs }: ReturnType<typeof parseArgs>) => messages.length + fileArgs.length;
+  const messagesBefore = (end: number) => messagesIn(parseArgs(args.slice(0, end)));
+  const options = args.filter((arg, index) => arg !== "--" && messagesBefore(index + 1) === messagesBefore(index));
+  const isBinary = script.includes("$bunfs");
+  return { executable: isBinary ? [program] : [program, ...process.execArgv, script], options, sessionFile };
 }

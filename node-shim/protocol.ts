@@ -2,13 +2,12 @@
 // side, and a test holds the two together. Where a parameter names a Python method, that is whom Pi calls back.
 
 import type { AgentMessage, ThinkingLevel } from "@earendil-works/pi-agent-core";
-import type { AssistantMessage, ToolResultMessage } from "@earendil-works/pi-ai";
-import type { Keybinding, OverlayOptions } from "@earendil-works/pi-tui";
+import type { AssistantMessage, ImageContent, ToolCall } from "@earendil-works/pi-ai";
+import type { Keybinding, KeyId, OverlayOptions } from "@earendil-works/pi-tui";
 
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 export type Flags = Record<string, { type: "string" | "boolean"; description?: string }>;
-export type Json = Record<string, any>;
 
 export interface Declaration {
   name: string;
@@ -22,38 +21,39 @@ interface InConversation {
 }
 
 export interface TurnRequest extends InConversation {
-  /** Prefix of the Python methods that serve this turn: /tool, /permit, /spent and /message. */
+  /** Prefix of the Python methods that serve this turn: /begin, /permit, /spent, /message, /plan, /tool and /judge. */
   callbacks: string;
-  prompt: string;
-  images: string[];
+  /** Without one, /begin is asked. */
+  prompt: string | null;
   /** Pi's tools: the name that the model sees, and the name that Pi knows. */
   tools: Record<string, string>;
-  /** Tools that Python serves. */
+  /** Tools that Python serves. Pi's hooks see no call of the `unhooked` ones. */
   served: Declaration[];
-  /** A tool whose call ends the turn. Its arguments are the answer. */
-  answer: Declaration | null;
-  /** If there are any, they are offered in the place of `answer`, which is among them, and the prompt names that. */
-  answer_tools: Declaration[];
-  force: boolean;
-  max_rounds: number;
+  unhooked: Declaration[];
   model: string | null;
   thinking: ThinkingLevel | null;
   /** Whether to ask /permit before the first request too. */
-  is_gated: boolean;
-  /** Where the turn stands, if it has begun before. The conversation has its earlier rounds. */
-  so_far: { rounds: number; reply: AssistantMessage | null; results: ToolResultMessage[] } | null;
+  isGated: boolean;
 }
 
-export interface TurnOutcome {
-  ending: "text" | "answer" | "error" | "exhausted" | "refused" | "aborted" | "overflow" | "length";
-  text: string;
-  answer: unknown;
-  more_answers: unknown[];
-  last_tool: string | null;
-  error: string | null;
-  api: string;
-  failure: Json | null;
+/** What /begin gives. If that has `calls` of a `reply`, they are made, and /begin is asked again. */
+export interface Beginning {
+  prompt?: string;
+  images?: ImageContent[];
+  /** For each request's stream. */
+  options?: object;
+  /** Whether the model goes on from the last message, and is not sent the prompt. */
+  isUnprompted?: boolean;
+  verdict?: Verdict;
+  calls?: ToolCall[];
+  reply?: AssistantMessage;
 }
+
+/** What /plan gives for a reply: the results of the calls that need no work, and a verdict if those are all. */
+export type Plan = { results: Record<string, any>; verdict: Verdict | null };
+
+/** What /judge gives after a round. A turn that is `done` still goes on if a person has steered it. */
+export type Verdict = { step: "more" | "done" | "stop"; unhooked?: Declaration[] | null };
 
 /** A compaction in a conversation's history. The last `kept` messages before it stay. */
 export interface CompactionMessage {
@@ -68,6 +68,7 @@ export interface Parameters {
   api: { target: "pi" | "context" | "library" | "ui" | "bus"; name: string; args: unknown[] };
   dialog: { name: "select" | "confirm" | "input" | "editor"; args: unknown[] };
   environment: { awaited: string[] };
+  commandLine: null;
   stdout: { text: string; harmless: string };
   exitCode: { code: number };
   processGroup: { id: number; isAlive: boolean };
@@ -78,10 +79,13 @@ export interface Parameters {
   "command.remove": { name: string };
   "command.refresh": null;
   "command.run": { run: string; text: string };
+  "shortcut.add": { key: KeyId; description: string; run: string };
   "tool.add": Declaration & { label: string; run: string; draw: string | null; isModelOnly: boolean };
   "event.listen": { name: any; run: string };
   "event.watch": { name: any; run: string };
   "bus.listen": { channel: string; run: string };
+  /** Each gets and gives the messages of requests to the `models`, with null for those that lack the `role`. */
+  "request.rules": { models: string; role: string | null; run: string }[];
 
   "gate.call": InConversation & { name: string; args: unknown; reach: string[] };
   "gate.builtin": { name: string; args: unknown; cwd: string };
@@ -97,6 +101,7 @@ export interface Parameters {
   "conversation.recall": InConversation & { type: string };
   "conversation.messages": InConversation;
   "conversation.append": InConversation & { messages: (AgentMessage | CompactionMessage)[] };
+  "conversation.contextFiles": InConversation;
   "conversation.usage": InConversation;
   "conversation.name": InConversation & { name: string };
   "conversation.compact": InConversation & { instructions: string };

@@ -16,7 +16,7 @@ from .pi.link import JsonObject, Link, Session
 from .pi.protocol import PROTOCOL
 from .rpc import Peer, claim_stdio
 
-_FAREWELL_SECONDS = 5
+_SHUTDOWN_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 
@@ -43,11 +43,11 @@ class _Lifetime:
             self._session[0].is_stopping = True
         self.over.set()
 
-    async def say_farewell(self) -> None:
-        for farewell in self._session[1].farewells if self._session else ():
+    async def shut_down(self) -> None:
+        for handler in self._session[1].on_shutdown if self._session else ():
             try:
-                with anyio.move_on_after(_FAREWELL_SECONDS):
-                    await farewell()
+                with anyio.move_on_after(_SHUTDOWN_SECONDS):
+                    await handler()
             except Exception:
                 _log.exception("an extension did not stop cleanly")
 
@@ -69,7 +69,7 @@ async def _serve(peer: Peer) -> None:
 
             outer.start_soon(listen)
             await lifetime.over.wait()
-            await lifetime.say_farewell()
+            await lifetime.shut_down()
             work.cancel_scope.cancel()
         lifetime.kill_processes()
         outer.cancel_scope.cancel()

@@ -212,11 +212,26 @@ def test_a_model_on_bedrock_that_cannot_be_forced_is_asked_again_unforced(projec
     assert set(providers.refusals) == {"This model doesn't support the toolConfig.toolChoice.any field."}
 
 
-def test_a_spent_allowance_is_not_worth_a_retry(project, providers):
-    theta(project, "spent", "mode: subagent", "match @`Hello` { Err(e) => e, Ok(_) => null }")
-    project.model.on("Hello", Reply(codex.SPENT, status=429))
-    error = json.loads(project.print("/spent", "--model", "my-codex/thinker").stdout)
-    assert (error["http_status"], error["retryable"]) == (429, False)
+def test_pi_retries_only_what_can_pass_and_a_value_has_no_reasoning(project, providers):
+    body = """
+    let mut all: array<string> = []
+    for what in ["large", "unpaid", "busy", "thinks"] {
+      all = all.concat([match @`${what}` { Err(e) => `${e}`, Ok(text) => text }])
+    }
+    all.concat([match @`spent` with { model: "my-codex/thinker" } { Err(e) => `${e}`, Ok(text) => text }])
+    """
+    theta(project, "failures", "mode: subagent", body)
+    project.configure(retry={"enabled": True, "baseDelayMs": 1, "provider": {"maxRetries": 0}})
+    project.model.on("large", Reply("Request too large on tokens per min: Limit 300, Requested 410.", status=429))
+    project.model.on("unpaid", Reply("You have no credits remaining.", status=429))
+    project.model.on("busy", Reply("Slow down.", status=429), "At last.")
+    project.model.on("thinks", "<think>Hm.</think>\n\nSo.")
+    project.model.on("spent", Reply(codex.SPENT, status=429))
+    large, unpaid, busy, thinks, spent = json.loads(project.print("/failures", "--model", "my-chat.v2/thinker").stdout)
+    assert project.model.prompts == ["large", "unpaid", "busy", "busy", "thinks", "spent"]
+    assert (busy, thinks) == ("At last.", "So.")
+    for error in map(json.loads, (large, unpaid, spent)):
+        assert (error["http_status"], error["retryable"]) == (429, False)
 
 
 def test_a_local_model_that_never_sees_the_tools(project):

@@ -5,19 +5,17 @@ from email.utils import formatdate
 
 import pytest
 
+from theta_bridge.pi import failures
+from theta_bridge.pi.turns import without_thoughts
 
-@pytest.fixture
-def classify(shim):
-    def classify(text, diagnostics=(), **observed):
-        reply = {"role": "assistant", "stopReason": "error", "errorMessage": text, "diagnostics": diagnostics}
-        return shim("classify", reply, observed)
 
-    return classify
+def classify(text, is_forced=False, **facts):
+    return failures.classify(failures.ErrorFacts(text, **facts), is_forced)
 
 
 def counts(failure):
-    assert failure["kind"] == "overflow"
-    return failure["tokensUsed"], failure["tokensLimit"]
+    assert failure.kind == "overflow"
+    return failure.tokens_used, failure.tokens_limit
 
 
 @pytest.mark.parametrize(
@@ -36,8 +34,8 @@ def counts(failure):
         ("Google stream ended without a finish reason after receiving 500 chunks", None),
     ],
 )
-def test_the_status(classify, text, status):
-    assert classify(text)["status"] == status
+def test_the_status(text, status):
+    assert classify(text).status == status
 
 
 @pytest.mark.parametrize(
@@ -51,8 +49,8 @@ def test_the_status(classify, text, status):
         "github-copilot API error (400): prompt token count of 9000 exceeds the limit of 8192",
     ],
 )
-def test_the_token_counts(classify, text):
-    assert counts(classify(text)) == (9000, 8192)
+def test_the_token_counts(text):
+    assert counts(classify(text, is_overflow=True)) == (9000, 8192)
 
 
 @pytest.mark.parametrize(
@@ -63,8 +61,8 @@ def test_the_token_counts(classify, text):
         "413 Request exceeds the maximum size",
     ],
 )
-def test_counts_that_are_not_given_are_not_guessed(classify, text):
-    assert counts(classify(text)) == (None, None)
+def test_counts_that_are_not_given_are_not_guessed(text):
+    assert counts(classify(text, is_overflow=True)) == (None, None)
 
 
 GOOGLE_QUOTA = (
@@ -73,57 +71,151 @@ GOOGLE_QUOTA = (
 )
 
 
+KINDS = {
+    "rate_limit": [
+        "429: No.",
+        "429: Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000. Try again in 2s.",
+        "429 Rate limit reached on requests per min (RPM): Limit 3. Add a payment method, or buy more credits.",
+        "429: Limit on tokens per minute. Try again in 250ms, or see https://example.com/settings/billing",
+        "429 This request would exceed your organization's rate limit of 30,000 input tokens per minute. Reduce the "
+        "prompt length, or try again later.",
+        "429 Too many concurrent requests for your plan",
+        "429 Requests have exceeded the token rate limit of your pricing tier. Go here to increase the default quota.",
+        '{"error":{"code":429,"message":"Exhausted (e.g. check quota).","status":"RESOURCE_EXHAUSTED"}}',
+        "Throttling error: Too many tokens, please wait before trying again.",
+        "You have hit your ChatGPT usage limit.",
+        GOOGLE_QUOTA % "PerMinute",
+    ],
+    "usage_limit": [
+        "400 You're out of extra usage. Add more at claude.ai/settings/usage and keep going.",
+        "400 You have reached your specified workspace API usage limits.",
+        '429 {"error":{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}}',
+        '429: {"type":"insufficient_quota","code":"project_spend_limit_exceeded"}',
+        "403: Key limit exceeded (daily limit). Manage it using https://example.com/settings/keys",
+        "403 You've reached your usage limit for this billing cycle. Purchase extra usage or upgrade your plan.",
+        "429 Rate limit exceeded: free-models-per-day. Add 10 credits to unlock 1000 free model requests per day",
+        "429 Rate limit reached for model other on requests per day (RPD). Please try again in 2h.",
+        "429 Monthly Google AI Ultra allowance reached (resets in 2d 3h).",
+        "400 Budget has been exceeded! Current cost: 10.2, Max budget: 10.0",
+        "402 You have no credits left today. They reset at midnight.",
+        "429 You've hit your weekly limit",
+        "Throttling error: Too many tokens per day, please wait before trying again.",
+        "You have hit your ChatGPT usage limit (plus plan). Try again in ~12 min.",
+        "Codex error: The usage limit has been reached",
+        GOOGLE_QUOTA % "PerDay",
+    ],
+    "outage": [
+        "503: The billing service is down. Try again in 2 hours",
+        "408 Request Timeout",
+        "409: Another request is using this resource",
+        "529 Overloaded",
+    ],
+    "too_large": [
+        "429 Request too large for main on tokens per min (TPM): Limit 30000, Requested 41000.",
+        "429 Tokens per day: Limit 100,000, Requested 120,000",
+        '429 {"error":{"type":"rate_limit_error","message":"Extra usage is required for long context requests."}}',
+        "400 The long context beta is not yet available for this subscription.",
+    ],
+    "account": [
+        "401: Bad key. Try again in 3 different ways",
+        "402 No.",
+        "402 This request requires more credits, or fewer max_tokens. Create a key with a higher monthly limit",
+        '429: {"code":"insufficient_quota"}',
+        "429 You exceeded your current quota, please check your plan and billing details.",
+        '429: {"code":"credit_balance_exhausted"}',
+        "429 Your account org-1 is suspended due to insufficient balance, please recharge your account",
+        "429 Your team has either used all available credits or reached its monthly spending limit.",
+        "429 Your prepayment credits are depleted.",
+        "429 You exceeded your current quota. Quota exceeded for metric: free_tier_requests, limit: 0. Retry in 10s.",
+        "400 Your credit balance is too low. Go to Plans & Billing.",
+        "400 Gemini API free tier is not available in your country. Please enable billing on your project.",
+        "400 API key not valid. Please pass a valid API key.",
+        "400 This organization has been disabled.",
+        '400: {"code":"Arrearage"}',
+        "403 This API method requires billing to be enabled.",
+        "403 Forbidden",
+        "404 The model `x` does not exist or you do not have access to it.",
+        "500 insufficient balance (1008)",
+        '429 {"type":"usage_not_included"}',
+        "You have hit your ChatGPT usage limit (free plan).",
+        "No API key found for anthropic.",
+        'Authentication failed for "anthropic". Credentials may have expired or network is unavailable.',
+    ],
+    "image": ["400 Could not process image", "400 messages.0.content.1: image exceeds 5 MB maximum"],
+    "tools_unsupported": [
+        "400: gemma:2b does not support tools",
+        "404: No endpoints found that support tool use.",
+        "Validation error: This model doesn't support tool use in streaming mode.",
+        "400: `tool calling` is not supported with this model",
+        "500: tools param requires --jinja flag",
+    ],
+    "other": [
+        "400: No.",
+        "400 Invalid schema for function 'pay': 'billing' and 'quota' are required, and 'balance' is missing",
+        "400 `max_tokens` must be greater than `thinking.budget_tokens`",
+        "403 This model requires moderation. Your input was flagged for violence.",
+        "Provider stopped with: content_filtered",
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_kind(kind):
+    found = {text: classify(text) for text in KINDS[kind]}
+    assert {text: failure.kind for text, failure in found.items() if failure.kind != kind} == {}
+    assert {failure.retryable for failure in found.values()} == {kind in ("rate_limit", "outage")}
+
+
+def test_a_bad_request_that_forced_a_tool_counts_as_a_refusal_to_be_forced():
+    refusals = ["Validation error: No toolChoice.any", "500: Invalid tool_choice: required", "422: Not that way"]
+    assert {classify(text, is_forced=True).kind for text in refusals} == {"forced_tool_refused"}
+    assert classify("400 Your credit balance is too low.", is_forced=True).kind == "account"
+    assert classify("400 You're out of extra usage.", is_forced=True).kind == "usage_limit"
+
+
+def test_what_is_known_beside_the_text():
+    assert classify("No.", status=503).kind == "outage"
+    assert classify("terminated", status=200).status is None
+    assert classify("terminated", is_retryable=True).kind == "outage"
+    assert classify("429 Tokens per day limit exceeded - too many tokens", is_overflow=True).kind == "usage_limit"
+    assert classify("402 Too many credits are in flight", headers={"retry-after": "20"}).kind == "usage_limit"
+
+
 @pytest.mark.parametrize(
-    ("text", "kind", "wait"),
+    ("text", "wait"),
     [
-        ("429: Rate limit reached. Please try again in 1m2.5s. Need 20 more?", "rate_limit", 62.5),
-        ("429: Limit on tokens per minute. Try again in 250ms, or see settings/billing", "rate_limit", 0.25),
-        ("429: Please retry after 20 seconds.", "rate_limit", 20),
-        ("Server requested 120s retry delay (max: 60s). Too many requests", "rate_limit", 120),
-        ("Throttling error: Too many tokens, please wait before trying again.", "rate_limit", None),
-        ("You have hit your ChatGPT usage limit.", "rate_limit", None),
-        (GOOGLE_QUOTA % "PerMinute", "rate_limit", 34),
-        (GOOGLE_QUOTA % "PerDay", "usage_limit", 34),
-        ("You have hit your ChatGPT usage limit (plus plan). Try again in ~12 min.", "usage_limit", 720),
-        ("Codex error: The usage limit has been reached", "usage_limit", None),
-        ('429: {"code":"insufficient_quota"}', "usage_limit", None),
-        ("429 Monthly Google AI Ultra allowance reached (resets in 2d 3h).", "usage_limit", 183600),
-        ("400 Your credit balance is too low. Go to Plans & Billing.", "usage_limit", None),
-        ("402: Insufficient credits", "usage_limit", None),
-        ("503: The billing service is down. Try again in 2 hours", "outage", 7200),
-        ('{"type":"error","error":{"type":"overloaded_error"}}', "outage", None),
-        ("Connection error.: connect ECONNREFUSED 127.0.0.1:443", "outage", None),
-        ("400: gemma:2b does not support tools", "tools_unsupported", None),
-        ("404: No endpoints found that support tool use.", "tools_unsupported", None),
-        ("Validation error: This model doesn't support tool use in streaming mode.", "tools_unsupported", None),
-        ("400: `tool calling` is not supported with this model", "tools_unsupported", None),
-        ("500: tools param requires --jinja flag", "tools_unsupported", None),
-        ("Validation error: This model doesn't support the toolConfig.toolChoice.any", "forced_tool_refused", None),
-        ("400: deepseek-reasoner does not support this tool_choice", "forced_tool_refused", None),
-        ("500: Invalid tool_choice: required", "forced_tool_refused", None),
-        ("422: Not that way", "forced_tool_refused", None),
-        ("401: Bad key. Try again in 3 different ways", "other", None),
-        ("403: The request timed out of favour", "other", None),
-        ("Provider stopped with: content_filtered", "other", None),
+        ("429: Rate limit reached. Please try again in 1m2.5s. Need 20 more?", 62.5),
+        ("429: Try again in 250ms", 0.25),
+        ("429: Please retry after 20 seconds.", 20),
+        ("Server requested 120s retry delay (max: 60s). Too many requests", 120),
+        (GOOGLE_QUOTA % "PerMinute", 34),
+        ("You have hit your ChatGPT usage limit (plus plan). Try again in ~12 min.", 720),
+        ("429 Allowance reached (resets in 2d 3h).", 183600),
+        ("400 You will regain access on 2001-05-01 at 00:00 UTC.", 0),
+        ("401: Bad key. Try again in 3 different ways", None),
     ],
 )
-def test_the_kind_and_the_wait(classify, text, kind, wait):
-    failure = classify(text)
-    assert (failure["kind"], failure["retryAfterSeconds"]) == (kind, wait)
-    assert failure["retryable"] == (kind in ("rate_limit", "outage"))
+def test_the_wait_in_the_text(text, wait):
+    assert classify(text).retry_after == wait
 
 
-def test_what_is_known_beside_the_text(classify):
-    noted = [{"type": "bedrock_response_failure", "details": {"status": 403}}]
-    assert classify("AccessDeniedException: No.", noted)["status"] == 403
-    assert classify("No.", status=503)["kind"] == "outage"
-    assert classify("terminated", status=200)["status"] is None
-    assert classify("400: No.", isForced=False)["kind"] == "other"
+def test_the_providers_own_words_are_taken_out_of_their_json():
+    assert classify('400 {"type":"error","error":{"message":"Add\\n more."},"id":"r"}').message == "Add more."
+    relayed = '429: {"message":"Provider returned error","metadata":{"raw":"{\\"error\\":\\"Slow down\\"}"}}'
+    assert classify(relayed).message == "Slow down"
+    assert classify("503: {broken").message == "503: {broken"
 
 
-def test_the_wait_in_a_header(classify):
+def test_only_reasoning_at_the_start_is_cut_from_a_reply():
+    for reply in ("<think>Hm.</think>\n\n  x = 1\n", "Hm.\n</think>\n\n  x = 1\n"):
+        assert without_thoughts(reply) == "  x = 1\n"
+    for reply in ("Models write <think>Hm.</think>\n", "It ends with </think>\nand more", "<reasoning>a</reasoning>"):
+        assert without_thoughts(reply) == reply
+
+
+def test_the_wait_in_a_header():
     def wait(headers):
-        return classify("429: Slow down", headers=headers)["retryAfterSeconds"]
+        return classify("429: Slow down", headers=headers).retry_after
 
     assert wait({"retry-after": "90"}) == 90
     assert wait({"retry-after": "2", "retry-after-ms": "1500"}) == 1.5

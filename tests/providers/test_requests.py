@@ -1,7 +1,12 @@
 """What is changed in a request for a provider that would refuse it, and what is left alone."""
 
+import json
+import re
+
 import pytest
 from jsonschema import Draft202012Validator
+
+from theta_bridge.pi.providers import RULES
 
 GOOGLE = {"api": "google-generative-ai", "id": "gemini-2.5-flash"}
 KIMI = {"api": "openai-completions", "provider": "kimi-coding", "id": "k3"}
@@ -11,19 +16,22 @@ OTHER = {"api": "anthropic-messages", "id": "claude-opus-5"}
 USER = {"role": "user", "content": "Next."}
 
 
-@pytest.fixture
-def adapt(shim):
-    def adapt(model, *messages):
-        once = shim("adaptRequest", model, {"messages": messages})
-        assert shim("adaptRequest", model, once) == once
-        return once["messages"]
-
-    return adapt
+def rewrite(model, messages):
+    messages = json.loads(json.dumps(messages))
+    for rule in RULES.values():
+        if re.search(rule.models, " ".join(model.values()), re.I):
+            messages = rule.rewrite(messages)
+    return messages
 
 
-@pytest.fixture
-def fit(adapt):
-    return lambda model, schema: adapt(model, offer(schema))[0]["toolsAdded"][0]["parameters"]
+def adapt(model, *messages):
+    once = rewrite(model, messages)
+    assert rewrite(model, once) == once
+    return once
+
+
+def fit(model, schema):
+    return adapt(model, offer(schema))[0]["toolsAdded"][0]["parameters"]
 
 
 def record(**fields):
@@ -54,7 +62,7 @@ CALL = {"type": "toolCall", "name": "look", "arguments": {"at": 1}}
 
 
 @pytest.mark.parametrize("model", [GOOGLE, KIMI, MISTRAL, BEDROCK, OTHER], ids=lambda model: model["id"])
-def test_an_ordinary_request_is_left_alone(adapt, model):
+def test_an_ordinary_request_is_left_alone(model):
     plain = record(one=use("A"), many={"type": "array", "items": use("A")})
     plain["$defs"] = {"A": record(n={"type": "boolean", "const": True})}
     odd = {"properties": {"const": True, "$ref": None, "a": {"items": [], "anyOf": 1}}, "$defs": {"B": {"required": 1}}}
@@ -62,7 +70,7 @@ def test_an_ordinary_request_is_left_alone(adapt, model):
     assert adapt(model, *messages) == messages
 
 
-def test_google_has_one_field_of_a_loop_relaxed_and_the_rest_still_holds(fit):
+def test_google_has_one_field_of_a_loop_relaxed_and_the_rest_still_holds():
     definitions = {
         "Team": record(name={"type": "string"}, members={"type": "array", "items": use("Member")}),
         "Member": record(team=use("Team") | {"description": "Theirs."}, active={"const": True}),
@@ -76,7 +84,7 @@ def test_google_has_one_field_of_a_loop_relaxed_and_the_rest_still_holds(fit):
     assert not Draft202012Validator(fitted).is_valid({"value": {"name": "a", "members": [{"team": 1, "active": True}]}})
 
 
-def test_kimi_gets_a_schema_with_the_same_meaning(fit):
+def test_kimi_gets_a_schema_with_the_same_meaning():
     pet = record(kind={"const": "cat"}, lives={"const": 9}, owner={"const": None}, toy={})
     fitted = fit(KIMI, record(pet=use("Pet") | {"description": "Theirs."}) | {"$defs": {"Pet": pet}})
     assert (fitted["properties"]["pet"], fitted["description"]) == (use("Pet"), "`pet`: Theirs.")
@@ -92,14 +100,14 @@ def test_kimi_gets_a_schema_with_the_same_meaning(fit):
     [[result()], [], [result(), offer({})], [result(), reply(text("Ha"), stop="error")], [result(), reply(text(" "))]],
     ids=["result", "lost result", "change of tools", "failed reply", "blank reply"],
 )
-def test_mistral_gets_a_reply_between_a_result_and_the_user(adapt, between):
+def test_mistral_gets_a_reply_between_a_result_and_the_user(between):
     messages = [USER, reply(CALL), *between, USER, USER]
     adapted = adapt(MISTRAL, *messages)
     assert adapted.pop(-3)["content"] == [text("Done.")]
     assert adapted == messages
 
 
-def test_bedrock_gets_calls_as_text_while_no_tool_is_offered(adapt):
+def test_bedrock_gets_calls_as_text_while_no_tool_is_offered():
     image = {"type": "image", "data": "AA==", "mimeType": "image/png"}
     withdrawal = {"role": "system", "content": "", "toolsRemoved": [{"name": "look"}]}
     history = [offer({}), USER, reply(CALL, CALL), result(text("A dog.")), result(image), withdrawal, USER]

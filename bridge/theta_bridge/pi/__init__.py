@@ -16,6 +16,7 @@ from .conversations import Conversation
 from .events import Events
 from .gate import Gate
 from .link import JsonObject, Link
+from .providers import add_rules
 from .tools import Tools
 from .ui import UI
 
@@ -34,10 +35,11 @@ class Pi:
         self.activities = Activities()
         self.all_set_up = anyio.Event()  # every extension has registered what it has
         self.start_soon = link.start_soon
-        self.farewells: list[Callable[[], Awaitable[object]]] = []  # awaited when the session ends, while Pi listens
+        self.on_shutdown: list[Callable[[], Awaitable[object]]] = []  # awaited when the session ends, while Pi listens
         self.on_second_escape: list[Callable[[], object]] = []
         self._link = link
         link.serve("session.insist", self._insist)
+        add_rules(link)
 
     def _insist(self, _: object) -> None:
         for listener in self.on_second_escape:
@@ -62,11 +64,16 @@ class Pi:
         return Conversation.open(self._link, cwd, system, has_context)
 
     async def environment(self, awaited: Sequence[str] = ()) -> JsonObject:
-        """The `tools` within reach, the `active` ones, `models`, `model` and other extensions' `commands`.
+        """The `tools` within reach, the `active` ones, `models`, their `prices`, `model` and others' `commands`.
 
         It first waits for those of the `awaited` tools that an MCP server may be about to bring.
         """
         found: JsonObject = await self._link.request("environment", {"awaited": awaited})
+        return found
+
+    async def command_line(self) -> JsonObject:
+        """How to start this Pi again: its `executable`, its `options` without messages, and any `sessionFile`."""
+        found: JsonObject = await self._link.request("commandLine", None)
         return found
 
     async def ask(self, target: str, name: str, *args: object) -> Any:

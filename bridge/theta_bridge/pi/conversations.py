@@ -6,16 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from theta_interp.budget import NOTHING, Usage
 from theta_interp.effects.request import Outcome
-from theta_interp.effects.turns import Failure, Rounds, Turn, TurnOutcome, text_in
+from theta_interp.effects.turns import Rounds, Turn, TurnOutcome, text_in
 
 from ..engine.backend import Observer
 from .link import JsonObject, Link
 from .protocol import Method
-from .tools import ToolResult
+from .turns import PiTurn, usage_of
 
 
 class Conversation:
@@ -51,40 +48,10 @@ class Conversation:
 
         `answer_tools` are those of all the conversation's turns, which are offered together so that a cache holds.
         """
-        told = observer or Observer()
-
-        async def serve(call: JsonObject) -> JsonObject:
-            text, is_error = await told.serve(call["id"])
-            return ToolResult.of(text, is_error=is_error).to_json()
-
-        def spent(given: JsonObject) -> None:
-            told.spent(
-                usage_of(given["usage"]), given.get("provider"), msgspec.convert(given.get("failure"), Failure | None)
-            )
-
-        with self._link.serving(
-            tool=serve, permit=lambda given: told.permit(given["provider"]), spent=spent, message=told.heard
-        ) as prefix:
-            outcome = await self.request(
-                "conversation.turn",
-                callbacks=prefix,
-                prompt=turn.prompt,
-                images=turn.images,
-                tools=turn.tools,
-                served=turn.served,
-                answer=turn.answer,
-                answer_tools=answer_tools if turn.max_rounds else (),
-                force=turn.force,
-                max_rounds=turn.max_rounds,
-                model=turn.model,
-                thinking=turn.thinking,
-                is_gated=told.is_gated,
-                so_far=so_far and {"rounds": so_far.count, "reply": so_far.reply, "results": so_far.results},
-            )
-        return msgspec.convert(outcome, TurnOutcome)
+        return await PiTurn(self.request, turn, observer or Observer(), so_far, answer_tools).take(self._link)
 
     def steer(self, text: str) -> None:
-        """The model hears it before its next reply."""
+        """Adds a person's message, which the model hears before its next reply."""
         self._link.notify("conversation.steer", {"conversation": self._number, "text": text})
 
     async def start(self, message: JsonObject, tools: Sequence[str] | None = None) -> bool:
@@ -118,6 +85,11 @@ class Conversation:
         """Adds history, and starts no turn."""
         await self.request("conversation.append", messages=messages)
 
+    async def context_files(self) -> list[JsonObject]:
+        """The `path` and `content` of each file of instructions, such as AGENTS.md, that Pi has loaded for it."""
+        files: list[JsonObject] = await self.request("conversation.contextFiles")
+        return files
+
     async def context_usage(self) -> JsonObject | None:
         usage: JsonObject | None = await self.request("conversation.usage")
         return usage
@@ -136,12 +108,3 @@ class Conversation:
 
     async def request(self, method: Method, **params: object) -> Any:
         return await self._link.request(method, {"conversation": self._number, **params})
-
-
-def usage_of(given: JsonObject | None) -> Usage:
-    """From Pi's `Usage`, which a tool may fill in as it likes."""
-    if not given:
-        return NOTHING
-    amounts = given.get("totalTokens"), (given.get("cost") or {}).get("total"), given.get("cacheRead")
-    tokens, cost, cached = (max(0, amount) if isinstance(amount, int | float) else 0 for amount in amounts)
-    return Usage(0, int(tokens), float(cost), int(cached))

@@ -1,16 +1,29 @@
 """Every method that Python can ask of the shim. node-shim/protocol.ts has their parameters, and a test holds both."""
 
-from typing import Literal
+from typing import Any, Literal, TypedDict
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 Method = Literal[
-    "api", "dialog", "environment", "stdout", "exitCode", "processGroup", "lockFile", "folders.watch",
+    "api", "dialog", "environment", "commandLine", "stdout", "exitCode", "processGroup", "lockFile", "folders.watch",
     "command.add", "command.remove", "command.refresh", "command.run",
-    "tool.add", "event.listen", "event.watch", "bus.listen",
+    "shortcut.add", "tool.add", "event.listen", "event.watch", "bus.listen", "request.rules",
     "gate.call", "gate.builtin", "gate.admit", "gate.review",
     "conversation.open", "conversation.close", "conversation.turn", "conversation.steer", "conversation.start",
     "conversation.idle", "conversation.recall", "conversation.messages", "conversation.append", "conversation.usage",
-    "conversation.name", "conversation.compact", "conversation.takeReply",
+    "conversation.contextFiles", "conversation.name", "conversation.compact", "conversation.takeReply",
     "entry.declare", "view.refresh", "view.widget", "view.overlay",
 ]  # fmt: skip
+
+
+class TurnRequest(TypedDict):
+    """The parameters of `conversation.turn`, which protocol.ts explains."""
+
+    callbacks: str
+    prompt: str | None
+    tools: dict[str, str]
+    served: list[dict[str, Any]]
+    unhooked: list[dict[str, Any]]
+    model: str | None
+    thinking: str | None
+    isGated: bool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Literal
@@ -36,6 +36,16 @@ class UI:
     def status(self, key: str, text: str | None) -> None:
         """Sets or clears a part of the status line."""
         self._link.tell("ui", "setStatus", key, text and printable(text))
+
+    def ring(self) -> None:
+        """Rings the terminal's bell, if there is a terminal UI."""
+        if self._link.session.mode == "tui":
+            self._link.notify("stdout", {"text": "\a", "harmless": "\a"})
+
+    def shortcut(self, key: str, description: str, press: Callable[[], Awaitable[None]]) -> None:
+        """Binds a key such as `alt+b` in the terminal UI. Pi reads the bindings once, so call this in `setup`."""
+        run = self._link.serve(f"shortcut/{key}", lambda _: press())
+        self._link.notify("shortcut.add", {"key": key, "description": description, "run": run})
 
     async def select(self, title: str, options: Sequence[str]) -> str | None:
         """None when the person puts it off, or there is no UI."""

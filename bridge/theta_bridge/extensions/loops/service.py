@@ -56,7 +56,7 @@ class Service:
 
     async def _start(self) -> None:
         pi = self.pi
-        pi.farewells.append(self._tidy_up)
+        pi.on_shutdown.append(self._tidy_up)
         pi.start_soon(partial(pi.events.watch, SETTLED, self._agent_settled))
         if pi.session.has_ui:  # `pi -p` leaves when a run has settled, so only then is a wake sure to be answered
             pi.start_soon(self.dispatcher.serve)

@@ -71,7 +71,7 @@ def prepare_handler(
     if name == "session_start":
         return lambda: fire(reason=pi.session.reason)
     if name == "session_shutdown":
-        return lambda: pi.farewells.append(fire)
+        return lambda: pi.on_shutdown.append(fire)
     return lambda: pi.events.on(name, handle)
 
 

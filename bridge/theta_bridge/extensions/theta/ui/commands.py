@@ -75,7 +75,7 @@ class Commands:
         if pi.session.has_ui:
             pi.start_soon(partial(self._watcher.follow, self.rescan))
         else:
-            pi.farewells.append(partial(self._checker.read, self.loader, _LAST_LOOK_SECONDS))
+            pi.on_shutdown.append(partial(self._checker.read, self.loader, _LAST_LOOK_SECONDS))
         if pi.session.mode == "tui":
             pi.start_soon(self._find_waiting)
 

@@ -1,11 +1,12 @@
-// The person's own conversation. A turn borrows it, and their tools and model come back afterwards, or after a crash.
+// The person's own conversation. Their tools and model come back after a turn, and after a crash in one.
 
 import type { AgentTool, ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { getCurrentTools } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { Conversation } from "./conversation.ts";
 import type { Gate } from "./gate.ts";
-import { builtinTool, isSettling, linedUp, maskTools, type Undo } from "./internals.ts";
+import { builtinTool, hasLinedUp, isSettling, lineUp, maskTools, resetActiveTools } from "./internals.ts";
+import type { Rewrite, Undo } from "./internals.ts";
 
 const LOADOUT_ENTRY = "python-tool-loadout";
 const MODEL_ENTRY = "python-model-pin";
@@ -17,19 +18,19 @@ export class OwnConversation extends Conversation {
   usual?: Pick<AgentSession, "model" | "thinkingLevel">;
   /** Each is called when an extension has changed the tools. */
   readonly toolWatchers = new Set<() => void>();
-  private loan?: { usual: string[]; offered: string[]; lent: AgentTool[]; takeBack: Undo };
+  private offer?: { usual: string[]; offered: string[]; temporary: AgentTool[]; remove: Undo };
   private lastLoadout = "";
 
-  constructor(session: AgentSession, gate: Gate) {
-    super(session, gate);
-    // During a loan, extensions see and change the usual tools, and the model has those on offer.
+  constructor(session: AgentSession, gate: Gate, rewrite: Rewrite) {
+    super(session, gate, rewrite);
+    // While the model is offered other tools, extensions still see and change the usual ones.
     const aside = (change: () => void) => {
-      const loan = this.endLoan();
+      const offer = this.endOffer();
       change();
-      if (loan) this.offerTools(loan.offered, loan.lent);
+      if (offer) this.offerTools(offer.offered, offer.temporary);
       for (const watcher of this.toolWatchers) watcher();
     };
-    this.undo.push(maskTools(session, () => this.loan?.usual, aside));
+    this.undo.push(maskTools(session, () => this.offer?.usual, aside));
   }
 
   /** Does something that makes Pi abort the run that is under way. */
@@ -46,14 +47,14 @@ export class OwnConversation extends Conversation {
     this.interrupt(() => super.abort());
   }
 
-  override offerTools(offered: string[], lent: AgentTool[]): Undo {
+  override offerTools(offered: string[], temporary: AgentTool[]): Undo {
     const usual = this.session.getActiveToolNames();
     const loadout = { version: 1, usual, offered };
     if (this.lastLoadout !== JSON.stringify(loadout))
       this.session.sessionManager.appendCustomEntry(LOADOUT_ENTRY, loadout);
     this.lastLoadout = JSON.stringify(loadout);
-    this.loan = { usual, offered, lent, takeBack: super.offerTools(offered, lent) };
-    return () => void this.endLoan();
+    this.offer = { usual, offered, temporary, remove: super.offerTools(offered, temporary) };
+    return () => void this.endOffer();
   }
 
   override async switchModel(name: string | null, thinking: ThinkingLevel | null) {
@@ -93,8 +94,8 @@ export class OwnConversation extends Conversation {
    */
   startRun(message: any, tools: string[] | null) {
     const { session } = this;
-    const isSpokenFor = isSettling(session) ? linedUp(session).length > 0 : session.pendingMessageCount > 0;
-    if (this.turns || !session.isIdle || isSpokenFor) return false;
+    const hasQueue = isSettling(session) ? hasLinedUp(session) : session.pendingMessageCount > 0;
+    if (this.turns || !session.isIdle || hasQueue) return false;
     const run = async () => {
       const lift = tools ? this.limitTools(tools) : () => {};
       const finish = () => {
@@ -104,7 +105,7 @@ export class OwnConversation extends Conversation {
       const stop = session.subscribe(({ type }) => type === "agent_settled" && finish());
       await session.sendCustomMessage(message, { deliverAs: "steer", triggerTurn: true }).catch(finish);
     };
-    if (isSettling(session)) linedUp(session).push(run);
+    if (isSettling(session)) lineUp(session, run);
     else void run();
     return true;
   }
@@ -115,7 +116,7 @@ export class OwnConversation extends Conversation {
     const isOpen = (name: string) =>
       active.includes(name) || (builtinTool(this.session, name) && !this.gate.refusal(name));
     const lift = this.offerTools(tools.filter(isOpen), []);
-    this.speaker = {
+    this.active = {
       reach: tools,
       // Another extension may make more tools active in the meantime.
       beforeToolCall: async (next, call, signal) => {
@@ -126,19 +127,18 @@ export class OwnConversation extends Conversation {
       },
     };
     return () => {
-      this.speaker = undefined;
+      this.active = undefined;
       lift();
     };
   }
 
-  private endLoan() {
-    const { loan, session } = this;
-    this.loan = undefined;
-    if (!loan) return;
-    loan.takeBack();
-    session.agent.state.tools = []; // so that the order is restored too
-    session.setActiveToolsByName(loan.usual);
-    return loan;
+  private endOffer() {
+    const { offer, session } = this;
+    this.offer = undefined;
+    if (!offer) return;
+    offer.remove();
+    resetActiveTools(session, offer.usual);
+    return offer;
   }
 
   private lastEntry(type: string): any {

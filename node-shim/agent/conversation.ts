@@ -1,18 +1,18 @@
-// A conversation with a model. Its hooks are installed once, and serve whoever has the floor.
+// A conversation with a model. Its hooks are installed once, and pass on to those of the active run.
 
 import type { AgentMessage, AgentTool, ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { Usage } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import type { CompactionMessage } from "../protocol.ts";
 import { type Caller, type Gate, NO_MESSAGE } from "./gate.ts";
-import { adaptRequests, type Hooks, installHooks, isSettling, lendTools, linedUp, type Undo } from "./internals.ts";
-import type { CompactionMessage } from "./protocol.ts";
-import { adaptRequest } from "./providers.ts";
+import { addTemporaryTools, installHooks, isSettling, lineUp, rewriteRequests } from "./internals.ts";
+import type { Hooks, Rewrite, Undo } from "./internals.ts";
 
 /** A turn, or a run with fewer tools. `reach` has the tools that it allows, by Pi's names. */
-export type Speaker = Partial<Hooks> & { reach: string[] };
+export type ActiveRun = Partial<Hooks> & { reach: string[] };
 
 export class Conversation implements Caller {
-  speaker?: Speaker;
+  active?: ActiveRun;
   /** Settles when the turns asked for so far are over. */
   queue: Promise<unknown> = Promise.resolve();
   /** How many of them are not over. */
@@ -30,15 +30,16 @@ export class Conversation implements Caller {
   constructor(
     readonly session: AgentSession,
     readonly gate: Gate,
+    readonly rewrite: Rewrite,
   ) {
     const { beforeToolCall, afterToolCall } = session.agent;
     this.toolHooks = { beforeToolCall, afterToolCall };
     const refuseNested = (name: string, parentId: string) => {
-      const reach = this.reaches.get(parentId.split("/")[0]) ?? this.speaker?.reach;
+      const reach = this.reaches.get(parentId.split("/")[0]) ?? this.active?.reach;
       return reach && (reach.includes(name) ? gate.refusal(name) : `Tool ${name} is not available here`);
     };
-    this.undo = [adaptRequests(session, adaptRequest)];
-    this.undo.unshift(installHooks(session, () => this.speaker, refuseNested, NO_MESSAGE));
+    this.undo = [rewriteRequests(session, rewrite)];
+    this.undo.unshift(installHooks(session, () => this.active, refuseNested, NO_MESSAGE));
   }
 
   /** Gives the session back as it was. */
@@ -50,23 +51,23 @@ export class Conversation implements Caller {
     void this.session.abort();
   }
 
-  /** Hears of what each request and tool has used. */
+  /** Takes what each request and tool has used. */
   spent(provider: string, model: string, usage: Usage) {}
 
   async untilIdle(signal: AbortSignal) {
     const { session } = this;
     const aborted = new Promise((resolve) => signal.addEventListener("abort", resolve));
-    const settled = () => new Promise((resolve) => linedUp(session).push(async () => void setImmediate(resolve)));
+    const settled = () => new Promise((resolve) => lineUp(session, async () => void setImmediate(resolve)));
     while (!signal.aborted && (!session.isIdle || isSettling(session))) {
       await Promise.race([session.isIdle ? settled() : session.waitForIdle(), aborted]);
     }
   }
 
   /** Until the result is called, the model has just these tools. */
-  offerTools(offered: string[], lent: AgentTool[]): Undo {
-    const takeBack = lendTools(this.session, lent);
+  offerTools(offered: string[], temporary: AgentTool[]): Undo {
+    const remove = addTemporaryTools(this.session, temporary);
     this.session.setActiveToolsByName(offered);
-    return takeBack;
+    return remove;
   }
 
   /** Gives the function that switches back. A model or a level that the person picks meanwhile stays. */

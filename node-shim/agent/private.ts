@@ -15,10 +15,11 @@ import {
   type ResourceLoader,
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
-import type { OwnConversation } from "./borrow.ts";
+import { isTrustedFolder } from "../project.ts";
+import type { Parameters } from "../protocol.ts";
 import { Conversation } from "./conversation.ts";
-import type { Parameters } from "./protocol.ts";
-import { isTrustedFolder } from "./project.ts";
+import { overridden } from "./internals.ts";
+import type { OwnConversation } from "./own.ts";
 
 /** The events whose handlers bind a private conversation as they bind the person's. */
 const SHARED_EVENTS = [
@@ -30,12 +31,13 @@ const SHARED_EVENTS = [
 ];
 
 export async function openPrivate(pi: ExtensionAPI, own: OwnConversation, terms: Parameters["conversation.open"]) {
-  const { session: host, usual, gate } = own;
+  const { session: host, usual, gate, rewrite } = own;
   const { cwd, system, hasContext } = terms;
   const { model, thinkingLevel } = usual ?? host;
   // Loading the extensions afresh would lose their state, and the ones given with -e.
-  const extensions = host.resourceLoader.getExtensions().extensions.map((each) => borrowed(each, host, cwd));
-  if (!hasContext) extensions[0].handlers.set("before_agent_start", [async () => ({ systemPrompt: system })]);
+  const setPrompt = hasContext ? {} : { before_agent_start: [async () => ({ systemPrompt: system })] };
+  const originals = host.resourceLoader.getExtensions().extensions;
+  const extensions = originals.map((each, index) => sharedPart(each, host, cwd, index ? {} : setPrompt));
   const loaded = { extensions, errors: [], runtime: createExtensionRuntime() };
   const nothing = () => ({ skills: [], prompts: [], themes: [], agentsFiles: [], diagnostics: [] });
   const resourceLoader = {
@@ -58,24 +60,26 @@ export async function openPrivate(pi: ExtensionAPI, own: OwnConversation, terms:
   });
   const { hasUI, ui, mode } = host.extensionRunner.createContext();
   session.extensionRunner.setUIContext(hasUI ? ui : undefined, mode);
-  const conversation = new Conversation(session, gate);
+  const conversation = new Conversation(session, gate, rewrite);
   conversation.cacheKey = createHash("sha256").update(`${host.sessionId}\n${system}`).digest("base64url");
   conversation.spent = (provider, model, usage) => {
-    if (usage.totalTokens) pi.appendUsage({ kind: "subagent", provider, model, usage });
+    if (!usage.totalTokens) return;
+    if (pi.appendUsage) pi.appendUsage({ kind: "subagent", provider, model, usage });
+    else host.sessionManager.appendUsage("subagent", provider, model, usage); // before Pi 1.8
   };
   return conversation;
 }
 
-function borrowed(extension: Extension, host: AgentSession, cwd: string): Extension {
+function sharedPart(extension: Extension, host: AgentSession, cwd: string, moreHandlers: object): Extension {
   const handlers = SHARED_EVENTS.map((event) => {
     const shared = (extension.handlers.get(event) ?? []).map((handler) => (event: unknown, own: any) => {
-      const overrides = { cwd: { value: cwd }, signal: { value: own.signal } };
-      return handler(event, Object.defineProperties(host.extensionRunner.createContext(), overrides));
+      return handler(event, overridden(host.extensionRunner.createContext(), { cwd, signal: own.signal }));
     });
     return [event, shared] as const;
   });
   const tools = [...extension.tools].filter(([name]) => host.getToolDefinition(name)); // the others are excluded
-  return { ...extension, handlers: new Map(handlers), tools: new Map(tools), commands: new Map() };
+  const all = [...handlers, ...Object.entries(moreHandlers)];
+  return { ...extension, handlers: new Map(all), tools: new Map(tools), commands: new Map() };
 }
 
 /** What Pi would load in that folder. */

@@ -1,7 +1,7 @@
-// Every patch, and all else that leans on parts of Pi that its API does not promise. `hostSession` probes them.
+// Every change to an object of Pi's, and every use of a part that its API does not promise. `hostSession` probes them.
 
 import type { Agent, AgentMessage, AgentTool } from "@earendil-works/pi-agent-core";
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { AssistantMessage, Message, Model } from "@earendil-works/pi-ai";
 import { AgentSession, type ExtensionAPI, type ToolDefinition, VERSION } from "@earendil-works/pi-coding-agent";
 
 interface Hidden {
@@ -9,6 +9,7 @@ interface Hidden {
   _baseToolDefinitions: Map<string, ToolDefinition>;
   _isEmittingAgentSettled: boolean;
   _deferredSettledActions: (() => Promise<void>)[];
+  _isRetryableError(reply: AssistantMessage): boolean;
   _findLastAssistantMessage(): AssistantMessage | undefined;
   _beforeToolCall(call: { toolCall: { name: string } }, parentId?: string): Promise<unknown>;
   agent: { steeringQueue: { drain(): unknown[] }; prompt(messages: AgentMessage[]): Promise<void> };
@@ -16,7 +17,7 @@ interface Hidden {
 const hidden = (session: AgentSession) => session as unknown as Hidden;
 
 export type Undo = () => void;
-export const undoing =
+const undoing =
   (steps: Undo[]): Undo =>
   () =>
     steps.splice(0).forEach((step) => step());
@@ -42,7 +43,7 @@ export function hostSession(pi: ExtensionAPI): AgentSession {
     undo();
   }
   if (found && hasAllParts(found)) return found;
-  throw new Error(`Pi ${VERSION} lacks parts that this version of Theta leans on. Update both.`);
+  throw new Error(`Pi ${VERSION} lacks parts that this version of the package leans on. Update both.`);
 }
 
 function hasAllParts(session: AgentSession) {
@@ -51,7 +52,7 @@ function hasAllParts(session: AgentSession) {
   const methods = [parts._beforeToolCall, parts._findLastAssistantMessage, parts.agent.steeringQueue?.drain];
   return (
     maps.every((map) => map instanceof Map) &&
-    [...methods, session.agent.finishTurn].every((method) => typeof method === "function") &&
+    [...methods, parts._isRetryableError, session.agent.finishTurn].every((method) => typeof method === "function") &&
     "_isEmittingAgentSettled" in parts &&
     Array.isArray(parts._deferredSettledActions)
   );
@@ -63,6 +64,7 @@ type Around<F extends (...args: any[]) => any> = (next: F, ...args: Parameters<F
 /** Each stands around a step of the agent's loop, and gets Pi's own as `next`. */
 export type Hooks = { [Name in keyof Hooked]: Around<Hooked[Name]> } & {
   takeSteering: Around<() => unknown[]>;
+  isRetryable: Around<Hidden["_isRetryableError"]>;
   /** Gives the messages with which a run really starts. */
   start(messages: AgentMessage[]): AgentMessage[];
 };
@@ -77,7 +79,7 @@ export function installHooks(
   const parts = hidden(session);
   const { steeringQueue } = parts.agent;
   const around =
-    (name: keyof Hooked | "takeSteering", owner: object) =>
+    (name: keyof Hooks, owner: object) =>
     (original: any) =>
     (...args: unknown[]) => {
       const next = (...given: unknown[]) => original?.apply(owner, given);
@@ -88,6 +90,7 @@ export function installHooks(
   return undoing([
     ...names.map((name) => patch(session.agent, name, around(name, session.agent))),
     patch(steeringQueue, "drain", around("takeSteering", steeringQueue)),
+    patch(parts, "_isRetryableError", around("isRetryable", parts)),
     patch(parts.agent, "prompt", (original) => (messages, ...rest) => {
       return original.call(parts.agent, current()?.start?.(messages) ?? messages, ...rest);
     }),
@@ -100,11 +103,13 @@ export function installHooks(
   ]);
 }
 
-export function adaptRequests(session: AgentSession, adapt: (model: any, context: any) => any): Undo {
-  return patch(session.agent, "streamFunction", (original) => (model, context, options) => {
-    return original(model, adapt(model, context), options);
+/** `rewrite` gives the messages that a request really carries. */
+export function rewriteRequests(session: AgentSession, rewrite: Rewrite): Undo {
+  return patch(session.agent, "streamFunction", (original) => async (model, context, options) => {
+    return original(model, { ...context, messages: await rewrite(model, context.messages, options?.signal) }, options);
   });
 }
+export type Rewrite = (model: Model<any>, messages: Message[], signal?: AbortSignal) => Promise<Message[]>;
 
 /** Stands between extensions and the session's active tools. `usual` gives what they see in their place, if anything. */
 export function maskTools(session: AgentSession, usual: () => string[] | undefined, around: (change: Undo) => void) {
@@ -150,11 +155,14 @@ export const builtinTool = (session: AgentSession, name: string) => hidden(sessi
 /** While handlers of `agent_settled` run, Pi looks idle but puts a prompt off. */
 export const isSettling = (session: AgentSession) => hidden(session)._isEmittingAgentSettled;
 
-/** What Pi does next, in order, when those handlers have run. Print mode waits for it. */
-export const linedUp = (session: AgentSession) => hidden(session)._deferredSettledActions;
+/** Adds to what Pi does next, in order, when those handlers have run. Print mode waits for it. */
+export const lineUp = (session: AgentSession, action: () => Promise<void>) =>
+  void hidden(session)._deferredSettledActions.push(action);
+
+export const hasLinedUp = (session: AgentSession) => hidden(session)._deferredSettledActions.length > 0;
 
 /** Makes tools known to a session for a while. The API cannot take one back, nor put one in another's place. */
-export function lendTools(session: AgentSession, tools: AgentTool[]): Undo {
+export function addTemporaryTools(session: AgentSession, tools: AgentTool[]): Undo {
   const registry = hidden(session)._toolRegistry;
   const hiddenByThem = tools.flatMap(({ name }) => registry.get(name) ?? []);
   for (const tool of tools) registry.set(tool.name, tool);
@@ -162,6 +170,29 @@ export function lendTools(session: AgentSession, tools: AgentTool[]): Undo {
     for (const { name } of tools) registry.delete(name);
     for (const tool of hiddenByThem) registry.set(tool.name, tool);
   };
+}
+
+/** Sets the active tools in this order. Pi's own method leaves those that stay where they were. */
+export function resetActiveTools(session: AgentSession, names: string[]) {
+  session.agent.state.tools = [];
+  session.setActiveToolsByName(names);
+}
+
+/** Print mode ends by printing the last reply, or by failing if that was an error. After this it finds none. */
+export function hideLastReply({ state }: AgentSession) {
+  state.messages = [...state.messages, { role: "custom", customType: "", content: "", display: false, timestamp: 0 }];
+}
+
+/** Gives a new context of Pi's other values, such as another `cwd`. */
+export function overridden<Context extends object>(context: Context, values: Partial<Context>) {
+  for (const [key, value] of Object.entries(values)) Object.defineProperty(context, key, { value });
+  return context;
+}
+
+/** A handler of `tool_call` changes the call by changing its input in place. */
+export function replaceInput(event: { input: Record<string, unknown> }, input: object) {
+  for (const key of Object.keys(event.input)) delete event.input[key];
+  Object.assign(event.input, input);
 }
 
 export function removeCommand(session: AgentSession, name: string, handler: unknown) {

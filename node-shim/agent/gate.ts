@@ -10,7 +10,7 @@ import {
   parseArgs,
   wrapRegisteredTool,
 } from "@earendil-works/pi-coding-agent";
-import { builtinTool } from "./internals.ts";
+import { builtinTool, overridden } from "./internals.ts";
 
 export const NO_MESSAGE = {
   role: "assistant",
@@ -94,8 +94,7 @@ export class Gate {
   /** Runs Pi's own tool for one of ours that stands in for it, whose call the hooks have seen. */
   builtin(name: string, args: any, cwd: string, signal: AbortSignal) {
     if (!this.host.getToolDefinition(name)) throw new Error(`Pi's tool ${name} is excluded`);
-    const context = this.host.extensionRunner.createToolContext(name, signal);
-    Object.defineProperty(context, "cwd", { value: cwd });
+    const context = overridden(this.host.extensionRunner.createToolContext(name, signal), { cwd });
     return builtinTool(this.host, name)!.execute(name, args, signal, undefined, context);
   }
 

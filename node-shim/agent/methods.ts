@@ -1,0 +1,82 @@
+// Serves the methods that have to do with conversations and the gate.
+
+import { contentText } from "@earendil-works/pi-ai";
+import type { Bridge } from "../bridge.ts";
+import type { MethodsOf } from "../protocol.ts";
+import type { Peer } from "../rpc.ts";
+import type { Conversation } from "./conversation.ts";
+import { hideLastReply } from "./internals.ts";
+import { openPrivate } from "./private.ts";
+import { takeTurn } from "./turn.ts";
+
+export function conversationMethods(bridge: Bridge, peer: Peer): MethodsOf<"conversation" | "gate"> {
+  const { pi, host, user, leftovers } = bridge;
+  const { gate } = user;
+  const open = new Map<number, Promise<Conversation>>();
+  const on =
+    <Params extends { conversation: number }>(
+      method: (conversation: Conversation, params: Params, signal: AbortSignal) => unknown,
+    ) =>
+    async (params: Params, signal: AbortSignal) =>
+      method(params.conversation ? await open.get(params.conversation)! : user, params, signal);
+  const close = async (id: number) => {
+    const closing = open.get(id);
+    open.delete(id);
+    (await closing?.catch(() => {}))?.session.dispose();
+  };
+  leftovers.add(() => [...open.keys()].forEach(close));
+  return {
+    "gate.call": on((conversation, { name, args, reach }, signal) =>
+      gate.call(conversation, name, args, reach, signal),
+    ),
+    "gate.builtin": ({ name, args, cwd }, signal) => gate.builtin(name, args, cwd, signal),
+    "gate.admit": on((conversation, { line, timeout, isLocalAllowed }) =>
+      gate.admit(conversation, line, timeout, isLocalAllowed),
+    ),
+    "gate.review": on((conversation, { id, line, text }) => gate.review(conversation, id, line, text)),
+    "conversation.open": async (terms) => {
+      open.set(terms.conversation, openPrivate(pi, user, terms));
+      await open.get(terms.conversation);
+    },
+    "conversation.close": ({ conversation }) => close(conversation),
+    "conversation.turn": on((conversation, request, signal) =>
+      untilEither([signal, bridge.ending], (either) => takeTurn(conversation, request, peer, either)),
+    ),
+    "conversation.steer": on(({ steering }, { text }) => void steering.push(text)),
+    "conversation.start": ({ message, tools }) => user.startRun(message, tools),
+    "conversation.idle": on((conversation, _, signal) => conversation.untilIdle(signal)),
+    "conversation.recall": on(({ session }, { type }) =>
+      session.sessionManager.getEntries().findLast((entry) => entry.type === "custom" && entry.customType === type),
+    ),
+    "conversation.messages": on(({ session }) => session.messages),
+    "conversation.append": on((conversation, { messages }) => conversation.append(messages)),
+    "conversation.contextFiles": on(({ session }) => session.resourceLoader.getAgentsFiles().agentsFiles),
+    "conversation.usage": on(({ session }) => session.getContextUsage()),
+    "conversation.name": on(({ session }, { name }) => {
+      session.setSessionName(name);
+      return session.sessionName;
+    }),
+    "conversation.compact": on(async (conversation, { instructions }, signal) => {
+      const { session } = conversation;
+      await session.waitForIdle();
+      signal.addEventListener("abort", () => session.abortCompaction());
+      const result = await session.compact(instructions || undefined);
+      return { ...result, message: conversation.describeCompaction(result) };
+    }),
+    "conversation.takeReply": () => {
+      const last = host.state.messages.at(-1);
+      if (last?.role !== "assistant") return;
+      hideLastReply(host);
+      return ["error", "aborted", "length"].includes(last.stopReason) ? "" : contentText(last.content);
+    },
+  };
+}
+
+/** Node keeps a signal of `AbortSignal.any` for as long as it has listeners, and with it all that they refer to. */
+async function untilEither<T>(signals: AbortSignal[], work: (signal: AbortSignal) => Promise<T>) {
+  const [either, own] = [AbortSignal.any(signals), new AbortController()];
+  const abort = () => own.abort(either.reason);
+  if (either.aborted) abort();
+  either.addEventListener("abort", abort);
+  return work(own.signal).finally(() => either.removeEventListener("abort", abort));
+}
