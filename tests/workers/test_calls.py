@@ -144,9 +144,9 @@ def test_a_run_waits_for_what_is_missing(project, cluster):
 
 
 def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
-    cluster.join(project)
+    cluster.join(project, lostAfter=3000)  # so that no regular heartbeat brings the stop
     (worker,) = cluster.start_workers(project, "builds", "ada")
-    project.model.on("Dawdle", slowly(60, "late"))
+    project.model.on("Dawdle", slowly(600, "late"))
     project.model.on("Finish", slowly(1, "done"))
     body = 'subagent fn say(word: string): string {{ @`${{word}}`? }}\nsay("{}") with {{ on: "builds" }}'
     theta(project, body.format("Dawdle"))
@@ -154,7 +154,7 @@ def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
     pi.enter("/main")
     pi.wait_for(r"say.* on ada  asks: Dawdle")
     pi.press("Escape")
-    eventually(lambda: "(say) is stopped" in worker.said, lambda: worker.said, seconds=5)
+    eventually(lambda: "(say) is stopped" in worker.said, lambda: worker.said)
 
     project.model.on("Limited", Reply("Try again in 1s.", status=429))
     pi.wait_for("theta /main cancelled")
@@ -175,6 +175,9 @@ def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
 @pytest.mark.skipif(not shutil.which("openssl"), reason="`openssl` is not installed, to make a certificate")
 def test_tls_comes_from_temporals_own_variables(project, cluster):
     theta(project, 'subagent fn greet(): string { @`Greet`? }\ngreet() with { on: "builds" }')
+    cluster.join(project)
+    project.env["TEMPORAL_API_KEY"] = "key"
+    assert "it does not speak TLS, which an API key also turns on" in run(project)["error"]
     address, certificate = cluster.start_tls_proxy()
     cluster.join(project, address=address)
     project.env["TEMPORAL_TLS"] = "true"

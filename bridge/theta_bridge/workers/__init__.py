@@ -1,7 +1,6 @@
 """What travels between a run and the workers that make its calls, and how. docs/workers.md is the manual.
 
-The engine's remote.py and sending.py are the caller, and its working.py is the worker. Only server.py and polling.py
-import `temporalio`.
+remote.py and sender.py are the caller, and worker.py is the worker. Only server.py and polling.py import `temporalio`.
 """
 
 from __future__ import annotations

@@ -1,100 +1,104 @@
-"""A call's folder travels by git: there as a commit of all that it holds, and back as a commit on top of that.
+"""The caller's side of a call's folder, which goes out as a commit and comes back as a commit on top of that.
 
-The person's index, branches and stash are never touched.
+The person's staged changes, branches and stash are never touched. checkouts.py is the worker's side.
 """
 
 from __future__ import annotations
 
-import hashlib
 import os
-import re
 import shutil
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import anyio
 
-from theta_interp.effects.tools import Output
-
 from ..engine.backend import Conversation
-from ..worktrees.gated import run_gated
-from ..worktrees.git import Git, Process, TreeError, branch_name, some_of, without_credentials
+from ..worktrees.git import Git, TreeError, branch_name, some_of, without_credentials
+from .leaks import LeakFilter
 from .protocol import Snapshot, refs_of
+from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
 
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
-_PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-_MOST_AT_ONCE, _REFS_AT_A_TIME = 8, 500
+_REFS_AT_A_TIME, _MOST_NAMED = 500, 10
 
 
 class ClashError(Exception):
-    """The message is for the person."""
+    """A call's changes cannot be merged. The message is for the person."""
 
 
-class _Folders:
-    """The methods raise `TreeError` if git fails."""
-
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
-        self._turns = anyio.Semaphore(_MOST_AT_ONCE)
-        self._locks: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
-
-    def _git(self, folder: Path, index: Path | None = None) -> Git:
-        env = {"GIT_TERMINAL_PROMPT": "0"}
-        if index:
-            env["GIT_INDEX_FILE"] = str(index)
-        return Git(self._run, folder, env)
-
-    async def _run(self, process: Process) -> Output:
-        async with self._turns:
-            return await run_gated(self._conversation, process)
-
-    async def _tree(self, top: Path, index: Path) -> str:
-        """All that the folder holds, apart from what git ignores."""
-        git = self._git(top, index)
-        await git.do("add", "--all")
-        return await git.read_hash("write-tree")
+class _Site(NamedTuple):
+    top: Path  # of the checkout or the tree that holds a call's folder
+    index_file: Path
+    prefix: str  # the call's folder, from `top`
+    is_shallow: bool
+    checkout: Path  # the person's, whose remotes and credentials are used
 
 
-class CallerFolders(_Folders):
-    def __init__(self, conversation: Conversation, remote: str, run_id: str) -> None:
+class _Remote(NamedTuple):
+    name: str  # for git's commands here
+    url: str  # for a worker
+
+
+class CallerFolders(Transfer):
+    def __init__(self, conversation: Conversation, remote: str, run_id: str, warn: Callable[[str], None]) -> None:
         """`remote` is a name or a URL."""
         super().__init__(conversation)
-        self._remote, self._run_id, self._refs = remote, run_id, refs_of(run_id)
+        self._setting, self._run_id, self._refs, self._warn = remote, run_id, refs_of(run_id), warn
+        self._remotes: dict[Path, _Remote] = {}
+        self._filters: dict[Path, LeakFilter] = {}
+        self._locks: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def repository(self, cwd: Path) -> Path | None:
-        """The git folder that all the worktrees of `cwd` share."""
-        output = await self._git(cwd).attempt("rev-parse", "--path-format=absolute", "--git-common-dir", is_shown=False)
+        """The git folder of the checkout that `cwd` belongs to."""
+        output = await self.git(cwd).attempt("rev-parse", "--path-format=absolute", "--git-common-dir", is_shown=False)
         return None if output.code else Path(output.stdout.removesuffix("\n"))
 
     async def send(self, cwd: Path, name: str) -> Snapshot:
-        top, own_index, prefix = await self._locate(cwd)
-        git, refs = self._git(top), f"{self._refs}/{name}"
-        head = await git.resolve("HEAD")
-        async with self._locks[top]:
-            with _copy_of(own_index) as index:
-                tree = await self._tree(top, index)
-        parents = [head] if head else []
-        commit = await git.commit_tree(tree, "Uncommitted changes", *parents)
-        await git.do(*_PUSH, "--", self._remote, f"+{commit}:{refs}/in")
-        url = (await git.read("ls-remote", "--get-url", "--", self._remote)).removesuffix("\n")
-        url = without_credentials(url) if ":" in url else os.path.normpath(top / os.path.expanduser(url))
-        return Snapshot(url, refs, commit, head, prefix)
+        site = await self._locate(cwd)
+        git, refs = self.git(site.top), f"{self._refs}/{name}"
+        remote = await self._remote(site.checkout)
+        async with self._locks[site.top]:
+            with self._with_own_index(site) as local:
+                tree = await _tree_of(local)
+        head, tree = await self._without_leaks(site, await git.resolve("HEAD"), tree)
+        if submodules := await submodules_of(git, tree):
+            self._warn(f"a worker gets {some_of(submodules)} empty, and changes in a submodule do not come back")
+
+        async def push(head: str | None) -> str:
+            commit = await git.commit_tree(tree, "Uncommitted changes", *filter(None, [head]))
+            await git.do(*PUSH, "--", remote.name, f"+{commit}:{refs}/in")
+            return commit
+
+        try:
+            commit = await push(head)
+        except TreeError:
+            if not (site.is_shallow and head):
+                raise
+            head = await git.commit_tree(f"{head}^{{tree}}", "The last commit of a shallow clone")
+            commit = await push(head)
+            self._warn("a worker gets no history, as this clone is shallow and the remote lacks the rest")
+        if has_lfs := await _uses_lfs(git, commit):
+            await push_lfs(git, remote.name, commit)
+        return Snapshot(remote.url, refs, commit, head, site.prefix, has_lfs)
 
     async def bring_back(self, cwd: Path, name: str, attempt: int, changes: str) -> None:
         """Changes all the files, or none. Changes that are there already change nothing."""
-        top, own_index, _ = await self._locate(cwd)
-        git = self._git(top)
-        await git.do(*_FETCH, "--", self._remote, f"{self._refs}/{name}/out-{attempt}")
-        async with self._locks[top]:
-            with _copy_of(own_index) as index:
-                tree = await self._tree(top, index)
-                merged, clashes = await _merge(git, tree, changes)
+        site = await self._locate(cwd)
+        git, remote = self.git(site.top), await self._remote(site.checkout)
+        await git.do(*FETCH, "--", remote.name, f"{self._refs}/{name}/out-{attempt}")
+        if await _uses_lfs(git, changes):
+            await fetch_lfs(git, remote.name, changes)
+        async with self._locks[site.top]:
+            with self._with_own_index(site) as local:
+                tree = await _tree_of(local)
+                merged, clashes = await _merge(local, tree, changes)
                 if not clashes:
                     with anyio.CancelScope(shield=True):
-                        await self._git(top, index).do("read-tree", "-m", "-u", tree, merged)
+                        await local.do("read-tree", "--no-sparse-checkout", "-m", "-u", tree, merged)
+                        await _show_outside_cone(self.git(site.top), tree, merged)
                     return
         branch = branch_name(self._run_id, name)
         await git.do("update-ref", f"refs/heads/{branch}", changes)
@@ -105,59 +109,62 @@ class CallerFolders(_Folders):
 
     async def clear(self, repository: Path, kept: Collection[str]) -> None:
         """Deletes the run's refs from the remote, apart from those of the calls that are `kept`."""
-        git = self._git(repository.parent if repository.name == ".git" else repository)
-        listed = await git.read("ls-remote", "--", self._remote, f"{self._refs}/*")
+        checkout = repository.parent if repository.name == ".git" else repository
+        git, remote = self.git(checkout), await self._remote(checkout)
+        listed = await git.read("ls-remote", "--", remote.name, f"{self._refs}/*")
         refs = [ref for ref in listed.split()[1::2] if ref.split("/")[-2] not in kept]
         for start in range(0, len(refs), _REFS_AT_A_TIME):
-            await git.do(*_PUSH, "--delete", "--", self._remote, *refs[start : start + _REFS_AT_A_TIME])
+            await git.do(*PUSH, "--delete", "--", remote.name, *refs[start : start + _REFS_AT_A_TIME])
 
-    async def _locate(self, cwd: Path) -> tuple[Path, Path, str]:
-        asked = ("--show-toplevel", "--git-path", "index", "--show-prefix")
-        found = await self._git(cwd).read("rev-parse", "--path-format=absolute", *asked)
-        top, index, prefix = found.removesuffix("\n").split("\n", 2)
-        return Path(top), Path(index), prefix
+    async def _without_leaks(self, site: _Site, head: str | None, tree: str) -> tuple[str | None, str]:
+        """The commit and the tree that may be sent in place of these."""
+        git, filter_ = self.git(site.top), self._filters.setdefault(site.checkout, LeakFilter(site.checkout))
+        sent_head = head and await filter_.clean_history(git, head, site.top)
+        if sent_head != head:
+            self._warn("commits that no remote has hold a credential, so a worker gets them as one, without it")
+        tree, leaks = await filter_.clean_tree(git, sent_head, tree, site.top)
+        if leaks:
+            named = ", ".join(map(str, leaks[:_MOST_NAMED])) + (" and more" if leaks[_MOST_NAMED:] else "")
+            self._warn(f"what is new in {named} stays behind, since no credential is sent to a worker")
+        return sent_head, tree
+
+    async def _remote(self, checkout: Path) -> _Remote:
+        """Files go where the remote is pushed to, which may not be where it is fetched from."""
+        if checkout not in self._remotes:
+            git = self.git(checkout)
+            fetched = (await git.read("ls-remote", "--get-url", "--", self._setting)).removesuffix("\n")
+            pushed = await git.attempt("remote", "get-url", "--push", "--", self._setting, is_shown=False)
+            url = fetched if pushed.code else pushed.stdout.removesuffix("\n")
+            if ":" not in url:
+                url = os.path.normpath(checkout / os.path.expanduser(url))
+            self._remotes[checkout] = _Remote(self._setting if url == fetched else url, without_credentials(url))
+        return self._remotes[checkout]
+
+    async def _locate(self, cwd: Path) -> _Site:
+        asked = ("--is-shallow-repository", "--show-toplevel", "--git-path", "index", "--show-prefix")
+        found = await self.git(cwd).read("rev-parse", "--path-format=absolute", *asked)
+        is_shallow, top, index, prefix = found.removesuffix("\n").split("\n", 3)
+        return _Site(Path(top), Path(index), prefix, is_shallow == "true", Path(top))
+
+    @contextmanager
+    def _with_own_index(self, site: _Site) -> Iterator[Git]:
+        """A copy of the index knows which files are unchanged, and which are tracked though they are ignored."""
+        with TemporaryDirectory(prefix="theta-") as folder:
+            if site.index_file.exists():
+                shutil.copy2(site.index_file, folder + "/index")
+            yield self.git(site.top, GIT_INDEX_FILE=folder + "/index")
 
 
-class WorkerFolders(_Folders):
-    def __init__(self, conversation: Conversation, home: Path) -> None:
-        super().__init__(conversation)
-        self.home = home
+async def _tree_of(git: Git) -> str:
+    """All that the folder holds, apart from what git ignores."""
+    await git.do("add", "--all", "--sparse")
+    return await git.read_hash("write-tree")
 
-    async def check_out(self, snapshot: Snapshot, top: Path) -> Callable[[int], Awaitable[str | None]]:
-        """Makes `top` look as the caller's folder does, to `git status` too.
 
-        Gives the function that sends an attempt's changes back, and names their commit if there are any.
-        """
-        objects = await self._fetch(snapshot) / "objects"
-        git, index = self._git(top), top / ".git" / "theta-index"
-        await git.do("init", "--quiet")
-        (top / ".git" / "objects" / "info" / "alternates").write_text(f"{objects}\n")
-        await self._git(top, index).do("read-tree", "-u", "--reset", snapshot.commit)
-        before = await self._git(top, index).read_hash("write-tree")
-        if snapshot.head:
-            await git.do("reset", "--quiet", snapshot.head)
-
-        async def send_back(attempt: int) -> str | None:
-            tree = await self._tree(top, index)
-            if tree == before:
-                return None
-            commit = await git.commit_tree(tree, "Changes of a remote call", snapshot.commit)
-            await git.do(*_PUSH, "--", snapshot.url, f"+{commit}:{snapshot.refs}/out-{attempt}")
-            return commit
-
-        return send_back
-
-    async def _fetch(self, snapshot: Snapshot) -> Path:
-        """Each remote has a store of objects here, so that only the first call fetches the history."""
-        commits = [snapshot.commit, snapshot.head or snapshot.commit]
-        if not (re.fullmatch(r"refs/theta/[\w./-]+", snapshot.refs) and all(map(str.isalnum, commits))):
-            raise TreeError("the call does not name its files as Theta does")
-        store = self.home / hashlib.sha256(snapshot.url.encode()).hexdigest()[:16]
-        async with self._locks[store]:
-            if not store.exists():
-                await self._git(self.home).do("init", "--quiet", "--bare", str(store))
-            await self._git(store).do("--git-dir=.", *_FETCH, "--", snapshot.url, f"+{snapshot.refs}/in:refs/latest")
-        return store
+async def _uses_lfs(git: Git, commit: str) -> bool:
+    """Without the filter, this folder has only pointers too."""
+    asked = await git.attempt("grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes", is_shown=False)
+    return not asked.code and not (await git.attempt("config", "filter.lfs.clean", is_shown=False)).code
 
 
 async def _merge(git: Git, tree: str, changes: str) -> tuple[str, list[str]]:
@@ -174,10 +181,11 @@ async def _merge(git: Git, tree: str, changes: str) -> tuple[str, list[str]]:
     return merged, [name for name in added if os.path.isfile(git.folder / name)]  # ignored here, not there
 
 
-@contextmanager
-def _copy_of(index: Path) -> Iterator[Path]:
-    """A copy knows which files are unchanged, and which are tracked though they are ignored."""
-    with TemporaryDirectory(prefix="theta-") as folder:
-        if index.exists():
-            shutil.copy2(index, folder + "/index")
-        yield Path(folder, "index")
+async def _show_outside_cone(git: Git, old: str, new: str) -> None:
+    """A sparse checkout would not notice that a file which it leaves out has been changed or deleted."""
+    if (await git.attempt("config", "--bool", "core.sparseCheckout", is_shown=False)).stdout.strip() == "true":
+        changed = await git.names("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", old, new)
+        left_out = {entry[2:] for entry in await git.names("ls-files", "-t", "-z") if entry.startswith("S")}
+        names = "".join(f"{name}\0" for name in changed if name in left_out)
+        if names and (await git.attempt("update-index", "--no-skip-worktree", "-z", "--stdin", stdin=names)).code:
+            raise TreeError(f"git cannot write the index of {git.folder}; is another git running there?")

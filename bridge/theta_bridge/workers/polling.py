@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context, copy_context
@@ -16,11 +17,14 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
+from theta_interp.budget import NOTHING
+
 from . import ServerError
 from .protocol import VERSION, Job, Pulse, Report, decode, encode
 from .server import CALL, OTHER_VERSION, PING, Server, ping_queue
 
-_PULSE_SECONDS = 1  # a cancellation arrives as the answer to a heartbeat
+_LOOK_SECONDS = 1  # between looks at what a call has spent
+_PULSES_TO_LOSS = 3  # heartbeats in each `lostAfter`
 _LEAST_PULSE_GAP = timedelta(seconds=0.1)
 
 
@@ -91,16 +95,30 @@ class Poller:
         attempt = Attempt(info.activity_id, info.attempt, waited, lambda: Pulse(attempt=info.attempt))
         # Temporal cancels this task in asyncio's way, which no shield stops. So the work has a task of its own.
         work = asyncio.create_task(self._report_on(decode(job, Job), attempt))
+        assert info.heartbeat_timeout
+        gap = info.heartbeat_timeout.total_seconds() / _PULSES_TO_LOSS
+        helpers = [asyncio.create_task(_keep_alive(attempt, gap)), asyncio.create_task(self._hear_cancel(attempt))]
         self._attempts.append(attempt)
         try:
-            while not (await asyncio.wait([work], timeout=_PULSE_SECONDS))[0]:
-                attempt.send_pulse()
+            await asyncio.wait([work])
             return work.result() or activity.raise_complete_async()
         finally:
+            for helper in helpers:
+                helper.cancel()
             self._attempts.remove(attempt)
             attempt.scope.cancel()
             with suppress(Exception):
                 await work
+
+    async def _hear_cancel(self, attempt: Attempt) -> None:
+        """Temporal delivers a cancellation only in answer to a heartbeat. A long poll tells when to send one."""
+        await anyio.sleep(_LOOK_SECONDS / 2)  # a quick call costs no poll
+        with suppress(ServerError):
+            standing = await self._server.standing(attempt.id)
+            while standing.state == "running" and standing.attempt == attempt.number:
+                standing = await self._server.standing(attempt.id, standing)
+            if standing.state != "reported":
+                attempt.send_pulse()
 
     async def _report_on(self, job: Job, attempt: Attempt) -> bytes | None:
         """A server that is down may give this attempt up. A note then keeps the next from repeating the call.
@@ -119,6 +137,17 @@ class Poller:
                     return await self._server.leave_note(note, report)
                 return None
         raise ApplicationError("it was stopped")
+
+
+async def _keep_alive(attempt: Attempt, gap: float) -> None:
+    """Temporal Cloud bills each heartbeat. So one is sent at the start, after spending, and to show life."""
+    told, last = NOTHING, -math.inf
+    while True:
+        await anyio.sleep(min(_LOOK_SECONDS, gap))
+        usage = attempt.pulse().usage
+        if usage != told or anyio.current_time() - last >= gap:
+            told, last = usage, anyio.current_time()
+            attempt.send_pulse()
 
 
 @activity.defn(name=PING)

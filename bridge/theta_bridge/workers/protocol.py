@@ -17,7 +17,7 @@ from theta_interp.journal.events import Sent
 from ..messages import Conditions
 
 # A caller replays what the worker did, so both must run the same interpreter. The last number is that of this file.
-VERSION = f"{version('pi-theta-py')}/1"
+VERSION = f"{version('pi-theta-py')}/2"
 TRIES = 3
 MOST_JOB_BYTES = 2_000_000  # Temporal refuses a payload of more than 2 MiB
 
@@ -40,6 +40,7 @@ class Snapshot(Struct):
     commit: str
     head: str | None  # the commit that the caller has checked out
     prefix: str  # the call's folder, from the top of the repository
+    has_lfs: bool = False
 
 
 class Parcel(Struct):
@@ -85,6 +86,7 @@ class Report(Struct, kw_only=True):
     usage: Usage = NOTHING
     steps: Parcel = field(default_factory=Parcel)
     changes: str | None = None  # a commit on top of the snapshot
+    loss: str = ""  # why some of its changes cannot come back
 
 
 def encode(message: Struct) -> bytes:
@@ -96,7 +98,7 @@ def decode(data: bytes, type_: type[_Message]) -> _Message:
 
 
 def name_of(sent: Sent) -> str:
-    """Of a try, among those of its run."""
+    """The name of a try, which no other in its run has."""
     return f"{sent.place.replace('/', '.')}-{sent.number}"
 
 

@@ -1,4 +1,4 @@
-"""The host that sends calls to workers. sending.py sees each try through, and working.py is the other end.
+"""The host that sends calls to workers. sender.py sees each try through, and worker.py is the other end.
 
 A worker answers with its journal of the call. The call is replayed over that here, which gives its value just as a
 resume would, and the lines join the run's own journal.
@@ -55,7 +55,7 @@ class _Replay(Rehearsal):
 
 
 class RemoteHost(Wrapper):
-    """It stands outside the journal's host, which so writes a remote call's first and last lines, and no replay."""
+    """Wraps the journal's host, which therefore writes a remote call's first and last lines but not its replay."""
 
     def __init__(self, inner: Host, run: Run, program: Program, throttle: Throttle) -> None:
         super().__init__(inner)
@@ -105,7 +105,7 @@ class RemoteHost(Wrapper):
         return MOST_LANES
 
     def _usual_queue(self, call: Call) -> str | None:
-        """That of `--on`, for the calls of a `par for`."""
+        """The queue of `--on`, which takes the calls of a `par for`."""
         queue = self._run.conditions.queue
         if not (queue and (call.in_lane or call.parent in self._kept_here)):
             return None

@@ -62,7 +62,7 @@ class Sender:
         self._packed: dict[str, Sources] = {}
         self._sent = dict(sent)  # the latest try at each place
         remote = self._settings.get("remote")
-        self._folders = CallerFolders(run.backend.conversation, remote, self._id) if remote else None
+        self._folders = CallerFolders(run.backend.conversation, remote, self._id, self.warn) if remote else None
         self._treasury, self._presence = Treasury(), Presence()
         self._server: Server | ServerError | None = None
         self._connecting = anyio.Lock()
@@ -192,7 +192,7 @@ class Sender:
 
     async def _take_in(self, call: Call, report: Report, lines: bytes, since: float) -> None:
         """Nothing is awaited between changing the files and saying so in the journal."""
-        clash = None
+        loss = report.loss
         if report.changes:
             if not self._folders:
                 raise TreeError("a worker has changed files, and `theta.temporal.remote` no longer says where they are")
@@ -201,11 +201,11 @@ class Sender:
                     call.cwd, name_of(self._sent[call.place]), report.attempt, report.changes
                 )
             except ClashError as error:
-                clash = UndeliveredError(str(error))
+                loss = str(error)
         if self._run.writer:
             transcripts.append(lines, call.place, self._run.writer, self._sources, since)
-        if clash:
-            raise clash
+        if loss:
+            raise UndeliveredError(loss)
 
     async def _withdraw(self, server: Server, call: Call, account: Account) -> None:
         """A call that has been made stays open, for a resume to collect."""

@@ -81,11 +81,8 @@ class Server:
             with anyio.fail_after(_CONNECT_SECONDS):
                 return cls(await Client.connect(**options, identity=identity, runtime=_runtime()), address)
         except (RuntimeError, ValueError, OSError) as error:
-            reason = "nothing listens there" if "ConnectionRefused" in str(error) else str(error)[:300]
-            raise ServerError(
-                f"the Temporal server at {address} cannot be reached: {reason or 'it does not answer'}; "
-                "start it, or mend the setting `theta.temporal`"
-            ) from None
+            server = f"the Temporal server at {address} cannot be reached"
+            raise ServerError(f"{server}: {_why_unreachable(str(error))}") from None
 
     async def submit(self, id_: str, queue: str, job: bytes, summary: str, lost_after: float) -> None:
         await self._start(
@@ -204,6 +201,16 @@ class Server:
         if error.status == RPCStatusCode.UNIMPLEMENTED:
             return f"{server} has no standalone activities; use 1.31 or later, with `activity.enableStandalone`"
         return f"{server} refuses: {error.message}"
+
+
+def _why_unreachable(error: str) -> str:
+    if "InvalidContentType" in error:
+        advice = "set TEMPORAL_TLS=false to send the key in the clear, or unset TEMPORAL_API_KEY"
+        return f"it does not speak TLS, which an API key also turns on; {advice}"
+    if "ConnectionRefused" in error:
+        return "nothing listens there; start it, or mend the setting `theta.temporal`"
+    advice = "check the setting `theta.temporal`, and whether the server needs TLS (TEMPORAL_TLS=true)"
+    return f"{error[:300] or 'it does not answer'}; {advice}"
 
 
 def _standing(found: DescribeActivityExecutionResponse) -> Standing:

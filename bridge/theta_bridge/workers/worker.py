@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -36,9 +37,10 @@ from ..engine.stack import Past, stack_hosts
 from ..engine.trees import RunTrees
 from ..messages import Event, RunOutcome, WorkRequest
 from ..pi import Pi
+from ..worktrees.git import some_of
 from . import ServerError, connect, transcripts
 from .allowances import AbandonedError, Allowance
-from .folders import WorkerFolders
+from .checkouts import Checkouts
 from .protocol import Job, Pulse, Report
 from .sources import PackedWorkspace
 
@@ -76,29 +78,31 @@ class Worker:
             raise ServerError(f"a worker needs a server; name it in Pi's settings, as in {example}")
         home = real_path(Path(mkdtemp(prefix="theta-worker-")))
         try:
-            server, folders = (
-                await connect(settings, request.name),
-                WorkerFolders(self._engine.backend.conversation, home),
-            )
+            server = await connect(settings, request.name)
+            checkouts = Checkouts(self._engine.backend.conversation, home)
             from .polling import Poller  # `connect` has found the library
 
-            poller = Poller(server, request.queue, request.slots, partial(self._take, server, folders))
+            poller = Poller(server, request.queue, request.slots, partial(self._take, server, checkouts))
             self._say(f"takes calls from `{request.queue}` at {server.address}, with {count(request.slots, 'slot')}")
             await poller.run(self._is_draining)
         finally:
             shutil.rmtree(home, ignore_errors=True)
 
-    async def _take(self, server: Server, folders: WorkerFolders, job: Job, attempt: Attempt) -> Report:
+    async def _take(self, server: Server, checkouts: Checkouts, job: Job, attempt: Attempt) -> Report:
         report = Report(worker=self.name, attempt=attempt.number)
-        scratch = Path(mkdtemp(dir=folders.home))
+        scratch = Path(mkdtemp(dir=checkouts.home))
         title, ending = f"{attempt.id} ({job.spec.function or Path(job.spec.source).stem})", "is stopped"
         self._say(f"begins {title}")
         try:
             (scratch / "work").mkdir()
-            send_back = job.snapshot and await folders.check_out(job.snapshot, scratch / "work")
+            checkout = job.snapshot and await checkouts.check_out(job.snapshot, scratch / "work")
             lines = await self._make(server, job, attempt, scratch, report)
             report.steps = await transcripts.send(server, attempt.id, lines)
-            report.changes = await send_back(attempt.number) if send_back else None
+            if checkout:
+                await checkout.send_back(report)
+            elif {"write", "edit"} & {*job.spec.tools.values()} and (left := sorted(os.listdir(scratch / "work"))):
+                advice = "run it in a git repository, and name a remote in `theta.temporal.remote`"
+                report.loss = f"it has written {some_of(left)}, and files cannot come back; {advice}"
             ending = "is done" if report.state == "made" else "is handed back for a merge"
         except (UndeliveredError, AbandonedError) as error:
             report.state, report.reason = "refused" if isinstance(error, UndeliveredError) else "abandoned", str(error)
@@ -169,7 +173,7 @@ class Worker:
 
 
 class _WorkerHost(Wrapper):
-    """What differs for a call that is made away from its run."""
+    """The limits on a call that is made away from its run."""
 
     def __init__(self, workspace: PackedWorkspace, spent: Usage, tools: list[str] | None) -> None:
         super().__init__(Host())

@@ -1,0 +1,142 @@
+"""Keeps credentials out of the commits that go to a worker. What a remote has already is not judged again."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, NamedTuple
+
+import anyio
+
+from theta_interp.diagnostics import listing
+from theta_interp.secrets import Secrets, is_env_file
+
+from ..worktrees.git import Git
+
+_PATCH = ("--patch", "--text", "--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+_CHUNK_BYTES = 4 << 20
+
+
+class Leak(NamedTuple):
+    name: str  # of the file
+    credentials: list[str]  # their names
+    undo: str  # the line for `update-index --index-info` that takes the change back
+
+    def __str__(self) -> str:
+        return f"`{self.name}` ({listing(self.credentials)})" if self.credentials else f"`{self.name}`"
+
+
+class LeakFilter:
+    """Serves one checkout and its trees."""
+
+    def __init__(self, checkout: Path) -> None:
+        self._checkout = checkout
+        self._secrets: Secrets | None = None
+        self._scanning = anyio.CapacityLimiter(1)  # `Secrets` is not thread-safe
+        self._heads: dict[str, str] = {}  # each commit that has been judged, and what is sent for it
+        self._judging = anyio.Lock()
+
+    async def clean_history(self, git: Git, head: str, folder: Path) -> str:
+        """`head`, unless a commit that no remote has holds a credential. Then one clean commit stands for those."""
+        async with self._judging:
+            if head not in self._heads:
+                self._heads[head] = await self._clean_history(git, head, folder)
+            return self._heads[head]
+
+    async def clean_tree(self, git: Git, base: str | None, tree: str, folder: Path) -> tuple[str, list[Leak]]:
+        """The tree, but with each file that has gained a credential as it is in `base`. `folder` has its files."""
+        base = base or await git.read_hash("hash-object", "-t", "tree", "--stdin")
+        with TemporaryDirectory(prefix="theta-") as scratch:
+            patch = Path(scratch, "patch")
+            options = ("-r", "--raw", "--diff-filter=d", *_PATCH, f"--output={patch}")
+            await git.do("-c", "core.quotePath=true", "diff-tree", *options, base, tree)
+            leaks = await anyio.to_thread.run_sync(self._leaks_in, patch, folder, limiter=self._scanning)
+            if not leaks:
+                return tree, []
+            git = Git(git.run, git.folder, {**git.env, "GIT_INDEX_FILE": f"{scratch}/index"})
+            await git.do("read-tree", "--no-sparse-checkout", tree)
+            if (await git.attempt("update-index", "--index-info", stdin="".join(leak.undo for leak in leaks))).code:
+                raise git.garbled()
+            return await git.read_hash("write-tree"), leaks
+
+    async def _clean_history(self, git: Git, head: str, folder: Path) -> str:
+        judged = [f"^{commit}" for commit, sent in self._heads.items() if commit == sent][-100:]
+        unpublished = (head, *judged, "--not", "--remotes", "--")
+        with TemporaryDirectory(prefix="theta-") as scratch:
+            log = Path(scratch, "log")
+            options = ("--root", "--diff-merges=first-parent", "--format=%w(0,1,1)%B", "--no-show-signature", *_PATCH)
+            await git.do("log", *options, f"--output={log}", *unpublished)
+            if not await anyio.to_thread.run_sync(self._has_leak, log, limiter=self._scanning):
+                return head
+        oldest = (await git.read("rev-list", "--first-parent", *unpublished)).split()[-1]
+        base = await git.resolve(f"{oldest}^")
+        tree, _ = await self.clean_tree(git, base, f"{head}^{{tree}}", folder)
+        return await git.commit_tree(tree, "Commits that no remote has", *filter(None, [base]))
+
+    def _has_leak(self, log: Path) -> bool:
+        with log.open("rb") as lines:
+            return bool(self._credentials_in(lines))
+
+    def _leaks_in(self, patch: Path, folder: Path) -> list[Leak]:
+        leaks = []
+        with patch.open("rb") as lines:
+            entries = [line.decode().removesuffix("\n") for line in takewhile(bytes.strip, lines)]
+            for entry, changes in zip(entries, _by_file(lines), strict=True):
+                fields, _, quoted = entry.removeprefix(":").partition("\t")
+                old_mode, _, old_hash, *_ = fields.split()
+                name = _unquoted(quoted)
+                credentials = self._credentials_in(_with_lfs_content(changes, folder / name))
+                if credentials or is_env_file(Path(name).name):
+                    leaks.append(Leak(name, credentials, f"{old_mode} {old_hash}\t{quoted}\n"))
+        return leaks
+
+    def _credentials_in(self, patch: Iterator[bytes]) -> list[str]:
+        """The names of those that a patch adds."""
+        found: set[str] = set()
+        chunk = bytearray()
+        for line in patch:
+            if line.startswith((b"-", b"@@")):
+                continue
+            chunk += line.removeprefix(b"+")
+            if len(chunk) > _CHUNK_BYTES:
+                found.update(self._names_in(chunk))
+                chunk.clear()
+        return sorted({*found, *self._names_in(chunk)})
+
+    def _names_in(self, data: bytearray) -> list[str]:
+        if not data:
+            return []
+        self._secrets = self._secrets or Secrets.of(self._checkout)
+        return self._secrets.names_in(data.decode("utf-8", "replace"))
+
+
+def _by_file(patch: BinaryIO) -> Iterator[Iterator[bytes]]:
+    """The lines of each file. One whose type has changed has the same heading twice."""
+    heading = b""
+
+    def heading_of(line: bytes) -> bytes:
+        nonlocal heading
+        heading = line if line.startswith(b"diff --git ") else heading
+        return heading
+
+    return (lines for _, lines in groupby(patch, heading_of))
+
+
+def _with_lfs_content(patch: Iterator[bytes], file: Path) -> Iterator[bytes]:
+    """A patch has only the pointer to a file in LFS."""
+    for line in patch:
+        yield line
+        if line.startswith(b"+oid sha256:") and file.is_file():
+            with suppress(OSError), file.open("rb") as content:
+                yield from (b"+" + chunk for chunk in iter(lambda: content.read(_CHUNK_BYTES), b""))
+
+
+def _unquoted(name: str) -> str:
+    """Git quotes an unusual name as C would."""
+    if not name.startswith('"'):
+        return name
+    return codecs.decode(name[1:-1], "unicode_escape").encode("latin-1").decode("utf-8", "replace")

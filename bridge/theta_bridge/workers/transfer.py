@@ -1,0 +1,51 @@
+"""The git commands that a caller and a worker both use to exchange files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import anyio
+
+from theta_interp.effects.tools import Output
+
+from ..engine.backend import Conversation
+from ..worktrees.gated import run_gated
+from ..worktrees.git import Git, Process
+
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
+PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_MOST_AT_ONCE = 8
+
+
+class Transfer:
+    """Runs git under Pi's guards, a few processes at a time. A command that fails raises `TreeError`."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._processes = anyio.Semaphore(_MOST_AT_ONCE)
+
+    def git(self, folder: Path, **env: str) -> Git:
+        return Git(self._run, folder, {"GIT_TERMINAL_PROMPT": "0", **env})
+
+    async def _run(self, process: Process) -> Output:
+        async with self._processes:
+            return await run_gated(self._conversation, process)
+
+
+async def submodules_of(git: Git, tree: str) -> list[str]:
+    """The paths of submodules, and of other repositories within this one."""
+    entries = await git.names("ls-tree", "-r", "-d", "-z", tree)
+    return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+
+
+async def push_lfs(git: Git, remote: str, commit: str) -> None:
+    """Uploads a commit's large files. Those of older commits may be missing here, and are not needed."""
+    await git.do("-c", "lfs.allowIncompletePush=true", "lfs", "push", _for_lfs(remote), commit)
+
+
+async def fetch_lfs(git: Git, remote: str, commit: str) -> None:
+    await git.do("lfs", "fetch", _for_lfs(remote), commit)
+
+
+def _for_lfs(remote: str) -> str:
+    return Path(remote).as_uri() if remote.startswith("/") else remote

@@ -1,0 +1,179 @@
+"""Kinds of repository, with real git and neither Pi nor Temporal."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness.cluster import git
+from theta_bridge.workers.checkouts import Checkouts
+from theta_bridge.workers.folders import CallerFolders
+from theta_bridge.workers.protocol import Report
+from theta_interp.effects.tools import Output
+from theta_interp.host import UndeliveredError
+
+pytestmark = pytest.mark.anyio
+TOKEN = "ghp_" + "a1B2c3" * 6
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+class Machine:
+    """Stands in for the conversation, through which git runs."""
+
+    def __init__(self, **env):
+        self.env = env
+
+    async def run(self, command, is_read):
+        env = os.environ | self.env | dict(command.env)
+        done = subprocess.run(
+            command.words, cwd=command.cwd, env=env, input=command.stdin.encode(), capture_output=True
+        )
+        return Output(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+
+
+class Trip:
+    def __init__(self, scratch):
+        self.scratch, self.repo, self.remote = scratch, scratch / "my répo", scratch / "remote.git"
+        self.warnings, self.worker = [], Machine()
+
+    def start(self, *flags, **files):
+        git(self.scratch, "init", "--bare", "-b", "main", *flags, self.remote)
+        git(self.scratch, "init", "-b", "main", *flags, self.repo)
+        git(self.repo, "remote", "add", "origin", self.remote)
+        self.commit({"a.txt": "one\n"} | files)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.repo / name).parent.mkdir(exist_ok=True)
+            (self.repo / name).write_text(text)
+
+    def commit(self, files):
+        self.write(files)
+        git(self.repo, "add", "--all")
+        git(self.repo, "commit", "-m", "Work")
+
+    async def call(self, script):
+        """Runs a script on a worker's copy, brings its changes back, and gives what it has printed."""
+        caller = CallerFolders(Machine(), "origin", "run", self.warnings.append)
+        home = self.scratch / f"worker-{len(list(self.scratch.glob('worker-*')))}"
+        (home / "work").mkdir(parents=True)
+        checkout = await Checkouts(self.worker, home).check_out(await caller.send(self.repo, "1"), home / "work")
+        said = subprocess.check_output(["sh", "-ec", script], cwd=home / "work", text=True)
+        self.report = Report(worker="ada", attempt=1)
+        await checkout.send_back(self.report)
+        if self.report.changes:
+            await caller.bring_back(self.repo, "1", 1, self.report.changes)
+        await caller.clear(self.repo / ".git", ())
+        assert "refs/theta" not in git(self.remote, "for-each-ref")
+        return said
+
+    def status(self):
+        return sorted(git(self.repo, "status", "--porcelain", "-uall").splitlines())
+
+    def remote_holds(self, text):
+        command = ["git", "cat-file", "--batch-all-objects", "--batch"]
+        return text.encode() in subprocess.check_output(command, cwd=self.remote)
+
+
+@pytest.fixture
+def trip(tmp_path, monkeypatch):
+    config = tmp_path / "gitconfig"
+    config.write_text("[user]\nname = Theta\nemail = theta@example.com\n[protocol]\nallow = always\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    return Trip(tmp_path)
+
+
+async def test_credentials_stay_behind_and_are_named(trip, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "tangerine-77")
+    sample = "xoxb-1234-5678-abcdef"
+    trip.start(**{"fixture.txt": f"{sample}\n", "settings.py": "key = None\n"})
+    git(trip.repo, "push", "origin", "main")
+    own = {".env.local": "DB_PASSWORD=marmalade\n", "é notes": "log in with marmalade\n", "out.log": "tangerine-77"}
+    trip.write(own | {"settings.py": f"key = '{TOKEN}'\n", "fixture.txt": f"{sample}\nmore\n", ".env.example": "A=\n"})
+
+    said = await trip.call("git status --porcelain; cat settings.py; echo two >> a.txt")
+    assert said == " M fixture.txt\n?? .env.example\nkey = None\n"
+    assert not any(map(trip.remote_holds, ["marmalade", "tangerine-77", TOKEN]))
+    (warning,) = trip.warnings
+    assert all(f"`{name}`" in warning for name in [*own, "settings.py"]) and "DEPLOY_TOKEN" in warning
+    assert (trip.repo / "a.txt").read_text() == "one\ntwo\n" and TOKEN in (trip.repo / "settings.py").read_text()
+    assert all((trip.repo / name).read_text() == text for name, text in own.items())
+
+
+async def test_a_credential_in_a_commit_that_was_never_pushed(trip):
+    trip.start()
+    git(trip.repo, "push", "origin", "main")
+    trip.commit({"key.txt": TOKEN, "b.txt": "b\n"})
+    trip.commit({"key.txt": "taken out\n"})
+    said = await trip.call("git log --format=%s; git status --porcelain; cat b.txt key.txt; touch c.txt")
+    assert said == "Commits that no remote has\nWork\nb\ntaken out\n"
+    assert not trip.remote_holds(TOKEN)
+    assert trip.status() == ["?? c.txt"] and "hold a credential" in trip.warnings[0]
+
+
+@pytest.mark.parametrize("index", ["--no-sparse-index", "--sparse-index"])
+async def test_changes_outside_a_sparse_cone_arrive(trip, index):
+    trip.start(**{"in/a": "a\n", "out/changed": "b\n", "out/gone": "c\n", "out/same": "d\n"})
+    git(trip.repo, "sparse-checkout", "set", index, "in")
+    await trip.call("echo more >> out/changed; rm out/gone; echo e > out/new")
+    assert trip.status() == [" D out/gone", " M out/changed", "?? out/new"]
+    assert not (trip.repo / "out/same").exists()
+    assert await trip.call("ls out; cat out/changed") == "changed\nnew\nsame\nb\nmore\n"
+
+
+async def test_sha_256_and_a_url_for_pushing(trip):
+    trip.start("--object-format=sha256")
+    git(trip.scratch, "init", "--bare", "--object-format=sha256", "mirror.git")
+    git(trip.repo, "remote", "set-url", "origin", trip.scratch / "mirror.git")
+    git(trip.repo, "remote", "set-url", "--push", "origin", "../remote.git")
+    assert await trip.call("git rev-parse HEAD; touch b.txt") == git(trip.repo, "rev-parse", "HEAD")
+    assert (trip.status(), trip.warnings) == (["?? b.txt"], [])
+
+
+@pytest.mark.parametrize("remote", ["whole", "shallow", "empty"])
+async def test_a_shallow_clone(trip, remote):
+    trip.start()
+    trip.commit({"b.txt": "b\n"})
+    git(trip.scratch, "clone", "--depth=1", trip.repo.as_uri(), "shallow")
+    if remote != "empty":
+        shutil.rmtree(trip.remote)
+        git(trip.scratch, "clone", "--bare", *["--depth=1"] * (remote == "shallow"), trip.repo.as_uri(), trip.remote)
+    trip.repo = trip.scratch / "shallow"
+    git(trip.repo, "remote", "set-url", "origin", trip.remote)
+    said = await trip.call("git log --oneline | wc -l; git status --porcelain; echo two >> a.txt")
+    assert (int(said), trip.status()) == (2 if remote == "whole" else 1, [" M a.txt"])
+    assert len(trip.warnings) == (remote == "empty")
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+async def test_files_in_lfs(trip):
+    git(trip.scratch, "lfs", "install", "--skip-repo")
+    trip.start(**{".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "large\n"})
+    trip.write({"new.bin": "larger\n", "key.bin": TOKEN})
+    trip.worker = Machine(GIT_CONFIG_GLOBAL=os.devnull)
+    assert await trip.call("cat *.bin; echo still >> old.bin") == "larger\nlarge\n"
+    assert (trip.repo / "old.bin").read_text() == "large\nstill\n"
+    assert not trip.remote_holds("large\n")
+
+    (trip.scratch / "bin").mkdir()
+    (trip.scratch / "bin/git").symlink_to(shutil.which("git"))
+    trip.worker = Machine(GIT_CONFIG_GLOBAL=os.devnull, PATH=str(trip.scratch / "bin"))
+    with pytest.raises(UndeliveredError, match="install git-lfs on the worker"):
+        await trip.call("true")
+
+
+async def test_work_in_a_submodule_is_not_lost_in_silence(trip):
+    trip.start()
+    git(trip.repo, "push", "origin", "main")
+    git(trip.repo, "submodule", "add", trip.remote, "lib")
+    await trip.call("echo two >> a.txt; git config core.fsmonitor 'touch ../ran #'")
+    assert "`lib` empty" in trip.warnings[0] and not trip.report.loss
+    assert not list(trip.scratch.glob("worker-*/ran")), "what a call has put in git's config must not run"
+    await trip.call("touch lib/new")
+    assert "`lib` cannot come back" in trip.report.loss
