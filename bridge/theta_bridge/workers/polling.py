@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context, copy_context
@@ -17,13 +16,12 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from theta_interp.budget import NOTHING
-
 from . import ServerError
 from .protocol import VERSION, Job, Pulse, Report, decode, encode
 from .server import CALL, OTHER_VERSION, PING, Server, ping_queue
 
 _LOOK_SECONDS = 1  # between looks at what a call has spent
+_DOING_SECONDS = 10  # between heartbeats that only say what a call is doing
 _PULSES_TO_LOSS = 3  # heartbeats in each `lostAfter`
 _LEAST_PULSE_GAP = timedelta(seconds=0.1)
 
@@ -140,13 +138,14 @@ class Poller:
 
 
 async def _keep_alive(attempt: Attempt, gap: float) -> None:
-    """Temporal Cloud bills each heartbeat. So one is sent at the start, after spending, and to show life."""
-    told, last = NOTHING, -math.inf
+    """Temporal Cloud bills each heartbeat. So one goes out when there is news, and otherwise only to show life."""
+    told, last = Pulse(attempt=attempt.number), anyio.current_time()
     while True:
         await anyio.sleep(min(_LOOK_SECONDS, gap))
-        usage = attempt.pulse().usage
-        if usage != told or anyio.current_time() - last >= gap:
-            told, last = usage, anyio.current_time()
+        pulse, silence = attempt.pulse(), anyio.current_time() - last
+        does_other = pulse.doing != told.doing and (silence >= _DOING_SECONDS or not told.doing)
+        if pulse.usage != told.usage or does_other or silence >= gap:
+            told, last = pulse, anyio.current_time()
             attempt.send_pulse()
 
 
