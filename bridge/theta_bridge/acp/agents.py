@@ -62,6 +62,7 @@ class Agent:
     silence: float = 600
     # Pi's tools that it has of its own, and asks before it uses. None for an agent that we do not know: it keeps all.
     own_tools: frozenset[str] | None = None
+    may_lack_own: bool = False  # so it is served Pi's as well
     unreported: tuple[str, ...] = ()  # the limits of a budget that it gives no figures for
     project_files: tuple[str, ...] = ()  # settings in a project that it loads, and that can start programs
     configure: Callable[[Launch], None] = lambda _: None
@@ -129,7 +130,11 @@ def _codex(launch: Launch) -> None:
         "tool_timeout_sec": _DAY_SECONDS,
         "default_tools_approval_mode": "approve",
     }
-    config = {"features": dict.fromkeys(_CODEX_FEATURES_OFF, False), "web_search": "disabled", "mcp_servers": servers}
+    config: dict[str, Any] = {
+        "features": dict.fromkeys(_CODEX_FEATURES_OFF, False),
+        "web_search": "disabled",
+        "mcp_servers": servers,
+    }
     config["project_doc_max_bytes"] = 0  # the theta's `context` decides about AGENTS.md
     launch.env |= {"CODEX_CONFIG": json.dumps(config), "INITIAL_AGENT_MODE": "read-only", "NO_BROWSER": "1"}
 
@@ -192,7 +197,8 @@ _KNOWN = (
         home_variable="CODEX_HOME",
         variables=("OPENAI_", "CODEX_"),
         mode="read-only",
-        own_tools=frozenset(),  # it has `apply_patch` for some models, and asks before each use
+        own_tools=frozenset({"edit", "write"}),
+        may_lack_own=True,  # only some models get its `apply_patch`
         unreported=("cost",),
         project_files=(".codex/config.toml",),
         configure=_codex,
