@@ -92,10 +92,10 @@ class Secrets:
         """Those of the environment, and of the `.env` files in a folder, below it, and above it in its repository."""
         secrets = cls()
         for name, value in environment.items():
-            if _is_secret_name(name) and not _is_path(value):
+            if is_secret_name(name) and not _is_path(value):
                 secrets._add(name, value)
         for name, value in _settings_near(folder):
-            if (_is_secret_name(name) and not _is_path(value)) or _RANDOM.fullmatch(value):
+            if (is_secret_name(name) and not _is_path(value)) or _RANDOM.fullmatch(value):
                 secrets._add(name, value)
             for password in re.findall(_IN_CONTEXT[0][1], value):
                 secrets._add(f"{name}_PASSWORD", password)
@@ -185,7 +185,7 @@ def _is_masked_form(masked: str, text: str) -> bool:
     return True
 
 
-def _is_secret_name(name: str) -> bool:
+def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name.upper())) and not _SETTING_NAME.search(name.upper())
 
 
@@ -228,7 +228,7 @@ def _recognized_in(text: str) -> Iterator[tuple[str, str]]:
     assignment, forms = _forms()
     for name, value in assignment.findall(data):
         # As `env` and `sh -x` print them. Source code has calls and names there, which seldom have a digit.
-        if _is_secret_name(name.decode()) and re.search(rb"\d", value) and not re.search(rb"^/|[(\[]", value):
+        if is_secret_name(name.decode()) and re.search(rb"\d", value) and not re.search(rb"^/|[(\[]", value):
             yield name.decode(), value.decode()
     for name, form in forms:
         yield from ((name, found[1].decode()) for found in form.finditer(data))

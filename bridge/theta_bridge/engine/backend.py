@@ -13,6 +13,7 @@ from theta_interp.effects.tools import CompactOutcome, Fullness, Output
 from theta_interp.effects.turns import Failure, Rounds, Turn, TurnOutcome
 
 from ..rpc import RequestError
+from ..sandbox import Sandbox
 
 BackendError = RequestError  # any method may raise it, with a reason that is fit to show
 
@@ -22,6 +23,7 @@ class Workplace:
     """Where a conversation's tools work, and where its processes start."""
 
     folder: Path
+    sandbox: Sandbox | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Command:
     stdin: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None
+    sandbox: Sandbox | None = None  # in place of that of the conversation's workplace
 
 
 class Tokens(NamedTuple):
@@ -142,6 +145,9 @@ class MainBackend(Backend, Protocol):
 
     session: Session
     conversation: Conversation
+
+    def confined(self, sandbox: Sandbox) -> Conversation:
+        """The person's conversation, with the turns, tools and commands that go through it held to a sandbox."""
 
     @property
     def is_gone(self) -> bool:

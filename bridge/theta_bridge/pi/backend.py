@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from copy import copy
 
 from theta_interp.effects import Fields, Outcome
 from theta_interp.effects.tools import Compaction, CompactOutcome, Fullness, Output
 
 from ..engine import backend
 from ..engine.backend import Command, Workplace
+from ..sandbox import Sandbox
 from . import Pi
 from .conversations import Conversation
 
@@ -23,6 +25,10 @@ class PiBackend:
     def open(self, id_: str, workplace: Workplace, system: str, has_context: bool) -> backend.Conversation:
         opened = self._pi.open_conversation(workplace.folder, system, has_context)
         return PiConversation(self._pi, opened, id_, workplace)
+
+    def confined(self, sandbox: Sandbox) -> backend.Conversation:
+        workplace = Workplace(self.session.cwd, sandbox)
+        return PiConversation(self._pi, copy(self._pi.conversation), self.session.id, workplace)
 
     @property
     def is_gone(self) -> bool:
@@ -42,6 +48,7 @@ class PiConversation:
     def __init__(self, pi: Pi, inner: Conversation, id_: str, workplace: Workplace) -> None:
         self.id, self.workplace = id_, workplace
         self._pi, self._inner = pi, inner
+        inner.sandbox = workplace.sandbox
         self.turn, self.steer, self.call_tool = inner.turn, inner.steer, inner.call_tool
         self.append, self.rename, self.close = inner.append, inner.rename, inner.close
 

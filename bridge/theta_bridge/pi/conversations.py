@@ -10,6 +10,7 @@ from theta_interp.effects.request import Outcome
 from theta_interp.effects.turns import Rounds, Turn, TurnOutcome, text_in
 
 from ..engine.backend import Observer
+from ..sandbox import Sandbox
 from .link import JsonObject, Link
 from .protocol import Method
 from .turns import PiTurn, usage_of
@@ -19,6 +20,7 @@ class Conversation:
     def __init__(self, link: Link, number: int = 0, cwd: Path | None = None) -> None:
         """The user's conversation has the number 0."""
         self.cwd = cwd or link.session.cwd
+        self.sandbox: Sandbox | None = None  # for what is done through this handle
         self._link, self._number = link, number
 
     @classmethod

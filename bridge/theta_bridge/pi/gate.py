@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from dataclasses import dataclass
 from functools import partial
@@ -73,7 +74,7 @@ class Gate:
 
     def kill_all(self) -> None:
         """Ends what commands left running in the background."""
-        self._processes.kill_all()
+        self._processes.end_with_pi()
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +97,12 @@ class Admitted:
             shell = self.terms["shell"]
             words = [shell["shell"], *shell["args"], f"{shell['prefix']}\n{words}" if shell.get("prefix") else words]
         cwd, env = (self.conversation.cwd, {}) if self.is_rewritten else (command.cwd, command.env)
-        variables = {**self.terms["variables"], **env}
+        sandbox = command.sandbox or self.conversation.sandbox
+        usual = {name: text for name, text in {**os.environ, **self.terms["variables"]}.items() if text is not None}
+        variables = {**self.processes.environment(sandbox, usual), **env}
         try:
             given = stdin.encode(errors="replace")
-            return await self.processes.run(words, cwd, stdout, stderr, stdin=given, variables=variables, grace=grace)
+            return await self.processes.run(words, cwd, variables, sandbox, (stdout, stderr), stdin=given, grace=grace)
         except OSError as error:
             raise RequestError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
         except ValueError:

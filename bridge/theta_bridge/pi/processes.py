@@ -1,120 +1,146 @@
-"""Child processes. Each leads a process group, and no group outlives Pi. Only the gate starts them."""
+"""Runs a command to its end, and passes on its output. Only the gate calls this."""
 
 from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
+from inspect import isawaitable
 from pathlib import Path
-from subprocess import Popen
 
 import anyio
 
+from ..sandbox import Process, Sandbox, spawn
+from ..sandbox.processes import leave_running
 from .link import Link
 
-Sink = Callable[[bytes], object]
+Sink = Callable[[bytes], Awaitable[object] | object]  # the command waits for one that gives an awaitable
 _PIPE_BYTES = 1 << 20  # the most that Linux lets a pipe hold
+_LINGER_SECONDS = 0.1  # for the last output of a process that the command left behind, such as `tee`
 
 
 class Processes:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._groups: set[int] = set()
+        self._ending_with_pi: set[Process] = set()
+
+    def environment(self, sandbox: Sandbox | None, variables: Mapping[str, str]) -> dict[str, str]:
+        """The `variables` as a sandbox changes them, with the programs that Pi has downloaded, such as rg."""
+        env = sandbox.environment(variables) if sandbox else dict(variables)
+        downloads, path = str(self._link.session.agent_dir / "bin"), os.get_exec_path(env)
+        return env if downloads in path else env | {"PATH": os.pathsep.join([downloads, *path])}
 
     async def run(
         self,
         argv: Sequence[str],
         cwd: Path,
-        stdout: Sink,
-        stderr: Sink,
+        env: Mapping[str, str],
+        sandbox: Sandbox | None,
+        sinks: Sequence[Sink],
         *,
         stdin: bytes = b"",
-        variables: Mapping[str, str | None] | None = None,
         grace: float = 1,
+        may_outlive_pi: bool = False,
     ) -> int:
-        """Gives the status, or minus the signal that ended it.
+        """Gives the status, or minus the signal that ended it. Raises `OSError` if it does not start.
 
-        When cancelled, the group gets SIGTERM, and `grace` seconds later SIGKILL. `OSError`: it did not start.
+        The `sinks` take stdout and stderr, or a single one takes both. When cancelled, the command gets SIGTERM, and
+        `grace` seconds later SIGKILL. What it leaves in the background `may_outlive_pi`, if Pi exits in order.
         """
         from tempfile import TemporaryFile
 
-        # Pi keeps the programs that it has downloaded, such as rg, in its own folder.
-        path = os.pathsep.join([str(self._link.session.agent_dir / "bin"), *os.get_exec_path()])
-        wanted = {**os.environ, "PATH": path, **(variables or {})}
-        env = {name: text for name, text in wanted.items() if text is not None}
-        with ExitStack() as readers:
-            # The command is over when it exits, though a grandchild may still hold the pipes.
-            with ExitStack() as writers, TemporaryFile() if stdin else open(os.devnull, "wb+") as given:
-                pipes = [(*os.pipe(), sink) for sink in (stdout, stderr)]
-                for reading, writing, _ in pipes:
+        await anyio.lowlevel.checkpoint()
+        folder = sandbox.temp if sandbox and sandbox.confines else None  # where it may open /dev/stdin again
+        pipes: dict[int, Sink] = {}
+        try:
+            with ExitStack() as ours, TemporaryFile(dir=folder) if stdin else open(os.devnull, "wb+") as given:
+                writers = []
+                for sink in sinks:
+                    reading, writing = os.pipe()
                     os.set_blocking(reading, False)
-                    readers.callback(os.close, reading)
-                    writers.callback(os.close, writing)
+                    pipes[reading] = sink
+                    writers.append(writing)
+                    ours.callback(os.close, writing)
                 given.write(stdin)
                 given.seek(0)
-                # Not anyio's, which yields before Pi could be told of the group.
-                process = Popen(
-                    argv, cwd=cwd, env=env, stdin=given, stdout=pipes[0][1], stderr=pipes[1][1], start_new_session=True
-                )
-            self._track(process.pid)
+                start = sandbox.spawn if sandbox else spawn
+                process = await start(argv, cwd, env, (given.fileno(), writers[0], writers[-1]))
+            if not may_outlive_pi:
+                self._ending_with_pi.add(process)
             try:
-                async with anyio.create_task_group() as tasks:
-                    for reading, _, sink in pipes:
-                        tasks.start_soon(_pump, reading, sink)
-                    status = await _exit_of(process)
-                    tasks.cancel_scope.cancel()
-                for reading, _, sink in pipes:
-                    with suppress(BlockingIOError):
-                        if rest := os.read(reading, _PIPE_BYTES):
-                            sink(rest)
-                return status
+                return await _follow(process, pipes)
             except BaseException:
-                _signal(process.pid, signal.SIGTERM)
-                with anyio.move_on_after(grace, shield=True), suppress(Exception):  # a sink may be what failed
-                    # The shell goes at once. Its children have gone when nothing holds the pipes.
-                    async with anyio.create_task_group() as tasks:
-                        for reading, _, sink in pipes:
-                            tasks.start_soon(_pump, reading, sink)
-                    await _exit_of(process)
-                _signal(process.pid, signal.SIGKILL)
-                with anyio.CancelScope(shield=True):
-                    await _exit_of(process)
+                await _stop(process, pipes, grace)
                 raise
-            finally:
-                self._forget_empty_groups()
+        finally:
+            self._ending_with_pi = {each for each in self._ending_with_pi if each.signal(0)}
+            for pipe in pipes:
+                self._link.start_soon(partial(_discard, pipe))
 
-    def kill_all(self) -> None:
-        """Ends what commands left running in the background."""
-        for group in self._groups:
-            _signal(group, signal.SIGKILL)
-
-    def _track(self, group: int) -> None:
-        self._groups.add(group)
-        self._link.notify("processGroup", {"id": group, "isAlive": True})
-
-    def _forget_empty_groups(self) -> None:
-        for group in [group for group in self._groups if not _signal(group, 0)]:
-            self._groups.remove(group)
-            self._link.notify("processGroup", {"id": group, "isAlive": False})
+    def end_with_pi(self) -> None:
+        """Ends what commands left in the background. If Pi was killed, the supervisor then ends all the rest."""
+        for process in self._ending_with_pi:
+            process.signal(signal.SIGKILL)
+        if not self._link.peer.is_closed:
+            leave_running()
 
 
-async def _exit_of(process: Popen[bytes]) -> int:
-    return await anyio.to_thread.run_sync(process.wait, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+async def _follow(process: Process, pipes: dict[int, Sink]) -> int:
+    """Passes on output until the process has exited, though one that it started may still hold the pipes."""
+    waits = {pipe: anyio.CancelScope() for pipe in pipes}
+    async with anyio.create_task_group() as tasks:
+        for pipe, wait in waits.items():
+            tasks.start_soon(_pump, pipe, pipes[pipe], wait)
+        status = await process.wait()
+        for wait in waits.values():
+            wait.deadline = anyio.current_time() + _LINGER_SECONDS
+    return status
 
 
-async def _pump(pipe: int, sink: Sink) -> None:
-    while True:
-        await anyio.wait_readable(pipe)
-        if not (chunk := os.read(pipe, _PIPE_BYTES)):
-            return
-        sink(chunk)
+async def _stop(process: Process, pipes: dict[int, Sink], grace: float) -> None:
+    import psutil
+
+    try:  # some leave the group, as `timeout` does
+        others = psutil.Process(process.pid).children(recursive=True) if process.is_running else []
+    except psutil.Error:
+        others = []
+    process.signal(signal.SIGTERM)
+    with anyio.move_on_after(grace, shield=True), suppress(Exception):  # a sink may be what failed
+        # The shell goes at once. Its children have gone when nothing holds the pipes.
+        async with anyio.create_task_group() as tasks:
+            for pipe, sink in pipes.items():
+                tasks.start_soon(_pump, pipe, sink, anyio.CancelScope())
+        await process.wait()
+    process.signal(signal.SIGKILL)
+    for other in others:
+        with suppress(psutil.Error):
+            other.kill()
+    with anyio.move_on_after(1, shield=True):
+        await process.wait()
 
 
-def _signal(group: int, number: int) -> bool:
-    """Whether the group still has members."""
+async def _pump(pipe: int, sink: Sink, wait: anyio.CancelScope) -> None:
+    """Reads a pipe to its end, or until `wait` is cancelled and the pipe has been emptied once more."""
+    with wait:
+        while True:
+            await anyio.wait_readable(pipe)
+            if not (chunk := os.read(pipe, _PIPE_BYTES)):
+                return
+            taken = sink(chunk)
+            if isawaitable(taken):
+                await taken
+    with suppress(BlockingIOError):
+        rest = os.read(pipe, _PIPE_BYTES)
+        taken = rest and sink(rest)
+        if isawaitable(taken):
+            await taken
+
+
+async def _discard(pipe: int) -> None:
+    """Keeps a pipe open for a server in the background, which would die of writing to a closed one."""
     try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):
-        return False
-    return True
+        await _pump(pipe, len, anyio.CancelScope())
+    finally:
+        os.close(pipe)

@@ -1,0 +1,62 @@
+"""A sandbox's rules as a Landlock ruleset. https://docs.kernel.org/userspace-api/landlock.html describes the rights."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from glob import glob
+
+from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version
+
+from .rules import Rules
+
+_OLDEST_ABI = 2  # the first refuses to move a file to another folder, which package managers do
+_READ = AccessFS.READ_FILE | AccessFS.EXECUTE
+_WRITE = ~(_READ | AccessFS.MAKE_BLOCK | AccessFS.MAKE_CHAR)
+_OF_FILES = _READ | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "dri", "nvidia*")
+_NAME_SERVICES = ("/run/nscd", "/run/systemd/resolve", "/run/systemd/userdb")
+
+
+@cache
+def version() -> int:
+    """The version of Landlock that this system has, or 0 if it has none that serves."""
+    with suppress(OSError):  # a container may refuse the question
+        if sys.platform == "linux" and abi_version() >= _OLDEST_ABI:
+            return abi_version()
+    return 0
+
+
+def ruleset_of(rules: Rules) -> Ruleset:
+    ruleset = Ruleset(handled_net=AccessNet.NONE, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET)
+
+    def allow(paths: Iterable[str], rights: AccessFS) -> None:
+        file_rights = rights & _OF_FILES
+        for path in paths:
+            with suppress(FileNotFoundError, PermissionError):
+                ruleset.allow_path(path, rights if os.path.isdir(path) else file_rights)
+
+    allow(["/"], AccessFS.READ_DIR)
+    allow(_readable(rules), _READ)
+    allow([path for path, may_write in rules.write.items() if may_write], _WRITE)
+    allow([path for name in _DEVICES for path in glob(f"/dev/{name}")], _READ | _WRITE)
+    allow(_NAME_SERVICES, AccessFS.RESOLVE_UNIX)
+    return ruleset
+
+
+def _readable(rules: Rules) -> Iterator[str]:
+    """The largest parts that hold nothing hidden. Landlock can only allow, so a folder around a secret is split."""
+    split = set()
+    for path in (path for path, may_read in rules.read.items() if not may_read):
+        while path != "/":
+            path = os.path.dirname(path)
+            split.add(path)
+    yield from (path for path, may_read in rules.read.items() if may_read and path not in split)
+    for folder in filter(rules.may_read, split):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.path not in split and entry.path not in rules.read and not entry.is_symlink():
+                    yield entry.path
