@@ -106,6 +106,8 @@ class RunOutcome(Struct, kw_only=True):
             "choices": self.choices,
             "usage": self.usage.totals(),
             "failed_lanes": self.failed_lanes,
+            "status": self.status,
+            "shortfall": self.shortfall,
         }
 
     @property

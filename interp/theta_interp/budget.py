@@ -44,6 +44,7 @@ class Ledger:
         self.limits, self.parent = limits, parent
         self.usage = NOTHING
         self.started = monotonic()
+        self._held = NOTHING  # for the requests that are in flight, which it counts too
 
     @property
     def seconds(self) -> float:
@@ -69,6 +70,23 @@ class Ledger:
     def charge(self, usage: Usage) -> None:
         for ledger in self._chain():
             ledger.usage += usage
+
+    def hold(self, share: Usage) -> None:
+        for ledger in self._chain():
+            ledger._held += share
+
+    def release(self, share: Usage) -> None:
+        for ledger in self._chain():
+            ledger._held = ledger._held - share if ledger._held.requests > 1 else NOTHING
+
+    def is_spoken_for(self) -> bool:
+        """Whether the requests in flight may use up all the cost or the tokens that a limit still allows."""
+        return any(
+            getattr(ledger.usage + ledger._held, name) >= ledger.limits[name]
+            for ledger in self._chain()
+            for name in ("cost", "tokens")
+            if name in ledger.limits and ledger._held.requests
+        )
 
     def _chain(self) -> Iterator[Ledger]:
         ledger: Ledger | None = self

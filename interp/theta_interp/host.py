@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
@@ -15,6 +15,7 @@ from .effects.request import AnOutcome, Fields, Request
 from .effects.tools import AskHuman, TimeoutOutcome
 from .effects.turns import ModelCall, Rounds
 from .limits import MAX_PARALLEL
+from .slots import Slots
 from .source import Span, read_from_disk
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Call:
     spec: CallSpec
     ledger: Ledger
     in_lane: bool = False  # whether a `par for` of its caller makes it
+    has_begun: bool = False
     is_replayed: bool = False  # a journal has all of it, so it asks nothing new
     answer_tools: Sequence[Fields] = ()  # to offer in each of its turns; see run/foresight.py
 
@@ -82,6 +84,7 @@ class Part:
     span: Span
     item: Any = None  # a lane's
     among: int = 1  # the lanes of its `par for`
+    turned_back: str | None = None  # once it has run: why work that it tried to merge has not landed
 
 
 @dataclass(slots=True, eq=False)
@@ -90,6 +93,8 @@ class Effect(Generic[AnOutcome]):
     place: str
     span: Span
     call: Call
+    lane: str = ""  # the place of the innermost lane around it
+    slots: Slots = field(default_factory=Slots)  # in one of which that lane works
     # These are for a turn. `serve` runs one of its `served` tools, and gives the text and whether that is an error.
     serve: Callable[[ModelCall], Awaitable[tuple[str, bool]]] | None = None
     keep: Callable[[list[Fields], Usage], None] | None = None  # takes what the turn has added, as it goes

@@ -25,12 +25,13 @@ class Ok:
 
 
 class Err:
-    """`span` is where it arose, and `cause` the Err or panic of a callee that it stands for. Code sees neither."""
+    """A failure. `span` is where it arose, and `cause` the Err or panic of a callee that it stands for."""
 
-    __slots__ = ("cause", "span", "value")
+    __slots__ = ("cause", "is_seen", "span", "value")
 
     def __init__(self, value: Value, span: Span | None = None, cause: Err | Exception | None = None) -> None:
         self.value, self.span, self.cause = value, span, cause
+        self.is_seen = False  # by code, which matters for the error of a lane
 
 
 Result = Ok | Err
@@ -65,6 +66,18 @@ def wire_fields(value: dict[str, Value] | Map) -> dict[str, Value]:
 
 def as_result(value: Value) -> Result:
     return value if isinstance(value, (Ok, Err)) else Ok(value)
+
+
+def is_err(value: Value) -> bool:
+    """Tests a value for the program, which has then looked at it."""
+    if type(value) is not Err:
+        return False
+    value.is_seen = True
+    return True
+
+
+def is_ok(value: Value) -> bool:
+    return not is_err(value) and type(value) is Ok
 
 
 def equal(left: Value, right: Value) -> bool:

@@ -129,7 +129,8 @@ class Runs:
         module = module or self.module()
 
         async def resume(writer, journal):
-            plan = await planning.plan(journal, module, Environment(), answer, retry)
+            given = None if answer is None else planning.Answer(planning.open_questions(journal)[0], answer)
+            plan = await planning.plan(journal, module, Environment(), given, retry)
             host = resuming.ResumingHost(world, writer, journal, plan, world.restore)
             return await self._run(module, journal.run.arguments, host, writer)
 

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 
 import anyio
 
-from theta_interp.host import Call, Host, RunHere, StoppedError, Wrapper
+from theta_interp.effects.request import AnOutcome
+from theta_interp.host import Call, Effect, Host, RunHere, StoppedError, Wrapper
 from theta_interp.journal.events import Action
 from theta_interp.journal.journaling import JournalingHost
 from theta_interp.run import Ending
 
+from .asking import Asker
 from .conversations import Conversations
 from .status import Status
-from .turns import Throttle
+from .throttle import Throttle
+from .trees import RunTrees
 
 
 class ControlError(Exception):
@@ -34,16 +37,18 @@ class Controls(Wrapper):
         status: Status,
         conversations: Conversations,
         throttle: Throttle,
+        asker: Asker,
+        trees: RunTrees,
         journaling: JournalingHost | None,
     ) -> None:
         super().__init__(inner)
-        self._status, self._conversations, self._throttle, self._journaling = (
-            status,
-            conversations,
-            throttle,
-            journaling,
-        )
+        self._status, self._conversations, self._throttle = status, conversations, throttle
+        self._asker, self._trees, self._journaling = asker, trees, journaling
         self._live: dict[str, _Live] = {}
+
+    async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
+        self._throttle.raise_if_suspended()  # here, so that the journal never has it as begun
+        return await self.inner.perform(effect)
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         while True:
@@ -59,6 +64,14 @@ class Controls(Wrapper):
                     self._note(live.order, call.place)
             if live.order == "stop":
                 raise StoppedError
+
+    def suspend(self, reason: str) -> None:
+        """Lets the requests and tool calls that are under way finish, and starts no others, so the run waits."""
+        self._throttle.suspend(reason)
+
+    def answer(self, place: str, text: str) -> None:
+        if problem := self._asker.answer(place, text):
+            raise ControlError(problem)
 
     def pause(self) -> None:
         """Keeps new requests from starting."""

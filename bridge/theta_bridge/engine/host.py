@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, assert_never, cast
 
@@ -43,10 +46,11 @@ from ..messages import Event
 from .asking import Asker
 from .backend import BackendError, Command
 from .conversations import Conversations
-from .programs import Models
+from .programs import Models, is_agent
 from .run import Run
+from .throttle import Throttle
 from .trees import RunTrees
-from .turns import MeteredTurn, Throttle
+from .turns import MeteredTurn
 
 _MOST_PRINTED_BYTES = 65_536
 _MENTION_PATIENCE = " (`patience: SECONDS` in the frontmatter, or `theta.patience`, waits this out)"
@@ -59,7 +63,7 @@ class BackendHost(Host):
         self._run, self._client, self._status, self._conditions = run, run.client, run.status, run.conditions
         self._models, self._conversations, self._throttle = models, conversations, throttle
         self._asker, self._trees = asker, trees
-        self._warned: set[str] = set()
+        self._timeouts: dict[str, anyio.CancelScope] = {}  # by place
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         request = cast(AnyRequest, effect.request)
@@ -89,7 +93,8 @@ class BackendHost(Host):
             case Worktree() | Merge():
                 return await self._trees.perform(effect, request, self._conversations.of(call))
             case AskHuman():
-                return await self._asker.ask(request, call.name)
+                with self._throttle.waiting():
+                    return await self._asker.ask(effect, request, partial(self._untimed, effect))
             case Print():
                 return self._print(effect, request)
             case Progress():
@@ -110,15 +115,37 @@ class BackendHost(Host):
                 usage = call.ledger.root.usage
                 return Outcome(Totals(usage.requests, usage.tokens, usage.cost))
             case Sleep():
-                await anyio.sleep(request.ms / 1000)
+                with self._throttle.waiting():
+                    await anyio.sleep(request.ms / 1000)
                 return Outcome()
             case _:
                 assert_never(request)
 
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         with anyio.move_on_after(limit.request.call()[1]["seconds"]) as scope:
-            await work()
+            self._timeouts[limit.place] = scope
+            try:
+                await work()
+            finally:
+                del self._timeouts[limit.place]
         return not scope.cancelled_caught
+
+    @contextmanager
+    def _untimed(self, effect: Effect[Any]) -> Iterator[None]:
+        """Stops the clocks of the timeouts that lie between an effect and its lane."""
+        around = (
+            scope
+            for place, scope in self._timeouts.items()
+            if len(place) > len(effect.lane) and effect.place.startswith(f"{place}/")
+        )
+        left = {scope: scope.deadline - anyio.current_time() for scope in around}
+        for scope in left:
+            scope.deadline = math.inf
+        try:
+            yield
+        finally:
+            for scope, seconds in left.items():
+                scope.deadline = anyio.current_time() + seconds
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         if self._conditions.tools is not None:  # a callee that was missing or broken at the start has not been seen
@@ -145,12 +172,12 @@ class BackendHost(Host):
             ending = await run_here()
             return ending
         finally:
-            self._status.leave(part, None if ending is None else isinstance(ending, Ok))
+            self._status.leave(part, None if ending is None else isinstance(ending, Ok) and not part.turned_back)
 
     def warn(self, diagnostic: Diagnostic) -> None:
         place = diagnostic.span.describe()
-        if place not in self._warned:
-            self._warned.add(place)
+        if place not in self._status.warned:
+            self._status.warned.add(place)
             self._client.hear(Event("warning", render(diagnostic, self._run.backend.session.cwd)))
 
     async def _turn(self, effect: Effect[TurnOutcome], turn: Turn) -> TurnOutcome:
@@ -162,9 +189,15 @@ class BackendHost(Host):
         if model and allowed is not None and model not in allowed and not self._conditions.model:
             return TurnOutcome(ending="error", error=f"this run may not use `{model}`, only {listing(allowed, 'or')}")
         conversation = self._conversations.of(effect.call)
-        self._conversations.has_used_own |= conversation is self._run.backend.conversation
-        metered = MeteredTurn(effect, self._throttle, lambda doing: self._note(effect, doing))
+        if conversation is self._run.backend.conversation:
+            if is_agent(model):
+                advice = "use `mode: subagent`, a `subagent fn` or an `agent`"
+                return TurnOutcome(ending="error", error=f"`{model}` cannot speak in Pi's own conversation; {advice}")
+            self._conversations.has_used_own = True
+        metered = MeteredTurn(effect, self._throttle, lambda doing: self._note(effect, doing), self._run.warn)
         outcome = await metered.take(conversation, replace(turn, model=model))
+        if outcome.ending == "exhausted":
+            outcome.rounds = turn.max_rounds
         if outcome.error and outcome.failure and outcome.failure.may_pass:
             outcome.error += _MENTION_PATIENCE
         return outcome

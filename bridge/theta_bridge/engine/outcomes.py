@@ -15,6 +15,7 @@ from theta_interp.report import one_line
 from theta_interp.run import Ending
 from theta_interp.run.explaining import describe_failure, is_cancellation
 from theta_interp.run.failures import PanicError, too_deep
+from theta_interp.run.shortfalls import Shortfalls
 from theta_interp.run.text import display
 from theta_interp.schema.wire import to_wire
 from theta_interp.values import Err, Ok
@@ -25,18 +26,21 @@ from .run import Run
 _MOST_CAUSE_CHARACTERS = 300
 
 
-def outcome_of(run: Run, ending: Ending | InterruptionError | None, cwd: Path, notes: list[str]) -> RunOutcome:
+def outcome_of(run: Run, ending: Ending | InterruptionError | None, shortfalls: Shortfalls, cwd: Path) -> RunOutcome:
     """`ending` is None for a run that was stopped."""
-    outcome = RunOutcome(name=run.name, state="failed", id=run.id, failed_lanes=run.status.lanes["failed"])
+    outcome = RunOutcome(name=run.name, state="failed", id=run.id, failed_lanes=shortfalls.failed_lanes)
     if root := run.status.root:
         outcome.usage, outcome.seconds = root.ledger.usage, root.ledger.seconds
     try:
         _describe(outcome, ending, cwd)
     except RecursionError:
-        ending = too_deep()
         outcome.state = "failed"
-        _describe(outcome, ending, cwd)
-    outcome.advice = "\n".join([*notes, *_advice(run, outcome, ending)])
+        _describe(outcome, too_deep(), cwd)
+    if outcome.state == "finished":
+        outcome.shortfall = shortfalls.describe()
+    if shortfalls.forced:
+        queries = "1 query" if shortfalls.forced == 1 else f"{shortfalls.forced} queries"
+        outcome.advice = f"{queries} used up `max_rounds`, and had to answer with the work perhaps unfinished."
     return outcome
 
 
@@ -63,6 +67,14 @@ def _describe(outcome: RunOutcome, ending: Ending | InterruptionError | None, cw
         outcome.text = describe_failure(name, ending, cwd)
 
 
+def advice_for(
+    run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | None, of_trees: list[str]
+) -> list[str]:
+    """Says what the person can do next. The journal must have the run's end."""
+    shortfall = [f"theta /{run.name} finished, but {outcome.shortfall}."] if outcome.shortfall else []
+    return [*shortfall, *of_trees, *_advice(run, outcome, ending)]
+
+
 def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | None) -> list[str]:
     resume = f"{run.client.resume_command} {outcome.id}"
     if isinstance(ending, SuspensionError) and outcome.question is not None:
@@ -77,7 +89,7 @@ def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | 
     has_ended = outcome.state == "finished" or (outcome.state == "failed" and isinstance(ending, Err | PanicError))
     if not has_ended:
         return [*lines, f"To continue: {resume}"]
-    if outcome.state == "finished" and not outcome.failed_lanes:
+    if outcome.state == "finished" and not (outcome.failed_lanes or outcome.shortfall):
         return lines
     with suppress(JournalError), read(run.writer.path, is_ours=True) as journal:
         failures = last_failures(journal.root) if outcome.state == "failed" else []
@@ -90,6 +102,8 @@ def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | 
             advice = "Once the budget is raised, this runs them again" if is_spent else "To run them again"
             first = f"The first, at {failed[0].place}: {one_line(failed[0].failure or '', _MOST_CAUSE_CHARACTERS)}"
             return [f"{lanes} {advice}: {resume} --retry failed", first]
+        if outcome.shortfall:
+            return [*lines, f"To judge that work again: {resume} --retry failed"]
     if isinstance(ending, PanicError):
         lines.append(f"Once the theta is mended, this keeps the finished steps: {resume}")
     return lines

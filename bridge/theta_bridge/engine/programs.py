@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from theta_interp import codes
 from theta_interp.check.model import Environment, Module
@@ -13,12 +13,18 @@ from theta_interp.check.settings import USUAL_ROLES
 from theta_interp.diagnostics import Diagnostic, listing
 from theta_interp.report import render
 
+from ..acp.agents import agents_of
 from ..messages import Conditions, Event
-from ..settings import Settings
+from ..settings import Settings, Values
 from .backend import Session
 from .run import Client, RefusalError
 
 _OF_IGNORED_SETTINGS = (codes.UNKNOWN_FRONTMATTER_FIELD.name, codes.FRONTMATTER_VALUE_OUT_OF_RANGE.name)
+
+
+def is_agent(model: str | None) -> bool:
+    """Whether a model is another vendor's agent, which has a conversation of its own."""
+    return (model or "").startswith("acp/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +32,20 @@ class Models:
     available: Sequence[str]
     current: str | None
     roles: Mapping[str, str]
+    agents: Collection[str] = ()  # those that `acp/NAME` can name
+    prices: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by model, in dollars a million tokens
+
+    @classmethod
+    def of(cls, environment: Mapping[str, Any], settings: Values) -> Models:
+        """`environment` is what the backend says of its models."""
+        known = environment["models"], environment.get("model")
+        return cls(*known, settings.models, agents_of(settings.agents), environment.get("prices", {}))
 
     def find(self, reference: str) -> str | None:
         """Takes a role, `provider/model`, or a model's id if only one provider has it."""
         wanted = self.roles.get(reference, reference)
+        if is_agent(wanted) and wanted.split("/")[1] in self.agents:
+            return wanted
         matches = (
             [wanted]
             if wanted in self.available

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,12 +11,13 @@ import msgspec
 from theta_interp.check.model import Environment, Module
 from theta_interp.diagnostics import count
 from theta_interp.journal.differences import DivergenceError
-from theta_interp.journal.planning import Plan, Tally, open_questions, plan
+from theta_interp.journal.planning import Answer, Plan, Tally, open_questions, plan
 from theta_interp.journal.reading import Journal, read, resumable, summarize
 from theta_interp.journal.retrying import failed_lanes
 from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, JournalWriter
+from theta_interp.locks import wait_for_lock
 from theta_interp.report import one_line
 from theta_interp.source import real_path
 
@@ -24,7 +26,7 @@ from .asking import refusal
 from .backend import MainBackend
 from .programs import Loader, load_admitted
 from .run import Client, Run
-from .running import carry_out
+from .running import Job, carry_out
 from .stack import Past, Shared
 from .trees import RunTrees
 
@@ -40,13 +42,16 @@ async def resume(
     given = request.id or next((each.id for each in resumable(paths, session.cwd)), "")
     if not given:
         raise JournalError("this project has no run that waits to be continued")
+    if request.waits_for_lock:
+        with suppress(FileNotFoundError), store.find(given).open("rb") as file:  # a run that finishes is moved
+            await wait_for_lock(file.fileno())
     path = store.find(given)
     summarize(path)  # refuses what is no journal, before it is opened for writing
     with JournalWriter(path) as writer, read(path, is_ours=True) as journal:
         header, conditions = journal.run, _conditions(journal, request)
         if conditions.is_delegated:
             conditions.budget = dict(settings.run_budget)
-        run = Run(header.name, backend, settings, conditions, client, writer)
+        run = Run(header.name, backend, settings, conditions, client, writer, is_listed=not request.journals)
         _admit(run, journal, request, loader)
         roots = [Path(root) for root in header.roots]
         program, module = await load_admitted(loader, Path(header.theta), roots, conditions, session, client)
@@ -54,8 +59,8 @@ async def resume(
         trees = RunTrees(run)
         await trees.reopen()
         store.revive(writer)
-        past = Past(journal, planned)
-        return await carry_out(run, shared, store, program, trees, header.arguments, Path(header.cwd), past)
+        job = Job(program, header.arguments, Path(header.cwd), Past(journal, planned))
+        return await carry_out(run, shared, store, trees, job)
 
 
 def _conditions(journal: Journal, request: ResumeRequest) -> Conditions:
@@ -85,7 +90,7 @@ def _admit(run: Run, journal: Journal, request: ResumeRequest, loader: Loader) -
 async def _plan(run: Run, request: ResumeRequest, journal: Journal, module: Module, environment: Environment) -> Plan:
     """Works out what is kept and what is repeated, says so, and gets the consent that it needs."""
     command = request.command or f"{run.client.resume_command} {journal.id}{_options(request)}"
-    answer = None if request.answer is None else _accepted(journal, request.answer)
+    answer = None if request.answer is None else _accepted(journal, request.answer, request.answer_place)
     try:
         planned = await plan(journal, module, environment, answer, request.retry)
     except DivergenceError as difference:
@@ -124,16 +129,17 @@ def _why_stuck(journal: Journal, command: str) -> str:
     return f"run {journal.id} has no step to try again, and would fail again. It ended with:\n{ending}"
 
 
-def _accepted(journal: Journal, answer: str) -> str:
-    questions = open_questions(journal)
+def _accepted(journal: Journal, answer: str, place: str) -> Answer:
+    questions = [question for question in open_questions(journal) if place in ("", question.place)]
     if not questions:
-        raise JournalError(f"run {journal.id} has no open question, so it takes no answer")
+        where = f" at `{place[:40]}`" if place else ""
+        raise JournalError(f"run {journal.id} has no open question{where}, so it takes no answer")
     choices = questions[0].request.choices
     if choices and answer not in choices:  # a command's text has lost the blanks at its ends, and may be in quotes
         answer = next((choice for choice in choices if choice.strip() in (answer, answer.strip("\"'"))), answer)
     if problem := refusal(answer, choices):
         raise JournalError(problem)
-    return answer
+    return Answer(questions[0], answer)
 
 
 async def _get_consent(run: Run, planned: Plan, command: str) -> None:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
 
 import anyio
+from msgspec import convert
 
 from theta_interp.journal.writer import JournalWriter
 from theta_interp.report import without_escapes
@@ -54,6 +57,7 @@ class Run:
     conditions: Conditions
     client: Client
     writer: JournalWriter | None = None
+    is_listed: bool = False  # by `theta runs`; the runs of an eval and a worker's calls are not
     status: Status = field(default_factory=Status)
     started: float = field(default_factory=time.time)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
@@ -71,4 +75,23 @@ class Run:
         self.scope.cancel()
 
     def warn(self, text: str) -> None:
-        self.client.hear(Event("warning", without_escapes(f"theta /{self.name}: {text}")))
+        """Shows a warning, unless it has been shown."""
+        if text not in self.status.warned:
+            self.status.warned.add(text)
+            self.client.hear(Event("warning", without_escapes(f"theta /{self.name}: {text}")))
+
+    def tell(self, event: Literal["question", "wait"], text: str, place: str = "") -> None:
+        """Sends a notice in the background."""
+        self.backend.start_soon(partial(self.send_notice, event, text, place))
+
+    async def send_notice(
+        self, event: Literal["question", "wait", "end"], text: str, place: str = "", state: str = ""
+    ) -> None:
+        if self.is_listed and self.settings.notify:
+            from ..notify import Notice, NotifySettings, notify  # few runs need it
+
+            notice = Notice(event, self.id or "", self.name, text, place, state)
+            for warning in await notify(
+                convert(self.settings.notify, NotifySettings), notice, self.backend.session.cwd
+            ):
+                self.warn(warning)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 
@@ -20,58 +21,74 @@ from theta_interp.values import Ok
 
 from ..messages import Event, RunOutcome
 from .control_channel import taking_orders
-from .outcomes import outcome_of
+from .outcomes import advice_for, outcome_of
 from .programs import Program
 from .run import Run
-from .stack import Past, Shared, stack_hosts
+from .stack import Past, Shared, Stack, stack_hosts
 from .trees import RunTrees
 
 _MOST_KEPT_CHARACTERS = 20_000  # of the text with which a run ends
 
 
-async def carry_out(
-    run: Run,
-    shared: Shared,
-    store: Store,
-    program: Program,
-    trees: RunTrees,
-    arguments: Fields,
-    cwd: Path,
-    past: Past | None = None,
-    answers: Sequence[Fields] = (),
-) -> RunOutcome:
-    """Runs the program, and gives its outcome, also when the caller's scope is cancelled."""
+class Job(NamedTuple):
+    """A program, with what it is to run on."""
+
+    program: Program
+    arguments: Fields
+    cwd: Path
+    past: Past | None = None
+    answers: Sequence[Fields] = ()
+
+
+async def carry_out(run: Run, shared: Shared, store: Store, trees: RunTrees, job: Job) -> RunOutcome:
+    """Runs a job, and gives its outcome, also when the caller's scope is cancelled."""
+    program, settings = job.program, run.settings
     assert program.module
-    stack = stack_hosts(run, shared, program, trees, past, answers)
-    terms = Terms(program.environment, run.settings.budget, run.conditions.budget, run.settings.memory_mb, run.cleanup)
+    terms = Terms(program.environment, settings.budget, run.conditions.budget, settings.memory_mb, run.cleanup)
     ending: Ending | InterruptionError | None = None
-    try:
-        with suppress(anyio.get_cancelled_exc_class()), run.scope, taking_orders(run, stack.controls):
-            async with _under_way(run, shared, program.module):
-                try:
-                    work = run_module(program.module, arguments, stack.controls, cwd, terms)
-                    ending = await _within_its_time(run, work)
-                except InterruptionError as interruption:
-                    ending = interruption
-                except Exception as error:  # or the journal would say that the person had stopped it
-                    ending = InterruptionError(f"internal error: {type(error).__name__}: {error}")
-                    raise
-                finally:
-                    is_listed = store == Store.of(run.backend.session.agent_dir)  # so `theta runs` can clear up
-                    await trees.conclude(may_stay=is_listed and not isinstance(ending, Ok))
-                if isinstance(stack.journaling, ResumingHost) and run.status.root and not run.conditions.is_isolated:
-                    await stack.journaling.restore_history(run.status.root)  # the person goes on from all of it
-    finally:
-        outcome = outcome_of(run, ending, cwd, trees.notes)
-        _close_journal(run, store, outcome)
+    async with _exporting(run):
+        stack = stack_hosts(run, shared, program, trees, job.past, job.answers)
+        try:
+            with suppress(anyio.get_cancelled_exc_class()), run.scope, taking_orders(run, stack.controls):
+                async with _under_way(run, shared, program.module):
+                    try:
+                        work = run_module(program.module, job.arguments, stack.controls, job.cwd, terms)
+                        ending = await _within_its_time(run, work)
+                    except InterruptionError as interruption:
+                        ending = interruption
+                    except Exception as error:  # or the journal would say that the person had stopped it
+                        ending = InterruptionError(f"internal error: {type(error).__name__}: {error}")
+                        raise
+                    finally:
+                        await trees.conclude(may_stay=run.is_listed and not isinstance(ending, Ok))
+                    await _restore_own_conversation(run, stack)
+        finally:
+            outcome = outcome_of(run, ending, terms.shortfalls, job.cwd)
+            _close_journal(run, store, outcome, ending, trees)
     if ending is not None:
-        reply = await run.backend.take_reply() if run.client.takes_reply else None
-        texts = [
-            reply if stack.conversations.has_used_own else None,
-            outcome.text if outcome.state == "finished" else None,
-        ]
-        outcome.output = [text for text in dict.fromkeys(texts) if text and text != run.status.last_printed]
+        await _hand_over(run, stack, outcome)
     return outcome
+
+
+def _exporting(run: Run) -> AbstractAsyncContextManager[object]:
+    return nullcontext()
+
+
+async def _restore_own_conversation(run: Run, stack: Stack) -> None:
+    """The person goes on from all that a resumed run has said, also if it has asked nothing new."""
+    if isinstance(stack.journaling, ResumingHost) and run.status.root and not run.conditions.is_isolated:
+        await stack.journaling.restore_history(run.status.root)
+
+
+async def _hand_over(run: Run, stack: Stack, outcome: RunOutcome) -> None:
+    """Finds what is left to print, and sends the notice of the end."""
+    with anyio.CancelScope(shield=True):
+        if not stack.throttle.suspension:  # it goes on elsewhere
+            text = outcome.report or f"theta /{run.name} finished: {outcome.text}"
+            await run.send_notice("end", text, state=outcome.state)
+        reply = await run.backend.take_reply() if run.client.takes_reply and not run.backend.is_gone else None
+    texts = [reply if stack.conversations.has_used_own else None, outcome.text if outcome.state == "finished" else None]
+    outcome.output = [text for text in dict.fromkeys(texts) if text and text != run.status.last_printed]
 
 
 async def _within_its_time(run: Run, work: Awaitable[Ending]) -> Ending:
@@ -98,11 +115,15 @@ async def _under_way(run: Run, shared: Shared, module: Module) -> AsyncIterator[
         run.is_over.set()
 
 
-def _close_journal(run: Run, store: Store, outcome: RunOutcome) -> None:
-    if not run.writer or outcome.state == "refused":
-        return
-    run.writer.note(events.Ended, state=outcome.state, text=outcome.text[:_MOST_KEPT_CHARACTERS], usage=outcome.usage)
-    if run.writer.failure and outcome.state == "finished":
+def _close_journal(
+    run: Run, store: Store, outcome: RunOutcome, ending: Ending | InterruptionError | None, trees: RunTrees
+) -> None:
+    """Ends the journal, and adds the advice, which is read from it."""
+    if run.writer and outcome.state != "refused":
+        text = outcome.text[:_MOST_KEPT_CHARACTERS]
+        run.writer.note(events.Ended, state=outcome.state, text=text, usage=outcome.usage, shortfall=outcome.shortfall)
+    outcome.advice = "\n".join(filter(None, [*advice_for(run, outcome, ending, trees.notes), outcome.advice]))
+    if run.writer and run.writer.failure and outcome.state == "finished":
         run.client.hear(Event("warning", f"theta: {run.writer.failure}"))
-    elif outcome.state == "finished":
+    elif run.writer and outcome.state == "finished":
         store.retire(run.writer.path)

@@ -22,13 +22,14 @@ from .asking import Asker
 from .controls import Controls
 from .conversations import Conversations
 from .host import BackendHost
-from .patience import Patience, Providers
+from .patience import Patience
 from .programs import Program
 from .run import Run
+from .spending import Spending
+from .throttle import Throttle
 from .trees import RunTrees
-from .turns import Throttle
 
-Dispatch = Callable[[Host, Run, Program, Throttle], Host]  # gives a host that may send calls to other machines
+Dispatch = Callable[[Host, Run, Program, Throttle, RunTrees], Host]  # gives a host that may send calls to other machines
 
 
 @dataclass(slots=True)
@@ -39,7 +40,6 @@ class Shared:
     runs: list[Run] = field(default_factory=list)  # those that are under way
     own_conversation: anyio.Lock = field(default_factory=anyio.Lock)  # one theta at a time speaks in the person's
     dialog: anyio.Lock = field(default_factory=anyio.Lock)
-    providers: Providers = field(default_factory=Providers)
     slots: dict[int, anyio.Semaphore] = field(default_factory=dict)  # by the value of `theta.maxRequests`
 
 
@@ -68,7 +68,7 @@ def stack_hosts(
 ) -> Stack:
     """Builds the hosts from the inside out: the backend's, a worker's limits, the journal, workers, the controls."""
     conversations, throttle = Conversations(run), _throttle(run, shared, program)
-    asker = Asker(run.client, shared.dialog, answers)
+    asker = Asker(run, shared.dialog, answers)
     host: Host = BackendHost(run, program.models, conversations, throttle, asker, trees)
     if restrict:
         host = restrict(host)
@@ -79,8 +79,9 @@ def stack_hosts(
         journaling = JournalingHost(host, run.writer)
     host = journaling or host
     if shared.dispatch and not restrict:
-        host = shared.dispatch(host, run, program, throttle)
-    return Stack(Controls(host, run.status, conversations, throttle, journaling), journaling, conversations, throttle)
+        host = shared.dispatch(host, run, program, throttle, trees)
+    controls = Controls(host, run.status, conversations, throttle, asker, trees, journaling)
+    return Stack(controls, journaling, conversations, throttle)
 
 
 def _throttle(run: Run, shared: Shared, program: Program) -> Throttle:
@@ -88,11 +89,13 @@ def _throttle(run: Run, shared: Shared, program: Program) -> Throttle:
     slots = shared.slots.setdefault(most, anyio.Semaphore(most)) if most else None
     own = program.module and program.module.header.patience
     seconds = run.settings.patience if own is None else own
-    patience = Patience(seconds, shared.providers, run.status.waits, partial(_tell_of_wait, run)) if seconds else None
-    return Throttle(slots, patience)
+    patience = Patience(seconds, run.status.waits, partial(_tell_of_wait, run)) if seconds else None
+    return Throttle(Spending(program.models.prices, run.settings.prices, run.warn), slots, patience)
 
 
-def _tell_of_wait(run: Run, wait: str) -> None:
+def _tell_of_wait(run: Run, wait: str, is_new: bool) -> None:
+    if is_new:
+        run.tell("wait", wait)
     if run.writer:
         run.writer.note(events.Waited, text=run.status.wait)
     if wait and run.client.wants_steps:  # it has no card, and would seem to hang

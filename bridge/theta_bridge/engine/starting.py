@@ -18,7 +18,7 @@ from .arguments.pairs import BindingError
 from .backend import MainBackend
 from .programs import Loader, load_admitted
 from .run import Client, RefusalError, Run
-from .running import carry_out
+from .running import Job, carry_out
 from .stack import Shared
 from .trees import RunTrees
 
@@ -56,6 +56,6 @@ async def start(
     if request.is_detached and not writer:
         advice = "see the setting `theta.journal`"
         raise RefusalError(f"theta: --detach needs a journal, to watch and stop the run; {advice}")
-    run = Run(name, backend, settings, conditions, client, writer)
+    run = Run(name, backend, settings, conditions, client, writer, is_listed=not request.journals)
     with writer or nullcontext():
-        return await carry_out(run, shared, store, program, RunTrees(run), arguments, cwd, answers=request.answers)
+        return await carry_out(run, shared, store, RunTrees(run), Job(program, arguments, cwd, None, request.answers))

@@ -49,8 +49,9 @@ class Status:
         self.lanes: Counter[str] = Counter()  # all that are "done", have "failed" or were left "unfinished"
         self.progress: dict[str, Fields] = {}  # the latest report of each scope
         self.last_printed = ""
+        self.warned: set[str] = set()
         self.is_paused = False
-        self.waits: dict[str, str] = {}  # for each provider that is being waited for, why and until when
+        self.waits: dict[str, str] = {}  # for each model that is being waited for, why and until when
 
     @property
     def wait(self) -> str:

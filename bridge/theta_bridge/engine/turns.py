@@ -2,46 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import anyio
 from msgspec.structs import replace
 
-from theta_interp.budget import NOTHING, Ledger, Usage
+from theta_interp.budget import NOTHING, Usage
 from theta_interp.effects import Fields
 from theta_interp.effects.request import label_of
-from theta_interp.effects.turns import ANSWER_PREFIX, Failure, Rounds, Turn, TurnOutcome, calls_in
+from theta_interp.effects.turns import ANSWER_PREFIX, Failure, Rounds, Turn, TurnOutcome, calls_in, text_in
 from theta_interp.host import Effect, InterruptionError
 from theta_interp.run.failures import PanicError
 
 from .backend import NO_TOKENS, BackendError, Conversation, Observer, Tokens
-from .patience import Patience
+from .patience import refusal_of
+from .spending import Request
+from .throttle import Throttle
 
 _ONE_REQUEST = Usage(requests=1)
 
 
-@dataclass(slots=True)
-class Throttle:
-    """All that can hold back a run's requests, apart from its budget."""
-
-    slots: anyio.Semaphore | None
-    patience: Patience | None
-    unpaused: anyio.Event | None = None  # while the run is paused
-    allowance: Callable[[Ledger], Awaitable[None]] | None = None  # on a worker: waits for a share of the run's budget
-
-
 class MeteredTurn(Observer):
-    """A slot is held for one request, never while a tool runs, so a subagent that waits for another cannot block it."""
+    """One turn under its run's throttle.
 
-    def __init__(self, effect: Effect[TurnOutcome], throttle: Throttle, doing: Callable[[str], None]) -> None:
-        self._effect, self._throttle, self._doing = effect, throttle, doing
-        self._ledger, self._patience = effect.call.ledger, throttle.patience
+    A slot is held for one request, never while a tool runs, so a subagent that waits for another cannot block it.
+    """
+
+    def __init__(
+        self, effect: Effect[TurnOutcome], throttle: Throttle, doing: Callable[[str], None], warn: Callable[[str], None]
+    ) -> None:
+        self._effect, self._throttle, self._doing, self._warn = effect, throttle, doing, warn
+        self._ledger, self._patience, self._spending = effect.call.ledger, throttle.patience, throttle.spending
         self._rounds = effect.so_far or Rounds()
         self._has_begun = effect.so_far is not None
         self._scope = anyio.CancelScope()
         self._fatal: InterruptionError | PanicError | None = None
-        self._held = self._permitted = 0
+        self._slots = self._permitted = self._characters = 0
+        self._share = NOTHING  # of the budget, for the request in flight
         self._is_over = False
         self._limit: str | None = None
         self._messages: list[Fields] = []  # these two are yet to be kept
@@ -50,6 +47,7 @@ class MeteredTurn(Observer):
     async def take(self, conversation: Conversation, turn: Turn) -> TurnOutcome:
         if not self._has_begun and (limit := self._ledger.exhausted()):
             return TurnOutcome(ending="refused", limit=limit)
+        self._characters = len(turn.prompt) + len(turn.system or "")
         try:
             with self._scope:
                 outcome = await self._until_answered(conversation, turn)
@@ -60,43 +58,43 @@ class MeteredTurn(Observer):
             self._is_over = True
             self._let_go()
             self._keep()
-        assert self._fatal
-        raise self._fatal
+        if self._fatal:
+            raise self._fatal
+        return TurnOutcome(ending="aborted")
+
+    def stop(self) -> None:
+        """Ends the turn, whose query then fails as `cancelled`."""
+        self._scope.cancel()
 
     async def _until_answered(self, conversation: Conversation, turn: Turn) -> TurnOutcome:
         while True:
             throttle = self._throttle
-            is_troubled = self._patience is not None and bool(self._patience.providers.troubles)
+            is_troubled = self._patience is not None and bool(self._patience.troubles)
             self.is_gated = bool(throttle.slots or throttle.unpaused or is_troubled or self._ledger.left())
             try:
                 so_far = self._rounds if self._has_begun else None
                 outcome = await conversation.turn(turn, self, so_far, self._effect.call.answer_tools)
             except BackendError as error:
                 return TurnOutcome(ending="error", error=str(error))
-            if not (outcome.failure and outcome.failure.may_pass and self._patience):
+            failure = outcome.failure
+            if failure and failure.needs_person and self._patience:
+                raise refusal_of(turn.model or "the model", failure)
+            if not (failure and failure.may_pass and self._patience):
                 return outcome
             self._has_begun = True
 
     def limits(self) -> dict[str, float]:
         return self._ledger.left()
 
-    async def permit(self, provider: str) -> bool:
-        throttle = self._throttle
+    def warn(self, text: str) -> None:
+        self._warn(text)
+
+    async def permit(self, model: str) -> bool:
         try:
-            while True:
-                while throttle.unpaused:
-                    await throttle.unpaused.wait()
-                if self._patience:
-                    await self._patience.until_open(provider, self)
-                if throttle.slots:
-                    await throttle.slots.acquire()
-                    self._held += 1
-                is_held_back = self._patience and self._patience.providers.holds_back(provider, self)
-                if not (throttle.unpaused or is_held_back):
-                    break
-                self._let_go()  # the pause or the trouble came while it waited, and others need the slot
-            if throttle.allowance:
-                await throttle.allowance(self._ledger.root)
+            with self._throttle.waiting():
+                await self._until_free(model)
+                if self._throttle.allowance:
+                    await self._throttle.allowance(self._ledger.root)
         except InterruptionError as suspension:
             await self._end_with(suspension)
         self._limit = self._ledger.exhausted()
@@ -107,21 +105,50 @@ class MeteredTurn(Observer):
         self._charge(_ONE_REQUEST)  # now, so that no other lane can take the last one too
         return True
 
-    def spent(self, usage: Usage, provider: str | None, failure: Failure | None, tokens: Tokens = NO_TOKENS) -> None:
-        if provider is not None:
-            requests = 0 if self._patience and failure and failure.may_pass else 1  # waiting costs no budget
-            if self._permitted:  # it was charged when it was permitted
-                self._permitted -= 1
-                requests -= 1
-            usage = replace(usage, requests=requests)
-            if self._patience:
-                self._patience.providers.note(provider, failure, self)
+    async def _until_free(self, model: str) -> None:
+        """Takes all that a request needs. Whatever has to be waited for, nothing else is held meanwhile."""
+        throttle, patience = self._throttle, self._patience
+        while True:
             self._let_go()
-        self._charge(usage)
+            while throttle.unpaused:
+                await throttle.unpaused.wait()
+            if patience:
+                await patience.until_open(model, self)
+            if throttle.slots:
+                await throttle.slots.acquire()
+                self._slots += 1
+            if throttle.unpaused or (patience and patience.holds_back(model, self)):
+                continue
+            share = self._spending.try_to_hold(self._request(model), self._ledger)
+            if share is not None:
+                self._share = share
+                return
+            self._let_go()
+            await self._spending.released()
+
+    def spent(self, usage: Usage, model: str | None, failure: Failure | None, tokens: Tokens = NO_TOKENS) -> None:
+        if model is None:
+            self._charge(usage)
+            return
+        is_waited_out = self._patience and failure and (failure.may_pass or failure.needs_person)
+        requests = 0 if is_waited_out else 1  # waiting costs no budget
+        if self._permitted:  # it was charged when it was permitted
+            self._permitted -= 1
+            requests -= 1
+        usage = self._spending.priced(usage, self._request(model), tokens, self._ledger)
+        self._charge(replace(usage, requests=requests))
+        if self._patience:
+            self._patience.note(model, failure, self)
+        self._let_go()
+
+    def _request(self, model: str) -> Request:
+        span = self._effect.span
+        return Request(model, (span.source, span.start), self._characters)
 
     def heard(self, message: Fields) -> None:
         """A reply that ends the turn is kept with the outcome, so a turn of one request has no rounds."""
         self._rounds.add(message)
+        self._characters += len(text_in(message)) if message.get("role") == "toolResult" else 0
         self._messages.append(message)
         for call in calls_in(message)[-1:]:
             name = str(call.get("name"))
@@ -158,9 +185,11 @@ class MeteredTurn(Observer):
 
     def _let_go(self) -> None:
         if self._patience:
-            self._patience.providers.withdraw(self)
-        while self._throttle.slots and self._held:
-            self._held -= 1
+            self._patience.withdraw(self)
+        self._spending.release(self._share, self._ledger)
+        self._share = NOTHING
+        while self._throttle.slots and self._slots:
+            self._slots -= 1
             self._throttle.slots.release()
 
     def _charge(self, usage: Usage) -> None:

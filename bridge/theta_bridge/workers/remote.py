@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from theta_interp.budget import NOTHING
 from theta_interp.effects.request import AnOutcome
 from theta_interp.effects.tools import Exec, PiTool, TimeoutOutcome
 from theta_interp.effects.trees import Merge, Worktree
@@ -23,8 +22,9 @@ from theta_interp.journal.resuming import ResumingHost
 from theta_interp.limits import MAX_PARALLEL
 from theta_interp.run import Ending
 
+from ..engine.trees import RunTrees
 from ..engine.programs import Program
-from ..engine.turns import Throttle
+from ..engine.throttle import Throttle
 from ..worktrees import TreeError
 from . import ServerError, transcripts
 from .presence import NoWorkerError
@@ -57,7 +57,7 @@ class _Replay(Rehearsal):
 class RemoteHost(Wrapper):
     """Wraps the journal's host, which therefore writes a remote call's first and last lines but not its replay."""
 
-    def __init__(self, inner: Host, run: Run, program: Program, throttle: Throttle) -> None:
+    def __init__(self, inner: Host, run: Run, program: Program, throttle: Throttle, trees: RunTrees) -> None:
         super().__init__(inner)
         self._run, self._journal = run, inner.journal if isinstance(inner, ResumingHost) else None
         self._sender = Sender(run, program, throttle, self._journal.sent if self._journal else {})
@@ -144,7 +144,6 @@ class RemoteHost(Wrapper):
     async def _make(self, call: Call, queue: str, run_here: RunHere) -> Ending:
         """A worker takes the call as far as its end or its next `merge`, which only this machine can do."""
         step = self._journal.steps.get(call.place) if self._journal else None
-        call.ledger.charge(step.spent() if step else NOTHING)
         past, may_reattach = transcripts.past_of(step), bool(step and step.queue)
         report = None
         while True:

@@ -20,7 +20,7 @@ from theta_interp.journal.events import Sent
 from theta_interp.report import one_line
 
 from ..engine.programs import Program
-from ..engine.turns import Throttle
+from ..engine.throttle import Throttle
 from ..messages import Event
 from ..worktrees import TreeError
 from . import ServerError, connect, transcripts

@@ -137,7 +137,7 @@ class Worker:
                 raise UndeliveredError(
                     f"its Pi has no {listing(lacking, 'or')}; add that, or narrow the call's `tools`"
                 )
-            models = Models(state["models"], state.get("model"), run.settings.models)
+            models = Models.of(state, run.settings)
             program = Program(workspace.check(Path(spec.theta)), [], workspace.environment, models)
             host = _WorkerHost(workspace, job.spent, self._request.tools)
             host.admit(real for real in spec.tools.values() if "/" not in real)

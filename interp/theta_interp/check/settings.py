@@ -27,7 +27,7 @@ SESSION_KEYS = {
     "respond_repair": "What happens when a typed answer is invalid.",
 }
 SUB_KEYS = {
-    "tool_loop": {"max_rounds": "Rounds of tool calls in one query (default 25)."},
+    "tool_loop": {"max_rounds": "Rounds of tool calls in one query (default 200)."},
     "respond_repair": {
         "attempts": "Follow-ups after an invalid answer (default 3).",
         "methodology": "What a follow-up says.",

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from .request import Fields, Outcome, Request
 
-DEFAULT_MAX_ROUNDS = 25
+DEFAULT_MAX_ROUNDS = 200
 ANSWER_PREFIX = "__theta_"  # of the tools through which a model answers
 TurnEnding = Literal["text", "answer", "error", "exhausted", "refused", "aborted", "overflow", "length"]
 FailureKind = Literal[
@@ -34,6 +34,10 @@ class Failure(Struct, omit_defaults=True):
     def may_pass(self) -> bool:
         return self.kind in ("rate_limit", "usage_limit", "outage")
 
+    @property
+    def needs_person(self) -> bool:
+        return self.kind == "account"
+
 
 class TurnOutcome(Outcome[None], kw_only=True, omit_defaults=True):
     """`messages` and `usage` are what the turn has added since its last `Round`."""
@@ -43,6 +47,7 @@ class TurnOutcome(Outcome[None], kw_only=True, omit_defaults=True):
     answer: Any = None
     more_answers: list[Any] = []  # of the same reply
     last_tool: str | None = None
+    rounds: int = 0  # after which it was exhausted; see `legacy.FORMER_MAX_ROUNDS`
     limit: str | None = None  # of the budget, which refused it
     api: str = ""
     failure: Failure | None = None
@@ -74,6 +79,7 @@ class Turn(Request[TurnOutcome], omit_defaults=True):
     thinking: str | None = None
     images: list[str] = []
     system: str | None = None  # of the private conversation, if it is in one
+    is_repair: bool = False  # of an answer that did not fit
     context: bool = False  # whether that has what Pi loads in its folder
 
 

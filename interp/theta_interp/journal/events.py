@@ -22,7 +22,7 @@ _Place = Annotated[str, Meta(pattern=r"\A(?:(?:0|[1-9][0-9]{0,14})(?:/(?!\Z)|\Z)
 _Path = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
 _At = tuple[int, Annotated[int, Meta(ge=1)]]  # a `SourceText`'s number, and a line
 Action = Literal["steer", "stop", "restart", "pause", "unpause"]
-Cause = Literal["failure", "unanswered", "cut_short", "undelivered"]
+Cause = Literal["failure", "unanswered", "cut_short", "undelivered", "turned_back"]
 
 
 class _Event(Struct, tag_field="event"):
@@ -37,6 +37,7 @@ class Header(_Event, tag="run"):
     session: str
     version: int = 1
     terms: Fields = {}  # what the run was asked to keep to, which a resume keeps to as well
+    traceparent: str = ""  # of the OpenTelemetry trace that it was started in
 
     @property
     def name(self) -> str:

@@ -61,12 +61,12 @@ class JournalingHost(Wrapper):
         ending = None
         try:
             ending = await self.inner.part(part, run_here)
-            if not isinstance(ending, Ok):
+            if not isinstance(ending, Ok) or part.turned_back:
                 self._write_parts_around(part.place)
             return ending
         finally:
             if not self._unwritten.pop(part.place, None):
-                self._return(part.place, ending)
+                self._return(part.place, ending, part.turned_back)
 
     def control(self, action: events.Action, place: str = "", text: str = "") -> None:
         """Notes what a person has done to the run."""
@@ -87,8 +87,11 @@ class JournalingHost(Wrapper):
         self.writer.write(events.Finished, place=place, outcome=to_builtins(outcome))
         self.writer.has_outcomes = True
 
-    def _return(self, place: str, ending: Ending | UndeliveredError | None) -> None:
-        if isinstance(ending, Ok):
+    def _return(self, place: str, ending: Ending | UndeliveredError | None, turned_back: str | None = None) -> None:
+        if isinstance(ending, Ok) and turned_back:
+            failure = f"its work was turned back: {turned_back[:2000]}"
+            self.writer.note(events.Returned, place=place, failure=failure, cause="turned_back")
+        elif isinstance(ending, Ok):
             self.writer.note(events.Returned, place=place, failure=None)
         elif isinstance(ending, UndeliveredError):
             self.writer.note(events.Returned, place=place, failure=str(ending), cause="undelivered")

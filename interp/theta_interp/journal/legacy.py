@@ -1,12 +1,13 @@
-"""Reads what version 1 of the journal kept only as words, and what a written test gives as words."""
+"""Reads journals and recordings of earlier versions, and what a written test gives as words."""
 
 from __future__ import annotations
 
 import re
 
 from ..effects import Fields
-from ..effects.turns import Failure
+from ..effects.turns import DEFAULT_MAX_ROUNDS, Failure
 
+FORMER_MAX_ROUNDS = 25  # of a turn that is exhausted, and does not say after how many. A forced answer followed it.
 # "429 ...", "Throttling error: 429: ...", "my-provider API error (429): ...", or a code in a JSON body
 _STATUS = re.compile(r'^(?:[\w ]{0,40}: |[^{\n]{0,80} API error \()?([45]\d\d)\b|"(?:code|status)\\?": ?([45]\d\d)\b')
 _COUNT = re.compile(r"(?<![\w.-])\d(?:\d|,(?=\d{3}))+(?![\w-]|\.\d)")
@@ -30,6 +31,19 @@ def failure_in(turn_outcome: Fields) -> Failure:
     retryable = status == 429 or status >= 500 if status else bool(turn_outcome.get("retryable", True))
     is_bad_request = status in (400, 404, 422) or "tool_choice" in message
     return Failure("forced_tool_refused" if is_bad_request else "other", status, retryable)
+
+
+def blurred(asked: Fields) -> Fields:
+    """A query, without that in which journals before version 3 and recordings of version 1 differ from today's.
+
+    They dedented inserted text too, had another default for `max_rounds`, and marked no repair.
+    """
+    kept = {key: value for key, value in asked.items() if key != "is_repair"}
+    if kept.get("max_rounds") in (FORMER_MAX_ROUNDS, DEFAULT_MAX_ROUNDS):
+        del kept["max_rounds"]
+    for key in kept.keys() & {"prompt", "query"}:
+        kept[key] = "\n".join(line.lstrip(" \t") for line in kept[key].strip(" \t\n").split("\n") if line.strip(" \t"))
+    return kept
 
 
 def says_unanswered(call_failure: str | None) -> bool:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from ..budget import NOTHING, Usage
 from ..check.model import Environment, Module
+from ..effects import Request
 from ..effects.tools import AskHuman
 from ..effects.turns import Turn
 from ..run import Ending
 from ..values import Ok
 from .reading import Journal
 from .rehearsal import Rehearsal
-from .retrying import Risk, causes_of, followers, last_failures, risks_of, risks_of_going_on
+from .retrying import Risk, causes_of, followers, is_last, last_failures, risks_of, risks_of_going_on
 from .steps import HOLDERS, Step
 from .writer import JournalError
 
@@ -34,13 +36,24 @@ class Plan:
     kept: Tally = field(default_factory=Tally)
     repeated: Tally = field(default_factory=Tally)
     results: dict[str, Ending] = field(default_factory=dict)  # see `Rehearsal`
+    mended: dict[str, Request[Any]] = field(default_factory=dict)  # by place; see `Rehearsal`
     is_stuck: bool = False  # the run can only end as it did
 
 
+class Answer(NamedTuple):
+    question: Step
+    text: str
+
+
 async def plan(
-    journal: Journal, module: Module, environment: Environment, answer: str | None = None, choices: Iterable[str] = ()
+    journal: Journal,
+    module: Module,
+    environment: Environment,
+    answer: Answer | None = None,
+    choices: Iterable[str] = (),
+    lost: Iterable[str] = (),
 ) -> Plan:
-    """`answer` is for the first open question. Each of `choices` is "failed", "changed" or a place.
+    """Each of `choices` is "failed", "changed" or a place. `lost` has the merges whose commits are gone.
 
     The journal's tree is left as the resumed run will find it. Raises `DivergenceError` and `JournalError`.
     """
@@ -48,8 +61,10 @@ async def plan(
     if answer is not None:
         planner.answer(answer)
     await planner.rehearse()
+    await planner.rewind([journal.steps[place] for place in lost if place in journal.steps], [])
     if "changed" in choices:
-        await planner.rewind([], list(planner.rehearsal.changed))
+        mended = [step for step in planner.turned_back() if step in planner.rehearsal.mended]
+        await planner.rewind(mended, list(planner.rehearsal.changed))
     if places := [choice for choice in choices if choice not in ("failed", "changed")]:
         await planner.rewind([], [_step_at(journal, place) for place in places])
     if "failed" in choices:
@@ -78,9 +93,9 @@ class _Planner:
     async def rehearse(self) -> None:
         self.rehearsal = await Rehearsal(self._journal).play(self._module, self._environment)
 
-    def answer(self, answer: str) -> None:
-        question = self._plan.answered = open_questions(self._journal)[0]
-        question.ended, question.finish_line = self._journal.seconds, lambda: {"outcome": {"value": answer}}
+    def answer(self, answer: Answer) -> None:
+        question = self._plan.answered = answer.question
+        question.ended, question.finish_line = self._journal.seconds, lambda: {"outcome": {"value": answer.text}}
 
     async def rewind(self, retry: list[Step], afresh: list[Step]) -> None:
         if retry or afresh:
@@ -91,10 +106,17 @@ class _Planner:
             self._journal.rewind(places, ())
             await self.rehearse()
 
+    def turned_back(self) -> list[Step]:
+        places = (each.place for each in self.rehearsal.shortfalls.turned_back.values())
+        return [self._journal.steps[place] for place in places if place in self._journal.steps]
+
     async def retry_failed(self) -> None:
-        steps = self._journal.steps
+        steps, has_failed = self._journal.steps, not isinstance(self.rehearsal.ending, Ok | None)
         failed = [steps[place] for place in self.rehearsal.failed if place in steps]
-        retry, afresh = causes_of(step for step in failed if not any(each.kind == Turn.kind for each in step.holders()))
+        failed = [step for step in failed if not any(each.kind == Turn.kind for each in step.holders())]
+        # Outside a lane, the program has handled a failure unless the run has ended of it.
+        failed = [step for step in failed if _is_in_lane(step) or (has_failed and is_last(step))]
+        retry, afresh = causes_of(failed, self.turned_back())
         if not (retry or afresh or isinstance(self.rehearsal.ending, Ok)):
             retry = last_failures(self._journal.root)
         await self.rewind(retry, afresh)
@@ -117,6 +139,7 @@ class _Planner:
     def conclude(self) -> Plan:
         result, journal, rehearsal = self._plan, self._journal, self.rehearsal
         result.cleanups, result.results = rehearsal.cleanups, rehearsal.results
+        result.mended = {step.place: request for step, request in rehearsal.mended.items()}
         result.void += [step.place for step in rehearsal.cleanups]
         journal.rewind((), result.void)
         self._void(rehearsal.outdated)
@@ -135,6 +158,10 @@ class _Planner:
                 self._plan.void.append(step.place)
                 self._plan.risks += risks_of(step)
                 self._journal.rewind((), [step.place])
+
+
+def _is_in_lane(step: Step) -> bool:
+    return any(each.kind == "lane" for each in (step, *step.holders()))
 
 
 def _starts_afresh(step: Step) -> bool:

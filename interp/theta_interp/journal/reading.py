@@ -74,6 +74,7 @@ class Journal:
         self.steps = {"": self.root}
         self.end: events.Ended | None = None
         self.usage = NOTHING  # of every turn, those that were given up too
+        self.paid: dict[str, Usage] = {}  # the same for each call, by its place
         self.seconds = 0.0  # at the latest event
         self.sent: dict[str, events.Sent] = {}  # the latest try of each remote call, even of one that is void
         self.is_paused = False
@@ -88,6 +89,7 @@ class Journal:
             if not first.endswith(b"\n"):
                 raise ValueError("it is cut short")
         self.root.name, self._session, self._origin = self.run.name, self.run.session, self.run.time
+        self._version = self.run.version
         self.size = len(first)  # without a torn last line
         with collector_paused():
             self.catch_up()
@@ -202,7 +204,7 @@ class Journal:
         step = self._put(event.place, event.kind, event.at)
         step.name, arguments = request.call()
         step.label, step.is_risky = label_of(arguments), request.is_risky()
-        step.start_line, step.session = line, self._session
+        step.start_line, step.session, step.version = line, self._session, self._version
 
     def _round(self, step: Step, event: events.Round, line: Stored) -> None:
         step.round_lines = step.round_lines or []
@@ -219,11 +221,17 @@ class Journal:
 
     def _count(self, step: Step, usage: Usage, messages: Iterable[dict[str, Any]]) -> None:
         step.usage += usage
-        self.usage += usage
+        self._pay(step, usage)
         owner = next((each for each in step.holders() if each.is_subagent), None) if self._is_steered else None
         if owner:
             heard = [text_in(message) for message in messages if message.get("role") == "user"]
             owner.steering = tuple(text for text in owner.steering if text not in heard)
+
+    def _pay(self, step: Step, usage: Usage) -> None:
+        if usage is not NOTHING:
+            self.usage += usage
+            for call in (each for each in (step, *step.holders()) if each.kind == "call"):
+                self.paid[call.place] = self.paid.get(call.place, NOTHING) + usage
 
     def _return(self, step: Step, event: events.Returned) -> None:
         step.ended, step.failure, step.cause = self._now, event.failure, event.cause
@@ -235,7 +243,7 @@ class Journal:
 
     def _send(self, step: Step, event: events.Sent) -> None:
         self.sent[step.place], step.queue, step.worker = event, event.queue, event.worker
-        self.usage += event.usage
+        self._pay(step, event.usage)
 
     def _control(self, event: events.Controlled) -> None:
         step = self._known(event.place)
@@ -253,6 +261,7 @@ class Journal:
 
     def _resume(self, event: events.Resumed) -> None:
         self._session, self.is_paused, self._wait = event.session, False, ""
+        self._version = event.version
         self.rewind(event.retry, event.void)
         for step in self.under_way():
             if step.place in self.steps and not (event.version > 1 and step.rounds()):

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from msgspec import to_builtins
 
 from ..check.model import Environment, Module
-from ..effects.request import AnOutcome, Fields
+from ..effects.request import AnOutcome, Fields, Request
 from ..effects.tools import TimeoutOutcome
 from ..effects.turns import ModelCall, Turn
 from ..host import Call, Effect, Host, Part, RunHere, SuspensionError
 from ..run import Ending, Terms, run
+from ..run.shortfalls import Shortfalls
 from ..schema.validation import InvalidError
 from ..source import Span
 from ..values import Ok
+from . import legacy
 from .differences import DivergenceError, same
 from .reading import Journal
 from .steps import Step
@@ -34,15 +37,20 @@ class Rehearsal(Host):
         self.failed: list[str] = []  # the places of the lanes and calls that end in an error
         self.unsettled: list[str] = []  # the places of those that have ended before, and now go on or end otherwise
         self.results: dict[str, Ending] = {}  # by place, of the subagents in which nothing fails
+        self.mended: dict[Step, Request[Any]] = {}  # finished steps that stand, though `mendable` fields have changed
+        self.shortfalls = Shortfalls()
         self.ending: Ending | None = None  # None if the program goes further than the journal
         self._journal = journal
+        self._eventful = 0  # lanes, merges and forced answers so far, which `Shortfalls` must see again
         self._going_on: dict[Step, list[ModelCall]] = {}  # turns, with the calls that their models wait for
         self._deferred: set[str] = set()
 
     async def play(self, module: Module, environment: Environment) -> Rehearsal:
         """Raises `DivergenceError` if the arguments no longer fit."""
         header = self._journal.run
-        self.ending = await play(module, header.arguments, self, Path(header.cwd), environment)
+        self.ending = await play(
+            module, header.arguments, self, Path(header.cwd), Terms(environment, shortfalls=self.shortfalls)
+        )
         served = (turn.children.get(call.number) for turn, calls in self._going_on.items() for call in calls)
         rehearsed = [self._journal.root, *filter(None, served)]
         for step in (step for holder in rehearsed for step in holder.effects()):
@@ -66,6 +74,7 @@ class Rehearsal(Host):
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         step = self._step_for(effect)
         if step and step.is_closed:
+            self._eventful += bool(step.failure) or step.kind == "merge"
             return step.outcome  # type: ignore[no-any-return]
         if step and (rounds := step.rounds()):
             self._going_on[step] = rounds.open_calls
@@ -85,24 +94,26 @@ class Rehearsal(Host):
             self.met[step] = call.span
             self.failed.append(call.place)
             raise step.why_closed()
-        failures = len(self.failed)
+        before = len(self.failed), self._eventful
         ending = await self._noted(call.place, run_here)
-        if call.is_subagent and len(self.failed) == failures:
+        if call.is_subagent and (len(self.failed), self._eventful) == before:
             self.results[call.place] = ending
         return ending
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
         if part.kind == "lane":
-            return await self._noted(part.place, run_here)
+            self._eventful += 1
+            return await self._noted(part.place, run_here, part)
         self._deferred.add(part.place)
         return await run_here()
 
-    async def _noted(self, place: str, run_here: RunHere) -> Ending:
+    async def _noted(self, place: str, run_here: RunHere, lane: Part | None = None) -> Ending:
         step, ending = self._journal.steps.get(place), None
         try:
             ending = await run_here()
         finally:
-            if step and step.ended is not None and (ending is None or isinstance(ending, Ok) == bool(step.failure)):
+            is_sound = isinstance(ending, Ok) and not (lane and lane.turned_back)
+            if step and step.ended is not None and (ending is None or is_sound == bool(step.failure)):
                 self.unsettled.append(place)
         if place and not isinstance(ending, Ok):
             self.failed.append(place)
@@ -115,9 +126,12 @@ class Rehearsal(Host):
             return None
         before = {"effect": step.kind, **(to_builtins(step.request) if step.traits else {})}
         now = {"effect": effect.request.kind, **to_builtins(effect.request)}
-        if same(before, now):
+        is_same = same(before, now)
+        if is_same or same(_essence(before, step), _essence(now, step)):
             if step.is_closed:
                 self.met[step] = effect.span
+                if not is_same and effect.request.mendable:
+                    self.mended[step] = effect.request
             return step
         if step.is_closed:
             self.changed[step] = DivergenceError(f"step {step.place} is not what it was", effect.span, before, now)
@@ -133,10 +147,18 @@ class Rehearsal(Host):
                 await turn.serve(call)
 
 
-async def play(module: Module, arguments: Fields, host: Host, cwd: Path, environment: Environment) -> Ending | None:
+def _essence(asked: Fields, step: Step) -> Fields:
+    """Those fields of a request that must not change, if its step is to stand."""
+    if step.kind == "turn" and step.version < 3:
+        return legacy.blurred(asked)
+    mendable = step.traits.mendable if step.traits else ()
+    return {name: value for name, value in asked.items() if name not in mendable}
+
+
+async def play(module: Module, arguments: Fields, host: Host, cwd: Path, terms: Terms) -> Ending | None:
     """A run in which the lanes go in order. None if it is suspended."""
     try:
-        return await run(module, arguments, host, cwd, Terms(environment, in_order=True))
+        return await run(module, arguments, host, cwd, replace(terms, in_order=True))
     except SuspensionError:
         return None
     except InvalidError as problem:

@@ -41,7 +41,7 @@ class ResumingHost(JournalingHost):
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         step = self.journal.steps.get(effect.place)
         if step and step.is_closed:  # the rehearsal has compared it with what the program asks
-            self._account(step, effect.call)
+            self._remember(step, effect.call)
             return step.outcome  # type: ignore[no-any-return]
         if question := self._asked_before(effect):
             self._start(effect)
@@ -49,9 +49,6 @@ class ResumingHost(JournalingHost):
             return question.outcome  # type: ignore[no-any-return]
         if step and (rounds := step.rounds()):
             effect.so_far = rounds
-            open_numbers = {call.number for call in rounds.open_calls}
-            done = (child.spent() for child in step.children.values() if child.number not in open_numbers)
-            effect.call.ledger.charge(sum(done, step.usage))
             self._history[effect.call.owner].append(step)
         if effect.request.needs_history:
             await self.restore_history(effect.call)
@@ -60,7 +57,7 @@ class ResumingHost(JournalingHost):
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         step = self.journal.steps.get(limit.place)
         if step and step.is_closed:
-            self._account(step, limit.call)
+            self._remember(step, limit.call)
             return False
         if step and step.kind == Timeout.kind and step.ended is not None:
             await work()
@@ -69,12 +66,12 @@ class ResumingHost(JournalingHost):
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         step = self.journal.steps.get(call.place)
+        # All that was ever paid counts from the start: what is kept, and what a retry has replaced.
+        call.ledger.usage = self.journal.paid.pop(call.place, call.ledger.usage)
         if step and step.is_closed:
-            call.ledger.charge(step.spent())
             raise step.why_closed()
         call.is_replayed = _has_returned(step) and call.parent is not None
         if step and call.is_replayed and (result := self._results.pop(call.place, None)):
-            call.ledger.charge(step.spent())
             return await self.inner.call(call, partial(_known, result))
         try:
             return await (self.inner.call if call.is_replayed else super().call)(call, run_here)
@@ -106,9 +103,8 @@ class ResumingHost(JournalingHost):
                 return question
         return None
 
-    def _account(self, step: Step, call: Call) -> None:
-        """Does for a step, and for all that it stands for, what doing it did to the budget and the conversation."""
-        call.ledger.charge(step.spent())
+    def _remember(self, step: Step, call: Call) -> None:
+        """Notes what a step, and all that it stands for, has added to its conversation."""
         for each in step.walk(lambda each: not each.is_subagent):
             if each.traits and each.traits.adds_history:
                 self._history[call.owner].append(each)

@@ -64,23 +64,33 @@ def failed_lanes(holder: Step) -> list[Step]:
     return sorted((step for step in steps if step.kind == "lane" and step.failure), key=lambda step: step.position)
 
 
-def causes_of(failed: Iterable[Step]) -> tuple[list[Step], list[Step]]:
+def causes_of(failed: Iterable[Step], turned_back: Iterable[Step]) -> tuple[list[Step], list[Step]]:
     """For lanes and calls that have failed, innermost first: the steps to try again, and those to start afresh.
 
-    One that failed by its own judgement, with no failed step to blame, starts afresh.
+    One that failed by its own judgement, with no failed step to blame, starts afresh. A merge that was
+    `turned_back` is such a step, so the work before it is kept.
     """
     retry: dict[Step, None] = {}
     afresh: list[Step] = []
     explained: set[Step] = set()
+    merges = {merge: set(merge.holders()) for merge in turned_back}
     for holder in failed:
         if holder in explained:
             continue
-        found = [holder] if holder.is_closed else last_failures(holder)
+        own = [merge for merge, holders in merges.items() if holder in holders]
+        found = [holder] if holder.is_closed else last_failures(holder) or own
         retry |= dict.fromkeys(found)
         if not found:
             afresh.append(holder)
+        for merge in own:
+            del merges[merge]
         explained.update(holder.holders())
-    return list(retry), afresh
+    return [*retry, *merges], afresh
+
+
+def is_last(step: Step) -> bool:
+    """Whether the program has done nothing of weight since a step."""
+    return all(each.kind == "defer" or _is_inert(each) for each in followers([step]))
 
 
 def followers(steps: Iterable[Step]) -> list[Step]:

@@ -34,6 +34,7 @@ class Step:
     source: Source | None = None
     line: int = 0
     session: str = ""  # of Pi
+    version: int = 0  # of the journal, when it began
     is_subagent: bool = False
     is_risky: bool = False  # it may have changed the world
     failure: str | None = None

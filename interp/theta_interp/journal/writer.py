@@ -18,7 +18,7 @@ from ..source import Source, Span, reason_of
 from .events import Event, SourceText
 
 _P = ParamSpec("_P")
-VERSION = 2
+VERSION = 3
 # ASCII escapes keep lone surrogates, which msgspec refuses.
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=msgspec.to_builtins).encode
 

@@ -24,6 +24,7 @@ from .deferring import Cleanup
 from .failures import Ending
 from .frame import RunState
 from .parameters import bind_by_name
+from .shortfalls import Shortfalls
 
 __all__ = ["Cleanup", "Ending", "Terms", "run", "run_call"]
 
@@ -38,6 +39,7 @@ class Terms:
     memory_mb: float = DEFAULT_MEMORY_MB
     cleanup: Cleanup = field(default_factory=Cleanup)
     in_order: bool = False  # whether lanes run one after another
+    shortfalls: Shortfalls = field(default_factory=Shortfalls)  # the run fills it in
 
 
 async def run(
@@ -68,7 +70,7 @@ async def run_call(spec: CallSpec, place: str, workspace: Workspace, host: Host,
 
 
 async def _start(invocation: Invocation, spec: CallSpec, place: str, host: Host, terms: Terms) -> Ending:
-    run = RunState(host, Compiler(), terms.environment, terms.cleanup, terms.in_order)
+    run = RunState(host, Compiler(), terms.environment, terms.cleanup, terms.shortfalls, terms.in_order)
     call = Call(place, invocation.name, Span(invocation.module.source), None, spec, Ledger(spec.budget))
     endings: list[Ending | InterruptionError] = []
     is_over = anyio.Event()

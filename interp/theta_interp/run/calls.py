@@ -64,6 +64,9 @@ class Invocation:
         )
 
     async def run_here(self, run: RunState, call: Call, caller: Frame | None) -> Ending:
+        if call.has_begun:  # a person has restarted it, or a worker has handed it back
+            run.shortfalls.forget(call.place)
+        call.has_begun = True
         frame = Frame(run, call, self.params, self.settings, 0, f"{call.place}/" if call.place else "")
         body = self.function or self.module
         if body not in run.answer_tools:
@@ -71,6 +74,7 @@ class Invocation:
         call.answer_tools = run.answer_tools[body]
         if caller:
             frame.depth, frame.lane_depth = caller.next_depth(), caller.lane_depth
+            frame.lane, frame.slots = caller.lane, caller.slots
             frame.in_lane = caller.in_lane and not call.is_subagent
         return await contained(self._body(frame))
 

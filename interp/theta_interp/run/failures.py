@@ -18,7 +18,7 @@ from ..pace import MemoryLimitError
 from ..schema.validation import Issue
 from ..schema.wire import from_wire
 from ..source import Span
-from ..values import Err, Json, Result, Value, as_result
+from ..values import Err, Json, Result, Value, as_result, is_err
 
 SITES = "__sites__"  # the global of compiled code that lists them. A "line number" there is an index into it.
 KEEP_LESS = "check that it does not grow without end, or work on a part at a time"
@@ -68,7 +68,9 @@ def past_limit(reason: str, advice: str = KEEP_LESS, *, ends_run: bool = False) 
 
 async def contained(body: Awaitable[Value]) -> Ending:
     try:
-        return as_result(await body)
+        result = as_result(await body)
+        is_err(result)  # it is passed up, and so not dropped
+        return result
     except UnhandledError as unhandled:
         return unhandled.err
     except InterruptionError:

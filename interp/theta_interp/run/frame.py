@@ -18,9 +18,11 @@ from ..host import Call, Effect, Host
 from ..limits import MAX_CALL_DEPTH
 from ..pace import breathe
 from ..schema.wire import to_wire
+from ..slots import Slots
 from ..source import Span
 from ..values import Result, Value
 from .failures import PanicError, error, misuse
+from .shortfalls import Shortfalls
 from .text import as_text, summary
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class RunState:
     compiler: Compiler
     environment: Environment
     cleanup: Cleanup
+    shortfalls: Shortfalls
     in_order: bool = False  # whether the lanes of a `par for` run one after another, as tests need
     sound: set[Module] = field(default_factory=set)  # callees that are known to have no errors
     lanes: int = 0  # under way
@@ -85,6 +88,8 @@ class Frame:
     prefix: str  # of the places of its steps
     in_lane: bool = False  # and so without a conversation to itself
     lane_depth: int = 0
+    lane: str = ""  # see `Effect`
+    slots: Slots = field(default_factory=Slots)
     steps: Iterator[int] = field(default_factory=lambda: count(1))
     _deeper: Frame | None = None
 
@@ -94,7 +99,16 @@ class Frame:
     def below(self, place: str) -> Frame:
         """The frame for work that is done on behalf of one step."""
         return Frame(
-            self.run, self.call, self.params, self.settings, self.depth, f"{place}/", self.in_lane, self.lane_depth
+            self.run,
+            self.call,
+            self.params,
+            self.settings,
+            self.depth,
+            f"{place}/",
+            self.in_lane,
+            self.lane_depth,
+            self.lane,
+            self.slots,
         )
 
     def deeper(self) -> Frame:
@@ -109,7 +123,7 @@ class Frame:
         return self.depth + 1
 
     def effect(self, request: Request[AnOutcome], span: Span) -> Effect[AnOutcome]:
-        return Effect(request, self.next_place(), span, self.call)
+        return Effect(request, self.next_place(), span, self.call, self.lane, self.slots)
 
     async def perform(self, request: Request[AnOutcome], span: Span) -> AnOutcome:
         await breathe()  # a host may answer without ever pausing

@@ -19,7 +19,7 @@ from ..schema import wire
 from ..schema.leniency import trimmed
 from ..schema.validation import InvalidError, Issue, check_depth, validate
 from ..source import Span
-from ..values import Err, Ok, Result, Value, as_result, equal, kind_of
+from ..values import Err, Ok, Result, Value, as_result, equal, is_err, is_ok, kind_of
 from . import explaining, regex
 from .failures import PanicError, invalid, misuse, past_limit
 from .operations import elements
@@ -198,8 +198,8 @@ def _sum(items: Array) -> float:
     return total
 
 
-def _side(items: Array, side: type[Ok | Err]) -> list[Value]:
-    return [result.value for result in map(as_result, paced(items)) if type(result) is side]
+def _oks(items: Array) -> list[Value]:
+    return [result.value for result in map(as_result, paced(items)) if type(result) is Ok]
 
 
 def _range(start: float, end: float) -> list[float]:
@@ -257,8 +257,8 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
         "unique": lambda items: _unique_by(items, items),
         "flat": _flat,
         "sum": _sum,
-        "oks": lambda items: _side(items, Ok),
-        "errs": lambda items: _side(items, Err),
+        "oks": _oks,
+        "errs": lambda items: [result.value for result in paced(items) if is_err(result)],
     },
     "map": {
         "get": Map.get,
@@ -271,7 +271,7 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
     },
     "boolean": {"toString": show},
     "enum": {"toString": show},
-    "Result": {"isOk": lambda result: type(result) is Ok, "isErr": lambda result: type(result) is Err},
+    "Result": {"isOk": is_ok, "isErr": is_err},
     "QueryError": {  # objects do not know their type
         "keys": list,
         "values": lambda fields: list(fields.values()),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from .. import codes, javascript
 from ..check.types import ObjectType
 from ..containers import ARRAYS, Array, Map, Prefix
 from ..source import Span
-from ..values import Err, Ok, Value, class_of, kind_of
+from ..values import Err, Ok, Value, class_of, is_err, kind_of
 from .failures import PanicError, misuse
 from .text import as_text, check_length, summary
 
@@ -78,7 +78,7 @@ def elements(iterand: Value, user: str = "for") -> Array:
 
 def is_absent(value: Value) -> bool:
     """Whether `??` takes its fallback."""
-    return value is None or type(value) is Err
+    return value is None or is_err(value)
 
 
 def present(value: Value) -> Value:
@@ -99,9 +99,9 @@ def as_schema(fields: dict[str, Value], schema: ObjectType) -> Value:
 
 def failure(operand: Value, span: Span) -> Err:
     """What `?` passes up, given something that is not `Ok`."""
-    if type(operand) is not Err:
+    if not is_err(operand):
         raise misuse(f"`?` needs a Result, and this is {kind_of(operand)}")
-    return operand if operand.span else Err(operand.value, span)
+    return cast(Err, operand) if operand.span else Err(operand.value, span)
 
 
 def no_arm(subject: Value) -> NoReturn:

@@ -13,16 +13,17 @@ from ..values import Err, Ok, Result
 from .answers import Form
 from .failures import UnansweredQuery, invalid
 from .frame import Frame, Options
-from .text import joined, tidy
+from .text import joined
 from .turns import max_rounds, take_turn, turn_failed
 
 DEFAULT_REPAIR_ATTEMPTS = 3
-REPAIR_OPENING = "Your previous response did not match the required schema."  # by which a journal shows a repair
+REPAIR_OPENING = "Your previous response did not match the required schema."
+_ROUNDS_SPENT = "Your rounds of tool calls are spent. If the work is not finished, let your answer say so."
 _NOT_CALLED = "model did not call the forced respond tool"
 
 
 async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], options: Options) -> Result:
-    prompt = from_units(tidy(joined(parts)))
+    prompt = from_units(joined(parts))
     if not prompt.strip(" \t\n\v\f\r"):
         return invalid("rendered query template is empty", span, [], None, cause="empty_template")
 
@@ -42,7 +43,7 @@ async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, pro
     raw: str | None
     while True:
         outcome = await _attempt(frame, span, options, form, prompt, is_repair=attempts > 0)
-        if isinstance(outcome, Ok):
+        if isinstance(outcome, Ok | Err):
             return outcome
         if outcome.ending == "answer":
             try:
@@ -63,19 +64,26 @@ async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, pro
 
 async def _attempt(
     frame: Frame, span: Span, options: Options, form: Form, prompt: str, is_repair: bool
-) -> Ok | TurnOutcome:
+) -> Result | TurnOutcome:
     """Lets the model work. If it then has not answered, one more turn offers nothing else to do."""
     images = () if is_repair else options.images
     if max_rounds(frame):
-        outcome = await take_turn(frame, span, options, prompt, form.tool, images=images)
+        outcome = await take_turn(frame, span, options, prompt, form.tool, images=images, is_repair=is_repair)
         if outcome.ending == "text" and (answer := form.read_prose(outcome.text)):
             return answer
         if outcome.ending not in ("text", "exhausted"):
             return outcome
-        prompt, images = form.instruction, ()
+        prompt, images, is_repair = form.instruction, (), False
+        if outcome.rounds:
+            if frame.settings.max_rounds is None:  # nobody chose the limit, so an answer now would hide half-done work
+                return turn_failed(outcome, frame, span)
+            frame.run.shortfalls.forced += 1
+            prompt = f"{_ROUNDS_SPENT} {prompt}"
     elif not is_repair:
         prompt = f"{prompt}\n{form.instruction}"
-    outcome = await take_turn(frame, span, options, prompt, form.tool, images=images, with_tools=False, force=True)
+    outcome = await take_turn(
+        frame, span, options, prompt, form.tool, images=images, with_tools=False, force=True, is_repair=is_repair
+    )
     if refuses_force(outcome):
         outcome = await take_turn(frame, span, options, form.instruction, form.tool, with_tools=False)
     return (outcome.ending == "text" and form.read_prose(outcome.text)) or outcome

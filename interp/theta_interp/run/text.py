@@ -118,6 +118,9 @@ def label_for(*values: Value) -> str:
 
 
 def _first_words(value: Value, room: int = 2) -> str:
+    if isinstance(value, dict):
+        names = (value[key] for key in ("title", "subject", "name") if isinstance(value.get(key), str))
+        value = next(names, value)
     if isinstance(value, dict | list | Prefix):
         parts = islice(value.values() if isinstance(value, dict) else value, 3 if room else 0)
         return " ".join(_first_words(part, room - 1) for part in parts)
@@ -128,7 +131,7 @@ def _first_words(value: Value, room: int = 2) -> str:
 
 
 def tidy(template: str) -> str:
-    """Drops the line break at each end of a filled-in template, and the indent that its lines share."""
+    """Drops the line break at each end of a template, and the indent that its lines share."""
     lines = template.removeprefix("\n").removesuffix("\n").split("\n")
     if "\n" not in template:
         return template

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from ..check.model import Callee, Tool
 from ..check.types import UNKNOWN, Type
 from ..effects import REQUESTS, Fields, Outcome, Request
 from ..effects.tools import Now, PiTool, Sleep, Spent
+from ..effects.trees import Merge
+from ..pace import breathe
 from ..schema.leniency import unquoted
 from ..schema.lowering import lower
 from ..schema.validation import InvalidError, check_depth, validate
@@ -26,6 +29,7 @@ from .failures import error, tool_failed
 from .frame import NO_OPTIONS, Frame, Options
 from .library import checked
 from .parameters import bind_by_name, parameters_type
+from .shortfalls import TurnedBack
 from .text import display
 
 
@@ -44,12 +48,24 @@ async def call_tool(
         request = _request(tool, tool.target, arguments)
     except (InvalidError, MisfitError) as problem:
         return tool_failed(tool.name, "validation", str(problem) or "an argument holds a Result", span)
-    outcome = await frame.perform(request, span)
+    await breathe()
+    effect = frame.effect(request, span)
+    outcome = await frame.run.host.perform(effect)
+    if isinstance(request, Merge):
+        _note_merge(frame, effect.place, request, outcome)
     if outcome.error is None:
         return Ok(_value_in(outcome))
     if outcome.cause == "timeout":
         return error("timeout", outcome.error, span, seconds=getattr(request, "timeout", 0))
     return tool_failed(tool.name, outcome.cause, outcome.error, span)
+
+
+def _note_merge(frame: Frame, place: str, request: Merge, outcome: Outcome[Any]) -> None:
+    turned_back, tree = frame.run.shortfalls.turned_back, os.path.normpath(frame.call.cwd / request.tree)
+    if problem := Merge.problem_in(outcome):
+        turned_back[tree] = TurnedBack(place, frame.lane, problem)
+    else:
+        turned_back.pop(tree, None)
 
 
 def _request(tool: Tool, signature: Signature, arguments: Sequence[Value]) -> Request[Any]:

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 from ..effects import Fields
 from ..effects.turns import DEFAULT_MAX_ROUNDS, Failure, ModelCall, Turn, TurnOutcome
+from ..journal.legacy import FORMER_MAX_ROUNDS
 from ..pace import breathe
+from ..slots import Slots
 from ..source import Span
 from ..values import Err
 from . import tools
-from .failures import PanicError, error
+from .failures import PanicError, error, tool_failed
 from .frame import Frame, Options
 
 
@@ -28,6 +30,7 @@ async def take_turn(
     images: Sequence[str] = (),
     with_tools: bool = True,
     force: bool = False,
+    is_repair: bool = False,
 ) -> TurnOutcome:
     if frame.run.cleanup.is_stopping:
         return TurnOutcome(ending="aborted")
@@ -39,6 +42,7 @@ async def take_turn(
         served=[tools.declaration(tool) for tool in offered.values() if tool.kind != "pi"],
         answer=answer,
         force=force,
+        is_repair=is_repair,
         max_rounds=rounds,
         model=options.model or frame.settings.model,
         thinking=options.thinking or frame.settings.thinking,
@@ -50,6 +54,7 @@ async def take_turn(
 
     async def serve(call: ModelCall) -> tuple[str, bool]:
         own = frame.below(f"{effect.place}/{call.number}")
+        own.slots = Slots()  # the lane goes on with the turn's other calls, so it keeps its slot
         try:
             return await tools.serve(own, span, offered[call.name], call.arguments)
         except PanicError as panic:
@@ -67,7 +72,8 @@ def turn_failed(outcome: TurnOutcome, frame: Frame, span: Span) -> Err:
     failure, text = outcome.failure or Failure(), outcome.text or None
     match outcome.ending:
         case "exhausted":
-            rounds = max_rounds(frame)
+            own = frame.settings.max_rounds
+            rounds = outcome.rounds or (FORMER_MAX_ROUNDS if own is None else own)
             message = f"still calling tools after {rounds} rounds"
             return error(
                 "tool_loop_exhausted", message, span, rounds=rounds, last_tool_name=outcome.last_tool, raw_response=text
@@ -85,5 +91,7 @@ def turn_failed(outcome: TurnOutcome, frame: Frame, span: Span) -> Err:
                 **counts,
                 raw_response=text,
             )
+    if failure.kind == "image":
+        return tool_failed("read", "execution", outcome.error or failure.message, span)
     details = {"http_status": failure.status, "provider": outcome.api, "retryable": failure.retryable}
     return error("transport", outcome.error or "the provider gave no reply", span, **details)

@@ -25,7 +25,7 @@ from ..source import reason_of
 from ..values import Ok
 from .yaml_text import Located, TextError, dump, load
 
-VERSION = 1
+VERSION = 2
 SUFFIX = ".test.yaml"
 _MOST_BYTES = 256 * 1024 * 1024
 _ENDINGS = ("result", "error", "panic", "unfinished")
@@ -111,6 +111,7 @@ class Recording:
     steps: list[Located]
     ending: Fields
     is_recorded: bool  # if not, it is written by hand, and only what it gives is compared
+    version: int = VERSION
 
 
 def read(path: Path) -> Recording:
@@ -129,8 +130,8 @@ def parse(text: str) -> Recording:
     top = load(text)
     if not isinstance(top, Located) or "version" not in top:
         raise TextError(f"a test starts with `version: {VERSION}`", 1)
-    if top["version"] != VERSION:
-        raise TextError(f"it has format version {str(top['version'])[:20]}, and this Theta reads {VERSION}", 1)
+    if top["version"] not in range(1, VERSION + 1):
+        raise TextError(f"it has format version {str(top['version'])[:20]}, and this Theta reads up to {VERSION}", 1)
     _check(top, _Top)
     ending, steps = {key: top[key] for key in _ENDINGS if key in top}, top.get("steps") or []
     if len(ending) != 1:
@@ -139,7 +140,7 @@ def parse(text: str) -> Recording:
         if not isinstance(step, Located):
             raise TextError(f"step {number} must be a mapping, such as `reply: hello`", top.line)
         _check_step(step)
-    return Recording(top.get("arguments") or {}, steps, ending, top.get("recorded", False))
+    return Recording(top.get("arguments") or {}, steps, ending, top.get("recorded", False), top["version"])
 
 
 def _check_step(step: Located) -> None:

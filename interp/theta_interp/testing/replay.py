@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from ..check.model import Environment, Module
+from ..check.model import Module
 from ..diagnostics import count, listing
 from ..effects import Fields, Outcome
 from ..effects.request import NO_DEFAULT, AnOutcome
@@ -14,8 +14,9 @@ from ..effects.tools import AskHuman, Now, Sleep, TimeoutOutcome
 from ..effects.turns import Turn, TurnOutcome
 from ..host import Call, Effect, Host, RunHere, StoppedError, SuspensionError, UndeliveredError
 from ..journal.differences import DivergenceError, same
+from ..journal.legacy import blurred
 from ..journal.rehearsal import play
-from ..run import Ending
+from ..run import Ending, Terms
 from ..run.failures import PanicError
 from ..secrets import masked_like
 from ..source import Span
@@ -38,7 +39,7 @@ async def reworded(module: Module, recording: Recording) -> dict[int, Fields]:
 
 
 async def _play(module: Module, recording: Recording, host: _Replay) -> None:
-    ending = await play(module, recording.arguments, host, Path(PROJECT), Environment())
+    ending = await play(module, recording.arguments, host, Path(PROJECT), Terms())
     wanted, found = recording.ending, masked_like(recording.ending, host.hide(ending_of(ending)))
     if unused := recording.steps[host.taken :]:
         reason = f"the run ends with {count(len(unused), 'step')} unused, from line {unused[0].line} of the test"
@@ -53,7 +54,7 @@ class _Replay(Host):
         self.latest: Span | None = None
         self.hide = Paths.of_sources(module)
         self._steps, self._is_exact = recording.steps, recording.is_recorded
-        self._clock = Clock()
+        self._version, self._clock = recording.version, Clock()
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         request = effect.request
@@ -67,6 +68,8 @@ class _Replay(Host):
             outcome: AnOutcome = outcome_in(step, request)
         except ValueError as error:
             raise DivergenceError(f"line {step.line} of the test: {explained(error)}", effect.span) from None
+        if isinstance(outcome, TurnOutcome) and outcome.ending == "exhausted" and self._version > 1:
+            outcome.rounds = getattr(request, "max_rounds", 0)
         if not self._is_exact and (problem := _misfit(outcome, effect)):
             raise DivergenceError(f"line {step.line} of the test: {problem}", effect.span)
         return outcome
@@ -105,6 +108,11 @@ class _Replay(Host):
         return step
 
     def _agrees(self, wanted: Fields, asked: Fields) -> bool:
+        if self._version == 1 and "query" in asked and self._matches(blurred(wanted), blurred(asked)):
+            return True
+        return self._matches(wanted, asked)
+
+    def _matches(self, wanted: Fields, asked: Fields) -> bool:
         matches = same if self._is_exact else _is_part
         return matches(wanted, asked) or matches(wanted, masked_like(wanted, self.hide(asked)))
 

@@ -20,7 +20,7 @@ from ..journal.differences import DivergenceError, same
 from ..journal.reading import Journal
 from ..journal.rehearsal import Rehearsal, play
 from ..journal.steps import Step
-from ..run import Ending
+from ..run import Ending, Terms
 from ..secrets import MASK, Secrets
 from ..source import Span
 from ..values import Json
@@ -41,7 +41,7 @@ async def transcribe(journal: Journal, module: Module) -> str:
     that sends it another way, the real paths and times stay. A secret never does.
     """
     cwd, sources = Path(journal.run.cwd), Paths.of_sources(module)
-    rehearsal = await Rehearsal(journal).play(module, Environment())
+    rehearsal = await Rehearsal(journal).play(module, Terms())
     rehearsal.raise_if_changed()
     real = sources(ending_of(rehearsal.ending))
     # What lies beneath a turn is the model's doing, and the turn's outcome stands for it.
@@ -63,7 +63,7 @@ async def transcribe(journal: Journal, module: Module) -> str:
             for clock in (Clock(), None) if reads_clock else (None,):
                 host, arguments = _Transcriber(met, hide, clock), hide(journal.run.arguments)
                 with suppress(DivergenceError), anyio.move_on_after(_MOST_SECONDS):
-                    ending = sources(ending_of(await play(module, arguments, host, Path(PROJECT), Environment())))
+                    ending = sources(ending_of(await play(module, arguments, host, Path(PROJECT), Terms())))
                     is_alike = (
                         same(hide(ending), hide(real)) if is_exact and not clock else ending.keys() == real.keys()
                     )

@@ -15,7 +15,7 @@ from theta_interp.run.parameters import validate_arguments
 from theta_interp.schema.validation import InvalidError
 
 from ..backend import MainBackend
-from ..programs import Models
+from ..programs import Models, is_agent
 from .binder import bind_by_model
 from .echo import echo
 from .pairs import BindingError, bind_pairs, split_pairs
@@ -46,7 +46,8 @@ async def bind(
         pairs = split_pairs(text, header.params) if pairs is None else pairs
         may_be_in_context = is_typed and header.bind_context == "session" and left[0].default is None and not text
         if pairs is None or may_be_in_context:
-            wanted = request.conditions.model or header.bind_model or binder
+            chosen = request.conditions.model
+            wanted = (None if is_agent(chosen and models.find(chosen)) else chosen) or header.bind_model or binder
             given = await _bind_free_text(backend, module, left, text, wanted, models) | given
         else:
             needed = [each for each in header.params if each in left or each.name in dict(pairs)]

@@ -8,7 +8,8 @@ from theta_bridge.engine.programs import Loader, Program
 from theta_bridge.engine.run import Run
 from theta_bridge.engine.runner import Engine
 from theta_bridge.engine.stack import Shared
-from theta_bridge.engine.turns import Throttle
+from theta_bridge.engine.throttle import Throttle
+from theta_bridge.engine.trees import RunTrees
 from theta_bridge.pi import Pi
 from theta_bridge.pi.backend import PiBackend
 from theta_interp.host import Host
@@ -20,10 +21,10 @@ def engine_for(pi: Pi, loader: Callable[[], Loader]) -> Engine:
     return engine
 
 
-def _with_workers(host: Host, run: Run, program: Program, throttle: Throttle) -> Host:
+def _with_workers(host: Host, run: Run, program: Program, throttle: Throttle, trees: RunTrees) -> Host:
     # A worker has guards and tools of its own, which would give a model's program more than it has here.
     if "address" not in run.settings.temporal or run.conditions.is_delegated:
         return host
     from theta_bridge.workers.remote import RemoteHost  # few runs need it
 
-    return RemoteHost(host, run, program, throttle)
+    return RemoteHost(host, run, program, throttle, trees)

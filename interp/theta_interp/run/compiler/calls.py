@@ -13,9 +13,12 @@ from ...values import Err, Ok
 from .. import calls, library, queries, tools
 from ..answers import Form
 from ..frame import NO_OPTIONS, Options
+from ..text import tidy
 from . import expressions
 from . import python as py
 from .writer import Writer
+
+_HOLE = "\ud800"  # no text of a template has one
 
 
 def call(node: tree.Call, writer: Writer) -> ast.expr:
@@ -49,16 +52,19 @@ def call(node: tree.Call, writer: Writer) -> ast.expr:
 
 
 def query(node: tree.Query, writer: Writer) -> ast.expr:
-    def part(piece: tree.Text | tree.Expression) -> ast.expr:
-        if isinstance(piece, tree.Text):
-            return expressions.literal(piece.value)
+    def hole(piece: tree.Expression) -> ast.expr:
         outside, writer.interpolation = writer.interpolation, writer.module.source.span(piece)
         text = expressions.inserted(piece, writer)
         writer.interpolation = outside
         return text
 
-    pieces = [partial(part, piece) for piece in node.parts]
-    *parts, options = writer.in_order([*pieces, partial(_options, node.options, writer)])
+    # The lines are dedented here, so that what is inserted stays as it is.
+    texts = tidy("".join(piece.value if isinstance(piece, tree.Text) else _HOLE for piece in node.parts)).split(_HOLE)
+    pieces = [partial(hole, piece) for piece in node.parts if not isinstance(piece, tree.Text)]
+    *holes, options = writer.in_order([*pieces, partial(_options, node.options, writer)])
+    parts = [expressions.literal(texts[0])]
+    for inserted, text in zip(holes, texts[1:], strict=True):
+        parts += [inserted, expressions.literal(text)]
     schema = writer.module.schemas.get(node)
     form = writer.constant(Form(schema) if schema else None)
     return writer.effect(node, queries.query, form, ast.List(parts, ast.Load()), options)

@@ -211,4 +211,5 @@ def _par_for(node: tree.ParFor, writer: Writer) -> ast.expr:
     checked = writer.at(node.items, writer.call(operations.elements, items))
     options = (each.options for each in tree.walk(node.body) if isinstance(each, tree.Call) and each.options)
     names_queue = any(field.name.text == "on" for each in options for field in each.fields)
-    return writer.effect(node, lanes.par_for, py.name(local), py.Const(names_queue), checked, *limit)
+    head = writer.call(lanes.Head, checked, *(limit or [py.Const(lanes.ANY_NUMBER)]), py.Const(names_queue))
+    return writer.effect(node, lanes.par_for, py.name(local), head)

@@ -9,7 +9,7 @@ from typing import assert_never
 from ...check.calls import wraps_subject
 from ...containers import ARRAYS
 from ...syntax import tree
-from ...values import Err, Ok, as_result
+from ...values import as_result, is_err, is_ok
 from ..operations import no_arm
 from . import expressions
 from . import python as py
@@ -50,7 +50,7 @@ def _tests(pattern: tree.Pattern, subject: ast.expr, writer: Writer) -> Iterator
         case tree.OrPattern():
             yield ast.BoolOp(ast.Or(), [py.all_of(list(_tests(each, subject, writer))) for each in pattern.choices])
         case tree.ResultPattern():
-            yield writer.call(isinstance, subject, writer.constant(Ok if pattern.head.text == "Ok" else Err))
+            yield writer.call(is_ok if pattern.head.text == "Ok" else is_err, subject)
             yield from _tests(pattern.inner, py.attribute(subject, "value"), writer)
         case tree.ArrayPattern():
             yield writer.call(isinstance, subject, writer.constant(ARRAYS))

@@ -42,7 +42,7 @@ class Loader:
 
     def check(self, path: Path, state: JsonObject, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
         """`state` is `Pi.environment`."""
-        models = Models(state["models"], state.get("model"), self.settings.values.models)
+        models = Models.of(state, self.settings.values)
         roots, packages = self.discovery.roots, self.discovery.packages
         # Only a project's own theta, which the person has typed, reaches the rest of a project that is unvetted.
         is_unvetted = any(unvetted and real_path(root) == real_path(path.parent) for root, unvetted in roots.items())

@@ -1,0 +1,54 @@
+"""Keeps count of what has gone wrong in a run that its value need not show."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..diagnostics import count
+from ..values import Err
+
+
+class TurnedBack(NamedTuple):
+    """A tree's latest `merge`, which did not land its work."""
+
+    place: str
+    lane: str  # the place of the innermost lane that made it, or ""
+    reason: str
+
+
+@dataclass(slots=True)
+class Shortfalls:
+    """Running the program fills this in, so a resumed run has the same as one that was never broken off."""
+
+    failed: dict[str, Err] = field(default_factory=dict)  # lanes, by place
+    has_sound_lane: bool = False
+    turned_back: dict[str, TurnedBack] = field(default_factory=dict)  # by the tree's path
+    forced: int = 0  # queries whose model had to answer, since its rounds were spent
+
+    @property
+    def failed_lanes(self) -> int:
+        return len(self.failed.keys() | {each.lane for each in self.turned_back.values() if each.lane})
+
+    def turned_back_in(self, lane: str) -> str | None:
+        return next((each.reason for each in self.turned_back.values() if each.lane == lane), None)
+
+    def forget(self, place: str) -> None:
+        """Drops all that lies at or beneath a place whose work no longer counts."""
+
+        def counts(other: str) -> bool:
+            return not f"{other}/".startswith(f"{place}/")
+
+        self.failed = {lane: err for lane, err in self.failed.items() if counts(lane)}
+        self.turned_back = {tree: each for tree, each in self.turned_back.items() if counts(each.place)}
+
+    def describe(self) -> str:
+        """Says why a run that has finished is no success, or nothing if it is one."""
+        reasons = []
+        if self.failed and not self.has_sound_lane:
+            reasons.append("every lane has failed")
+        elif unread := sum(not err.is_seen for err in self.failed.values()):
+            reasons.append(f"{count(unread, 'lane')} failed, and the program never looked at the error")
+        if self.turned_back:
+            reasons.append(f"the work of {count(len(self.turned_back), 'tree')} was turned back, and has not landed")
+        return "; ".join(reasons)
