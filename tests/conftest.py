@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from harness.in_process import InProcess
 from harness.project import Project
 
 collect_ignore = ["installation"]  # scripts/compatibility runs them
@@ -11,6 +12,11 @@ collect_ignore = ["installation"]  # scripts/compatibility runs them
 def project(tmp_path):
     with Project(tmp_path) as project:
         yield project
+
+
+@pytest.fixture
+def engine(project):
+    return InProcess(project)
 
 
 @pytest.hookimpl(wrapper=True)

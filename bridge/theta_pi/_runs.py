@@ -52,6 +52,8 @@ class Outcome:
     choices: list[str] | None
     usage: Usage
     failed_lanes: int
+    status: int  # as `theta run` exits
+    shortfall: str  # why a run that has finished is no success
 
 
 OnEvent = Callable[[Event], object] | None

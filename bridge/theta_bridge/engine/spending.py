@@ -83,7 +83,7 @@ class Spending:
             return None
         self._warn(
             f"{model} has no price, so the budget counts it at ${STAND_IN['input']} a million tokens in and "
-            f'${STAND_IN["output"]} out. Give the real one, or 0, in the setting `theta.prices`.'
+            f"${STAND_IN['output']} out. Give the real one, or 0, in the setting `theta.prices`."
         )
         return STAND_IN
 

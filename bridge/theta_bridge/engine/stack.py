@@ -29,7 +29,9 @@ from .spending import Spending
 from .throttle import Throttle
 from .trees import RunTrees
 
-Dispatch = Callable[[Host, Run, Program, Throttle, RunTrees], Host]  # gives a host that may send calls to other machines
+Dispatch = Callable[
+    [Host, Run, Program, Throttle, RunTrees], Host
+]  # gives a host that may send calls to other machines
 
 
 @dataclass(slots=True)

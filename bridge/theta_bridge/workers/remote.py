@@ -22,9 +22,9 @@ from theta_interp.journal.resuming import ResumingHost
 from theta_interp.limits import MAX_PARALLEL
 from theta_interp.run import Ending
 
-from ..engine.trees import RunTrees
 from ..engine.programs import Program
 from ..engine.throttle import Throttle
+from ..engine.trees import RunTrees
 from ..worktrees import TreeError
 from . import ServerError, transcripts
 from .presence import NoWorkerError

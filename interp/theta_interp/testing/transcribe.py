@@ -41,7 +41,7 @@ async def transcribe(journal: Journal, module: Module) -> str:
     that sends it another way, the real paths and times stay. A secret never does.
     """
     cwd, sources = Path(journal.run.cwd), Paths.of_sources(module)
-    rehearsal = await Rehearsal(journal).play(module, Terms())
+    rehearsal = await Rehearsal(journal).play(module, Environment())
     rehearsal.raise_if_changed()
     real = sources(ending_of(rehearsal.ending))
     # What lies beneath a turn is the model's doing, and the turn's outcome stands for it.
