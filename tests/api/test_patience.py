@@ -39,7 +39,7 @@ def test_one_request_probes_at_the_providers_time_and_the_rest_follow(here, pi, 
     here.model.on("check", first, first, first, DOWN, Reply("x", delay=0.1), "x")
     events = []
     outcome = pi.run("job.theta", on_event=events.append)
-    assert any("waiting out scripted's rate limit until" in event.text for event in events)
+    assert any("waiting out scripted/first's rate limit until" in event.text for event in events)
     assert (outcome.value, outcome.usage.requests) == ("x" * 12, 12), outcome.error
     times = [request.arrived for request in here.model.requests]
     assert len(times) == 12 + 4
@@ -54,11 +54,11 @@ def test_a_run_is_suspended_when_patience_runs_out_and_fails_without_it(here):
     with theta_pi.Pi() as pi:
         assert "`patience: SECONDS`" in pi.run(write(here, "@`hurry`?", "patience: 0")).error
         hopeless = pi.run(write(here, "@`log in`?"))
-        assert hopeless.state == "failed" and "patience" not in hopeless.error
+        assert hopeless.state == "waiting" and "mend its key or account: bad key" in hopeless.error
 
         waiting = pi.run(write(here, "@`work`?", "tools: bash"))
         assert (waiting.state, waiting.question) == ("waiting", None)
-        assert "scripted's outage has outlasted the patience of 0.2 s" in waiting.error
+        assert "scripted/first's outage has outlasted the patience of 0.2 s" in waiting.error
         write(here, "@`work`?", "tools: bash\npatience: 60")
         assert pi.resume(waiting.id).value == "done"
     assert len(here.model.requests) == 2 + 3 and (here.dir / "log").read_text() == "x\n"
@@ -68,7 +68,7 @@ def test_a_wait_shows_wherever_the_run_is_watched_for_as_long_as_it_lasts(here):
     write(here, '@`work`?\nexec({ command: "touch done; sleep 300" })?', "tools: exec\npatience: 600")
     is_back = threading.Event()
     here.model.on("work", lambda _: "ok" if is_back.is_set() else Reply("Try again in 1s.", status=429))
-    wait = "waiting out scripted's rate limit until"
+    wait = "waiting out scripted/first's rate limit until"
     pi = here.terminal("--theta", str(here.dir))
     pi.enter("/job")
     pi.wait_for(wait)
@@ -112,7 +112,7 @@ def test_the_card_says_what_it_waits_for_and_esc_ends_the_wait(here):
     here.model.on("work", Reply("Rate limit reached. Please try again in 600s.", status=429))
     pi = here.terminal()
     pi.enter("/job")
-    pi.wait_for(r"waiting out scripted's rate limit until \d\d:\d\d")
+    pi.wait_for(r"waiting out scripted/first's rate limit until \d\d:\d\d")
     pi.press("Escape")
     pi.wait_for("theta /job cancelled")
     assert len(here.model.requests) == 1

@@ -66,7 +66,7 @@ def test_each_form_of_retry_on_a_finished_run(here, pi):
 def test_a_failed_call_goes_on_from_its_last_round_and_what_followed_needs_consent(here, pi):
     body = """
         subagent fn work(): string { @`work`? }
-        let result = match work() { Ok(text) => text, Err(_) => "nothing" }
+        let result = (par for _ in [0] { work() ?? "nothing" })[0]?
         bash({ command: "echo " + result + " >> log" })?
         result
     """
@@ -113,7 +113,7 @@ def test_the_advice_works_however_a_run_with_failed_lanes_ends(here):
         assert "check b" not in here.model.prompts and here.model.prompts[-1] == "last"
 
     is_broken = True
-    assert told_after("/delegates").endswith("1 of 2 lanes failed.")  # the model has built on them
+    assert told_after("/delegates").endswith("the error.\n1 of 2 lanes failed.")  # the model has built on them
     command = re.search("Once the budget is raised, this continues: (.*)", told_after("/spends"))[1]
     write(here, "@`one`?\n@`last`?", "budget: { requests: 2 }", f"{folder}/spends")
     assert "/spends finished" in told_after(command) and here.model.prompts == ["last"]
@@ -162,7 +162,7 @@ def test_failed_lanes_say_why_and_the_advice_works_from_any_folder(here, monkeyp
     lanes = "subagent fn check(n: integer): string { @`check`? }\n(par for n in [0, 1, 2] max 1 { check(n)? }).length"
     write(here, lanes, "budget: { requests: 1 }")
     log = theta("run", "job.theta", "--quiet")[2]
-    advice, cause = log.splitlines()
+    _, advice, cause = log.splitlines()
     assert advice.startswith("2 of 3 lanes failed. Once the budget is raised, this runs them again: theta resume")
     assert re.match("The first, at 1/1: .*budget", cause)
 

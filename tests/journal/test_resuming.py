@@ -197,7 +197,7 @@ def test_a_full_disk_stops_the_run_before_an_effect_that_would_not_be_known(runs
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":2', '"version":3', "has format version 3, and this Theta reads up to 2"),
+        ('"version":3', '"version":4', "has format version 4, and this Theta reads up to 3"),
         ('"kind":"turn"', '"kind":', "is damaged at line 4"),
         ('"prompt"', '"other"', "is damaged at line 4: Object missing required field `prompt`"),
     ],

@@ -115,7 +115,8 @@ def test_doubling_without_end_meets_a_limit(step):
         ("  one line", "  one line"),
         ("\n    only\n  ", "only\n"),
         ("\n\xa0x\n\xa0y\n", "\xa0x\n\xa0y"),
-        ('\n  a ${"b\\nc"}\n', "  a b\nc"),
+        ('\n  a ${"b\\nc"}\n', "a b\nc"),
+        ('\n    in:\n    ${"  if a:\\n    b\\n"}\n', "in:\n  if a:\n    b\n"),
         ('\\${1} \\` ${"${2}"} ${null} ${[0.5]} 🌊', "${1} ` ${2} null [0.5] 🌊"),
     ],
 )

@@ -43,7 +43,7 @@ def test_escape_stops_an_endless_loop_and_a_turn(project, theta):
     project.model.on("limited", Reply("Too many requests", status=429))
     theta("waits", "@`limited`?", "subagent", patience=600)
     pi = project.terminal()
-    waiting = r"θ /waits.*\n  waiting out scripted's rate limit until \d\d:\d\d"
+    waiting = r"θ /waits.*\n  waiting out scripted/first's rate limit until \d\d:\d\d"
     for name, sign in (("spin", "θ /spin"), ("asks", "hangs\n"), ("waits", waiting)):
         pi.enter(f"/{name}")
         pi.wait_for(sign)

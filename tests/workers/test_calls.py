@@ -160,7 +160,7 @@ def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
     pi.wait_for("theta /main cancelled")
     theta(project, body.format("Limited"), "patience: 600\n")
     pi.enter("/main")
-    pi.wait_for("on ada  waiting out scripted's rate limit")
+    pi.wait_for("on ada  waiting out scripted/first's rate limit")
     pi.press("Escape")
     eventually(lambda: worker.said.count("(say) is stopped") == 2, lambda: worker.said)
 

@@ -102,7 +102,7 @@ def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | 
             advice = "Once the budget is raised, this runs them again" if is_spent else "To run them again"
             first = f"The first, at {failed[0].place}: {one_line(failed[0].failure or '', _MOST_CAUSE_CHARACTERS)}"
             return [f"{lanes} {advice}: {resume} --retry failed", first]
-        if outcome.shortfall:
+        if any(step.kind == "merge" and step.failure for step in journal.root.effects()) and outcome.shortfall:
             return [*lines, f"To judge that work again: {resume} --retry failed"]
     if isinstance(ending, PanicError):
         lines.append(f"Once the theta is mended, this keeps the finished steps: {resume}")

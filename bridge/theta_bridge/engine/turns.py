@@ -40,6 +40,7 @@ class MeteredTurn(Observer):
         self._slots = self._permitted = self._characters = 0
         self._share = NOTHING  # of the budget, for the request in flight
         self._is_over = False
+        self._model = ""  # of the latest request
         self._limit: str | None = None
         self._messages: list[Fields] = []  # these two are yet to be kept
         self._usage = NOTHING
@@ -78,7 +79,7 @@ class MeteredTurn(Observer):
                 return TurnOutcome(ending="error", error=str(error))
             failure = outcome.failure
             if failure and failure.needs_person and self._patience:
-                raise refusal_of(turn.model or "the model", failure)
+                raise refusal_of(self._model or turn.model or "the model", failure)
             if not (failure and failure.may_pass and self._patience):
                 return outcome
             self._has_begun = True
@@ -130,6 +131,7 @@ class MeteredTurn(Observer):
         if model is None:
             self._charge(usage)
             return
+        self._model = model
         is_waited_out = self._patience and failure and (failure.may_pass or failure.needs_person)
         requests = 0 if is_waited_out else 1  # waiting costs no budget
         if self._permitted:  # it was charged when it was permitted

@@ -1,0 +1,116 @@
+"""What the engine relies on in a backend. Each test runs on Pi, and on the in-process backend that other tests use."""
+
+import os
+from unittest import mock
+
+import pytest
+
+from harness.in_process import InProcess
+from harness.model import Reply, answer, call
+from harness.project import Project
+from theta_bridge.client import PiProcess
+
+ASK = "subagent fn ask(text: string): string { @`${text}` }\n"
+
+
+class OnPi(InProcess):
+    def __init__(self, project):
+        super().__init__(project)
+        with mock.patch.dict(os.environ, project.env):
+            self._pi = project.enter_context(PiProcess(project.dir))
+
+    def take(self, request, meanwhile=None):
+        self.events = []
+        return self._pi.run(request, self.events.append)
+
+
+@pytest.fixture(scope="module", params=[InProcess, OnPi])
+def backend(request, tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("contract")) as project:
+        yield request.param(project)
+
+
+@pytest.fixture
+def engine(backend):
+    backend.model.requests.clear()
+    backend.model._rules.clear()
+    return backend
+
+
+def history(request):
+    return "+".join(request.texts("user"))
+
+
+def test_a_conversation_keeps_its_history_and_a_subagent_has_its_own(engine):
+    engine.write(ASK + '[@`a`?, ask("b")?, @`c`?]', "system: Be brief.")
+    engine.model.on("[ac]", history)
+    engine.model.on("b", lambda request: answer(history(request)))
+    outcome = engine.run()
+    assert (outcome.value, outcome.usage.requests, outcome.usage.tokens) == (["a", "b", "a+c"], 3, 60)
+    assert outcome.usage.cost == pytest.approx(0.06)
+    assert engine.model.requests[0].system == "Be brief."
+
+
+def test_a_model_calls_tools_and_thetas_and_only_those_that_are_listed(engine):
+    engine.write("n * 2", "params:\n  n: integer", name="double")
+    engine.write("@<integer>`work`?", "tools: read, ./double.theta")
+    engine.project.write("notes", "21")
+    steps = call("read", path="notes"), call("double", n=21), call("bash", command="touch x"), answer(42)
+    engine.model.on("work", *steps)
+    assert engine.run().value == 42
+    assert engine.model.requests[-1].tool_results[:2] == ["21", "42"]
+    assert not (engine.project.dir / "x").exists()
+
+
+def test_an_answer_is_forced_and_repaired(engine):
+    engine.write("@<integer>`count`?")
+    engine.model.on("count", "no idea", answer("many"), answer(3))
+    assert engine.run().value == 3
+    assert ["tool_choice" in request.body for request in engine.model.requests] == [False, True, False]
+
+
+def test_a_turn_ends_when_its_rounds_or_its_budget_are_spent(engine):
+    engine.model.on("work", call("read", path="job.theta"))
+    for header, kind in (
+        ("tool_loop: { max_rounds: 2 }", "tool_loop_exhausted"),
+        ("budget: { requests: 2 }", "budget_exhausted"),
+    ):
+        engine.write('match @`work` { Ok(_) => "", Err(e) => e.kind }', f"tools: read\n{header}")
+        outcome = engine.run()
+        assert (outcome.value, outcome.usage.requests) == (kind, 2)
+
+
+@pytest.mark.parametrize(("status", "retryable"), [(400, False), (401, False), (429, True), (503, True)])
+def test_a_providers_refusal_has_its_status_and_its_words(engine, status, retryable):
+    engine.write("match @`a` { Err(e) => [e.http_status, e.retryable, e.message], _ => [] }")
+    engine.model.on("a", Reply("Not today.", status=status))
+    *facts, message = engine.run().value
+    assert (facts, "Not today." in message) == ([status, retryable], True)
+
+
+def test_a_turn_goes_on_from_its_last_round_with_its_history(engine):
+    engine.write("@`first`?\n@`work`?", "tools: bash")
+    engine.model.on("work", call("bash", command="echo x >> once; echo made"), Reply("down", status=503), history)
+    assert engine.resume(engine.run()).value == "first+work"
+    assert [result.strip() for result in engine.model.requests[-1].tool_results] == ["made"]
+    assert (engine.project.dir / "once").read_text() == "x\n"
+
+
+def test_code_runs_tools_and_commands_in_its_calls_folder(engine):
+    work = """
+        subagent fn work(): json {
+          write({ path: "a", content: "one" })?
+          [read({ path: "a" })?, exec({ command: "cat a - ; echo $K >&2; exit 2", stdin: "two", env: { K: "v" } })?]
+        }
+        let late = match exec({ command: "sleep 60", timeout: 0.05 }) { Err(e) => e.kind, _ => "" }
+        [work() with { cwd: "sub" }?, late, read({ path: "a" }).isErr()]
+    """
+    engine.write(work, "tools: read, write, exec")
+    (engine.project.dir / "sub").mkdir()
+    assert engine.run().value == [["one", {"code": 2, "stdout": "onetwo", "stderr": "v\n"}], "timeout", True]
+
+
+def test_a_timeout_ends_a_request(engine):
+    engine.write('[match @`slow` with { timeout: 0.1 } { Err(e) => e.kind, _ => "" }, @`next`?]')
+    engine.model.on("slow", Reply("late", delay=60))
+    assert engine.run().value == ["timeout", "ok"]
