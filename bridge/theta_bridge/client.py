@@ -38,9 +38,16 @@ class PiProcessError(Exception):
 class PiProcess:
     """One Pi, which takes any number of runs, at once too. If Pi has this package installed, only one copy starts."""
 
-    def __init__(self, cwd: Path | None = None, flags: Sequence[str] = (), *, shares_output: bool = False) -> None:
-        """With `shares_output`, what Pi and its other extensions print goes to our own stderr."""
-        pi = shutil.which("pi")
+    def __init__(
+        self,
+        cwd: Path | None = None,
+        flags: Sequence[str] = (),
+        *,
+        shares_output: bool = False,
+        executable: Sequence[str] = ("pi",),
+    ) -> None:
+        """Starts Pi. With `shares_output`, what it and its other extensions print goes to our own stderr."""
+        pi = shutil.which(executable[0])
         if not pi:
             raise PiProcessError(
                 "`pi` is not on the PATH; install it with `npm install -g @earendil-works/pi-coding-agent`"
@@ -64,6 +71,7 @@ class PiProcess:
             )
             command = [
                 pi,
+                *executable[1:],
                 "-e",
                 str(PACKAGE / "node-shim" / "index.ts"),
                 *([] if keeps_session else ["--no-session"]),
@@ -95,7 +103,7 @@ class PiProcess:
     def start(
         self, request: RunRequest | ResumeRequest | WorkRequest, receive: Receive, wants_steps: bool = False
     ) -> Callable[[], None]:
-        """`receive` gets events, and last an outcome. Gives the function that stops the run."""
+        """Starts a run, and gives the function that stops it. `receive` gets its events, and last its outcome."""
         number = self._expect(receive)
         params = {"run": number, "request": request, "steps": wants_steps, "detached": self._is_detached}
         self._send(id=number, method="run", params=params)
@@ -109,11 +117,17 @@ class PiProcess:
             raise PiProcessError(paths.text)
         return list(map(Path, paths))
 
-    def detach(self, request: RunRequest | ResumeRequest, on_event: Callable[[Event], object]) -> str | RunOutcome:
+    def detach(
+        self,
+        request: RunRequest | ResumeRequest,
+        on_event: Callable[[Event], object],
+        once_sent: Callable[[], object] = lambda: None,
+    ) -> str | RunOutcome:
         """Starts a run that outlives this process. Gives its id once it has begun, or else why it has not."""
         inbox: SimpleQueue[Event | RunOutcome] = SimpleQueue()
         self._is_detached = True
         self.start(request, inbox.put)
+        once_sent()
         while isinstance(message := inbox.get(), Event):
             if message.kind == "start":
                 self._is_left_running = True
@@ -122,7 +136,7 @@ class PiProcess:
         return message
 
     def run(self, request: RunRequest | ResumeRequest, on_event: Callable[[Event], object] | None = None) -> RunOutcome:
-        """Whatever interrupts the wait, such as Ctrl+C, stops the run, and is raised again once that has ended."""
+        """Waits for a run. An interruption, such as Ctrl+C, stops it, and is raised again once it has ended."""
         inbox: SimpleQueue[Event | RunOutcome] = SimpleQueue()
         stop = self.start(request, inbox.put, wants_steps=on_event is not None)
         interruption: BaseException | None = None

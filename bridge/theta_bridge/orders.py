@@ -22,7 +22,7 @@ from theta_interp.source import reason_of
 MOST_CHARACTERS = 4000  # of a message or an answer, so that an order fits in the pipe
 _ANSWER_SECONDS = 5
 
-Action = Literal["steer", "stop", "restart", "pause", "unpause"]
+Action = Literal["steer", "stop", "restart", "pause", "unpause", "answer", "suspend"]
 
 
 class Order(Struct):

@@ -25,7 +25,7 @@ _F = TypeVar("_F", bound=Callable[..., object])
 
 
 def __getattr__(name: str) -> Any:
-    """What runs thetas is imported when it is first used, since Pi's start waits for this module."""
+    """Imports what runs thetas when it is first used, since Pi's start waits for this module."""
     if name not in __all__:
         raise AttributeError(f"module 'theta_pi' has no attribute {name!r}")
     from . import _runs
@@ -55,13 +55,13 @@ class Context(Protocol):
         """Sets this extension's part of the status line. None clears it."""
 
     async def confirm(self, title: str, message: str = "") -> bool:
-        """False when the person declines or puts it off, or there is no UI."""
+        """Asks for a yes. False when the person declines or puts it off, or there is no UI."""
 
     async def select(self, title: str, options: Sequence[str]) -> str | None:
-        """None when the person puts it off, or there is no UI."""
+        """Asks for one of the options. None when the person puts it off, or there is no UI."""
 
     async def input(self, title: str, placeholder: str = "") -> str | None:
-        """None when the person puts it off, or there is no UI."""
+        """Asks for a line of text. None when the person puts it off, or there is no UI."""
 
 
 @overload

@@ -127,7 +127,7 @@ class Pi:
     def _request(
         self, path: StrPath, arguments: Mapping[str, Any] | None, cwd: StrPath | None, model: str | None
     ) -> messages.RunRequest:
-        """A relative path starts from our own folder, as it does elsewhere in Python, or else from Pi's."""
+        """The request for a run. A relative path starts from the script's folder, or else from Pi's."""
         theta = Path(path) if os.path.exists(path) else self._cwd / path
         if not os.path.isfile(theta):
             raise ThetaError(f"there is no file {path}")
@@ -237,7 +237,7 @@ def _for_one_run(cwd: StrPath | None, flags: Sequence[str]) -> Pi:
 
 @asynccontextmanager
 async def _opened(cwd: StrPath | None, flags: Sequence[str]) -> AsyncIterator[Pi]:
-    """A cancellation during Pi's start must not leave it behind."""
+    """A Pi for one run. It is closed even after a cancellation during its start."""
     starting = asyncio.ensure_future(asyncio.to_thread(_for_one_run, cwd, flags))
     try:
         yield await asyncio.shield(starting)

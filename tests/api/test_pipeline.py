@@ -32,7 +32,9 @@ def test_input_arrives_exactly_and_json_is_all_that_stdout_has(here, monkeypatch
     monkeypatch.chdir(here.home)
     status, output, _ = theta("resume", waiting["id"], "--stdin", "--format", "json", stdin=b"two\nlines\n")
     done = json.loads(output)
-    assert (status, done["state"], done["failed_lanes"]) == (0, "finished", 1)
+    assert (status, done["state"], done["failed_lanes"]) == (3, "finished", 1)
+    (listed,) = json.loads(theta("runs", "--all", "--format", "json")[1])
+    assert (listed["status"], listed["shortfall"]) == (3, done["shortfall"]) and "lane" in done["shortfall"]
     assert done["value"] == [{"Ok": f"{diff}2"}, {"Ok": "a,b2"}, {"Ok": "two\nlines2"}, {"Err": "empty"}]
 
 

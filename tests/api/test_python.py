@@ -37,7 +37,8 @@ def test_a_run_waits_for_an_answer_and_goes_on_from_any_folder(here, monkeypatch
     assert (waiting.state, waiting.question, waiting.choices, waiting.error) == ("waiting", "ok?", ["yes", "no"], None)
     assert waiting.usage == Usage(requests=1, tokens=20, cost=0.02)
     assert here.model.requests[0].body["model"] == "second"
-    assert [(event.kind, event.place) for event in events] == [("start", ""), ("step", "1"), ("step", "2")]
+    kinds = [("start", ""), ("step", "1"), ("step", "2"), ("question", "2")]
+    assert [(event.kind, event.place) for event in events] == kinds and waiting.status == 75
     assert events[0].text == waiting.id
     done = asyncio.run(theta_pi.resume_async(waiting.id, answer="yes"))
     assert (done.state, done.value, done.error) == ("finished", {"file_name": "é.txtyes", "checks": [1]}, None)

@@ -178,7 +178,7 @@ def test_a_model_that_cannot_read_gets_the_skill_with_its_first_errors(project):
 
 
 def test_a_killed_run_resumes_within_the_budget_setting(project):
-    project.configure(theta={"runTool": True, "runBudget": {"requests": 3}})
+    project.configure(theta={"runTool": True, "runBudget": {"requests": 4}})  # the one that is cut short counts
     source = 'exec({ command: "echo once >> log" })?\n@`first`?\n@`second`?\nwhile true { @`spend`? }'
     project.model.on("^go$", run(source, tools="exec, grep"))
     project.model.on("^second", slowly(60, "late"), "ok")
@@ -189,7 +189,7 @@ def test_a_killed_run_resumes_within_the_budget_setting(project):
     assert "the budget of requests is spent" in resumed.stderr
     assert (project.dir / "log").read_text() == "once\n" and project.model.prompts.count("first") == 1
     assert project.model.prompts.count("spend") == 1
-    project.configure(theta={"runBudget": {"requests": 5}})
+    project.configure(theta={"runBudget": {"requests": 6}})
     assert "the budget of requests is spent" in project.theta("resume").stderr
     assert project.model.prompts.count("spend") == 3
 

@@ -23,6 +23,7 @@ _COMMANDS = (
     "eval",
     "run",
     "resume",
+    "answer",
     "runs",
     "report",
     "trace",
@@ -82,7 +83,7 @@ def _check_folder() -> None:
 
 
 def _drop_output() -> None:
-    """What stdout cannot take would be tried again at exit, and fail with a traceback."""
+    """Discards what stdout cannot take, or Python would try again at exit, and fail with a traceback."""
     try:
         sys.stdout.flush()
     except OSError:

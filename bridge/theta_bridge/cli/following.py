@@ -63,7 +63,7 @@ class Follower:
         return self._about(step, "failed" if step.failure else "done", f"{took}  {step.failure or what}")
 
     def _about(self, step: Step, state: str, text: str) -> str:
-        """It is named by its lane's item, or else by its call."""
+        """A line about a step, which is named by its lane's item, or else by its call."""
         around = [step, *step.holders()]
         lane = next((each for each in around if each.kind == "lane"), None)
         name = name_of_lane(lane) if lane else next(each.name for each in around if each.kind == "call")

@@ -16,7 +16,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from time import monotonic
 
-from theta_interp.report import harmless, printable
+from theta_interp.report import harmless, one_line, printable
 
 from ..client import PiProcess, PiProcessError
 from ..figures import spending
@@ -60,7 +60,7 @@ def read_stdin() -> str:
 
 
 def warn_of_unread_input(advice: str) -> None:
-    """This takes none of it, since a loop in the shell may be reading there."""
+    """Warns of piped input. It reads none, since a loop in the shell may be reading there."""
     with suppress(OSError):
         if not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4))):
             print(f"theta: warning: nothing read the piped input; {advice}", file=sys.stderr)
@@ -129,13 +129,18 @@ class _Progress:
 
     def __init__(self, keeps_stdout: bool) -> None:
         self._keeps_stdout, self._is_live = keeps_stdout, sys.stderr.isatty()
-        self._last_step = monotonic()
+        self._last_step, self._run_id = monotonic(), ""
 
     def show(self, event: Event) -> None:
         if event.kind == "start":
+            self._run_id = event.text
             return
         self.clear()
-        if event.kind == "print" and not self._keeps_stdout:
+        if event.kind == "question":
+            if self._run_id and "/" in event.place:  # else the run is suspended at once, and says so
+                advice = f"To answer: theta answer {self._run_id} {event.place} ANSWER"
+                print(f"A question is open: {one_line(event.text, 200)}\n  {advice}", file=sys.stderr)
+        elif event.kind == "print" and not self._keeps_stdout:
             _write_out(event.text)
         elif event.kind not in ("step", "progress"):
             print(harmless(event.text), file=sys.stderr)

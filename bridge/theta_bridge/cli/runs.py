@@ -20,6 +20,7 @@ from theta_interp.packages import agent_dir
 from theta_interp.report import harmless, one_line, printable
 from theta_interp.source import reason_of
 
+from ..messages import exit_status
 from ..orders import pipe_of
 from ..worktrees import Leftover, TreeError, Trees
 from ..worktrees.local import run_locally
@@ -128,14 +129,15 @@ def _print_table(runs: list[Summary], with_folders: bool) -> None:
         for each in runs
     ]
     widths, paint = [max(map(len, column)) for column in zip(heading, *rows, strict=True)], paint_for(sys.stdout)
-    for row in (heading, *rows):
+    roles = ["", *("warning" if each.end and each.end.shortfall else _ROLES.get(each.state, "") for each in runs)]
+    for row, role in zip((heading, *rows), roles, strict=True):
         cells = [printable(cell).ljust(width) for cell, width in zip(row, widths, strict=True)]
-        cells[1] = paint(_ROLES[row[1]], cells[1]) if row[1] in _ROLES else cells[1]
+        cells[1] = paint(role, cells[1]) if role else cells[1]
         print("  ".join(cells).rstrip())
 
 
 def _outcome(summary: Summary) -> str:
-    text = summary.end.text if summary.end and summary.state != "cancelled" else ""
+    text = summary.end.shortfall or summary.end.text if summary.end and summary.state != "cancelled" else ""
     line = " ".join(text.removeprefix(f"theta /{summary.run.name} ").split())
     return line if len(line) <= 50 else f"{line[:49]}…"
 
@@ -151,5 +153,7 @@ def _as_json(summary: Summary) -> dict[str, object]:
         "arguments": run.arguments,
         **{key: datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds") for key, time in times.items()},
         "text": end and end.text,
+        "shortfall": end and end.shortfall,
+        "status": end and exit_status(end.state, end.shortfall),
         "usage": end and end.usage.totals(),
     }

@@ -23,7 +23,7 @@ from .run import Run
 
 @contextmanager
 def taking_orders(run: Run, controls: Controls) -> Iterator[None]:
-    """The listener is outside the run's scope, so that it hears a second `stop` while the first is cleaning up."""
+    """Listens for orders. That is outside the run's scope, so that a second `stop` can end the first one's cleanup."""
     if not run.writer:
         yield
         return
@@ -79,6 +79,10 @@ def _obey(run: Run, controls: Controls, order: Order) -> str:
             return controls.restart(order.place)
         case "steer":
             return controls.steer(order.place, order.text)
+        case "answer":
+            controls.answer(order.place, order.text)
+        case "suspend":
+            controls.suspend(order.text)
         case "pause":
             controls.pause()
         case "unpause":

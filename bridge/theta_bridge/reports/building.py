@@ -42,6 +42,7 @@ def report_of(journal: Journal, *, is_own: bool = False) -> Report:
         name=journal.run.name,
         state="" if is_own else journal.state,
         text=journal.end.text if journal.end and not questions else journal.wait,
+        shortfall=journal.end.shortfall if journal.end else "",
         started=journal.run.time,
         seconds=round(journal.elapsed, 1),
         usage=journal.usage.totals(),

@@ -49,20 +49,31 @@ def short(report: Report) -> list[str]:
     return [*lines, f"For the whole report: theta report {report.id}"]
 
 
-def markdown(report: Report) -> str:
-    """GitHub's Markdown. What tasks, agents and checks have written stays text in it."""
-    return harmless("\n\n".join(_blocks(report))) + "\n"
+def markdown(report: Report, most_characters: int | None = None) -> str:
+    """The report in GitHub's Markdown, in which what tasks, agents and checks have written stays text.
+
+    To fit in `most_characters` it leaves tasks out, first those that went well.
+    """
+    by_concern = sorted(report.tasks, key=lambda task: task.outcome in _FINE and not task.changed_tests)
+    while True:
+        places = {task.place for task in by_concern}
+        text = harmless("\n\n".join(_blocks(report, [task for task in report.tasks if task.place in places]))) + "\n"
+        if most_characters is None or len(text) <= most_characters or not by_concern:
+            return text[:most_characters]
+        del by_concern[min(len(by_concern) - 1, len(by_concern) * most_characters // len(text)) :]
 
 
-def _blocks(report: Report) -> Iterator[str]:
+def _blocks(report: Report, tasks: Sequence[Task]) -> Iterator[str]:
     started = f"{datetime.fromtimestamp(report.started).astimezone():%Y-%m-%d %H:%M %Z}"
     spent = [duration(report.seconds), count(int(report.usage["requests"]), "request"), f"${report.usage['cost']:.2f}"]
     yield f"# /{_text(report.name)}: {_text(headline(report)).removesuffix('.')}"
     yield " · ".join(filter(None, [f"Run `{report.id}`", report.state, f"started {started}", *spent]))
     if report.text.strip():
         yield _fenced(report.text[:_MOST_TEXT])
-    yield _table(report.tasks)
-    if flagged := [task for task in report.tasks if task.changed_tests]:
+    yield _table(tasks)
+    if len(tasks) < len(report.tasks):
+        yield f"`theta report {report.id}` has {count(len(report.tasks) - len(tasks), 'more task')}."
+    if flagged := [task for task in tasks if task.changed_tests]:
         yield "## Changes to existing tests"
         yield "\n".join(f"- {task.place} {_text(task.title)}: {_changes(task)}" for task in flagged)
     if report.questions:
@@ -72,7 +83,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield _fenced(question.text[:_MOST_TEXT])
         if question.choices:
             yield f"Choices: {', '.join(map(_text, question.choices))}"
-    if with_output := [task for task in report.tasks if task.output][:_MOST_OUTPUTS]:
+    if with_output := [task for task in tasks if task.output][:_MOST_OUTPUTS]:
         yield "## What went wrong"
     for task in with_output:
         yield f"### {task.place} {_text(task.title)}"

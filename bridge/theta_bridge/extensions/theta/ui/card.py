@@ -21,13 +21,14 @@ if TYPE_CHECKING:
     from theta_interp.effects import Fields
     from theta_interp.source import Span
 
+BACKGROUND_KEY = "ctrl+alt+b"
 _VIEWS = ("off", "min", "tree")
 _REFRESH_SECONDS = 0.25
 _BAR_WIDTH, _MOST_LINES = 12, 14
 
 
 class Cards:
-    """The runs share one widget, which takes less than half of the screen."""
+    """The cards of all runs. They share one widget, which takes less than half of the screen."""
 
     def __init__(self, pi: Pi) -> None:
         self._pi = pi
@@ -37,7 +38,7 @@ class Cards:
         pi.commands.add("theta-status", self._choose, "off|min|tree — How much a running theta shows", self._complete)
 
     async def show(self, run: Run, detail: str) -> None:
-        """Until cancelled. `detail` is the setting `theta.progress`."""
+        """Shows a run's card until cancelled. `detail` is the setting `theta.progress`."""
         if not self._runs:
             self._showing = anyio.CancelScope()
             self._pi.start_soon(partial(self._keep_drawing, self._showing))
@@ -87,11 +88,12 @@ def _heading(run: Run, with_keys: bool) -> Line:
     if run.status.is_paused:
         line.append(styled("  paused", "warning"))
     line.append(styled(f"  {spending(root.ledger.usage, root.ledger.seconds)}", "muted"))
-    return [*line, styled(" · /theta-runs · Esc stops", "dim")] if with_keys else line
+    keys = " · /theta-runs · Esc stops" + (f" · {BACKGROUND_KEY} background" if run.id else "")
+    return [*line, styled(keys, "dim")] if with_keys else line
 
 
 def _body(status: Status, with_names: bool, columns: int, room: int) -> list[Line]:
-    """What matters most comes first, as the rest may not fit."""
+    """The lines under a card's heading. What matters most comes first, as the rest may not fit."""
     lines: list[Line] = [[styled(f"  {wait}", "warning")] for wait in status.waits.values()]
     loops = _loops(status)
     if with_names and status.span and room > len(lines) + len(loops):
@@ -108,7 +110,7 @@ def _body(status: Status, with_names: bool, columns: int, room: int) -> list[Lin
 
 
 def _loops(status: Status) -> dict[Span, Counter[str]]:
-    """A `par for` in the lanes of another is under way many times, and is shown once."""
+    """The lanes of each `par for` by state. One that lies in the lanes of another counts once."""
     loops: dict[Span, Counter[str]] = {}
     for lanes in status.loops.values():
         tally = loops.setdefault(lanes.span, Counter())
@@ -125,7 +127,7 @@ def _loop(tally: Counter[str], span: Span | None) -> Line:
 
 
 def _subagents(status: Status, columns: int, room: int) -> list[Line]:
-    """Those that have been running longest."""
+    """A line for each of the subagents that have been running longest."""
     total = len(status.subagents)
     shown = list(islice(status.subagents.items(), total if total <= room else max(0, room - 1)))
     if not shown:

@@ -6,16 +6,18 @@ told. `drafts` keeps the source, and `saving` makes a command of it. None of the
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
 from theta_bridge.pi.tools import Card, ToolCall, ToolResult
 
+from ..launcher import Launcher
+
 if TYPE_CHECKING:
     from theta_bridge.messages import RunOutcome
 
-    from ..commands import Commands
     from .running import Runner
 
 TOOL = "theta_run"
@@ -36,8 +38,11 @@ _MOST_CARD_LINES = 12
 
 
 class Delegation:
-    def __init__(self, pi: Pi, commands: Commands) -> None:
-        self._pi, self._commands = pi, commands
+    def __init__(
+        self, pi: Pi, launcher: Launcher, rescan: Callable[[], Awaitable[None]], reserved: Sequence[str]
+    ) -> None:
+        """`rescan` brings the slash commands up to date. No theta is saved under a `reserved` name."""
+        self._pi, self._launcher, self._rescan, self._reserved = pi, launcher, rescan, reserved
         self._is_set = False  # `theta.runTool`
         self._is_asked_for = False  # with `/theta-do`
         self._runner: Runner | None = None
@@ -70,7 +75,7 @@ class Delegation:
         return was_there or (TOOL in pi.tools and TOOL not in pi.tools.withheld)
 
     def _declare(self) -> None:
-        """Pi cannot unregister a tool, so one that is switched off again is hidden."""
+        """Registers the tool. Pi cannot unregister one, so a tool that is switched off again is hidden."""
         self._pi.tools.withheld.add(TOOL)
         self._pi.tools.add(
             TOOL,
@@ -84,7 +89,7 @@ class Delegation:
         )
 
     async def _serve_again(self) -> None:
-        """Pi keeps the tool when Python dies."""
+        """Serves the tool again after Python has died, since Pi has kept it."""
         tools = (await self._pi.environment())["tools"]
         if not self._is_on and any(tool["description"] == _DESCRIPTION for tool in tools):
             self._is_asked_for = True
@@ -93,7 +98,7 @@ class Delegation:
     async def _call(self, call: ToolCall) -> ToolResult:
         from .running import Runner
 
-        self._runner = self._runner or Runner(self._pi, self._commands)
+        self._runner = self._runner or Runner(self._pi, self._launcher)
         return await self._runner.call(call.arguments)
 
     async def _do(self, goal: str) -> None:
@@ -116,14 +121,14 @@ class Delegation:
             await pi.ask("pi", "setActiveTools", [*active, TOOL])  # Pi leaves it out if it is excluded
         if TOOL not in await pi.ask("pi", "getActiveTools"):
             raise PiError(f"/theta-do needs the tool `{TOOL}`, which Pi's options leave out; add it to --tools.")
-        await set_goal(pi, self._commands.engine, goal.strip())
+        await set_goal(pi, self._launcher.engine, goal.strip())
 
     async def _save(self, text: str) -> None:
         from .saving import save
 
-        await self._commands.rescan()
-        await save(self._pi, text)
-        await self._commands.rescan()
+        await self._rescan()
+        await save(self._pi, text, self._reserved)
+        await self._rescan()
 
 
 def _draw(card: Card) -> Picture:

@@ -42,7 +42,7 @@ async def approve(
 
 
 async def _edit(pi: Pi, source: str, check: Callable[[str], Awaitable[Proposal]]) -> Proposal | None:
-    """An edit with errors goes back into the editor, so that no typing is lost. None when it is given up."""
+    """Gives the person's edit, or None. One with errors goes back into the editor, so that no typing is lost."""
     while (edited := await pi.ui.edit("Edit the program", harmless(source))) is not None:
         source = edited
         try:
@@ -53,7 +53,7 @@ async def _edit(pi: Pi, source: str, check: Callable[[str], Awaitable[Proposal]]
 
 
 def _program(proposal: Proposal, cwd: Path) -> list[Line]:
-    """It goes into the transcript, which can be scrolled, where a dialog cannot."""
+    """The program as lines for the transcript, which can be scrolled, where a dialog cannot."""
     module = proposal.module
     lines: list[Line] = [[styled(f"The model wants to run {module.path.name}:", "accent", bold=True)]]
     code = module.source.text.removesuffix("\n").split("\n")

@@ -18,7 +18,7 @@ _GRACE_SECONDS = 24 * 60 * 60  # another Pi may be asking for approval, so that 
 
 
 class Drafts:
-    """Each has a folder of its own, which only the user can read."""
+    """The programs that the model has written. Each has a folder of its own, which only the user can read."""
 
     def __init__(self, agent_dir: Path) -> None:
         self._folder, self._store = real_path(agent_dir / "theta-drafts"), Store.of(agent_dir)
@@ -42,12 +42,12 @@ class Drafts:
                 theta.with_name(run_id + _RUN_SUFFIX).touch(0o600)
 
     def discard(self, theta: Path) -> None:
-        """Leaves alone a theta that is no draft, or has a run."""
+        """Deletes a draft, unless it has a run. Any other theta is left alone."""
         if theta in self and not any(theta.parent.glob(f"*{_RUN_SUFFIX}")):
             shutil.rmtree(theta.parent, ignore_errors=True)
 
     def prune(self) -> None:
-        """Deletes those whose journal has gone."""
+        """Deletes the drafts whose journal has gone."""
         with suppress(OSError, JournalError):
             runs = {path.stem for path in self._store.all()}
             for folder in self._folder.iterdir():

@@ -34,7 +34,7 @@ def cut(text: str) -> str:
 
 
 def skill() -> str:
-    """Whole, since the model may have no tool to read it with."""
+    """The whole text of the skill, since the model may have no tool to read it with."""
     try:
         body = _SKILL.read_text("utf-8").split("---\n", 2)[-1].strip()
     except OSError as error:
@@ -43,7 +43,7 @@ def skill() -> str:
 
 
 async def has_skill(pi: Pi) -> bool:
-    """Whether the conversation still holds it. A compaction takes it away."""
+    """Whether the conversation still holds the skill. A compaction takes it away."""
     for message in await pi.conversation.messages():
         if message.get("customType") == _SKILL_MESSAGE:
             return True
@@ -74,20 +74,20 @@ def ending(outcome: RunOutcome) -> str:
 
 async def send(pi: Pi, engine: Engine, message: JsonObject) -> None:
     """Has the model reply to a message, once the conversation is free."""
-    await _until_free(pi, engine)
+    await until_free(pi, engine)
     while not await pi.conversation.start(message):
         await anyio.sleep(_RETRY_SECONDS)
-        await _until_free(pi, engine)
+        await until_free(pi, engine)
 
 
 async def add(pi: Pi, engine: Engine, message: JsonObject) -> None:
-    """The model sees the message at its next turn."""
-    await _until_free(pi, engine)
+    """Adds a message to the conversation, for the model's next turn."""
+    await until_free(pi, engine)
     await pi.conversation.append([{"role": "custom", **message}])
 
 
-async def _until_free(pi: Pi, engine: Engine) -> None:
-    """Pi looks idle between the turns of a theta that speaks in the person's conversation."""
+async def until_free(pi: Pi, engine: Engine) -> None:
+    """Waits until the person's conversation is free. Pi looks idle between the turns of a theta that uses it."""
     await pi.conversation.until_idle()
     while engine.shared.own_conversation.locked():
         await anyio.sleep(_RETRY_SECONDS)

@@ -45,7 +45,7 @@ class Proposal:
 
 
 def find_theta(loader: Loader, name: str) -> Path:
-    """It looks again, since the model may just have written the file."""
+    """Finds a theta by its name. This searches anew, since the model may just have written the file."""
     commands = discover(loader.pi.session, loader.settings, (), ()).commands
     found = commands.get(name)
     if not found:
@@ -58,7 +58,7 @@ def find_theta(loader: Loader, name: str) -> Path:
 
 
 async def propose(loader: Loader, theta: Path, arguments: JsonObject, *, is_draft: bool) -> Proposal:
-    """Raises `ProposalError`."""
+    """Checks that a theta may run with these arguments. Raises `ProposalError`."""
     pi, settings = loader.pi, loader.settings.values
     base = theta.parent if is_draft else pi.session.cwd
     program = await loader.load(theta, [theta.parent])
@@ -100,13 +100,13 @@ async def propose(loader: Loader, theta: Path, arguments: JsonObject, *, is_draf
 
 
 def stands_alone(module: Module) -> bool:
-    """Whether it means the same in any folder, and all that is not a package's is in its own text."""
+    """Whether a program means the same in any folder, and all that is not a package's is in its own text."""
     has_callees = bool(module.invokes) or any(tool.kind == "theta" for tool in module.tools())
     return not has_callees and not any(str(each.path.value).startswith(".") for each in module.imports)
 
 
 def _usable_tools(state: JsonObject) -> set[str]:
-    """`state` is `Pi.environment`."""
+    """The tools that the model's program may list. `state` is `Pi.environment`."""
     tools, active = {tool["name"]: tool for tool in state["tools"]}, set(state["active"])
     usable = set(active)
     if active & _GATEWAYS:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -17,21 +16,19 @@ from theta_bridge.pi.link import JsonObject
 from theta_bridge.pi.tools import ToolResult
 
 from .. import notes
+from ..launcher import Launcher
 from . import messages
 from .approval import approve
 from .drafts import Drafts
 from .proposals import MOST_SOURCE_CHARACTERS, Proposal, ProposalError, find_theta, propose
-
-if TYPE_CHECKING:
-    from ..commands import Commands
 
 _REFUSED = "The user refused to run the program. Ask what they want before you try another."
 _GOES_ON = "goes on in the background. Its result will come in a message: do not wait, poll or do its work."
 
 
 class Runner:
-    def __init__(self, pi: Pi, commands: Commands) -> None:
-        self._pi, self._commands, self._drafts = pi, commands, Drafts(pi.session.agent_dir)
+    def __init__(self, pi: Pi, launcher: Launcher) -> None:
+        self._pi, self._launcher, self._drafts = pi, launcher, Drafts(pi.session.agent_dir)
         self._started: dict[str, Path] = {}  # the theta of each run in the background, by its id
         self._drafts.prune()
 
@@ -56,7 +53,7 @@ class Runner:
 
         async def check_file(theta: Path) -> Proposal:
             arguments = given.get("arguments") or {}
-            return await propose(self._commands.loader(), theta, arguments, is_draft=theta in self._drafts)
+            return await propose(self._launcher.loader(), theta, arguments, is_draft=theta in self._drafts)
 
         async def check_source(text: str) -> Proposal:
             if len(text) > MOST_SOURCE_CHARACTERS:
@@ -68,11 +65,11 @@ class Runner:
         if source:
             proposal = await check_source(source)
         else:
-            proposal = await check_file(find_theta(self._commands.loader(), str(name).removeprefix("/")))
+            proposal = await check_file(find_theta(self._launcher.loader(), str(name).removeprefix("/")))
         if not pi.session.has_ui:
             outcome = await self._run(proposal, lambda _: None)
             return ToolResult.of(messages.ending(outcome), is_error=outcome.state != "finished")
-        async with self._commands.engine.shared.dialog:
+        async with self._launcher.engine.shared.dialog:
             approved = await approve(pi, proposal, check_file, check_source)
         if not approved:
             return ToolResult.of(_REFUSED, is_error=True)
@@ -82,12 +79,12 @@ class Runner:
         return ToolResult.of(text)
 
     async def _needs_skill(self) -> bool:
-        """Pi tells of skills only to a model that can read them."""
+        """Whether the model lacks the skill. Pi tells of skills only to a model that can read them."""
         active = await self._pi.ask("pi", "getActiveTools")
         return {"read", "bash"}.isdisjoint(active) and not await messages.has_skill(self._pi)
 
     async def _start(self, proposal: Proposal) -> str:
-        """Returns once the run has its id."""
+        """Starts a run, and gives the tool's result once the run has its id."""
         theta, has_begun = Path(proposal.request.theta), anyio.Event()
         ids: list[str] = []
 
@@ -121,11 +118,11 @@ class Runner:
             started(run_id)
 
         if self._pi.session.has_ui:
-            return await self._commands.carry_out(proposal.request, keep_draft)
-        return await self._commands.engine.run(proposal.request, _Unattended(self._pi, keep_draft))
+            return await self._launcher.carry_out(proposal.request, keep_draft)
+        return await self._launcher.engine.run(proposal.request, _Unattended(self._pi, keep_draft))
 
     async def _deliver(self, outcome: RunOutcome, theta: Path) -> None:
-        pi, engine = self._pi, self._commands.engine
+        pi, engine = self._pi, self._launcher.engine
         if outcome.state == "finished" and outcome.id and theta in self._drafts:
             notes.note(pi, f"To keep it as a command, with this run as its test: /theta-save NAME {outcome.id}")
         message = {"customType": "theta-run", "content": messages.ending(outcome), "display": False}
@@ -134,7 +131,7 @@ class Runner:
 
 
 class _Unattended(Client):
-    """Under `pi -p`, the output and the exit status belong to the model's reply."""
+    """The client under `pi -p`, where the output and the exit status belong to the model's reply."""
 
     takes_reply = False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import anyio
@@ -21,13 +22,12 @@ from theta_interp.testing.format import SUFFIX
 from theta_interp.testing.transcribe import transcribe
 
 from .. import notes
-from ..commands import OF_THE_TERMINAL
 from .drafts import Drafts
 
 _GLOBAL = "--global"
 
 
-async def save(pi: Pi, text: str) -> None:
+async def save(pi: Pi, text: str, reserved: Sequence[str]) -> None:
     session = pi.session
     words = [word for word in text.split() if word != _GLOBAL]
     if len(words) not in (1, 2):
@@ -41,7 +41,7 @@ async def save(pi: Pi, text: str) -> None:
         if os.path.lexists(path):
             raise PiError(f"{short_path(path, session.cwd)} exists already; choose another name.")
     others = (command["name"] for command in (await pi.environment())["commands"])
-    if name in (*pi.commands, *others, *OF_THE_TERMINAL):
+    if name in (*pi.commands, *others, *reserved):
         raise PiError(f"There is a command /{name} already; choose another name.")
 
     store = Store.of(session.agent_dir)
@@ -74,7 +74,7 @@ def _projects_folder(session: Session) -> Path:
 
 
 def _find_run(store: Store, session: Session, ids: list[str]) -> Summary:
-    """The one with that id, or else the project's latest that has finished."""
+    """The run with that id, or else the project's latest that has finished."""
     drafts = Drafts(session.agent_dir)
     if not ids:
         runs, _ = summaries(store.all(), session.cwd)
@@ -90,7 +90,7 @@ def _find_run(store: Store, session: Session, ids: list[str]) -> Summary:
 
 
 def _create(files: dict[Path, str]) -> None:
-    """All or none, and never over another."""
+    """Writes all the files or none, and never over another."""
     created: list[Path] = []
     for path, text in files.items():
         try:

@@ -12,14 +12,16 @@ from functools import partial
 import anyio
 
 from theta_bridge.columns import fitted, wrapped
+from theta_bridge.engine.asking import refusal
+from theta_bridge.messages import ResumeRequest
 from theta_bridge.orders import Action, OrderError, give
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.steps import Step
-from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 
+from ..launcher import Launcher
 from .lanes import Lanes
 from .prompts import Confirmation, Field
 from .runs import RunList
@@ -41,7 +43,8 @@ _REFRESH_SECONDS, _MESSAGE_SECONDS = 0.3, 5
 _LABEL_WIDTH = 40
 
 
-async def inspect(pi: Pi, store: Store, run_id: str) -> None:
+async def inspect(pi: Pi, launcher: Launcher, run_id: str) -> ResumeRequest | None:
+    """Shows the inspector until it is closed. Gives the resume that an answer to a suspended run calls for."""
     if pi.session.mode != "tui":
         raise PiError("/theta-runs needs Pi's interactive terminal. Elsewhere, use `theta trace` and `theta stop`.")
     typed, keys = anyio.create_memory_object_stream[tuple[str, str]](math.inf)
@@ -49,7 +52,7 @@ async def inspect(pi: Pi, store: Store, run_id: str) -> None:
     def press(key: str, bindings: list[str]) -> None:
         typed.send_nowait((_BINDINGS[bindings[0]] if bindings else key, key))
 
-    with typed, keys, Inspector(store, RunList(store, pi.session)) as inspector:
+    with typed, keys, Inspector(launcher, RunList(launcher.store, pi.session)) as inspector:
         try:
             await inspector.begin(run_id)
         except JournalError as error:
@@ -61,15 +64,17 @@ async def inspect(pi: Pi, store: Store, run_id: str) -> None:
                     key = await keys.receive()
                 await inspector.press(*key)
                 redraw()
+    return inspector.resume
 
 
 class Inspector(ExitStack):
-    """It holds the journal of the run that is open."""
+    """The screens and their keys. As a context manager, it closes the journal of the run that is open."""
 
-    def __init__(self, store: Store, runs: RunList) -> None:
+    def __init__(self, launcher: Launcher, runs: RunList) -> None:
         super().__init__()
         self.is_closed = False
-        self._store, self._runs = store, runs
+        self.resume: ResumeRequest | None = None
+        self._launcher, self._store, self._runs = launcher, launcher.store, runs
         self._lanes: Lanes | None = None
         self._transcript: Transcript | None = None
         self._prompt: Field | Confirmation | None = None
@@ -81,24 +86,24 @@ class Inspector(ExitStack):
         return self._transcript or self._lanes or self._runs
 
     async def begin(self, run_id: str) -> None:
-        """If just one run is under way, that is the one that the person has come for."""
+        """Opens the run with that id, or else the only one that is under way."""
         await self._runs.refresh()
         running = [run.id for run in self._runs.all if run.state == "running"]
         if run_id or len(running) == 1:
             await self._open(run_id or running[0])
 
     async def press(self, key: str, typed: str) -> None:
-        """`key` follows the person's bindings, and `typed` does not. Both are empty when only time has passed."""
+        """Handles a key. `key` follows the person's bindings, and `typed` does not. Both are empty on a timer."""
         try:
             if key:
                 self._message_until = 0
-                await (self._answer(self._prompt, key, typed) if self._prompt else self._obey(key))
+                await (self._type(self._prompt, key, typed) if self._prompt else self._obey(key))
             await (self._lanes or self._runs).refresh()
-        except (JournalError, OrderError) as error:
+        except (JournalError, OrderError, PiError) as error:
             self._say(str(error), "error")
 
-    async def _answer(self, prompt: Field | Confirmation, key: str, typed: str) -> None:
-        """A field whose message is refused stays open, so that the words are not lost."""
+    async def _type(self, prompt: Field | Confirmation, key: str, typed: str) -> None:
+        """Gives a key to the prompt. A field whose text is refused stays open, so that the words are not lost."""
         self._prompt = prompt if isinstance(prompt, Field) else None
         if not await prompt.press(key, typed):
             self._prompt = None
@@ -142,8 +147,13 @@ class Inspector(ExitStack):
             lanes.next_filter()
         elif key == "/" and not self._transcript:
             self._prompt = Field("Find", changed=lanes.find)
-        elif key in ("p", *_ORDERS) and journal.state != "running":
+        elif key == "a":
+            self._prompt = self._answer_field(lanes, step)
+        elif key in ("p", "b", *_ORDERS) and journal.state != "running":
             raise OrderError(f"This run is not running. {_advice(journal, step)}")
+        elif key == "b":
+            self._launcher.send_to_background(journal.id)
+            self.is_closed = True
         elif key == "p" and journal.is_paused:
             await self._order(journal, "unpause", "", "The run goes on.")
         elif key == "p":
@@ -154,8 +164,27 @@ class Inspector(ExitStack):
                 raise OrderError("Select a subagent that is running.")
             self._prompt = self._prompt_for(journal, _ORDERS[key], call)
 
+    def _answer_field(self, lanes: Lanes, step: Step | None) -> Field:
+        """The field for the open question of the selected step, or else for the run's first."""
+        journal, questions = lanes.journal, lanes.questions
+        if not questions:
+            raise OrderError("This run has no open question.")
+        question = next((each for each in questions if step and step in each.holders()), questions[0])
+        text, choices = question.request.question, question.request.choices
+
+        async def send(answer: str) -> None:
+            if problem := refusal(answer, choices):
+                raise OrderError(problem)
+            if journal.state == "running":
+                await self._order(journal, "answer", question.place, "The run has your answer.", answer)
+            else:
+                self.resume = ResumeRequest(id=journal.id, answer=answer, answer_place=question.place)
+                self.is_closed = True
+
+        return Field("Answer" + (f" ({', '.join(choices)})" if choices else ""), send, about=text)
+
     def _prompt_for(self, journal: Journal, action: Action, call: Step) -> Field | Confirmation:
-        """The order is for this call, though its lane may have gone on to another before the person has answered."""
+        """The prompt for an order to this very call, even if its lane has gone on to another by then."""
         name = f"{call.name}({fitted(call.label, _LABEL_WIDTH).rstrip()})" if call.place else f"/{call.name}"
         order = partial(self._order, journal, action, call.place)
         if action == "steer":

@@ -14,7 +14,7 @@ def color_of(state: str) -> str:
 
 
 class Cursor:
-    """It stays with its row's key. If that row goes, it takes the one that is there now."""
+    """A selection that stays with its row's key. If that row goes, it takes the one that is there now."""
 
     def __init__(self) -> None:
         self.key = ""

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from theta_bridge.columns import fitted, width_of
 from theta_bridge.figures import duration, spending
 from theta_bridge.pi.pictures import Line, styled
+from theta_interp.diagnostics import count
+from theta_interp.journal.planning import open_questions
 from theta_interp.journal.reading import Journal
 from theta_interp.journal.steps import HOLDERS, Step
 from theta_interp.journal.survey import MARKS, Survey
@@ -20,7 +22,7 @@ _FILTERS = ("", "running", "failed")
 _ACTS = {"steer": "steered", "restart": "restarted"}
 _QUIET_SECONDS = 30  # after which a step may be hanging
 _SHARE_OF_TIME = 0.1
-_MOST_INDENT, _MOST_PLACE = 6, 12
+_MOST_INDENT, _MOST_PLACE, _MOST_QUESTIONS = 6, 12, 3
 
 
 class Row(NamedTuple):
@@ -35,7 +37,7 @@ class Row(NamedTuple):
 
 
 class Lanes:
-    hints = "↵ open  m steer  s stop  r restart  p pause  f filter  / find  ← runs  q close"
+    hints = "↵ open  m steer  s stop  r restart  p pause  b leave  f filter  / find  q close"
 
     def __init__(self, journal: Journal) -> None:
         self.journal, self.survey = journal, Survey(journal)
@@ -63,7 +65,7 @@ class Lanes:
             self._cursor.key = self._places[0]
 
     async def refresh(self) -> None:
-        """This process may be running the run, so a large one is looked at less often."""
+        """Reads what is new in the journal. This process may be running the run, so a large one is read less often."""
         if time.monotonic() < self._fresh_until:
             return
         journal, started = self.journal, time.thread_time()
@@ -79,6 +81,7 @@ class Lanes:
         return Row(steps, depth, *heading_of(steps, self.survey))
 
     def _list_rows(self) -> None:
+        self.questions = open_questions(self.journal)
         rows = []
         pending = [(self.journal.root, 0)]
         while pending:
@@ -113,8 +116,10 @@ class Lanes:
         ]
 
     def wait(self) -> list[Line]:
-        """Without this, a run that waits for a provider would seem to hang."""
-        return [[styled(self.journal.wait, "warning")]] if self.journal.wait else []
+        """Lines on the provider and the answers that the run waits for, without which it would seem to hang."""
+        asked = [f"? {step.place}  {step.label}" for step in self.questions[:_MOST_QUESTIONS]]
+        keys = [f"{count(len(self.questions), 'open question')}; press a to answer"] if asked else []
+        return [[styled(text, "warning")] for text in (self.journal.wait, *keys, *asked) if text]
 
     def body(self, columns: int, room: int) -> list[Line]:
         if not self._rows:
@@ -145,7 +150,7 @@ class Lanes:
         ]
 
     def _news(self, row: Row, state: str) -> tuple[str, str]:
-        """What it is doing or has come to, and the colour for that."""
+        """What a row is doing or has come to, and the colour for that."""
         if state == "failed":
             return failure_of(row.steps) or "", "error"
         effect = _latest_effect(row.steps[-1])
@@ -153,6 +158,8 @@ class Lanes:
             return "", "muted"
         if effect.ended is not None:
             return effect.outcome.text if effect.kind == "turn" and effect.outcome else "", "muted"
+        if effect in self.questions:
+            return f"asks: {effect.label}", "warning"
         doing, since = _doing(effect)
         quiet = time.time() - since
         if state == "running" and quiet > _QUIET_SECONDS:
@@ -161,7 +168,7 @@ class Lanes:
 
 
 def _latest_effect(step: Step) -> Step | None:
-    """None if the latest step has a row of its own."""
+    """The last effect of a step, or None if what came last has a row of its own."""
     while step.children:
         step = step.children[max(step.children)]
         if step.kind in ("call", "par", "lane"):
@@ -172,7 +179,7 @@ def _latest_effect(step: Step) -> Step | None:
 
 
 def _doing(effect: Step) -> tuple[str, float]:
-    """Its latest tool call, and when it was last heard of. Only the end of a long turn is read."""
+    """An effect's latest tool call, and when it was last heard of. Only the end of a long turn is read."""
     assert effect.start_line
     rounds = effect.round_lines or []
     since = (rounds[-1] if rounds else effect.start_line)()["time"]

@@ -32,6 +32,7 @@ class Field:
     label: str
     entered: Callable[[str], Awaitable[None]] | None = None
     changed: Callable[[str], None] | None = None
+    about: str = ""  # shown above the field
     text: str = ""
 
     async def press(self, key: str, typed: str) -> bool:
@@ -48,7 +49,8 @@ class Field:
     def lines(self, columns: int) -> list[Line]:
         shown = wrapped(f"{self.label}: {self.text[-_MOST_SHOWN_CHARACTERS:]}█", columns)[-_MOST_LINES:]
         hints = f"enter {'send' if self.entered else 'keep'}  esc cancel"
-        return [*lines_of("\n".join(shown), "accent"), [styled(hints, "dim")]]
+        about = "\n".join(wrapped(self.about[:_MOST_SHOWN_CHARACTERS], columns)[: 2 * _MOST_LINES])
+        return [*(lines_of(about) if about else ()), *lines_of("\n".join(shown), "accent"), [styled(hints, "dim")]]
 
 
 def _edited(text: str, key: str) -> str:

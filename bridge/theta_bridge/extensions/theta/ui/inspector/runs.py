@@ -21,7 +21,7 @@ _REFRESH_SECONDS = 2
 
 
 def runs_of(store: Store, session: Session) -> list[Summary]:
-    """Those of the folder or of the session. The ones that are running come first, and then the latest."""
+    """The runs of the folder or of the session. Those that are running come first, and then the latest."""
     everywhere, _ = summaries(store.all(), None)
     ours = (each for each in everywhere if Path(each.run.cwd) == session.cwd or each.run.session == session.id)
     return sorted(ours, key=lambda each: (each.state != "running", -each.run.time))

@@ -23,6 +23,7 @@ from .card import Cards
 _MOST_SHOWN_LINES, _MOST_SHOWN_CHARACTERS = 200, 20_000
 _PROGRESS_ENTRY = "theta-progress-entry"
 _PROGRESS_GAP_SECONDS = 0.2
+_LONG_RUN_SECONDS = 60  # after which the person may have turned to something else
 
 
 class CommandClient(Client):
@@ -44,6 +45,8 @@ class CommandClient(Client):
                 pi.ui.entry(notes.PRINTED, lines_of(event.text))
             case "progress" if self._detail != "off":
                 self._record_progress(event)
+            case "question":
+                pi.ui.ring()
             case "note":
                 notes.note(pi, event.text)
             case "warning" | "error":
@@ -64,6 +67,8 @@ class CommandClient(Client):
         pi = self._pi
         if pi.is_stopping and pi.session.has_ui:
             return
+        if outcome.seconds > _LONG_RUN_SECONDS and outcome.state != "cancelled":
+            pi.ui.ring()
         if pi.session.mode == "print":
             for text in outcome.output:
                 pi.ui.print(text if text.endswith("\n") else text + "\n")
@@ -72,7 +77,7 @@ class CommandClient(Client):
         if outcome.report:
             level: Level = "warning" if outcome.state in ("finished", "waiting") else "error"
             notes.note(pi, without_escapes(outcome.report[: 2 * _MOST_SHOWN_CHARACTERS]), level)
-        if outcome.status and not pi.session.has_ui:
+        if outcome.state != "finished" and not pi.session.has_ui:  # as in pi-theta, where a run that ends has succeeded
             pi.ui.set_exit_status(outcome.status)
 
     def _show_value(self, outcome: RunOutcome) -> None:
@@ -80,11 +85,12 @@ class CommandClient(Client):
         lines = lines_of(without_escapes(text[:_MOST_SHOWN_CHARACTERS]))[:_MOST_SHOWN_LINES] if text else []
         if len(text) > _MOST_SHOWN_CHARACTERS or text.count("\n") >= _MOST_SHOWN_LINES:
             lines.append([styled(f"… {len(text):,} characters in all", "dim")])
+        color = "warning" if outcome.shortfall else "success"
         spent = styled(f"  {spending(outcome.usage, outcome.seconds)}", "dim")
-        self._pi.ui.entry(notes.NOTE, [[styled(f"theta /{outcome.name} finished", "success"), spent], *lines])
+        self._pi.ui.entry(notes.NOTE, [[styled(f"theta /{outcome.name} finished", color), spent], *lines])
 
     def _record_progress(self, event: Event) -> None:
-        """The card gets every report, and the session at most five a second."""
+        """Keeps a progress report in the session, at most five a second. The card gets them all."""
         if monotonic() - self._last_entry < _PROGRESS_GAP_SECONDS:
             self._dropped += 1
         else:
@@ -92,7 +98,7 @@ class CommandClient(Client):
             self._last_entry, self._dropped = monotonic(), 0
 
     async def _show(self, run: Run) -> None:
-        """While it lasts. Whoever sees it among the activities can stop it."""
+        """Shows a run on the card and among the activities, where it can be stopped, until it has ended."""
         pi, status = self._pi, run.status
 
         def describe() -> list[str]:
