@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple
 
 from msgspec import Struct
 
 from .budget import Ledger, Usage
 from .diagnostics import Diagnostic
+from .effects.agents import RaceOutcome
 from .effects.request import AnOutcome, Fields, Request
 from .effects.tools import AskHuman, TimeoutOutcome
 from .effects.turns import ModelCall, Rounds
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 PartKind = Literal["lane", "defer"]
 RunHere = Callable[[], Awaitable["Ending"]]  # each use starts the work from its beginning
+RunLanes = Callable[[int | None], Awaitable[int | None]]  # runs one lane of a race, or all of them; gives the winner
 
 
 class CallSpec(Struct, kw_only=True):
@@ -40,11 +42,12 @@ class CallSpec(Struct, kw_only=True):
     written_cwd: str | None = None  # as its `with` gives it
     budget: dict[str, float]  # its own limits; `Ledger.left` has its share of its callers'
     queue: str | None = None  # of the workers that should make it
+    sandbox: list[bool | Fields] = []  # the settings that speak of it, each of which can only narrow the one before
 
 
 @dataclass(slots=True, eq=False)
 class Call:
-    """One run of a theta or of a `subagent fn`.
+    """One run of a theta or of a `subagent fn`, or an agent.
 
     A place is a path of counters, such as `4/17/2`: step 2 of lane 17 of the `par for` that is step 4. It depends on
     the program alone, never on timing. Whatever happens on behalf of a step has that step's place as its prefix.
@@ -57,6 +60,8 @@ class Call:
     spec: CallSpec
     ledger: Ledger
     in_lane: bool = False  # whether a `par for` of its caller makes it
+    is_agent: bool = False  # it then shares its maker's ledger, and its queries have places among its maker's steps
+    forked_from: Call | None = None
     has_begun: bool = False
     is_replayed: bool = False  # a journal has all of it, so it asks nothing new
     answer_tools: Sequence[Fields] = ()  # to offer in each of its turns; see run/foresight.py
@@ -75,6 +80,13 @@ class Call:
         return self if self.is_subagent else self.parent and self.parent.owner
 
 
+class Graph(NamedTuple):
+    """The order among the lanes of a `par for` with `key`."""
+
+    keys: list[str]
+    after: list[list[int]]  # for each lane, the positions of those that it needs
+
+
 @dataclass(slots=True, eq=False)
 class Part:
     """Code that is run apart from what stands around it: a lane of a `par for`, or a `defer`."""
@@ -84,6 +96,8 @@ class Part:
     span: Span
     item: Any = None  # a lane's
     among: int = 1  # the lanes of its `par for`
+    is_racing: bool = False
+    graph: Graph | None = None
     turned_back: str | None = None  # once it has run: why work that it tried to merge has not landed
 
 
@@ -139,6 +153,10 @@ class Host:
         await work()
         return True
 
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        """Gives the position of the lane that wins, if one does."""
+        return await run_lanes(None)
+
     def most_lanes(self, names_queue: bool) -> int:
         """How many lanes of one `par for` may be under way. `names_queue` says that a call in it has `on`."""
         return MAX_PARALLEL
@@ -168,6 +186,9 @@ class Wrapper(Host):
 
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         return await self.inner.within(limit, work)
+
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        return await self.inner.race(race, run_lanes)
 
     def most_lanes(self, names_queue: bool) -> int:
         return self.inner.most_lanes(names_queue)

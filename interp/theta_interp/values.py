@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .check.types import ObjectType, Variant
 from .containers import ARRAYS, Map, Prefix
@@ -11,8 +11,12 @@ from .javascript import from_units
 from .pace import check, paced
 from .source import Span
 
+if TYPE_CHECKING:
+    from .check.model import SessionSettings
+    from .host import Call
+
 # None, bool, float, str (see javascript.py), an array or a Map (see containers.py), an object (a dict in its
-# schema's order), an enum's Variant, Ok or Err.
+# schema's order), an enum's Variant, an Agent, Ok or Err.
 Value = Any
 Json = Any
 
@@ -35,6 +39,17 @@ class Err:
 
 
 Result = Ok | Err
+
+
+class Agent:
+    """A conversation that lasts. Its `call` stands for it before the hosts, though no code runs in that."""
+
+    __slots__ = ("call", "settings", "timeout", "users")
+
+    def __init__(self, call: Call, settings: SessionSettings, timeout: float | None) -> None:
+        self.call, self.settings, self.timeout = call, settings, timeout
+        # For each loop: the only lane that has used it, or "" for several; and whether it has been asked there.
+        self.users: dict[str, tuple[str, bool]] = {}
 
 
 class Shaped(dict[str, Value]):
@@ -108,6 +123,7 @@ _KINDS = {
     Prefix: "an array",
     Map: "a map",
     Variant: "an enum value",
+    Agent: "an agent",
     Ok: "a Result",
     Err: "a Result",
 }

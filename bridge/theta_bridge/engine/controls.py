@@ -16,6 +16,7 @@ from .asking import Asker
 from .conversations import Conversations
 from .status import Status
 from .throttle import Throttle
+from .turns import MeteredTurn
 from .trees import RunTrees
 
 
@@ -89,7 +90,8 @@ class Controls(Wrapper):
 
     def steer(self, place: str, text: str) -> str:
         """Says something to a subagent, before its next reply. Like the next two, this gives the call's place."""
-        owner = self._find(place).call.owner
+        asked = self._asked_at(place)
+        owner = asked[0] if asked else self._find(place).call.owner
         if not (owner and text.strip()):
             raise ControlError("only a subagent can be steered, and with some words")
         if owner in self._status.subagents and self._status.subagents[owner].worker:
@@ -100,6 +102,10 @@ class Controls(Wrapper):
 
     def stop(self, place: str) -> str:
         """Stops a call. Its caller gets a `cancelled` error, and goes on."""
+        is_call = any(f"{call}/".startswith(f"{place}/") for call in self._live)
+        if not is_call and (asked := self._asked_at(place)):
+            asked[1].stop()
+            return asked[0].place
         return self._order(place, "stop")
 
     def restart(self, place: str) -> str:
@@ -116,6 +122,15 @@ class Controls(Wrapper):
         live.order = order
         live.scope.cancel()
         return live.call.place
+
+    def _asked_at(self, place: str) -> tuple[Call, MeteredTurn] | None:
+        """The agent that a place stands for: by its own place, by that of its query, or as all that a lane is doing."""
+        beneath = [
+            (agent, turn)
+            for at, (agent, turn) in self._conversations.asking.items()
+            if place and (place == agent.place or f"{at}/".startswith(f"{place}/"))
+        ]
+        return beneath[0] if len(beneath) == 1 else None
 
     def _find(self, place: str) -> _Live:
         """The call at a place, or the one that a lane is making. Never one that holds it: the place may have ended."""

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from theta_interp.diagnostics import Diagnostic, listing
 from theta_interp.effects import AnyRequest, Outcome
+from theta_interp.effects.agents import NewAgent, RaceOutcome
 from theta_interp.effects.request import AnOutcome, invalid, label_of
 from theta_interp.effects.tools import (
     AskHuman,
@@ -36,7 +37,7 @@ from theta_interp.effects.tools import (
 )
 from theta_interp.effects.trees import Merge, Worktree
 from theta_interp.effects.turns import Turn, TurnOutcome
-from theta_interp.host import Call, Effect, Host, Part, RunHere
+from theta_interp.host import Call, Effect, Host, Part, RunHere, RunLanes
 from theta_interp.report import one_line, render, without_escapes
 from theta_interp.run import Ending
 from theta_interp.run.failures import call_failed
@@ -67,14 +68,14 @@ class BackendHost(Host):
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         request = cast(AnyRequest, effect.request)
-        if not isinstance(request, Folder):
+        if not isinstance(request, Folder | NewAgent):
             name, arguments = request.call()
             self._note(effect, f"{'asks:' if isinstance(request, Turn) else name} {label_of(arguments)}")
         await self._trees.prepare(effect, self._conversations.of)
         try:
             outcome = await self._perform(effect, request)
         except BackendError as error:
-            outcome = Outcome(error=str(error))
+            outcome = TurnOutcome(ending="error", error=str(error)) if isinstance(request, Turn) else Outcome(error=str(error))
         if not isinstance(request, Turn):
             effect.call.ledger.charge(outcome.usage)
         return cast(AnOutcome, outcome)
@@ -108,7 +109,10 @@ class BackendHost(Host):
                     return invalid("the name is blank")
                 return Outcome(await self._conversations.of(call).rename(request.name))
             case Folder():
-                return Outcome() if os.path.isdir(call.cwd) else Outcome(error=f"there is no folder {call.cwd}")
+                return _folder_of(call)
+            case NewAgent():
+                self._conversations.add_agent(call)
+                return _folder_of(call)
             case Now():
                 return Outcome(time.time_ns() // 1_000_000)
             case Spent():
@@ -148,20 +152,35 @@ class BackendHost(Host):
                 scope.deadline = anyio.current_time() + seconds
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
-        if self._conditions.tools is not None:  # a callee that was missing or broken at the start has not been seen
-            listed = {name for name in call.spec.tools.values() if not os.path.isabs(name)}  # a path is a theta
-            if beyond := listed - {*self._conditions.tools}:
-                return call_failed(
-                    call.name, "load_failure", f"it may not use {listing(sorted(beyond))} here", call.span
-                )
         self._status.begin(call)
-        ending = None
+        ending: Ending | None = None
         try:
-            ending = await run_here()
+            refusal = None if call.is_replayed else self._refusal(call)
+            ending = call_failed(call.name, "load_failure", refusal, call.span) if refusal else await run_here()
             return ending
         finally:
             self._status.end(call, None if ending is None else isinstance(ending, Ok))
-            self._conversations.close(call)
+            await self._conversations.close(call)
+
+    def _refusal(self, call: Call) -> str | None:
+        """Why a call or an agent cannot work here, which is known before any request."""
+        tools, sandboxes = call.spec.tools.values(), self._conversations.sandboxes
+        if self._conditions.tools is not None:  # a callee that was missing or broken at the start has not been seen
+            listed = {name for name in tools if not os.path.isabs(name)}  # a path is a theta
+            if beyond := listed - {*self._conditions.tools}:
+                return f"it may not use {listing(sorted(beyond))} here"
+        sandbox, owner = sandboxes.of(call), self._conversations.owner_of(call)
+        if sandbox and sandbox.confines and owner and sandboxes.of(owner) is not sandbox:
+            return "it speaks in its caller's conversation, so it cannot have another `sandbox`; use `mode: subagent`"
+        return sandbox and sandbox.refusal(tools)
+
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        loop, winner = f"{race.place}/1", None
+        try:
+            winner = await run_lanes(None)
+        finally:
+            self._status.end_race(loop, winner is not None)
+        return winner
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
         if part.kind != "lane":
@@ -173,6 +192,7 @@ class BackendHost(Host):
             return ending
         finally:
             self._status.leave(part, None if ending is None else isinstance(ending, Ok) and not part.turned_back)
+            await self._conversations.close_agents_in(part.place)
 
     def warn(self, diagnostic: Diagnostic) -> None:
         place = diagnostic.span.describe()
@@ -188,19 +208,35 @@ class BackendHost(Host):
         allowed = self._conditions.models
         if model and allowed is not None and model not in allowed and not self._conditions.model:
             return TurnOutcome(ending="error", error=f"this run may not use `{model}`, only {listing(allowed, 'or')}")
-        conversation = self._conversations.of(effect.call)
-        if conversation is self._run.backend.conversation:
+        owner = self._conversations.owner_of(effect.call)
+        if not owner:
             if is_agent(model):
                 advice = "use `mode: subagent`, a `subagent fn` or an `agent`"
                 return TurnOutcome(ending="error", error=f"`{model}` cannot speak in Pi's own conversation; {advice}")
             self._conversations.has_used_own = True
         metered = MeteredTurn(effect, self._throttle, lambda doing: self._note(effect, doing), self._run.warn)
-        outcome = await metered.take(conversation, replace(turn, model=model))
+        if owner and owner.is_agent:
+            outcome = await self._ask(owner, effect, metered, replace(turn, model=model))
+        else:
+            outcome = await metered.take(self._conversations.of(effect.call), replace(turn, model=model))
         if outcome.ending == "exhausted":
             outcome.rounds = turn.max_rounds
         if outcome.error and outcome.failure and outcome.failure.may_pass:
             outcome.error += _MENTION_PATIENCE
         return outcome
+
+    async def _ask(self, agent: Call, effect: Effect[TurnOutcome], metered: MeteredTurn, turn: Turn) -> TurnOutcome:
+        if refusal := _folder_of(agent).error or self._refusal(agent):
+            return TurnOutcome(ending="error", error=f"the agent `{agent.name}` cannot work: {refusal}")
+        conversations = self._conversations
+        conversations.asking[effect.place] = agent, metered
+        self._status.begin_asking(agent, label_of({"prompt": turn.prompt}))
+        try:
+            metered.history = await conversations.begin_turn(agent, goes_on=effect.so_far is not None)
+            return await metered.take(conversations.of(agent), turn)
+        finally:
+            self._status.end(agent, None)
+            del conversations.asking[effect.place]
 
     async def _exec(self, call: Call, request: Exec) -> Outcome[Output]:
         if not request.command:
@@ -210,9 +246,10 @@ class BackendHost(Host):
         cwd = Path(os.path.normpath(call.cwd / (request.cwd or "")))
         if not os.path.isdir(cwd):
             return Outcome(error=f"there is no folder {cwd}")
-        command = Command(request.command, cwd, request.stdin or "", request.env or {}, request.timeout)
         try:
-            return Outcome(await self._conversations.of(call).run(command))
+            async with self._conversations.sandboxes.for_command(call, cwd) as sandbox:
+                command = Command(request.command, cwd, request.stdin or "", request.env or {}, request.timeout, sandbox)
+                return Outcome(await self._conversations.of(call).run(command))
         except TimeoutError:
             return Outcome(error=f"the command did not end in {request.timeout} s", cause="timeout")
 
@@ -240,6 +277,10 @@ class BackendHost(Host):
         if self._client.wants_steps:
             text = f"{effect.call.name}: {self._status.doing}"
             self._client.hear(Event("step", text, effect.place, effect.call.ledger.root.usage))
+
+
+def _folder_of(call: Call) -> Outcome[None]:
+    return Outcome() if os.path.isdir(call.cwd) else Outcome(error=f"there is no folder {call.cwd}")
 
 
 def _is_top_level(call: Call) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from theta_interp.effects import Fields
-from theta_interp.host import Call, Part
+from theta_interp.host import Call, Graph, Part
 from theta_interp.report import one_line
 from theta_interp.run.text import label_for
 from theta_interp.source import Span
@@ -32,6 +32,8 @@ class Lanes:
     running: int = 0
     done: int = 0
     failed: int = 0
+    is_race: bool = False
+    graph: Graph | None = None
 
     @property
     def waiting(self) -> int:
@@ -65,27 +67,33 @@ class Status:
         if call.parent and call.is_subagent:
             self.subagents[call] = Subagent(label_for(*call.spec.arguments.values()))
 
+    def begin_asking(self, agent: Call, label: str) -> None:
+        """Shows an agent among the subagents, until `end`."""
+        self.subagents[agent] = Subagent(label[:80])
+
     def end(self, call: Call, is_ok: bool | None) -> None:
         """`is_ok` is None for a call that was cut short, and may start again."""
         if self.subagents.pop(call, None) and is_ok is not None:
             self.ended["done" if is_ok else "failed"] += 1
 
     def enter(self, lane: Part) -> None:
-        self.loops.setdefault(lane.place.rpartition("/")[0], Lanes(lane.span, lane.among)).running += 1
+        self.loops.setdefault(lane.place.rpartition("/")[0], Lanes(lane.span, lane.among, is_race=lane.is_racing, graph=lane.graph)).running += 1
 
     def leave(self, lane: Part, is_ok: bool | None) -> None:
         """`is_ok` is None for a lane that was cut short."""
         place = lane.place.rpartition("/")[0]
         loop = self.loops[place]
         loop.running -= 1
-        if is_ok:
-            loop.done += 1
-            self.lanes["done"] += 1
-        elif is_ok is not None:
-            loop.failed += 1
-            self.lanes["failed"] += 1
-        if not loop.running and (is_ok is None or not loop.waiting):
+        if is_ok is not None:
+            loop.done, loop.failed = loop.done + is_ok, loop.failed + (not is_ok)
+            self.lanes["done" if is_ok else "failed"] += not loop.is_race
+        if not (loop.running or loop.is_race) and (is_ok is None or not loop.waiting):
             self.lanes["unfinished"] += self.loops.pop(place).waiting
+
+    def end_race(self, place: str, is_won: bool) -> None:
+        """Counts the lanes of a race. In one that is won, only the winner counts."""
+        if loop := self.loops.pop(place, None):
+            self.lanes.update({"done": 1} if is_won else {"failed": loop.failed, "unfinished": loop.waiting})
 
     def note(self, call: Call, doing: str, span: Span) -> None:
         owner, self.doing = call.owner, one_line(doing, 200)

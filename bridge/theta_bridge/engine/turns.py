@@ -40,6 +40,7 @@ class MeteredTurn(Observer):
         self._slots = self._permitted = self._characters = 0
         self._share = NOTHING  # of the budget, for the request in flight
         self._is_over = False
+        self.history: list[Fields] = []  # to which it adds each message
         self._model = ""  # of the latest request
         self._limit: str | None = None
         self._messages: list[Fields] = []  # these two are yet to be kept
@@ -150,6 +151,7 @@ class MeteredTurn(Observer):
     def heard(self, message: Fields) -> None:
         """A reply that ends the turn is kept with the outcome, so a turn of one request has no rounds."""
         self._rounds.add(message)
+        self.history.append(message)
         self._characters += len(text_in(message)) if message.get("role") == "toolResult" else 0
         self._messages.append(message)
         for call in calls_in(message)[-1:]:

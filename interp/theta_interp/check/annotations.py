@@ -11,6 +11,7 @@ from ..syntax.tokens import RESERVED
 from .error_types import ERROR_TYPES
 from .model import Module, Unresolved
 from .types import (
+    AGENT,
     NULL,
     PRIMITIVES,
     STRING,
@@ -97,6 +98,10 @@ def _named(node: tree.NamedType, module: Module, in_schema: bool) -> Type:
         found.hint = "only `array`, `map` and `Result` take type arguments"
     elif name in RESERVED and name not in PRIMITIVES:
         module.report(codes.RESERVED_KEYWORD_AS_IDENTIFIER, node, name=name)
+    elif name == AGENT.name and name not in module.names:
+        if not in_schema:
+            return AGENT
+        module.report(codes.AGENT_AS_DATA, node, what="part of a schema")
     else:
         return PRIMITIVES.get(name) or find_type(node.name, module)
     return UNKNOWN

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .. import codes
 from ..diagnostics import Diagnostic
 from ..syntax import tree
-from . import expressions, statements
+from . import agents, expressions, statements
 from .error_types import result_of
 from .lints import check_doc_comments, check_unused
 from .model import Function, Module, Tool, Variable
@@ -208,6 +208,8 @@ def _conclude(function: Function, exits: list[tuple[tree.Node, Type]], scope: Sc
                     _check_error_type(node, shape.error, declared_shape.error, function)
                 elif not subagent:
                     scope.guard(node, type_, union([payload, ResultType(UNKNOWN, UNKNOWN)]))
+    if subagent:
+        agents.refuse_agents(function.node.name, payload, "the value of a `subagent fn`", scope)
     if declared is None:
         function.wraps = scope.has_try or gives_result
     else:

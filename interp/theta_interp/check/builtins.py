@@ -15,6 +15,7 @@ from ..effects.request import outcome_type
 from ..effects.tools import Spent
 from .error_types import ERROR_TYPES, result_of
 from .types import (
+    AGENT,
     BOOLEAN,
     INTEGER,
     NULL,
@@ -196,6 +197,9 @@ METHODS = {
         _takes("isOk", BOOLEAN, "Whether it is `Ok`."),
         _takes("isErr", BOOLEAN, "Whether it is `Err`."),
     ),
+    "Agent": _table(
+        _takes("fork", AGENT, "A new agent that has heard all that this one has. It may change `cwd` and `model`.", changes_=UNKNOWN)
+    ),
     "object": _table(
         _takes("keys", _STRINGS, "The names of the fields, in the schema's order."),
         _takes("values", _SAME, "The values of the fields, in the schema's order."),
@@ -270,6 +274,15 @@ PI_TOOLS = _table(
     pi_tool("ls", "Lists a folder.", _argument(path_=STRING, limit_=NUMBER)),
 )  # fmt: skip
 
+SANDBOX_KEYS = {
+    "write": "Further paths that may be written.",
+    "read": "Paths that may be read, though the sandbox would hide them.",
+    "env": "Secret variables that are passed on.",
+    "tools": "Tools that may run, though they cannot be confined.",
+    "network": "`false` takes the network away.",
+}
+_SANDBOX = _argument(**{f"{key}_": BOOLEAN if key == "network" else _STRINGS for key in SANDBOX_KEYS})
+
 # The keys of `with { … }` after a call or a query.
 CALL_OPTIONS = _table(
     Signature("cwd", None, STRING, "The folder to work in, from the caller's own."),
@@ -279,8 +292,12 @@ CALL_OPTIONS = _table(
     Signature("images", None, _STRINGS, "Image files that the model is shown with this query."),
     Signature("on", None, STRING, "The queue of the workers that make this call."),
     Signature("timeout", None, NUMBER, "Seconds after which this work alone is cancelled."),
+    Signature("sandbox", None, union([BOOLEAN, _SANDBOX]), "Whether it is confined to its folder, and what else it may reach."),
 )
-ONLY_FOR_CALLS, ONLY_FOR_QUERIES = ("cwd", "system", "on"), ("images",)
+ONLY_FOR_CALLS, ONLY_FOR_QUERIES = ("cwd", "system", "on", "sandbox"), ("images",)
+FOR_CALLS = tuple(key for key in CALL_OPTIONS if key not in ONLY_FOR_QUERIES)
+FOR_QUERIES = tuple(key for key in CALL_OPTIONS if key not in ONLY_FOR_CALLS)
+AGENT_OPTIONS = (*(key for key in FOR_CALLS if key != "on"), "tools", "context", "tool_loop", "respond_repair")
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 

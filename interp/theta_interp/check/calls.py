@@ -8,11 +8,13 @@ from contextlib import nullcontext
 from .. import codes
 from ..diagnostics import Code, count, listing
 from ..syntax import tree
-from . import expressions, members, objects
+from . import agents, expressions, members, objects
 from .annotations import resolve_type
 from .builtins import (
     CALL_OPTIONS,
     EFFECTS,
+    FOR_CALLS,
+    SANDBOX_KEYS,
     FUNCTIONS,
     JSON_READERS,
     ONLY_FOR_CALLS,
@@ -26,6 +28,9 @@ from .relations import join, overlaps, widen
 from .scope import Scope, offer_try
 from .tools import library_tool
 from .types import (
+    BOOLEAN,
+    STRING,
+    ArrayType,
     NULL,
     UNKNOWN,
     VOID,
@@ -132,6 +137,8 @@ def _built_in(node: tree.Call, signature: Signature, scope: Scope, expected: Typ
     types = _infer_loosely(node.arguments, scope) if is_json else [expressions.infer(a, scope) for a in node.arguments]
     if not members.check_arguments(node, signature, types, scope):
         return UNKNOWN
+    if is_json:
+        agents.refuse_agents(node.arguments[0], types[0], "JSON", scope)
     if is_json and isinstance(shape_of(types[0]), ResultType):
         offer_try(scope.report(codes.INTERPOLATED_RESULT, node.arguments[0]), node.arguments[0], types[0])
     if signature.name not in JSON_READERS:
@@ -184,6 +191,8 @@ def _check_arguments(
         parameter = parameters[position] if position < most else None
         with nullcontext() if problems is _FN_CODES else scope.elements_as(wrong_type):
             actual = expressions.infer(argument, scope, parameter.type if parameter else None)
+        if problems is not _FN_CODES or _is_subagent(node, scope):
+            agents.refuse_agents(argument, actual, "passed to a `subagent fn` or a theta", scope)
         if parameter and is_counted:
             if mismatch := scope.require(
                 argument, actual, parameter.type, wrong_type, name=name, parameter=parameter.name
@@ -271,7 +280,8 @@ def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
 
     argument = node.arguments[0] if node.arguments else tree.Object(node.start, node.end, None, [])
     argument = objects.take_as_object(argument, scope)
-    _infer_loosely(node.arguments, scope)
+    for given, type_ in zip(node.arguments, _infer_loosely(node.arguments, scope), strict=True):
+        agents.refuse_agents(given, type_, "passed to a tool", scope)
     if len(node.arguments) > 1:
         scope.report(codes.TOOL_ARG_ARITY, node, name=tool.name, actual=count(len(node.arguments), "argument"))
     elif isinstance(argument, tree.Object) and argument.schema is None:
@@ -328,20 +338,54 @@ def _refuse_options(node: tree.Call, code: Code, scope: Scope) -> None:
             expressions.infer(option.value, scope)
 
 
-def check_options(options: tree.Object | None, scope: Scope, is_call: bool = True) -> None:
+def check_options(options: tree.Object | None, scope: Scope, known: Sequence[str] = FOR_CALLS) -> None:
     """Checks the `with { … }` after a call or a query."""
-    known = [key for key in CALL_OPTIONS if key not in (ONLY_FOR_QUERIES if is_call else ONLY_FOR_CALLS)]
     for spread in options.spreads if options else ():
-        scope.report(codes.UNSUPPORTED_FEATURE, spread, feature="`...` in options", advice="name each option")
+        refuse_spread(spread, scope)
     for option in options.fields if options else ():
-        key, value = option.name.text, option.value
-        actual = expressions.infer(value, scope)
-        if key not in known:
-            scope.report(codes.WITH_CLAUSE_UNKNOWN_KEY, option.name, key=key, keys=listing(known)).suggest(key, known)
-            continue
-        signature = scope.module.referents[option.name] = CALL_OPTIONS[key]
-        wanted = one_of(*THINKING_LEVELS) if key == "thinking" else signature.returns
-        scope.require(value, actual, wanted, codes.INVOKE_ARG_TYPE_MISMATCH, name="with", parameter=key)
-        has_model = scope.workspace.environment.has_model
-        if key == "model" and has_model and isinstance(value, tree.Literal) and not has_model(str(value.value)):
-            scope.mistake(codes.MODEL_UNRESOLVED, value, False, value=value.value)  # code may have a fallback for it
+        check_option(option, known, scope)
+
+
+def refuse_spread(spread: tree.Spread, scope: Scope) -> None:
+    scope.report(codes.UNSUPPORTED_FEATURE, spread, feature="`...` in options", advice="name each option")
+
+
+def check_option(option: tree.Field, known: Sequence[str], scope: Scope) -> None:
+    key, value = option.name.text, option.value
+    if key not in known or key not in CALL_OPTIONS:
+        expressions.infer(value, scope)
+        found = scope.report(codes.WITH_CLAUSE_UNKNOWN_KEY, option.name, key=key, keys=listing(known))
+        if key in known:
+            found.reword(f"`{key}` cannot be computed", f"write it out, as in `{key}: …`")
+        else:
+            found.suggest(key, known)
+        return
+    signature = scope.module.referents[option.name] = CALL_OPTIONS[key]
+    if key == "sandbox" and isinstance(value, tree.Object):  # any of its keys may be left out
+        _check_sandbox(value, scope)
+        return
+    actual = expressions.infer(value, scope)
+    wanted = one_of(*THINKING_LEVELS) if key == "thinking" else signature.returns
+    scope.require(value, uncertain(actual) if key == "sandbox" else actual, wanted, codes.INVOKE_ARG_TYPE_MISMATCH, name="with", parameter=key)
+    has_model = scope.workspace.environment.has_model
+    if key == "model" and has_model and isinstance(value, tree.Literal) and not has_model(str(value.value)):
+        scope.mistake(codes.MODEL_UNRESOLVED, value, False, value=value.value)  # code may have a fallback for it
+
+
+def _check_sandbox(node: tree.Object, scope: Scope) -> None:
+    _infer_loosely([node], scope)
+    for field in node.fields:
+        key, actual = field.name.text, scope.module.types.get(field.value, UNKNOWN)
+        if key not in SANDBOX_KEYS:
+            found = scope.report(codes.WITH_CLAUSE_UNKNOWN_KEY, field.name, key=key, keys=listing(SANDBOX_KEYS))
+            found.suggest(key, SANDBOX_KEYS)
+        else:
+            wanted = BOOLEAN if key == "network" else ArrayType(STRING)
+            scope.require(field.value, actual, wanted, codes.INVOKE_ARG_TYPE_MISMATCH, name="sandbox", parameter=key)
+
+
+def as_object(node: tree.Block, scope: Scope) -> tree.Expression:
+    """For a place where braces can only be meant as an object."""
+    if not node.statements:
+        scope.module.meanings[node] = tree.Object(node.start, node.end, None, [])
+    return scope.module.meanings.get(node) or objects.take_as_object(node, scope)

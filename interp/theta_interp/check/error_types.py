@@ -54,10 +54,12 @@ _VARIANTS = (
     ),
     _variant("invoke_callee", callee_path=STRING, inner=QUERY_ERROR),
 )
-# pi-theta has neither of these, so a `match` that names its nine kinds is not told that it lacks them.
+# pi-theta has none of these, so a `match` that names its nine kinds is not told that it lacks them.
 ADDED_VARIANTS = (
     _variant("timeout", seconds=NUMBER),
     _variant("budget_exhausted", limit=one_of("requests", "tokens", "cost", "seconds")),
+    _variant("skipped", after=STRING),
+    _variant("all_failed", errors=ArrayType(QUERY_ERROR)),
 )
 QUERY_ERROR.target = union(_VARIANTS + ADDED_VARIANTS)
 

@@ -9,7 +9,7 @@ from .. import codes
 from ..limits import MAX_TREE_DEPTH
 from ..syntax import tree
 from ..syntax.tokens import RESERVED
-from . import calls, lambdas, matching, members, narrowing, objects, operators, queries, statements
+from . import agents, calls, lambdas, matching, members, narrowing, objects, operators, queries, statements
 from .builtins import FUNCTIONS, PI_TOOLS, SESSION_TOOLS, THETA_TOOLS
 from .error_types import ERROR_TYPES, result_of
 from .model import Function, Symbol, Tool, Unresolved, Variable
@@ -103,6 +103,8 @@ def _infer(node: tree.Expression, scope: Scope, expected: Type | None) -> Type:
             return _block(node, scope, expected)
         case tree.ParFor():
             return _par_for(node, scope)
+        case tree.Agent():
+            return agents.infer_agent(node, scope)
         case tree.Template():
             return queries.infer_template(node, scope)
         case tree.IfValue():
@@ -283,10 +285,29 @@ def _par_for(node: tree.ParFor, scope: Scope) -> Type:
     if node.limit:
         scope.require(node.limit, infer(node.limit, scope), INTEGER, codes.NON_INTEGER_MAX, narrows=True)
     scope.note_effect()
+    with scope.nested():
+        statements.bind_loop_variables(node, element, scope)
+        bound = scope.locals[-1]
+        _graph_clauses(node, scope)
     state = {"loops": 0, "defers": 0, "enclosure": "", "in_template": False, "in_literal": False, "in_condition": False}
     with scope.nested(), scope.within(lane=scope.lane + 1, **state):
-        statements.bind_loop_variables(node, element, scope)
+        for variable in bound.values():
+            if isinstance(variable, Variable):
+                variable.lane = scope.lane
+        scope.locals[-1].update(bound)
         tail = statements.check_block(node.body, scope)
         statements.report_dropped_if(node.body, scope)
     payload = shape.ok if isinstance(shape := shape_of(tail), ResultType) else stated(widen(tail))
-    return uncertain(ArrayType(result_of(payload)))
+    return uncertain(result_of(payload) if node.is_race else ArrayType(result_of(payload)))
+
+
+def _graph_clauses(node: tree.ParFor, scope: Scope) -> None:
+    """Checks `key` and `after`, which are worked out for each item before any lane starts."""
+    if node.key and node.is_race:
+        advice = "a race's lanes are rivals; use `par for`"
+        scope.report(codes.UNSUPPORTED_FEATURE, node.key, feature="`key` and `after` in a race", advice=advice)
+    key = union([STRING, NUMBER])
+    for name, clause, wanted in (("key", node.key, key), ("after", node.after, union([ArrayType(key), NULL]))):
+        if clause:
+            actual = infer(clause, scope)
+            scope.require(clause, actual, wanted, codes.INVOKE_ARG_TYPE_MISMATCH, name="par for", parameter=name)

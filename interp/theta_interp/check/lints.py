@@ -48,9 +48,10 @@ def check_unused(module: Module) -> None:
     imported = [symbol for symbol in module.used if isinstance(symbol, Function) and symbol.module is not module]
     for_libraries = {name for function in imported for each in function.reachable() for name in each.tools_called}
     for_subagents = {name for function in module.functions for name in function.settings.tools or ()}
+    for_subagents |= {name for settings in module.agents.values() for name in settings.tools or ()}
     tools = [tool for tool in tools if tool.name not in for_libraries | for_subagents]
     if tools:
-        can_ask = any(token.type == "AT" for each in (module, *module.imports.values()) for token in each.parsed.tokens)
+        can_ask = any(token.text == "@" for each in (module, *module.imports.values()) for token in each.parsed.tokens)
         for tool in tools:
             if not (can_ask and tool.is_offered):
                 module.report(codes.UNUSED_TOOL, tool.span, name=tool.name)

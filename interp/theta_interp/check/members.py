@@ -8,11 +8,12 @@ from typing import Any
 from .. import codes
 from ..diagnostics import Code, count, listing
 from ..syntax import tree
-from . import expressions, lambdas
+from . import agents, expressions, lambdas
 from .builtins import ELEMENT, GIVEN, METHODS, Signature, methods_of, takes_lambda
 from .relations import join, overlaps, widen
 from .scope import Scope, offer_try
 from .types import (
+    AGENT,
     JSON,
     NULL,
     NUMBER,
@@ -168,6 +169,11 @@ def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None
     name = node.name.text
     target = _infer_receiver(node.target, scope)
     options = shapes(target)
+    if name == "fork":
+        scope.note_effect()
+        if AGENT in options or UNKNOWN in options:
+            scope.module.referents[node.name] = METHODS["Agent"]["fork"]
+            return agents.infer_fork(node, scope)
     if UNKNOWN in options and name in METHODS["array"] and takes_lambda(METHODS["array"][name]):
         options = (ArrayType(UNKNOWN),)
     found = [(shape, methods_of(shape).get(name)) for shape in options]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..diagnostics import Diagnostic, Reporter
 from ..effects import REQUESTS
@@ -15,6 +15,7 @@ from ..syntax.parser import ParsedFile
 from .builtins import Signature
 from .types import UNKNOWN, Field, NamedType, Type, Variant
 
+Sandbox = bool | dict[str, Any]
 VariableKind = Literal["variable", "parameter", "loop variable", "pattern binding", "`params:` field"]
 
 
@@ -41,6 +42,7 @@ class SessionSettings:
     repair_attempts: int | None = None
     repair_method: str | None = None
     context: bool | None = None
+    sandbox: Sandbox | None = None  # callees inherit the limits that it leads to, and not the setting
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -165,6 +167,7 @@ class Module:
         self.functions: list[Function] = []
         self.imports: dict[tree.Import, Module] = {}
         self.invokes: dict[tree.Call, Callee] = {}
+        self.agents: dict[tree.Agent, SessionSettings] = {}
         self.gives: Type = UNKNOWN  # the type of the final value
 
         self.referents: dict[tree.Name, Referent] = {}  # what each name means, where it is declared too
@@ -183,7 +186,8 @@ class Module:
         return block.tail or (self.meanings.get(block.statements[-1]) if block.statements else None)
 
     def tools(self) -> Iterator[Tool]:
-        for settings in (self.header.settings, *(function.settings for function in self.functions)):
+        declared = (function.settings for function in self.functions)
+        for settings in (self.header.settings, *declared, *self.agents.values()):
             yield from (settings.tools or {}).values()
 
     def reachable(self, invokes: bool) -> list[Module]:

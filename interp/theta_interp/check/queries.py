@@ -6,8 +6,9 @@ import re
 
 from .. import codes
 from ..syntax import tree
-from . import calls, expressions
+from . import agents, calls, expressions
 from .annotations import resolve_type
+from .builtins import FOR_QUERIES
 from .error_types import result_of
 from .model import Variable
 from .relations import fits
@@ -21,6 +22,8 @@ def infer_query(node: tree.Query, scope: Scope, expected: Type | None) -> Type:
     if scope.in_template:
         advice = "ask first, and insert the answer's variable"
         scope.report(codes.UNSUPPORTED_FEATURE, node, feature="queries inside `${…}`", advice=advice)
+    elif node.agent:
+        agents.check_asked(node.agent, scope)
     elif scope.lane:
         scope.report(codes.PAR_QUERY_IN_BODY, node)
     scope.note_effect()
@@ -29,7 +32,7 @@ def infer_query(node: tree.Query, scope: Scope, expected: Type | None) -> Type:
     span = scope.module.source.span
     if all(isinstance(part, tree.Text) and not span(part).text.strip(" \t\n\v\f") for part in node.parts):
         scope.report(codes.EMPTY_TEMPLATE, node)
-    calls.check_options(node.options, scope, is_call=False)
+    calls.check_options(node.options, scope, FOR_QUERIES)
 
     sink = unwrapped(expected) if expected else None
     schema = None if sink in (UNKNOWN, VOID, None) else stated(sink)
@@ -56,6 +59,7 @@ def _check_insertions(node: tree.Query | tree.Template, scope: Scope) -> None:
             if isinstance(part, tree.Text):
                 continue
             type_ = expressions.infer(part, scope)
+            agents.refuse_agents(part, type_, "inserted in text", scope)
             is_reported = scope.in_template and isinstance(part, tree.Query)
             if isinstance(shape_of(type_), ResultType) and not is_reported:
                 offer_try(scope.report(codes.INTERPOLATED_RESULT, part), part, type_)

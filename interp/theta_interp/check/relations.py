@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from .types import (
+    AGENT,
     INTEGER,
     JSON,
     NUMBER,
@@ -57,7 +58,7 @@ def _fits(actual: Shape, expected: Shape, assumed: _Assumed) -> bool:
     if actual is UNKNOWN or expected is UNKNOWN or (actual is INTEGER and expected is NUMBER):
         return True
     if expected is JSON:
-        return not isinstance(actual, ResultType)
+        return not isinstance(actual, ResultType) and actual is not AGENT
     if isinstance(actual, Primitive):
         return False
     if isinstance(actual, EnumType):
@@ -92,7 +93,7 @@ def _overlaps(left: Shape, right: Shape, assumed: _Assumed) -> bool:
     if left is UNKNOWN or right is UNKNOWN:
         return True
     if JSON in (left, right):
-        return not (isinstance(left, ResultType) or isinstance(right, ResultType))
+        return not (isinstance(left, ResultType) or isinstance(right, ResultType) or AGENT in (left, right))
     if {type(left), type(right)} == {ObjectType, MapType}:  # the same JSON
         return True
     if isinstance(left, LiteralType) and isinstance(right, LiteralType):

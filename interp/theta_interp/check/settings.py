@@ -10,8 +10,8 @@ from typing import TypeVar
 from .. import codes
 from ..diagnostics import Code, listing
 from ..syntax import tree
-from .builtins import THINKING_LEVELS
-from .model import Environment, Module, SessionSettings
+from .builtins import SANDBOX_KEYS, THINKING_LEVELS
+from .model import Environment, Module, Sandbox, SessionSettings
 from .types import UNKNOWN, ObjectType, shape_of
 
 _T = TypeVar("_T")
@@ -25,6 +25,7 @@ SESSION_KEYS = {
     "tools": "The tools and thetas that code and the model may call.",
     "tool_loop": "Limits on the model's tool calls in one query.",
     "respond_repair": "What happens when a typed answer is invalid.",
+    "sandbox": "`true` confines it to its folder, as work in a tree is by default. `false` lifts that. A mapping does more.",
 }
 SUB_KEYS = {
     "tool_loop": {"max_rounds": "Rounds of tool calls in one query (default 200)."},
@@ -32,6 +33,7 @@ SUB_KEYS = {
         "attempts": "Follow-ups after an invalid answer (default 3).",
         "methodology": "What a follow-up says.",
     },
+    "sandbox": SANDBOX_KEYS,
     "budget": {
         "requests": "The most model requests.",
         "tokens": "Tokens after which no request starts.",
@@ -98,6 +100,8 @@ class SettingsReader:
                 settings.system = self._system(entry)
             case "context":
                 settings.context = self.lenient(entry, bool, "true or false")
+            case "sandbox":
+                settings.sandbox = self._sandbox(entry)
             case "tool_loop":
                 for inner in self.block(entry, codes.MALFORMED_TOOL_LOOP_FIELD):
                     settings.max_rounds = int(self.amount(entry, inner))
@@ -148,11 +152,39 @@ class SettingsReader:
         value = node.value if isinstance(node, tree.Scalar) else None
         if isinstance(value, float) and 0 <= value < math.inf and (value.is_integer() or not whole):
             return value
-        name, expected = f"{outer.key.text}.{entry.key.text}", f"a {'whole ' * whole}number, 0 or more"
-        self.report(
-            codes.FRONTMATTER_VALUE_OUT_OF_RANGE, entry, name=name, value=self.written(entry), expected=expected
-        )
+        self._out_of_range(entry, f"{outer.key.text}.{entry.key.text}", f"a {'whole ' * whole}number, 0 or more")
         return 0
+
+    def _sandbox(self, entry: tree.Entry) -> Sandbox | None:
+        """Any mistake here is an error, since a program must not run less confined than its author believes."""
+        node = follow(entry.value)
+        if not isinstance(node, tree.Mapping):
+            return self._switch(entry, "sandbox", f"true, false, or a mapping with any of {listing(SANDBOX_KEYS)}")
+        options: dict[str, object] = {}
+        for inner in node.entries:
+            key, value = inner.key.text, follow(inner.value)
+            items = [follow(item) for item in value.items] if isinstance(value, tree.Sequence) else [value]
+            texts = [item.text for item in items if isinstance(item, tree.Scalar) and isinstance(item.value, str)]
+            if key not in SANDBOX_KEYS:
+                found = self.report(codes.UNKNOWN_FRONTMATTER_FIELD, inner.key, name=f"sandbox.{key}")
+                found.suggest(key, SANDBOX_KEYS).severity = "error"
+            elif key == "network":
+                options[key] = self._switch(inner, "sandbox.network", "true or false")
+            elif len(texts) == len(items):
+                options[key] = texts
+            else:
+                self._out_of_range(inner, f"sandbox.{key}", "a list of texts")
+        return options
+
+    def _switch(self, entry: tree.Entry, name: str, expected: str) -> bool | None:
+        node = follow(entry.value)
+        if isinstance(node, tree.Scalar) and isinstance(node.value, bool):
+            return node.value
+        self._out_of_range(entry, name, expected)
+        return None
+
+    def _out_of_range(self, entry: tree.Entry, name: str, expected: str) -> None:
+        self.report(codes.FRONTMATTER_VALUE_OUT_OF_RANGE, entry, name=name, value=self.written(entry), expected=expected)
 
     def _system(self, entry: tree.Entry) -> list[str | tuple[str, ...]]:
         scalar = follow(entry.value)

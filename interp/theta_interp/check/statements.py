@@ -124,7 +124,7 @@ def _discard(node: tree.Expression, scope: Scope) -> None:
     type_ = expressions.infer(node, scope)
     if isinstance(tree.ungroup(node), tree.Query):
         report_discarded(node, scope)
-    elif isinstance(node, tree.Call) and isinstance(shape_of(type_), ResultType):
+    elif isinstance(node, tree.Call | tree.ParFor) and isinstance(shape_of(type_), ResultType):
         scope.report(codes.UNUSED_RESULT, node).fix("Add `?`", node.end, node.end, "?")
     elif isinstance(node, tree.ParFor):
         found = scope.report(codes.LANES_UNCHECKED, tree.Node(node.start, node.items.end))

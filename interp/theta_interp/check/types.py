@@ -19,6 +19,7 @@ class Primitive:
 STRING, NUMBER, INTEGER, BOOLEAN, NULL = map(Primitive, ("string", "number", "integer", "boolean", "null"))
 VOID = Primitive("void")
 JSON = Primitive("json")  # any value that has a JSON form, to be passed along unread
+AGENT = Primitive("Agent")
 UNKNOWN = Primitive("unknown")  # nothing is known, so nothing is reported
 PRIMITIVES = {primitive.name: primitive for primitive in (STRING, NUMBER, INTEGER, BOOLEAN, JSON)}
 

@@ -19,7 +19,18 @@ BREAK_WITH_VALUE = error(
 PAR_QUERY_IN_BODY = error(
     "parse/par-query-in-body",
     "the items of a `par for` cannot share one conversation",
-    "move the query into a `subagent fn` and call that",
+    "ask an agent of the lane's own, as in `agent {{}}@`…``, or a fork of one, or call a `subagent fn`",
+)
+PAR_SHARED_AGENT = error(
+    "parse/par-shared-agent",
+    "`{name}` is shared by all lanes of this loop, so none may ask it",
+    "ask a fork of it, `{name}.fork()`, or make the agent in the lane",
+)
+NOT_AN_AGENT = error(
+    "parse/not-an-agent", "only an agent can stand before `@`, and this is {actual}", "make one with `agent {{ … }}`"
+)
+AGENT_AS_DATA = error(
+    "parse/agent-as-data", "an agent cannot be {what}", "ask it, and use its answer; a plain `fn` can take an agent"
 )
 PAR_SHARED_MUTATION = error(
     "parse/par-shared-mutation",
@@ -32,7 +43,7 @@ PAR_BREAK_CONTINUE = error(
     "choose the item's value with `match` or `? :`",
 )
 PAR_RETURN_IN_BODY = error(
-    "parse/par-return-in-body", "`return` cannot leave a `par for`", "end the body with the item's value"
+    "parse/par-return-in-body", "`return` cannot leave a `par for`", "end the body with the item's value; `race for` gives that of the first lane that succeeds"
 )
 NON_INTEGER_MAX = error(
     "parse/non-integer-max", "`max` needs an integer, but this is {actual}", "write a count, as in `max 8`"

@@ -36,3 +36,14 @@ DEFER_FAILED = warning(
     "runtime/defer-failed", "this `defer` did not finish: {reason}", "do by hand what it left undone"
 )
 MISSING_FOLDER = error("runtime/missing-folder", "{reason}", "`cwd` starts from the caller's own folder")
+SHARED_AGENT = error(
+    "runtime/shared-agent",
+    "the agent `{name}` is asked in one lane, and asked or forked in another",
+    "give each lane a fork of its own",
+)
+AGENT_OUT_OF_REACH = error(
+    "runtime/agent-out-of-reach",
+    "the agent `{name}` belongs to another call",
+    "make it where it is asked; it can be passed to a plain `fn`, and not into or out of a `subagent fn`",
+)
+INVALID_GRAPH = error("runtime/invalid-graph", "the tasks cannot be put in order: {problem}", "no lane has started")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any, get_args
 
+from .agents import NewAgent, Race
 from .request import Fields, Outcome, Request
 from .tools import (
     AskHuman,
@@ -31,6 +32,6 @@ __all__ = ["REQUESTS", "AnyRequest", "Fields", "Outcome", "Request"]
 
 AnyRequest = (
     Turn | PiTool | Print | Progress | Exec | AskHuman | Compact | ContextUsage | SessionName
-    | Now | Sleep | Spent | Folder | Worktree | Merge
+    | Now | Sleep | Spent | Folder | Worktree | Merge | NewAgent
 )  # fmt: skip
-REQUESTS: dict[str, type[Request[Any]]] = {request.kind: request for request in (*get_args(AnyRequest), Timeout)}
+REQUESTS: dict[str, type[Request[Any]]] = {request.kind: request for request in (*get_args(AnyRequest), Timeout, Race)}

@@ -68,6 +68,7 @@ class Turn(Request[TurnOutcome], omit_defaults=True):
     kind = "turn"
     changes_world = False  # its tool calls are judged one by one
     needs_history = adds_history = True
+    mendable = ("agent_name",)
 
     prompt: str
     tools: dict[str, str] = {}  # Pi's, by the name that the model sees
@@ -79,6 +80,8 @@ class Turn(Request[TurnOutcome], omit_defaults=True):
     thinking: str | None = None
     images: list[str] = []
     system: str | None = None  # of the private conversation, if it is in one
+    agent: str = ""  # the place of the agent that is asked, if one is
+    agent_name: str = ""
     is_repair: bool = False  # of an answer that did not fit
     context: bool = False  # whether that has what Pi loads in its folder
 

@@ -52,7 +52,8 @@ class Expressions(Shapes, ABC):
             case tree.Ternary():
                 return self._ternary_chain(node)
             case tree.Query():
-                head = Concat(self.token(), self.type_argument(node.type))
+                agent = self.expression(node.agent) if node.agent else EMPTY
+                head = Concat(agent, self.token(), self.type_argument(node.type))
                 return Concat(head, self._template(node), self._options(node.options))
             case tree.Template():
                 return self._template(node)
@@ -65,8 +66,11 @@ class Expressions(Shapes, ABC):
                 return Group(head, self.bracketed(node.arms, self._arm, self.edge_of(node), packs=False))
             case tree.ParFor():
                 head = Concat(self.token(), " ", self.loop_head(node))
-                limit = Concat(" ", self.token(), " ", self.header(node.limit)) if node.limit else EMPTY
-                return Group(head, limit, " ", self.body(node, node.body))
+                clauses = sorted(filter(None, (node.limit, node.key, node.after)), key=lambda each: each.start)
+                options = [Concat(" ", self.token(), " ", self.header(clause)) for clause in clauses]
+                return Group(head, *options, " ", self.body(node, node.body))
+            case tree.Agent():
+                return Concat(self.token(), " ", self.fields(node.entries, self._agent_entry))
             case tree.Block():
                 return Group(self.body(node, node)) if node.braces else self.statement(node.statements[0])
             case _:
@@ -113,6 +117,9 @@ class Expressions(Shapes, ABC):
         else:
             parameters = self.token()
         return Concat(parameters, " ", self.token(), self.value(node.body))
+
+    def _agent_entry(self, entry: tree.Entry | tree.Field | tree.Spread) -> Document:
+        return self.setting_entry(entry) if isinstance(entry, tree.Entry) else self._field(entry)
 
     def _object(self, node: tree.Object) -> Document:
         schema = Concat(self.token(), " ") if node.schema else EMPTY

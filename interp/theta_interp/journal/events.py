@@ -66,6 +66,14 @@ class Entered(_Event, tag="part"):
     among: int = 1
 
 
+class Graphed(_Event, tag="graph"):
+    """The order among the lanes of a `par for` with `key`. It comes before the first of them."""
+
+    place: _Place
+    keys: list[str]
+    after: list[list[Annotated[int, Meta(ge=0)]]]
+
+
 class Returned(_Event, tag="return"):
     place: _Place
     failure: str | None
@@ -144,7 +152,7 @@ class Resumed(_Event, tag="resume"):
 
 Event = (
     Header | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
-    | Diffed | Sent | Waited
+    | Diffed | Sent | Waited | Graphed
 )  # fmt: skip
 
 

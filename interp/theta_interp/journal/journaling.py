@@ -9,9 +9,10 @@ from typing import Any
 from msgspec import to_builtins
 
 from ..budget import Usage
+from ..effects.agents import RaceOutcome
 from ..effects.request import AnOutcome, Fields, Outcome
 from ..effects.tools import TimeoutOutcome
-from ..host import Call, Effect, Host, Part, RunHere, UndeliveredError, Wrapper
+from ..host import Call, Effect, Host, Part, RunHere, RunLanes, UndeliveredError, Wrapper
 from ..run import Ending
 from ..run.explaining import is_unanswered, reason_for
 from ..run.text import label_for
@@ -27,6 +28,7 @@ class JournalingHost(Wrapper):
         super().__init__(inner)
         self.writer = writer
         self._unwritten: dict[str, Part] = {}  # a lane that only computes is not worth a line
+        self._graphs: set[str] = set()  # the places of those that have been written
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         if not effect.so_far:
@@ -41,6 +43,12 @@ class JournalingHost(Wrapper):
         is_finished = await self.inner.within(limit, work)
         self.writer.write(events.Finished, place=limit.place, outcome={"expired": not is_finished})
         return is_finished
+
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        self._start(race)
+        winner = await self.inner.race(race, run_lanes)
+        self._finish(race.place, RaceOutcome(winner=winner))
+        return winner
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         self._write_parts_around(call.place)
@@ -57,7 +65,13 @@ class JournalingHost(Wrapper):
             self._return(call.place, ending)
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
+        if part.graph and (loop := part.place.rpartition("/")[0]) not in self._graphs:
+            self._write_parts_around(loop)
+            self._graphs.add(loop)
+            self.writer.note(events.Graphed, place=loop, keys=part.graph.keys, after=part.graph.after)
         self._unwritten[part.place] = part
+        if part.graph:  # its lanes begin in no fixed order, so one that is missing is one that waits
+            self._write_parts_around(part.place)
         ending = None
         try:
             ending = await self.inner.part(part, run_here)
@@ -71,6 +85,8 @@ class JournalingHost(Wrapper):
     def control(self, action: events.Action, place: str = "", text: str = "") -> None:
         """Notes what a person has done to the run."""
         self.writer.note(events.Controlled, place=place, action=action, text=text)
+        if action == "restart":
+            self._graphs.clear()
 
     def _start(self, effect: Effect[Any]) -> None:
         self._write_parts_around(effect.place)

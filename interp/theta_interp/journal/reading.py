@@ -14,6 +14,8 @@ from typing import Any, BinaryIO, NamedTuple, assert_never
 
 from ..budget import NOTHING, Usage
 from ..check.workspace import collector_paused
+from ..effects.agents import RaceOutcome
+from ..host import Graph
 from ..effects.request import LABEL_LENGTH, label_of
 from ..effects.turns import Turn, text_in
 from ..locks import is_locked
@@ -137,9 +139,9 @@ class Journal:
             if step.kind == Turn.kind and step.finish_line:
                 can_go_on = step.outcome.can_go_on
                 step.round_lines = [*(step.round_lines or ()), step.finish_line] if can_go_on else None
-            _reopen(step)
+            self._reopen(step)
         for step in filter(None, map(self.steps.get, void)):
-            _reopen(step)
+            self._reopen(step)
             self._remove(step)
 
     def under_way(self) -> list[Step]:
@@ -175,6 +177,8 @@ class Journal:
                 step.label = event.label
                 if step.parent and event.kind == "lane":
                     step.parent.among, step.parent.source, step.parent.line = event.among, step.source, step.line
+            case events.Graphed():
+                (self.steps.get(event.place) or self._add(event.place)).graph = Graph(event.keys, event.after)
             case events.Round():
                 self._round(self._known(event.place), event, line)
             case events.Controlled():
@@ -204,6 +208,7 @@ class Journal:
         step = self._put(event.place, event.kind, event.at)
         step.name, arguments = request.call()
         step.label, step.is_risky = label_of(arguments), request.is_risky()
+        step.agent = event.request.get("agent") or event.request.get("parent") or ""
         step.start_line, step.session, step.version = line, self._session, self._version
 
     def _round(self, step: Step, event: events.Round, line: Stored) -> None:
@@ -217,13 +222,19 @@ class Journal:
         outcome = events.outcome_of(step.kind, fields)
         problem = step.traits.problem_in(outcome)
         step.ended, step.failure, step.finish_line = self._now, problem and problem[:LABEL_LENGTH], line
+        if isinstance(outcome, RaceOutcome) and outcome.winner is not None:
+            step.winner = outcome.winner
+            for lane in (lane for lane in _lanes_of(step) if lane.number != step.winner):
+                lane.ended, lane.failure, lane.cause = lane.ended or self._now, None, "lost"
         self._count(step, outcome.usage, fields.get("messages", ()) if self._is_steered else ())
 
     def _count(self, step: Step, usage: Usage, messages: Iterable[dict[str, Any]]) -> None:
         step.usage += usage
         self._pay(step, usage)
-        owner = next((each for each in step.holders() if each.is_subagent), None) if self._is_steered else None
-        if owner:
+        if not self._is_steered:
+            return
+        subagents = (each for each in step.holders() if each.is_subagent)
+        if owner := self.steps.get(step.agent) if step.agent else next(subagents, None):
             heard = [text_in(message) for message in messages if message.get("role") == "user"]
             owner.steering = tuple(text for text in owner.steering if text not in heard)
 
@@ -295,6 +306,13 @@ class Journal:
         if step.parent:
             step.parent.children.pop(step.number, None)
 
+    def _reopen(self, step: Step) -> None:
+        for each in (step, *step.holders()):
+            if each.winner is not None:  # its losers have left nothing to go on from
+                for lane in [lane for lane in _lanes_of(each) if lane.cause == "lost"]:
+                    self._remove(lane)
+            each.ended = each.failure = each.cause = each.finish_line = each.winner = None
+
     def _known(self, place: str) -> Step:
         if place not in self.steps:
             raise ValueError(f"step {place} is named, but it never began")
@@ -312,9 +330,8 @@ def _parse_header(line: bytes, path: Path) -> events.Header:
     return events.convert(given, events.Header)
 
 
-def _reopen(step: Step) -> None:
-    for each in (step, *step.holders()):
-        each.ended = each.failure = each.cause = each.finish_line = None
+def _lanes_of(race: Step) -> list[Step]:
+    return [lane for loop in race.children.values() for lane in loop.children.values()]
 
 
 def _state(end: events.Ended | None, is_running: bool) -> str:

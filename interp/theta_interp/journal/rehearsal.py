@@ -11,10 +11,11 @@ from typing import Any
 from msgspec import to_builtins
 
 from ..check.model import Environment, Module
+from ..effects.agents import Race, RaceOutcome
 from ..effects.request import AnOutcome, Fields, Request
 from ..effects.tools import TimeoutOutcome
 from ..effects.turns import ModelCall, Turn
-from ..host import Call, Effect, Host, Part, RunHere, SuspensionError
+from ..host import Call, Effect, Host, Part, RunHere, RunLanes, SuspensionError
 from ..run import Ending, Terms, run
 from ..run.shortfalls import Shortfalls
 from ..schema.validation import InvalidError
@@ -87,6 +88,28 @@ class Rehearsal(Host):
             return False
         await work()
         return True
+
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        step = self._journal.steps.get(race.place)
+        if step and step.winner is not None:
+            lanes = step.children[1].children.values() if 1 in step.children else ()
+            self.met |= {each: race.span for each in (step, *lanes) if each is step or each.cause == "lost"}
+            winner = await run_lanes(step.winner)
+            if winner is None:
+                self.changed[step] = DivergenceError(f"the lane that won step {step.place} now fails", race.span)
+                raise SuspensionError
+            return winner
+        assert isinstance(race.request, Race)
+        is_lost = True
+        for position in range(race.request.lanes):  # each as far as it has come, whichever may win
+            try:
+                is_lost &= await run_lanes(position) is None
+            except SuspensionError:
+                is_lost = False
+        if not is_lost:
+            self.unsettled += [race.place] if step and step.ended is not None else []
+            raise SuspensionError
+        return None
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         step = self._journal.steps.get(call.place)

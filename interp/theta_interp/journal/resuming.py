@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
+from ..effects.agents import NewAgent, RaceOutcome
 from ..effects.request import AnOutcome
 from ..effects.tools import AskHuman, Timeout, TimeoutOutcome
-from ..host import Call, Effect, Host, Part, RunHere
+from ..host import Call, Effect, Host, Part, RunHere, RunLanes
 from ..run import Ending
 from . import events
 from .journaling import JournalingHost
@@ -40,6 +41,8 @@ class ResumingHost(JournalingHost):
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         step = self.journal.steps.get(effect.place)
+        if isinstance(effect.request, NewAgent) and (parent := effect.call.forked_from):
+            self._history[effect.call] = list(self._history.get(parent, ()))
         if step and step.is_closed:  # the rehearsal has compared it with what the program asks
             self._remember(step, effect.call)
             return step.outcome  # type: ignore[no-any-return]
@@ -63,6 +66,12 @@ class ResumingHost(JournalingHost):
             await work()
             return True
         return await super().within(limit, work)
+
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        step = self.journal.steps.get(race.place)
+        if step and step.kind == "race" and step.ended is not None:
+            return await run_lanes(step.winner)
+        return await super().race(race, run_lanes)
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
         step = self.journal.steps.get(call.place)
@@ -105,8 +114,9 @@ class ResumingHost(JournalingHost):
 
     def _remember(self, step: Step, call: Call) -> None:
         """Notes what a step, and all that it stands for, has added to its conversation."""
+        agent = call.owner.place if call.owner and call.owner.is_agent else ""
         for each in step.walk(lambda each: not each.is_subagent):
-            if each.traits and each.traits.adds_history:
+            if each.traits and each.traits.adds_history and each.agent == agent:
                 self._history[call.owner].append(each)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
 from typing import NamedTuple
@@ -40,7 +41,7 @@ def _is_inert(step: Step) -> bool:
 
 def _backwards(holder: Step) -> Iterator[Step]:
     for step in reversed(holder.in_order()):
-        if step.kind not in HOLDERS or step.kind == "par" or step.is_closed:
+        if step.kind not in HOLDERS or step.kind == "par" or step.is_closed or step.winner is not None:
             yield step
         elif step.kind != "defer":
             yield from _backwards(step)
@@ -94,14 +95,32 @@ def is_last(step: Step) -> bool:
 
 
 def followers(steps: Iterable[Step]) -> list[Step]:
-    """All that came after these steps, and so may have built on them. Other lanes did not."""
+    """All that came after these steps, and so may have built on them. Other lanes did only if they come `after` one."""
     affected = {each for step in steps for each in (step, *step.holders())}
     found = []
     for holder in [each for each in affected if each.kind not in ("par", Turn.kind)]:
         # A `defer` has its number from where it stands, and runs later. `children` has the order in which they ran.
         since = list(dropwhile(lambda step: step not in affected, holder.children.values()))
         found += [step for step in since[1:] if step.kind != "defer" or step.number > since[0].number]
+    for loop in [each for each in affected if each.graph]:
+        found += _dependents(loop, {lane.number for lane in loop.children.values() if lane in affected})
     return sorted(found, key=lambda step: step.position)
+
+
+def _dependents(loop: Step, positions: set[int]) -> list[Step]:
+    """The lanes of a task graph that come after any of these, at any distance."""
+    assert loop.graph
+    needed_by: defaultdict[int, list[int]] = defaultdict(list)
+    for position, needs in enumerate(loop.graph.after):
+        for needed in needs:
+            needed_by[needed].append(position)
+    found: set[int] = set()
+    pending = list(positions)
+    while pending:
+        new = set(needed_by[pending.pop()]) - found
+        found |= new
+        pending += new
+    return [loop.children[position] for position in found if position in loop.children]
 
 
 def risks_of(step: Step) -> Iterator[Risk]:

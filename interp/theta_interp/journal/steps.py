@@ -11,13 +11,13 @@ from ..effects import REQUESTS, Fields, Request
 from ..effects.request import EffectKind
 from ..effects.tools import Timeout
 from ..effects.turns import Rounds
-from ..host import PartKind, StoppedError, UndeliveredError
+from ..host import Graph, PartKind, StoppedError, UndeliveredError
 from ..source import Source, Span
 from . import events
 
 # Steps that only hold others. A `par for` and a call by the model have no events: their places imply them.
 StepKind = EffectKind | PartKind | Literal["call", "par", "served"]
-HOLDERS: tuple[StepKind, ...] = ("call", Timeout.kind, "par", "lane", "defer", "served")
+HOLDERS: tuple[StepKind, ...] = ("call", Timeout.kind, "race", "par", "lane", "defer", "served")
 
 Stored = Callable[[], Any]  # reads a line of the journal again, so that a large run need not fit in memory
 
@@ -38,10 +38,13 @@ class Step:
     is_subagent: bool = False
     is_risky: bool = False  # it may have changed the world
     failure: str | None = None
-    cause: events.Cause | Literal["stopped"] | None = None  # of a holder
+    cause: events.Cause | Literal["stopped", "lost"] | None = None  # of a holder
     queue: str = ""  # these two are of a remote call
     worker: str = ""
     among: int = 0  # the lanes that a `par for` has in all
+    graph: Graph | None = None  # of a `par for` with `key`
+    winner: int | None = None  # of a race
+    agent: str = ""  # the place of the agent that a turn asks, or that an agent is a fork of
     usage: Usage = NOTHING
     uses: tuple[tuple[str, str], ...] = ()  # in version 1, the tools that a turn's model called, with labels
     steering: tuple[str, ...] = ()  # what a person has said to a subagent, and it has yet to hear
@@ -81,7 +84,7 @@ class Step:
         """Whether it has an outcome that stands for all that lies beneath it."""
         if self.kind not in HOLDERS:
             return self.ended is not None
-        return self.cause in ("stopped", "undelivered") or (self.kind == Timeout.kind and bool(self.failure))
+        return self.cause in ("stopped", "undelivered", "lost") or (self.kind == Timeout.kind and bool(self.failure))
 
     def why_closed(self) -> Exception:
         """What `Host.call` raises for a call that is closed."""

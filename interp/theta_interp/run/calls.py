@@ -9,9 +9,10 @@ from functools import reduce
 
 from .. import codes
 from ..budget import Ledger
-from ..check.model import Callee, Function, Module, SessionSettings
+from ..check.model import Callee, Function, Module, SessionSettings, Tool
 from ..check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from ..check.workspace import Workspace
+from ..effects import Fields
 from ..effects.tools import Folder
 from ..host import Call, CallSpec, StoppedError, UndeliveredError
 from ..javascript import from_units, to_units
@@ -48,6 +49,8 @@ class Invocation:
 
     def spec(self, cwd: str, options: Options = NO_OPTIONS) -> CallSpec:
         is_subagent = self.function is not None or self.module.header.mode == "subagent"
+        # A call replaces what its function declares. Another file's frontmatter can still narrow it.
+        asked = [options.sandbox, None if self.function and options.sandbox is not None else self.settings.sandbox]
         return CallSpec(
             theta=self.theta,
             source=str(self.module.path),
@@ -55,26 +58,26 @@ class Invocation:
             arguments=to_wire(self.arguments, with_results=True),
             params=to_wire(self.params, with_results=True),
             tools={name: tool.real_name for name, tool in (self.settings.tools or {}).items()},
-            settings={name: getattr(self.settings, name) for name in _PLAIN_SETTINGS},
+            settings=plain_settings(self.settings),
             system=system_prompt(self.settings, self.params) if is_subagent else None,
             cwd=cwd,
             budget=dict(self.budget),
             written_cwd=options.cwd,
             queue=options.on,
+            sandbox=[each for each in asked if each is not None],
         )
 
     async def run_here(self, run: RunState, call: Call, caller: Frame | None) -> Ending:
         if call.has_begun:  # a person has restarted it, or a worker has handed it back
             run.shortfalls.forget(call.place)
         call.has_begun = True
-        frame = Frame(run, call, self.params, self.settings, 0, f"{call.place}/" if call.place else "")
-        body = self.function or self.module
-        if body not in run.answer_tools:
-            run.answer_tools[body] = answer_tools(self.module, self.function)
-        call.answer_tools = run.answer_tools[body]
+        body = self.module, self.function
+        frame = Frame(run, call, self.params, self.settings, body, 0, f"{call.place}/" if call.place else "")
+        if (body, None) not in run.answer_tools:
+            run.answer_tools[body, None] = answer_tools(*body)
+        call.answer_tools = run.answer_tools[body, None]
         if caller:
-            frame.depth, frame.lane_depth = caller.next_depth(), caller.lane_depth
-            frame.lane, frame.slots = caller.lane, caller.slots
+            frame.depth, frame.lanes, frame.slots = caller.next_depth(), caller.lanes, caller.slots
             frame.in_lane = caller.in_lane and not call.is_subagent
         return await contained(self._body(frame))
 
@@ -85,6 +88,17 @@ class Invocation:
         if self.function:
             return await frame.run.compiler.subagent(self.function)(frame, *self.arguments.values())
         return await frame.run.compiler.theta(self.module)(frame)
+
+
+def plain_settings(settings: SessionSettings) -> Fields:
+    return {name: getattr(settings, name) for name in _PLAIN_SETTINGS}
+
+
+def narrowed_tools(wanted: dict[str, Tool], frame: Frame) -> dict[str, Tool] | str:
+    """A library can only narrow what its caller may use. Gives its tools, or the name of one that the caller lacks."""
+    allowed = frame.settings.tools or {}
+    named = [name for name, tool in wanted.items() if tool.kind != "theta"]
+    return next((name for name in named if name not in allowed), None) or wanted | {name: allowed[name] for name in named}
 
 
 def system_prompt(settings: SessionSettings, params: dict[str, Value]) -> str:
@@ -106,9 +120,9 @@ async def call_theta(
     if isinstance(module, Err):
         return module
     header = module.header
-    if (options.cwd, options.system, options.on) != (None, None, None) and header.mode == "prompt":
+    if (options.cwd, options.system, options.on, options.sandbox) != (None,) * 4 and header.mode == "prompt":
         return call_failed(
-            callee.written, "validation", "a prompt-mode theta cannot be given `cwd`, `system` or `on`", span
+            callee.written, "validation", "a prompt-mode theta cannot be given `cwd`, `system`, `on` or `sandbox`", span
         )
     try:
         params = with_defaults(module, bind_in_order(header.params, arguments), frame.run.compiler)
@@ -124,20 +138,17 @@ async def call_subagent(
     frame.next_depth()
     own = {name: value for name in SessionSettings.__slots__ if (value := getattr(function.settings, name)) is not None}
     if function.module.is_library and function.settings.tools:
-        # A library can only narrow what its caller may use.
-        allowed = frame.settings.tools or {}
-        named = {name: tool for name, tool in function.settings.tools.items() if tool.kind != "theta"}
-        if missing := [name for name in named if name not in allowed]:
-            message = f"`{function.name}` needs `{missing[0]}`; add it to the calling theta's `tools:`"
+        own["tools"] = narrowed_tools(function.settings.tools, frame)
+        if isinstance(own["tools"], str):
+            message = f"`{function.name}` needs `{own['tools']}`; add it to the calling theta's `tools:`"
             return call_failed(function.name, "validation", message, span)
-        own["tools"] = function.settings.tools | {name: allowed[name] for name in named}
     try:
         arguments = bind_in_order(function.parameters, given)
     except InvalidError as problem:
         return call_failed(function.name, "validation", f"invalid arguments: {problem}", span)
     declared = function.declared or UNKNOWN
     wanted = NULL if declared is VOID else unwrapped(declared)
-    settings = replace(frame.settings, **own)
+    settings = replace(frame.settings, **own | {"sandbox": function.settings.sandbox})
     invocation = Invocation(frame.call.spec.theta, function.module, function, arguments, frame.params, settings, {})
     return await _call(invocation, function.name, wanted, frame, span, options)
 

@@ -15,16 +15,19 @@ from .answers import Form
 _MOST_TOOLS = 16  # more would cost every request more than they save, and confuse a model
 
 
-def answer_tools(module: Module, function: Function | None) -> list[Fields]:
-    """Empty if all the queries are of one kind, since the tools then never change."""
-    types = _answer_types(module, function)
+def answer_tools(module: Module, function: Function | None, agent: tree.Agent | None = None) -> list[Fields]:
+    """The tools for a call's own conversation, or for an agent that it makes and all its forks.
+
+    There are none if all the queries are of one kind, since the tools then never change.
+    """
+    types = _answer_types(module, function, agent)
     declarations = (Form(type_).tool_among_others for type_ in types if type_)
     tools = {tool["name"]: tool for tool in declarations}
     kinds = len(tools) + (None in types)
     return list(tools.values()) if kinds > 1 and len(tools) <= _MOST_TOOLS else []
 
 
-def _answer_types(module: Module, function: Function | None) -> list[Type | None]:
+def _answer_types(module: Module, function: Function | None, agent: tree.Agent | None) -> list[Type | None]:
     """Of the queries in a body, and in the plain functions that it reaches. None stands for text."""
     top_level: list[tree.Statement] = [
         each for each in module.parsed.body.statements if not isinstance(each, tree.Declaration)
@@ -34,13 +37,32 @@ def _answer_types(module: Module, function: Function | None) -> list[Type | None
     ]
     types: dict[Type | None, None] = {}
     reached = {function}
+    values: dict[object, tree.Expression] = {}  # of the variables that never change
     while pending:
         module, body = pending.pop()
         for node in tree.walk(body):
             named = module.referents.get(node) if isinstance(node, tree.Name) else None
-            if isinstance(node, tree.Query):
+            if isinstance(node, tree.Let) and node.value and not node.binder.mutable:
+                values[module.referents.get(node.binder.name)] = node.value
+            elif isinstance(node, tree.Query) and _may_ask(node.agent, agent, module, values):
                 types[module.schemas.get(node)] = None
             elif isinstance(named, Function) and not named.node.subagent and named not in reached:
                 reached.add(named)
                 pending.append((named.module, named.node.body))
     return list(types)
+
+
+def _may_ask(
+    asked: tree.Expression | None, agent: tree.Agent | None, module: Module, values: dict[object, tree.Expression]
+) -> bool:
+    """Whether what stands before a query's `@` may be that agent or a fork of it. None is the call's own conversation."""
+    if asked is None or agent is None:
+        return asked is agent
+    while not isinstance(asked, tree.Agent):
+        if isinstance(asked, tree.MethodCall) and asked.name.text == "fork":
+            asked = asked.target
+        elif isinstance(asked, tree.Name) and module.referents.get(asked) in values:
+            asked = values[module.referents[asked]]
+        else:
+            return True
+    return asked is agent

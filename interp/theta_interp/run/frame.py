@@ -8,9 +8,9 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from .. import codes
-from ..check.builtins import THINKING_LEVELS
-from ..check.model import Environment, Function, Module, SessionSettings
-from ..containers import ARRAYS
+from ..check.builtins import SANDBOX_KEYS, THINKING_LEVELS
+from ..check.model import Environment, Function, Module, Sandbox, SessionSettings
+from ..containers import ARRAYS, Map
 from ..diagnostics import listing
 from ..effects.request import AnOutcome, Fields, Request
 from ..effects.tools import Timeout
@@ -20,7 +20,7 @@ from ..pace import breathe
 from ..schema.wire import to_wire
 from ..slots import Slots
 from ..source import Span
-from ..values import Result, Value
+from ..values import Result, Value, wire_fields
 from .failures import PanicError, error, misuse
 from .shortfalls import Shortfalls
 from .text import as_text, summary
@@ -28,6 +28,8 @@ from .text import as_text, summary
 if TYPE_CHECKING:
     from .compiler import Compiler
     from .deferring import Cleanup
+
+Body = tuple[Module, Function | None]  # the code that a call runs
 
 
 @dataclass(slots=True)
@@ -41,7 +43,7 @@ class RunState:
     sound: set[Module] = field(default_factory=set)  # callees that are known to have no errors
     lanes: int = 0  # under way
     is_too_deep: bool = False  # its `par for`s are, so it is ending
-    answer_tools: dict[Function | Module, list[Fields]] = field(default_factory=dict)  # by body
+    answer_tools: dict[tuple[Body, object], list[Fields]] = field(default_factory=dict)  # by body, and agent or None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,7 @@ class Options:
     on: str | None = None
     images: Sequence[str] = ()
     timeout: float | None = None
+    sandbox: Sandbox | None = None
 
     @classmethod
     def of(cls, given: dict[str, Value]) -> Options:
@@ -66,13 +69,26 @@ def _option(key: str, value: Value) -> Any:
         is_valid, wanted = type(value) is float and value >= 0, "a number of seconds, 0 or more"
     elif key == "thinking":
         is_valid, wanted = value in THINKING_LEVELS, listing(THINKING_LEVELS, "or")
+    elif key == "sandbox":
+        is_valid, wanted = _is_sandbox(value), f"true, false, or an object with any of {listing(SANDBOX_KEYS)}"
     elif key == "images":
-        is_valid, wanted = type(value) in ARRAYS and all(type(path) is str for path in value), "an array of paths"
+        is_valid, wanted = _is_texts(value), "an array of paths"
     else:
         is_valid, wanted = type(value) is str, "a string"
     if not is_valid:
         raise misuse(f"`{key}` must be {wanted}, not {summary(value)}")
     return value if key == "timeout" else to_wire(value)
+
+
+def _is_texts(value: Value) -> bool:
+    return type(value) in ARRAYS and all(type(each) is str for each in value)
+
+
+def _is_sandbox(value: Value) -> bool:
+    if not isinstance(value, dict | Map):
+        return type(value) is bool
+    options = wire_fields(value).items()
+    return all(type(each) is bool if key == "network" else key in SANDBOX_KEYS and _is_texts(each) for key, each in options)
 
 
 NO_OPTIONS = Options()
@@ -84,14 +100,18 @@ class Frame:
     call: Call
     params: dict[str, Value]
     settings: SessionSettings
+    body: Body
     depth: int
     prefix: str  # of the places of its steps
     in_lane: bool = False  # and so without a conversation to itself
-    lane_depth: int = 0
-    lane: str = ""  # see `Effect`
+    lanes: tuple[str, ...] = ()  # the places of those around it, outermost first
     slots: Slots = field(default_factory=Slots)
     steps: Iterator[int] = field(default_factory=lambda: count(1))
     _deeper: Frame | None = None
+
+    @property
+    def lane(self) -> str:
+        return self.lanes[-1] if self.lanes else ""
 
     def next_place(self) -> str:
         return f"{self.prefix}{next(self.steps)}"
@@ -99,16 +119,7 @@ class Frame:
     def below(self, place: str) -> Frame:
         """The frame for work that is done on behalf of one step."""
         return Frame(
-            self.run,
-            self.call,
-            self.params,
-            self.settings,
-            self.depth,
-            f"{place}/",
-            self.in_lane,
-            self.lane_depth,
-            self.lane,
-            self.slots,
+            self.run, self.call, self.params, self.settings, self.body, self.depth, f"{place}/", self.in_lane, self.lanes, self.slots
         )
 
     def deeper(self) -> Frame:

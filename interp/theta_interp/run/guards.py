@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import codes
 from ..check.types import (
+    AGENT,
     BOOLEAN,
     INTEGER,
     NULL,
@@ -24,10 +25,11 @@ from ..check.types import (
 from ..containers import ARRAYS, Array, Map, Prefix
 from ..javascript import to_units
 from ..pace import paced
-from ..values import Err, Ok, Value, class_of, kind_of
+from ..values import Agent, Err, Ok, Value, class_of, kind_of
 from .failures import PanicError
 
 _KINDS: dict[Shape, tuple[type, ...]] = {
+    AGENT: (Agent,),
     STRING: (str, Variant),
     NUMBER: (float,),
     INTEGER: (float,),

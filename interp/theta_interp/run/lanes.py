@@ -1,4 +1,4 @@
-"""Runs the lanes of `par for` and `race for`."""
+"""Runs the lanes of a `par for`. races.py and graphs.py build on it."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Loop:
         self._tasks: TaskGroup
         run = frame.run
         # The panic takes a turn of the event loop for each level, in which thousands of other lanes would go deeper.
-        run.is_too_deep |= frame.lane_depth >= MAX_LANE_DEPTH
+        run.is_too_deep |= len(frame.lanes) >= MAX_LANE_DEPTH
         if run.is_too_deep:
             reason = f"`par for` is nested more than {MAX_LANE_DEPTH} deep"
             raise past_limit(reason, "check that the recursion ends", ends_run=True)
@@ -89,12 +89,12 @@ class Loop:
 
     async def body(self, part: Part, position: int) -> Value:
         own = self.frame.below(part.place)
-        own.in_lane, own.lane_depth, own.lane, own.slots = True, own.lane_depth + 1, part.place, self._slots
+        own.in_lane, own.lanes, own.slots = True, (*own.lanes, part.place), self._slots
         await breathe()
         return await self._lane(own, part.item, float(position))
 
-    def ended(self, position: int, result: Result, has_succeeded: bool) -> None:
-        """Takes a lane's result. One whose work was turned back has not succeeded, even if it is `Ok`."""
+    def ended(self, position: int, result: Result, turned_back: str | None) -> None:
+        """Takes a lane's result. One whose work was `turned_back` has not succeeded, even if it is `Ok`."""
         self.results[position] = result
 
     def stop(self) -> None:
@@ -133,12 +133,12 @@ class Loop:
             return
         if isinstance(ending, Ok):
             run.shortfalls.has_sound_lane = True
-            self.ended(position, ending, not part.turned_back)
+            self.ended(position, ending, part.turned_back)
             return
         if isinstance(ending, PanicError):
             ending = downgraded(ending, str(self.span.source.path), self.span)
         run.shortfalls.failed[part.place] = unread = Err(ending.value, ending.span, ending.cause)
-        self.ended(position, unread, False)
+        self.ended(position, unread, None)
 
     async def _run_here(self, part: Part, position: int) -> Ending:
         ending = await contained(self.body(part, position))

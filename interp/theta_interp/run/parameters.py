@@ -34,7 +34,7 @@ def _passed(value: Value) -> Json:
     try:
         return to_wire(value, is_internal=True)
     except MisfitError:
-        raise InvalidError([Issue("", "type", "must not hold a Result")]) from None
+        raise InvalidError([Issue("", "type", "must not hold a Result or an agent")]) from None
 
 
 def bind_in_order(parameters: Sequence[Variable], arguments: Sequence[Value]) -> dict[str, Value]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 from ..effects.turns import TurnOutcome
 from ..javascript import from_units, to_units
 from ..pace import patiently
 from ..schema.validation import InvalidError, Issue
 from ..source import Span
-from ..values import Err, Ok, Result
+from ..values import Err, Ok, Result, Value
+from .agents import frame_for
 from .answers import Form
 from .failures import UnansweredQuery, invalid
 from .frame import Frame, Options
@@ -22,18 +24,23 @@ _ROUNDS_SPENT = "Your rounds of tool calls are spent. If the work is not finishe
 _NOT_CALLED = "model did not call the forced respond tool"
 
 
+async def ask(frame: Frame, span: Span, agent: Value, form: Form | None, parts: list[str], options: Options) -> Result:
+    own, timeout = frame_for(agent, frame)
+    return await query(own, span, form, parts, options if options.timeout is not None else replace(options, timeout=timeout))
+
+
 async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], options: Options) -> Result:
     prompt = from_units(joined(parts))
     if not prompt.strip(" \t\n\v\f\r"):
         return invalid("rendered query template is empty", span, [], None, cause="empty_template")
 
-    async def ask(frame: Frame) -> Result:
+    async def take(frame: Frame) -> Result:
         if form:
             return await _ask_typed(frame, span, options, form, prompt)
         outcome = await take_turn(frame, span, options, prompt, images=options.images)
         return Ok(to_units(outcome.text)) if outcome.ending == "text" else turn_failed(outcome, frame, span)
 
-    return await frame.timed(options.timeout, span, ask)
+    return await frame.timed(options.timeout, span, take)
 
 
 async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, prompt: str) -> Result:

@@ -14,7 +14,7 @@ from ..containers import ARRAYS, Map, Prefix
 from ..javascript import from_units, number_to_string, slices_of, to_units, without_exponent
 from ..limits import MAX_STRING_LENGTH
 from ..pace import paced
-from ..values import Err, Ok, Value, wire_fields
+from ..values import Agent, Err, Ok, Value, wire_fields
 from .failures import PanicError, misuse, past_limit
 
 _LONE_SURROGATE = re.compile("[\ud800-\udbff](?![\udc00-\udfff])|(?<![\ud800-\udbff])[\udc00-\udfff]")
@@ -78,6 +78,8 @@ def _json(value: Value, written: dict[int, str]) -> str:
         return "null" if value is None else "true" if value else "false"
     if kind is Ok or kind is Err:
         raise PanicError(codes.INTERPOLATED_RESULT)
+    if kind is Agent:
+        raise PanicError(codes.AGENT_AS_DATA, what="text or JSON")
     if id(value) not in written:
         if kind in ARRAYS:
             written[id(value)] = f"[{joined([_json(item, written) for item in paced(value)], ',')}]"
@@ -92,10 +94,12 @@ def display(value: Value) -> str:
     """Any value for a person to read, a Result too."""
     if isinstance(value, Ok | Err):
         return f"{type(value).__name__}({display(value.value)})"
+    if isinstance(value, Agent):
+        return f"<agent {value.call.name}>"
     try:
         return from_units(show(value))
     except PanicError as panic:
-        if panic.code is not codes.INTERPOLATED_RESULT:
+        if panic.code not in (codes.INTERPOLATED_RESULT, codes.AGENT_AS_DATA):
             return "(too large to show)"
     if isinstance(value, ARRAYS):
         return f"[{', '.join(map(display, value))}]"

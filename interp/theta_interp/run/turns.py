@@ -43,6 +43,8 @@ async def take_turn(
         answer=answer,
         force=force,
         is_repair=is_repair,
+        agent=owner.place if owner and owner.is_agent else "",
+        agent_name=owner.name if owner and owner.is_agent else "",
         max_rounds=rounds,
         model=options.model or frame.settings.model,
         thinking=options.thinking or frame.settings.thinking,

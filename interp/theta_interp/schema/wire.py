@@ -27,7 +27,7 @@ from ..check.types import (
 from ..containers import ARRAYS, Map
 from ..javascript import from_units, to_units
 from ..pace import check, paced
-from ..values import Json, Ok, Value, class_of, wire_fields
+from ..values import Agent, Json, Ok, Value, class_of, wire_fields
 
 
 class MisfitError(Exception):
@@ -55,6 +55,8 @@ def to_wire(value: Value, is_internal: bool = False, with_results: bool = False)
         return value.wire
     if value is None or kind is bool:
         return value
+    if with_results and kind is Agent:
+        return f"<agent {value.call.name}>"
     if with_results:
         return {"Ok" if kind is Ok else "Err": to_wire(value.value, is_internal, with_results)}
     raise MisfitError

@@ -186,7 +186,17 @@ class Builder:
 
     def query(self, c: Children) -> tree.Query:
         at, annotation, template, options = c
-        return tree.Query(at.start, (options or template).end, annotation, template.parts, options)
+        return tree.Query(at.start, (options or template).end, None, annotation, template.parts, options)
+
+    def ask(self, c: Children) -> tree.Query:
+        agent, _, annotation, template, options = c
+        return tree.Query(agent.start, (options or template).end, agent, annotation, template.parts, options)
+
+    def agent(self, c: Children) -> tree.Agent:
+        return tree.Agent(c[0].start, c[-1].end, c[2:-1])
+
+    def agent_setting(self, c: Children) -> tree.Entry:
+        return self.setting_entry(c)
 
     def template(self, c: Children) -> tree.Template:
         parts = [tree.Text(p.start, p.end, str(p.value)) if isinstance(p, Token) else p for p in c[1:-1]]
@@ -210,8 +220,19 @@ class Builder:
         return tree.Arm(pattern.start, value.end, pattern, guard, value)
 
     def par_for(self, c: Children) -> tree.ParFor:
-        keyword, _, (item, index, _, items), limit, body = c
-        return tree.ParFor(keyword.start, body.end, item, index, items, limit, body)
+        keyword, _, (item, index, _, items), (limit, key, after), body = c
+        return tree.ParFor(keyword.start, body.end, item, index, items, limit, key, after, body, keyword.text == "race")
+
+    def plain_loop(self, c: Children) -> Children:
+        return [c[0], None, None]
+
+    def max_first(self, c: Children) -> Children:
+        return [c[0], *c[1]]
+
+    def max_last(self, c: Children) -> Children:
+        return [c[1], *c[0]]
+
+    task_graph = loop_head
 
     # Patterns
 

@@ -16,11 +16,14 @@ from .tokens import (
 _OPERATORS = {"PLUS", "MINUS", "PRODUCT", "ORDER", "EQUALITY", "AND", "OR", "FALLBACK", "_THEN", "_COLON", "_BAR"}
 _CONTINUES_AFTER = _OPERATORS | {"_EQUAL", "UPDATE", "_ARROW", "_DOT"}
 _NEVER_ENDS_A_LINE = {"LBRACE", "OBJECT", "_COMMA", "ELSE", "PAR", "SUBAGENT", "_ARROW", "AT", "IN", "NOT", "MATCH"}
+_NEVER_ENDS_A_LINE |= {"ASK"}
 _CONTINUES_BEFORE = _OPERATORS | {"RBRACE", "ELSE", "_COMMA", "_FN_WITH", "_DOT", "_GUARD"}
 _CONTINUES_BEFORE |= {"_EQUAL", "UPDATE", "_ARROW", "IN", "AS", "TRY"}
 _ENDS_TERNARIES = STATEMENT_KEYWORDS - {"FOR"} | {"_COMMA", "_EQUAL", "UPDATE", "_ARROW"}
-_CONTEXTUAL = {"par", "subagent", "with", "from", "by", "max", "defer"}
-_BEFORE_A_VALUE = _CONTINUES_AFTER | {"LPAR", "LSQB", "_COMMA", "HOLE", "IN", "NOT", "SPREAD", "MATCH", "_MAX"}
+_LOOP_OPTIONS = {"max": "_MAX", "key": "_KEY", "after": "_AFTER"}
+_AGENT_SETTINGS = {"tools", "context", "tool_loop", "respond_repair"}
+_CONTEXTUAL = {"par", "race", "subagent", "agent", "with", "from", "by", "defer", *_LOOP_OPTIONS, *_AGENT_SETTINGS}
+_BEFORE_A_VALUE = _CONTINUES_AFTER | {"LPAR", "LSQB", "_COMMA", "HOLE", "IN", "NOT", "SPREAD", "MATCH", *_LOOP_OPTIONS.values()}
 _PLAIN_STARTS = {"NAME", "NUMBER", "STRING", "CONSTANT", "TEMPLATE"}  # they cannot carry on the line above
 _EDGE = Token("EDGE", "", 0, 0)
 
@@ -28,13 +31,13 @@ _EDGE = Token("EDGE", "", 0, 0)
 class _Level:
     """The inside of one pair of brackets."""
 
-    __slots__ = ("headers", "holds_arms", "in_fn_header", "opener", "questions")
+    __slots__ = ("headers", "holds_arms", "in_fn_header", "is_agent", "opener", "questions")
 
     def __init__(self, opener: Token, holds_arms: bool = False) -> None:
         self.opener = opener
         self.holds_arms = holds_arms
         self.questions: list[Token] = []  # each `?` that a later `:` would make a ternary
-        self.in_fn_header = False
+        self.in_fn_header = self.is_agent = False
         self.headers: list[str] = []  # each `if`, `while`, `for`, `par` or `match` that still awaits its `{`
 
 
@@ -44,12 +47,19 @@ def lay_out(tokens: list[Token]) -> list[Token]:
     result = tokens[:1]
     for at, token in enumerate(tokens[1:], 1):
         before = tokens[at - 1]
+        # Only now is a `?` known not to be a ternary's. After a block's `}`, a query starts a statement.
+        if token.type == "AT" and _touches(before, token) and before.type in EXPRESSION_ENDS and before.text != "}":
+            token.type = "ASK"
         if token.newline and token in may_break and _ends_line(before.type, _starter(tokens, at)):
             result.append(Token("_NL", "", before.end, before.end))
         elif token in may_part and before.type in EXPRESSION_ENDS and token.type in _PLAIN_STARTS:
             result.append(Token("_COMMA", "", before.end, before.end))
         result.append(token)
     return result
+
+
+def _touches(before: Token, after: Token) -> bool:
+    return before.end == after.start
 
 
 def _starter(tokens: list[Token], at: int) -> str:
@@ -94,7 +104,10 @@ def _retype(tokens: list[Token]) -> tuple[set[Token], set[Token]]:
                 holds_arms = bool(level.headers) and level.headers.pop() == "MATCH"
             outer.append(level)
             level = _Level(token, holds_arms)
+            level.is_agent = padded[at - 1].type == "AGENT"
         elif token.type in CLOSERS:
+            if level.is_agent and _touches(token, padded[at + 1]) and padded[at + 1].type == "AT":
+                padded[at + 1].type = "ASK"
             opener, level = level.opener, outer.pop()
             if opener.type == level.opener.type == "LPAR" and padded[at + 1].type == "_ARROW":
                 opener.type = "LAMBDA"
@@ -130,7 +143,7 @@ def _carries_on(tokens: list[Token], at: int, level: _Level, outer: list[_Level]
     before, token = tokens[at - 1 : at + 1]
     if before.type in ("IF", "IF_VALUE", "WHILE") or (before.type == "RANGLE" and token.type == "TEMPLATE"):
         return token.type not in STATEMENT_KEYWORDS
-    if token.text == "max":
+    if token.text in _LOOP_OPTIONS:
         return level.headers[-1:] == ["PAR"]
     names_schema = before.type == "NAME" and before.text[0].isupper() and tokens[at - 2].type != "_DOT"
     return token.type == "LBRACE" and bool(outer) and (bool(level.headers) or names_schema)
@@ -144,10 +157,16 @@ def _starts_statement(tokens: list[Token], at: int, level: _Level) -> bool:
 
 def _contextual(tokens: list[Token], at: int, level: _Level) -> str:
     before, token, after = tokens[at - 1 : at + 2]
-    if token.text == "par" and after.type == "FOR" and not after.newline:
+    if token.text in ("par", "race") and after.type == "FOR" and not after.newline:
         return "PAR"
-    if token.text == "max" and level.headers[-1:] == ["PAR"] and before.type in EXPRESSION_ENDS:
-        return "_MAX"
+    if token.text in _LOOP_OPTIONS and level.headers[-1:] == ["PAR"] and before.type in EXPRESSION_ENDS:
+        is_branch = before.type == "TRY" and not _touches(tokens[at - 2], before)  # of a ternary
+        return "NAME" if is_branch and token.text != "max" else _LOOP_OPTIONS[token.text]
+    if token.text == "agent" and after.type == "LBRACE" and not after.newline:
+        is_declared = before.type in ("SCHEMA", "ENUM", "_BY") or level.in_fn_header
+        return "NAME" if level.headers or is_declared else "AGENT"
+    if token.text in _AGENT_SETTINGS and level.is_agent and after.type == "_COLON":
+        return "SETTING" if before.type in ("OBJECT", "_COMMA") or token.newline else "NAME"
     if token.text == "subagent" and after.type == "FN" and not after.newline:
         return "SUBAGENT"
     if token.text == "defer" and after.type == "LBRACE" and not after.newline:
@@ -193,7 +212,7 @@ def _names_a_field(tokens: list[Token], at: int, level: _Level) -> bool:
 
 def _starts_object(tokens: list[Token], at: int, level: _Level) -> bool:
     before, (first, second) = tokens[at - 1], tokens[at + 1 : at + 3]
-    if _is_field_name(tokens, at + 1) or before.type in ("_WITH", "_FN_WITH") or first.type == "SPREAD":
+    if _is_field_name(tokens, at + 1) or before.type in ("_WITH", "_FN_WITH", "AGENT") or first.type == "SPREAD":
         return True
     if first.type == "NAME" and second.type == "_COMMA":  # `{ id, name }`, unless it only lists names
         return before.type not in ("IMPORT", "EXPORT") and tokens[at - 2].type != "ENUM"

@@ -230,7 +230,7 @@ class _RecoveringParser:
 
 
 _DECLARING_ELSEWHERE = ("const", "var", "function", "def", *FOREIGN_DECLARATIONS)
-_AFTER_BRACE = {"NAME", "NUMBER", "STRING", "CONSTANT", "LPAR", "LSQB", "AT", "MATCH", "PAR", "NOT", "MINUS"}
+_AFTER_BRACE = {"NAME", "NUMBER", "STRING", "CONSTANT", "LPAR", "LSQB", "AT", "AGENT", "MATCH", "PAR", "NOT", "MINUS"}
 _AFTER_BRACE |= {"TEMPLATE", "DEFER"}
 
 

@@ -37,7 +37,7 @@ STATEMENT_KEYWORDS = frozenset(
 )
 EXPRESSION_STARTS = frozenset(
     {"NAME", "NUMBER", "STRING", "CONSTANT", "TEMPLATE", "LPAR", "LSQB", "LBRACE", "OBJECT"}
-    | {"AT", "MATCH", "PAR", "IF_VALUE", "NOT", "MINUS"}
+    | {"AT", "AGENT", "MATCH", "PAR", "IF_VALUE", "NOT", "MINUS"}
 )
 EXPRESSION_ENDS = frozenset({"NAME", "NUMBER", "STRING", "CONSTANT", "RPAR", "RSQB", "RBRACE", "TEMPLATE_END", "TRY"})
 

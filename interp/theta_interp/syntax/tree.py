@@ -213,6 +213,7 @@ class Text(Node):
 
 @node
 class Query(Node):
+    agent: Expression | None  # what stands before the `@`
     type: TypeNode | None
     parts: list[Text | Expression]
     options: Object | None
@@ -265,16 +266,29 @@ class Block(Node):
 
 @node
 class ParFor(Node):
+    """`par for`, or `race for`. In the source, `limit` stands before `key` or after `after`."""
+
     item: Binder
     index: Binder | None
     items: Expression
     limit: Expression | None
+    key: Expression | None
+    after: Expression | None
     body: Block
+    is_race: bool = False
+
+
+@node
+class Agent(Node):
+    """`agent { … }`. An `Entry` is a setting as a `subagent fn` declares it, and a `Field` an option as at a call."""
+
+    entries: list[Entry | Field | Spread]
 
 
 Expression = (
     Literal | Name | Group | Array | Object | Member | Index | Call | MethodCall
     | Unary | Binary | Ternary | Try | Query | Match | Block | ParFor | Template | Lambda | IfValue | Spread
+    | Agent
 )  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from msgspec import Struct, to_builtins
 
 from ..diagnostics import listing
 from ..effects import REQUESTS, Fields, Outcome, Request
+from ..effects.agents import Race
 from ..effects.request import NO_DEFAULT
 from ..effects.tools import Timeout
 from ..effects.turns import DEFAULT_MAX_ROUNDS, Failure, Turn, TurnEnding, TurnOutcome
@@ -57,6 +58,7 @@ class _Asked(Struct):
     max_rounds: int = 0
     model: str = ""
     thinking: str = ""
+    agent: str = ""
 
 
 class _Query(_Asked):
@@ -93,6 +95,14 @@ class _Timeout(_Limited):
     expired: bool = False
 
 
+class _Raced(Struct):
+    race: int = 0  # the number of its lanes
+
+
+class _Race(_Raced):
+    winner: int | None = None  # counted from 0. Only its steps follow.
+
+
 class _Stopped(Struct):
     """A call that a person stopped, by its name and its place."""
 
@@ -101,8 +111,8 @@ class _Stopped(Struct):
     error: str = ""  # for a remote call that has failed instead: why
 
 
-_FORMS: dict[str, type[Struct]] = {"query": _Query, "tool": _Tool, "timeout": _Timeout, "stopped": _Stopped}
-_ASKED: dict[str, type[Struct]] = {"query": _Asked, "tool": _Called, "timeout": _Limited, "stopped": _Stopped}
+_FORMS: dict[str, type[Struct]] = {"query": _Query, "tool": _Tool, "timeout": _Timeout, "race": _Race, "stopped": _Stopped}
+_ASKED: dict[str, type[Struct]] = {"query": _Asked, "tool": _Called, "timeout": _Limited, "race": _Raced, "stopped": _Stopped}
 
 
 @dataclass(slots=True)
@@ -148,7 +158,7 @@ def _check_step(step: Located) -> None:
     _check(step, _FORMS[form])
     if form == "query" and not step.keys() & {"reply", "answer", "error", "ending", "unfinished"}:
         raise TextError("a query needs a `reply`, an `answer` or an `error`", step.line)
-    has_default = form == "tool" and REQUESTS.get(step["tool"], Request).default_in_test is not NO_DEFAULT
+    has_default = form == "tool" and REQUESTS.get("agent" if step["tool"] == "fork" else step["tool"], Request).default_in_test is not NO_DEFAULT
     if form == "tool" and not has_default and not step.keys() & {"value", "error", "unfinished"}:
         raise TextError("a tool needs a `value` or an `error`", step.line)
 
@@ -175,9 +185,8 @@ def text_of(arguments: Fields, steps: list[Fields], ending: Fields) -> str:
 
 
 def form_of(step: Fields) -> str:
-    return next(
-        (form for form in ("tool", "timeout", "stopped") if form in step), "timeout" if "expired" in step else "query"
-    )
+    forms = {"tool": "tool", "timeout": "timeout", "stopped": "stopped", "expired": "timeout", "race": "race", "winner": "race"}
+    return next((form for key, form in forms.items() if key in step), "query")
 
 
 def asked_in(step: Fields) -> Fields:
@@ -188,11 +197,14 @@ def asked_in(step: Fields) -> Fields:
 def asked_by(request: Request[Any]) -> Fields:
     if isinstance(request, Timeout):
         return {"timeout": request.seconds}
+    if isinstance(request, Race):
+        return {"race": request.lanes}
     if not isinstance(request, Turn):
         name, arguments = request.call()
         return {"tool": name, "arguments": arguments} if arguments else {"tool": name}
     tools = [name if name == real else f"{real} as {name}" for name, real in request.tools.items()]
     details: Fields = {
+        "agent": request.agent_name,
         "system": request.system,
         "context": request.context,
         "images": request.images,

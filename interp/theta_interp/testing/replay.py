@@ -9,10 +9,11 @@ from typing import Any
 from ..check.model import Module
 from ..diagnostics import count, listing
 from ..effects import Fields, Outcome
+from ..effects.agents import NewAgent, RaceOutcome
 from ..effects.request import NO_DEFAULT, AnOutcome
 from ..effects.tools import AskHuman, Now, Sleep, TimeoutOutcome
 from ..effects.turns import Turn, TurnOutcome
-from ..host import Call, Effect, Host, RunHere, StoppedError, SuspensionError, UndeliveredError
+from ..host import Call, Effect, Host, RunHere, RunLanes, StoppedError, SuspensionError, UndeliveredError
 from ..journal.differences import DivergenceError, same
 from ..journal.legacy import blurred
 from ..journal.rehearsal import play
@@ -87,6 +88,10 @@ class _Replay(Host):
         await work()
         return True
 
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        step = self._take(race)
+        return await run_lanes(step.get("winner") if step else None)
+
     def _next(self) -> Located | None:
         return self._steps[self.taken] if self.taken < len(self._steps) else None
 
@@ -95,7 +100,7 @@ class _Replay(Host):
         self.latest, asked, step = effect.span, asked_by(effect.request), self._next()
         is_alike = step is not None and form_of(step) == form_of(asked) and step.get("tool") == asked.get("tool")
         may_be_left_out = effect.request.default_in_test is not NO_DEFAULT and not self._is_exact
-        if not is_alike and (may_be_left_out or isinstance(effect.request, Now)):
+        if not is_alike and (may_be_left_out or isinstance(effect.request, Now | NewAgent)):
             return None
         if step is None:
             raise DivergenceError("the test has no step for this", effect.span, {}, asked)

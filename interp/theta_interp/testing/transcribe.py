@@ -13,9 +13,10 @@ import anyio
 from ..check.model import Environment, Module
 from ..diagnostics import listing
 from ..effects import Fields
+from ..effects.agents import NewAgent, RaceOutcome
 from ..effects.request import AnOutcome
 from ..effects.tools import Now, TimeoutOutcome
-from ..host import Call, Effect, Host, RunHere, SuspensionError
+from ..host import Call, Effect, Host, RunHere, RunLanes, SuspensionError
 from ..journal.differences import DivergenceError, same
 from ..journal.reading import Journal
 from ..journal.rehearsal import Rehearsal, play
@@ -82,7 +83,7 @@ def _hidden(paths: Paths, secrets: Secrets, value: Json) -> Json:
 class _Transcriber(Host):
     def __init__(self, sites: Mapping[Step, Span], hide: Callable[[Json], Json], clock: Clock | None) -> None:
         self.steps: list[Fields] = []
-        self.unmet = {step.place: (step, span) for step, span in sites.items()}
+        self.unmet = {step.place: (step, span) for step, span in sites.items() if step.cause != "lost"}
         self._hide, self._clock = hide, clock
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
@@ -96,7 +97,8 @@ class _Transcriber(Host):
             given = {"value": self._clock.read()}
         else:
             given = self._hide(given_by(request, step.outcome))
-            self.steps.append(asked_by(request) | given)
+            if given or not isinstance(request, NewAgent):  # its queries name it
+                self.steps.append(asked_by(request) | given)
         return outcome_in(given, request)  # type: ignore[no-any-return]
 
     async def call(self, call: Call, run_here: RunHere) -> Ending:
@@ -112,6 +114,11 @@ class _Transcriber(Host):
         if not is_expired:
             await work()
         return not is_expired
+
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        step = self._meet(race.place, race.span)
+        self.steps.append(asked_by(race.request) | ({"winner": step.winner} if step else {}))
+        return await run_lanes(step.winner if step else None)
 
     def _meet(self, place: str, span: Span) -> Step | None:
         step, was_at = self.unmet.pop(place, (None, span))

@@ -224,3 +224,31 @@ parse/lanes-unchecked:
     subagent fn translate(page: string) { @`Translate ${page}.`? }
     for result in par for page in ["a.md"] { translate(page) } { result? }
     "All translated."
+
+parse/par-shared-agent:
+  about: A lane asks an agent that all the lanes can see, so what it hears would depend on their timing.
+  wrong: |
+    let scholar = agent {}
+    par for tree in ["ash", "elm"] { scholar@`Describe the ${tree}.`? }
+  right: |
+    let scholar = agent {}
+    par for tree in ["ash", "elm"] { scholar.fork()@`Describe the ${tree}.`? }
+
+parse/not-an-agent:
+  about: What stands directly before a query's `@` is not an agent.
+  wrong: |
+    let critic = "You review."
+    critic@`Is this good?`?
+  right: |
+    let critic = agent { system: "You review." }
+    critic@`Is this good?`?
+
+parse/agent-as-data:
+  about: An agent is inserted in text, turned into JSON, or passed into or out of a `subagent fn` or a theta.
+  wrong: |
+    let poet = agent {}
+    @`Judge this: ${poet}`?
+  right: |
+    let poet = agent {}
+    let poem = poet@`Write a poem.`?
+    @`Judge this: ${poem}`?

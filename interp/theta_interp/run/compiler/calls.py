@@ -10,7 +10,7 @@ from ...check.builtins import Signature
 from ...check.model import Callee, Function, Tool
 from ...syntax import tree
 from ...values import Err, Ok
-from .. import calls, library, queries, tools
+from .. import agents, calls, library, queries, tools
 from ..answers import Form
 from ..frame import NO_OPTIONS, Options
 from ..text import tidy
@@ -61,13 +61,30 @@ def query(node: tree.Query, writer: Writer) -> ast.expr:
     # The lines are dedented here, so that what is inserted stays as it is.
     texts = tidy("".join(piece.value if isinstance(piece, tree.Text) else _HOLE for piece in node.parts)).split(_HOLE)
     pieces = [partial(hole, piece) for piece in node.parts if not isinstance(piece, tree.Text)]
-    *holes, options = writer.in_order([*pieces, partial(_options, node.options, writer)])
+    asked = partial(expressions.value, node.agent, writer) if node.agent else partial(py.Const, None)
+    agent, *holes, options = writer.in_order([asked, *pieces, partial(_options, node.options, writer)])
     parts = [expressions.literal(texts[0])]
     for inserted, text in zip(holes, texts[1:], strict=True):
         parts += [inserted, expressions.literal(text)]
     schema = writer.module.schemas.get(node)
     form = writer.constant(Form(schema) if schema else None)
+    if node.agent:
+        return writer.effect(node, queries.ask, agent, form, ast.List(parts, ast.Load()), options)
     return writer.effect(node, queries.query, form, ast.List(parts, ast.Load()), options)
+
+
+def new_agent(node: tree.Agent, writer: Writer) -> ast.expr:
+    fields = [entry for entry in node.entries if isinstance(entry, tree.Field)]
+    options = _options(tree.Object(node.start, node.end, None, fields), writer)
+    known = [writer.constant(node), writer.constant(writer.module.agents[node]), py.Const(writer.module.is_library)]
+    return writer.effect(node, agents.new_agent, *known, py.Const(writer.names.get(node, "agent")), options)
+
+
+def fork(node: tree.MethodCall, writer: Writer) -> ast.expr:
+    given = writer.module.meanings.get(node.arguments[0], node.arguments[0]) if node.arguments else None
+    changes = partial(_options, given if isinstance(given, tree.Object) else None, writer)
+    parent, options = writer.in_order([partial(expressions.value, node.target, writer), changes])
+    return writer.effect(node, agents.fork, py.Const(writer.names.get(node, "")), parent, options)
 
 
 def _options(node: tree.Object | None, writer: Writer) -> ast.expr:

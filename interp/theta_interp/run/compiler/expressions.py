@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import assert_never
 
@@ -16,7 +16,7 @@ from ...javascript import to_units
 from ...syntax import tree
 from ...syntax.lexer import unescape_template
 from ...values import Ok, as_result, class_of
-from .. import lanes, library, operations
+from .. import graphs, races, lanes, library, operations
 from ..guards import Guard, reshaped
 from ..text import joined, show, tidy
 from . import calls, lambdas, operators, statements
@@ -77,6 +77,8 @@ def _value(node: tree.Expression, writer: Writer) -> ast.expr:
             return calls.call(node, writer)
         case tree.Query():
             return calls.query(node, writer)
+        case tree.Agent():
+            return calls.new_agent(node, writer)
         case tree.Unary():
             return operators.unary(node, writer)
         case tree.Binary():
@@ -97,6 +99,8 @@ def _value(node: tree.Expression, writer: Writer) -> ast.expr:
 
 def _method_call(node: tree.MethodCall, writer: Writer) -> ast.expr:
     name = node.name.text
+    if name == "fork":
+        return calls.fork(node, writer)
     first = writer.module.meanings.get(node.arguments[0], node.arguments[0]) if node.arguments else None
     if isinstance(first, tree.Lambda) and name in library.AFTER_LAMBDA:
         return lambdas.loop(node, first, writer)
@@ -203,13 +207,27 @@ def _ternary(node: tree.Ternary, writer: Writer) -> ast.expr:
 
 def _par_for(node: tree.ParFor, writer: Writer) -> ast.expr:
     items, *limit = [writer.kept(each) for each in values([node.items, *filter(None, [node.limit])], writer)]
+    checked = writer.kept(writer.at(node.items, writer.call(operations.elements, items)))
+    clauses = _graph_clauses(node, node.key, checked, writer) if node.key else []
     lane = Writer(writer.compiler, writer.module, can_pause=True)
     parameters = [py.FRAME, lane.declare(node.item), lane.declare(node.index)]
     statements.body(node.body, lane)
     writer.used |= dict.fromkeys(lane.free())
     writer.emit(py.function(local := writer.temporary(), parameters, lane.body, True, lane.free()))
-    checked = writer.at(node.items, writer.call(operations.elements, items))
     options = (each.options for each in tree.walk(node.body) if isinstance(each, tree.Call) and each.options)
     names_queue = any(field.name.text == "on" for each in options for field in each.fields)
     head = writer.call(lanes.Head, checked, *(limit or [py.Const(lanes.ANY_NUMBER)]), py.Const(names_queue))
-    return writer.effect(node, lanes.par_for, py.name(local), head)
+    loop: Callable[..., object] = races.race_for if node.is_race else graphs.graph_for if node.key else lanes.par_for
+    return writer.effect(node, loop, py.name(local), head, *clauses)
+
+
+def _graph_clauses(node: tree.ParFor, key: tree.Expression, items: ast.expr, writer: Writer) -> list[ast.expr]:
+    """The arrays of what `key` and `after` give for each item."""
+    keys, after = (writer.copied(ast.List([], ast.Load())) for _ in range(2))
+
+    def write_body(own: Writer) -> None:
+        for given, clause in ((keys, key), (after, node.after)):
+            own.emit(ast.Expr(py.call(py.attribute(given, "append"), value(clause, own) if clause else py.Const(None))))
+
+    writer.loop(lambda own: statements.for_each(node, items, node.item, node.index, own, lambda: write_body(own)))
+    return [keys, after]

@@ -113,6 +113,7 @@ def _statement(node: tree.Statement, writer: Writer) -> None:
         return
     match node:
         case tree.Let():
+            writer.names[node.value or node] = node.binder.name.text
             store(writer.declare(node.binder), node.value, writer)
         case tree.Assign(target=target):
             variable = writer.module.referents[target] if isinstance(target, tree.Name) else None

@@ -34,6 +34,7 @@ class Writer:
         self.loops = 0
         self.interpolation: Span | None = None
         self.deferrals: ast.expr | None = None  # those of the innermost block that has a `defer`
+        self.names: dict[tree.Node, str] = {}  # of the variable that a value is first given to, which names an agent
         self.declared: set[str] = set()
         self.used: dict[str, None] = {}
         self.assigned: list[str] = []  # every assignment so far
