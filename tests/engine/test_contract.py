@@ -114,3 +114,19 @@ def test_a_timeout_ends_a_request(engine):
     engine.write('[match @`slow` with { timeout: 0.1 } { Err(e) => e.kind, _ => "" }, @`next`?]')
     engine.model.on("slow", Reply("late", delay=60))
     assert engine.run().value == ["timeout", "ok"]
+
+
+def test_a_forks_first_request_begins_as_its_parents_last(engine):
+    body = """
+        let scholar = agent { system: "You study.", tools: [read] }
+        scholar@`study`?
+        [scholar.fork()@<integer>`count`?, scholar@`more`?]
+    """
+    engine.write(body)
+    engine.model.on("study", call("read", path="job.theta"), "read it")
+    engine.model.on("count", answer(2))
+    assert engine.run().value == [2, "ok"]
+    _, last, forked, later = (request.body for request in engine.model.requests)
+    assert forked["messages"][: len(last["messages"])] == last["messages"]
+    assert forked["messages"][:-1] == later["messages"][:-1]
+    assert {**forked, "messages": []} == {**last, "messages": []}

@@ -32,7 +32,7 @@ class Sandboxes:
 
     @asynccontextmanager
     async def for_command(self, call: Call, cwd: Path) -> AsyncIterator[Sandbox | None]:
-        """The sandbox for a command, which is that of a tree if it runs in one: it may run what an agent has written."""
+        """The sandbox for a command. In a tree it is the tree's, since it may run what an agent has written."""
         outer = self.of(call)
         sandbox = outer if cwd == call.cwd else self._derived(outer, (), cwd, None)
         try:
@@ -47,8 +47,10 @@ class Sandboxes:
         if not (call.parent and self._of.get(call.parent) is sandbox):
             await _close(sandbox)
 
-    def _derived(self, outer: Sandbox | None, asked: Sequence[Setting], folder: Path, base: Path | None) -> Sandbox | None:
-        run, given = self._run, outer and outer.policy
+    def _derived(
+        self, outer: Sandbox | None, asked: Sequence[Setting], folder: Path, base: Path | None
+    ) -> Sandbox | None:
+        run, given = self._run, outer.policy if outer else None
         agent_dir = run.backend.session.agent_dir
         policy: Policy | None = derive(
             given,

@@ -16,8 +16,8 @@ from .asking import Asker
 from .conversations import Conversations
 from .status import Status
 from .throttle import Throttle
-from .turns import MeteredTurn
 from .trees import RunTrees
+from .turns import MeteredTurn
 
 
 class ControlError(Exception):

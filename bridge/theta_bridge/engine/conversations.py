@@ -92,7 +92,9 @@ class Conversations:
         self._open_agents[agent] = None
         if len(self._open_agents) > _MOST_OPEN_AGENTS:
             busy = {each for each, _ in self.asking.values()}
-            self._close_conversation(next(each for each in self._open_agents if each is agent or each not in busy), agent)
+            self._close_conversation(
+                next(each for each in self._open_agents if each is agent or each not in busy), agent
+            )
         return history
 
     async def _release(self, calls: Sequence[Call]) -> None:

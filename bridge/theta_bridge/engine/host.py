@@ -75,7 +75,11 @@ class BackendHost(Host):
         try:
             outcome = await self._perform(effect, request)
         except BackendError as error:
-            outcome = TurnOutcome(ending="error", error=str(error)) if isinstance(request, Turn) else Outcome(error=str(error))
+            outcome = (
+                TurnOutcome(ending="error", error=str(error))
+                if isinstance(request, Turn)
+                else Outcome(error=str(error))
+            )
         if not isinstance(request, Turn):
             effect.call.ledger.charge(outcome.usage)
         return cast(AnOutcome, outcome)
@@ -172,7 +176,7 @@ class BackendHost(Host):
         sandbox, owner = sandboxes.of(call), self._conversations.owner_of(call)
         if sandbox and sandbox.confines and owner and sandboxes.of(owner) is not sandbox:
             return "it speaks in its caller's conversation, so it cannot have another `sandbox`; use `mode: subagent`"
-        return sandbox and sandbox.refusal(tools)
+        return sandbox.refusal(tools) if sandbox else None
 
     async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
         loop, winner = f"{race.place}/1", None
@@ -248,7 +252,9 @@ class BackendHost(Host):
             return Outcome(error=f"there is no folder {cwd}")
         try:
             async with self._conversations.sandboxes.for_command(call, cwd) as sandbox:
-                command = Command(request.command, cwd, request.stdin or "", request.env or {}, request.timeout, sandbox)
+                command = Command(
+                    request.command, cwd, request.stdin or "", request.env or {}, request.timeout, sandbox
+                )
                 return Outcome(await self._conversations.of(call).run(command))
         except TimeoutError:
             return Outcome(error=f"the command did not end in {request.timeout} s", cause="timeout")

@@ -77,7 +77,9 @@ class Status:
             self.ended["done" if is_ok else "failed"] += 1
 
     def enter(self, lane: Part) -> None:
-        self.loops.setdefault(lane.place.rpartition("/")[0], Lanes(lane.span, lane.among, is_race=lane.is_racing, graph=lane.graph)).running += 1
+        self.loops.setdefault(
+            lane.place.rpartition("/")[0], Lanes(lane.span, lane.among, is_race=lane.is_racing, graph=lane.graph)
+        ).running += 1
 
     def leave(self, lane: Part, is_ok: bool | None) -> None:
         """`is_ok` is None for a lane that was cut short."""

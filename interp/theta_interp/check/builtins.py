@@ -198,7 +198,12 @@ METHODS = {
         _takes("isErr", BOOLEAN, "Whether it is `Err`."),
     ),
     "Agent": _table(
-        _takes("fork", AGENT, "A new agent that has heard all that this one has. It may change `cwd` and `model`.", changes_=UNKNOWN)
+        _takes(
+            "fork",
+            AGENT,
+            "A new agent that has heard all that this one has. It may change `cwd` and `model`.",
+            changes_=UNKNOWN,
+        )
     ),
     "object": _table(
         _takes("keys", _STRINGS, "The names of the fields, in the schema's order."),
@@ -292,7 +297,9 @@ CALL_OPTIONS = _table(
     Signature("images", None, _STRINGS, "Image files that the model is shown with this query."),
     Signature("on", None, STRING, "The queue of the workers that make this call."),
     Signature("timeout", None, NUMBER, "Seconds after which this work alone is cancelled."),
-    Signature("sandbox", None, union([BOOLEAN, _SANDBOX]), "Whether it is confined to its folder, and what else it may reach."),
+    Signature(
+        "sandbox", None, union([BOOLEAN, _SANDBOX]), "Whether it is confined to its folder, and what else it may reach."
+    ),
 )
 ONLY_FOR_CALLS, ONLY_FOR_QUERIES = ("cwd", "system", "on", "sandbox"), ("images",)
 FOR_CALLS = tuple(key for key in CALL_OPTIONS if key not in ONLY_FOR_QUERIES)

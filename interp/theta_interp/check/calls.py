@@ -14,11 +14,10 @@ from .builtins import (
     CALL_OPTIONS,
     EFFECTS,
     FOR_CALLS,
-    SANDBOX_KEYS,
     FUNCTIONS,
     JSON_READERS,
     ONLY_FOR_CALLS,
-    ONLY_FOR_QUERIES,
+    SANDBOX_KEYS,
     THINKING_LEVELS,
     Signature,
 )
@@ -29,11 +28,11 @@ from .scope import Scope, offer_try
 from .tools import library_tool
 from .types import (
     BOOLEAN,
-    STRING,
-    ArrayType,
     NULL,
+    STRING,
     UNKNOWN,
     VOID,
+    ArrayType,
     ObjectType,
     ResultType,
     Type,
@@ -366,7 +365,14 @@ def check_option(option: tree.Field, known: Sequence[str], scope: Scope) -> None
         return
     actual = expressions.infer(value, scope)
     wanted = one_of(*THINKING_LEVELS) if key == "thinking" else signature.returns
-    scope.require(value, uncertain(actual) if key == "sandbox" else actual, wanted, codes.INVOKE_ARG_TYPE_MISMATCH, name="with", parameter=key)
+    scope.require(
+        value,
+        uncertain(actual) if key == "sandbox" else actual,
+        wanted,
+        codes.INVOKE_ARG_TYPE_MISMATCH,
+        name="with",
+        parameter=key,
+    )
     has_model = scope.workspace.environment.has_model
     if key == "model" and has_model and isinstance(value, tree.Literal) and not has_model(str(value.value)):
         scope.mistake(codes.MODEL_UNRESOLVED, value, False, value=value.value)  # code may have a fallback for it

@@ -25,7 +25,7 @@ SESSION_KEYS = {
     "tools": "The tools and thetas that code and the model may call.",
     "tool_loop": "Limits on the model's tool calls in one query.",
     "respond_repair": "What happens when a typed answer is invalid.",
-    "sandbox": "`true` confines it to its folder, as work in a tree is by default. `false` lifts that. A mapping does more.",
+    "sandbox": "`true` confines it to its folder, as a tree does by default; `false` lifts that; a mapping adjusts it.",
 }
 SUB_KEYS = {
     "tool_loop": {"max_rounds": "Rounds of tool calls in one query (default 200)."},
@@ -184,7 +184,9 @@ class SettingsReader:
         return None
 
     def _out_of_range(self, entry: tree.Entry, name: str, expected: str) -> None:
-        self.report(codes.FRONTMATTER_VALUE_OUT_OF_RANGE, entry, name=name, value=self.written(entry), expected=expected)
+        self.report(
+            codes.FRONTMATTER_VALUE_OUT_OF_RANGE, entry, name=name, value=self.written(entry), expected=expected
+        )
 
     def _system(self, entry: tree.Entry) -> list[str | tuple[str, ...]]:
         scalar = follow(entry.value)

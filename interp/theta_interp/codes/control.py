@@ -43,7 +43,9 @@ PAR_BREAK_CONTINUE = error(
     "choose the item's value with `match` or `? :`",
 )
 PAR_RETURN_IN_BODY = error(
-    "parse/par-return-in-body", "`return` cannot leave a `par for`", "end the body with the item's value; `race for` gives that of the first lane that succeeds"
+    "parse/par-return-in-body",
+    "`return` cannot leave a `par for`",
+    "end the body with the item's value; `race for` gives that of the first lane that succeeds",
 )
 NON_INTEGER_MAX = error(
     "parse/non-integer-max", "`max` needs an integer, but this is {actual}", "write a count, as in `max 8`"

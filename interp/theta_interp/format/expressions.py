@@ -119,7 +119,7 @@ class Expressions(Shapes, ABC):
         return Concat(parameters, " ", self.token(), self.value(node.body))
 
     def _agent_entry(self, entry: tree.Entry | tree.Field | tree.Spread) -> Document:
-        return self.setting_entry(entry) if isinstance(entry, tree.Entry) else self._field(entry)
+        return self._entry(entry) if isinstance(entry, tree.Entry) else self._field(entry)
 
     def _object(self, node: tree.Object) -> Document:
         schema = Concat(self.token(), " ") if node.schema else EMPTY

@@ -139,7 +139,9 @@ class _Planner:
     def conclude(self) -> Plan:
         result, journal, rehearsal = self._plan, self._journal, self.rehearsal
         result.cleanups, result.results = rehearsal.cleanups, rehearsal.results
-        result.mended = {step.place: request for step, request in rehearsal.mended.items() if step.kind in ("worktree", "merge")}
+        result.mended = {
+            step.place: request for step, request in rehearsal.mended.items() if step.kind in ("worktree", "merge")
+        }
         result.void += [step.place for step in rehearsal.cleanups]
         journal.rewind((), result.void)
         self._void(rehearsal.outdated)

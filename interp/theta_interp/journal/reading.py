@@ -15,9 +15,9 @@ from typing import Any, BinaryIO, NamedTuple, assert_never
 from ..budget import NOTHING, Usage
 from ..check.workspace import collector_paused
 from ..effects.agents import RaceOutcome
-from ..host import Graph
 from ..effects.request import LABEL_LENGTH, label_of
 from ..effects.turns import Turn, text_in
+from ..host import Graph
 from ..locks import is_locked
 from ..source import Source, reason_of
 from . import events, legacy

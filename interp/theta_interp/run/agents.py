@@ -23,7 +23,13 @@ from .frame import Frame, Options
 
 
 async def new_agent(
-    frame: Frame, span: Span, node: tree.Agent, declared: SessionSettings, is_in_library: bool, name: str, options: Options
+    frame: Frame,
+    span: Span,
+    node: tree.Agent,
+    declared: SessionSettings,
+    is_in_library: bool,
+    name: str,
+    options: Options,
 ) -> Agent:
     """What the agent does not say of itself, it takes from its maker, as a `subagent fn` does."""
     own = {key: value for key in SessionSettings.__slots__ if (value := getattr(declared, key)) is not None}
@@ -71,7 +77,7 @@ async def _make(
     await breathe()
     call = Call(frame.next_place(), name, span, frame.call, spec, frame.call.ledger, answer_tools=like.answer_tools)
     call.is_agent, call.forked_from = True, parent
-    request = NewAgent(name, parent and parent.place, options.cwd)
+    request = NewAgent(name, parent.place if parent else None, options.cwd)
     outcome = await frame.run.host.perform(Effect(request, call.place, span, call, frame.lane))
     if outcome.error:
         raise PanicError(codes.MISSING_FOLDER, reason=outcome.error)

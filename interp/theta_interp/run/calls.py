@@ -98,7 +98,9 @@ def narrowed_tools(wanted: dict[str, Tool], frame: Frame) -> dict[str, Tool] | s
     """A library can only narrow what its caller may use. Gives its tools, or the name of one that the caller lacks."""
     allowed = frame.settings.tools or {}
     named = [name for name, tool in wanted.items() if tool.kind != "theta"]
-    return next((name for name in named if name not in allowed), None) or wanted | {name: allowed[name] for name in named}
+    return next((name for name in named if name not in allowed), None) or wanted | {
+        name: allowed[name] for name in named
+    }
 
 
 def system_prompt(settings: SessionSettings, params: dict[str, Value]) -> str:
@@ -148,7 +150,8 @@ async def call_subagent(
         return call_failed(function.name, "validation", f"invalid arguments: {problem}", span)
     declared = function.declared or UNKNOWN
     wanted = NULL if declared is VOID else unwrapped(declared)
-    settings = replace(frame.settings, **own | {"sandbox": function.settings.sandbox})
+    settings = replace(frame.settings, **own)
+    settings.sandbox = function.settings.sandbox
     invocation = Invocation(frame.call.spec.theta, function.module, function, arguments, frame.params, settings, {})
     return await _call(invocation, function.name, wanted, frame, span, options)
 

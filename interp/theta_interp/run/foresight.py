@@ -55,7 +55,7 @@ def _answer_types(module: Module, function: Function | None, agent: tree.Agent |
 def _may_ask(
     asked: tree.Expression | None, agent: tree.Agent | None, module: Module, values: dict[object, tree.Expression]
 ) -> bool:
-    """Whether what stands before a query's `@` may be that agent or a fork of it. None is the call's own conversation."""
+    """Whether what stands before a query's `@` may be that agent or a fork of it. None is the call itself."""
     if asked is None or agent is None:
         return asked is agent
     while not isinstance(asked, tree.Agent):

@@ -88,7 +88,9 @@ def _is_sandbox(value: Value) -> bool:
     if not isinstance(value, dict | Map):
         return type(value) is bool
     options = wire_fields(value).items()
-    return all(type(each) is bool if key == "network" else key in SANDBOX_KEYS and _is_texts(each) for key, each in options)
+    return all(
+        type(each) is bool if key == "network" else key in SANDBOX_KEYS and _is_texts(each) for key, each in options
+    )
 
 
 NO_OPTIONS = Options()
@@ -119,7 +121,16 @@ class Frame:
     def below(self, place: str) -> Frame:
         """The frame for work that is done on behalf of one step."""
         return Frame(
-            self.run, self.call, self.params, self.settings, self.body, self.depth, f"{place}/", self.in_lane, self.lanes, self.slots
+            self.run,
+            self.call,
+            self.params,
+            self.settings,
+            self.body,
+            self.depth,
+            f"{place}/",
+            self.in_lane,
+            self.lanes,
+            self.slots,
         )
 
     def deeper(self) -> Frame:

@@ -26,7 +26,9 @@ _NOT_CALLED = "model did not call the forced respond tool"
 
 async def ask(frame: Frame, span: Span, agent: Value, form: Form | None, parts: list[str], options: Options) -> Result:
     own, timeout = frame_for(agent, frame)
-    return await query(own, span, form, parts, options if options.timeout is not None else replace(options, timeout=timeout))
+    return await query(
+        own, span, form, parts, options if options.timeout is not None else replace(options, timeout=timeout)
+    )
 
 
 async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], options: Options) -> Result:

@@ -56,5 +56,7 @@ class _Race(Loop):
 
 def _all_failed(failures: list[Err], span: Span) -> Err:
     reasons = "; ".join(dict.fromkeys(describe(each.value) for each in failures[:_MOST_NAMED]))
-    failed = error("all_failed", f"every lane of the race has failed: {reasons}" if failures else "the race has no lane", span)
+    failed = error(
+        "all_failed", f"every lane of the race has failed: {reasons}" if failures else "the race has no lane", span
+    )
     return Err(failed.value | {"errors": [each.value for each in failures]}, span)

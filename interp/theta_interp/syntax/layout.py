@@ -23,7 +23,17 @@ _ENDS_TERNARIES = STATEMENT_KEYWORDS - {"FOR"} | {"_COMMA", "_EQUAL", "UPDATE", 
 _LOOP_OPTIONS = {"max": "_MAX", "key": "_KEY", "after": "_AFTER"}
 _AGENT_SETTINGS = {"tools", "context", "tool_loop", "respond_repair"}
 _CONTEXTUAL = {"par", "race", "subagent", "agent", "with", "from", "by", "defer", *_LOOP_OPTIONS, *_AGENT_SETTINGS}
-_BEFORE_A_VALUE = _CONTINUES_AFTER | {"LPAR", "LSQB", "_COMMA", "HOLE", "IN", "NOT", "SPREAD", "MATCH", *_LOOP_OPTIONS.values()}
+_BEFORE_A_VALUE = _CONTINUES_AFTER | {
+    "LPAR",
+    "LSQB",
+    "_COMMA",
+    "HOLE",
+    "IN",
+    "NOT",
+    "SPREAD",
+    "MATCH",
+    *_LOOP_OPTIONS.values(),
+}
 _PLAIN_STARTS = {"NAME", "NUMBER", "STRING", "CONSTANT", "TEMPLATE"}  # they cannot carry on the line above
 _EDGE = Token("EDGE", "", 0, 0)
 

@@ -111,8 +111,20 @@ class _Stopped(Struct):
     error: str = ""  # for a remote call that has failed instead: why
 
 
-_FORMS: dict[str, type[Struct]] = {"query": _Query, "tool": _Tool, "timeout": _Timeout, "race": _Race, "stopped": _Stopped}
-_ASKED: dict[str, type[Struct]] = {"query": _Asked, "tool": _Called, "timeout": _Limited, "race": _Raced, "stopped": _Stopped}
+_FORMS: dict[str, type[Struct]] = {
+    "query": _Query,
+    "tool": _Tool,
+    "timeout": _Timeout,
+    "race": _Race,
+    "stopped": _Stopped,
+}
+_ASKED: dict[str, type[Struct]] = {
+    "query": _Asked,
+    "tool": _Called,
+    "timeout": _Limited,
+    "race": _Raced,
+    "stopped": _Stopped,
+}
 
 
 @dataclass(slots=True)
@@ -158,7 +170,10 @@ def _check_step(step: Located) -> None:
     _check(step, _FORMS[form])
     if form == "query" and not step.keys() & {"reply", "answer", "error", "ending", "unfinished"}:
         raise TextError("a query needs a `reply`, an `answer` or an `error`", step.line)
-    has_default = form == "tool" and REQUESTS.get("agent" if step["tool"] == "fork" else step["tool"], Request).default_in_test is not NO_DEFAULT
+    has_default = (
+        form == "tool"
+        and REQUESTS.get("agent" if step["tool"] == "fork" else step["tool"], Request).default_in_test is not NO_DEFAULT
+    )
     if form == "tool" and not has_default and not step.keys() & {"value", "error", "unfinished"}:
         raise TextError("a tool needs a `value` or an `error`", step.line)
 
@@ -185,7 +200,14 @@ def text_of(arguments: Fields, steps: list[Fields], ending: Fields) -> str:
 
 
 def form_of(step: Fields) -> str:
-    forms = {"tool": "tool", "timeout": "timeout", "stopped": "stopped", "expired": "timeout", "race": "race", "winner": "race"}
+    forms = {
+        "tool": "tool",
+        "timeout": "timeout",
+        "stopped": "stopped",
+        "expired": "timeout",
+        "race": "race",
+        "winner": "race",
+    }
     return next((form for key, form in forms.items() if key in step), "query")
 
 

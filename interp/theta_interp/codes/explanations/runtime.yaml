@@ -142,3 +142,36 @@ runtime/missing-folder:
   right: |
     subagent fn look() { @`What is here?`? }
     look() with { cwd: "." }
+
+runtime/shared-agent:
+  about: Two lanes of one loop use the same agent, and at least one asks it. The run ends.
+  found_by: running
+  wrong: |
+    fn pick(team: array<Agent>): Agent { team[0] }
+    let team = [agent {}]
+    par for n in [1, 2] { pick(team)@`Name ${n} rivers.`? }
+  right: |
+    fn pick(team: array<Agent>): Agent { team[0] }
+    let team = [agent {}]
+    par for n in [1, 2] { pick(team).fork()@`Name ${n} rivers.`? }
+
+runtime/agent-out-of-reach:
+  about: An agent is used outside the theta or the `subagent fn` that made it.
+  found_by: running
+  wrong: |
+    fn hide(value) { value }
+    subagent fn hire() { hide(agent {}) }
+    let poet = hire()?
+    poet@`Write a poem.`?
+  right: |
+    fn hire() { agent {} }
+    let poet = hire()
+    poet@`Write a poem.`?
+
+runtime/invalid-graph:
+  about: The `key` and `after` of a `par for` give a key twice, name a key that no item has, or form a cycle.
+  found_by: running
+  wrong: |
+    par for n in [1, 2] key n after [3 - n] { n }
+  right: |
+    par for n in [1, 2] key n after range(1, n) { n }

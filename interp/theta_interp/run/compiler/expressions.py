@@ -16,7 +16,7 @@ from ...javascript import to_units
 from ...syntax import tree
 from ...syntax.lexer import unescape_template
 from ...values import Ok, as_result, class_of
-from .. import graphs, races, lanes, library, operations
+from .. import graphs, lanes, library, operations, races
 from ..guards import Guard, reshaped
 from ..text import joined, show, tidy
 from . import calls, lambdas, operators, statements
