@@ -1,18 +1,14 @@
 // The bridge for one Pi session. It keeps Python running, and runs the commands that Python registers.
 
-import {
-  type AgentSession,
-  type ExtensionAPI,
-  type ExtensionContext,
-  getAgentDir,
-  parseArgs,
-} from "@earendil-works/pi-coding-agent";
+import type { AgentSession, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Gate } from "./agent/gate.ts";
-import type { Rewrite } from "./agent/internals.ts";
+import { holdCommands, type Rewrite } from "./agent/internals.ts";
 import { OwnConversation } from "./agent/own.ts";
 import { watchInterruptions } from "./interruptions.ts";
+import { readRecord, recordPath } from "./last-start.ts";
 import { methodsOf } from "./methods.ts";
-import { packagesOf, trustOf } from "./project.ts";
+import { args, packagesOf, trustOf } from "./project.ts";
 import { type Parameters, PROTOCOL } from "./protocol.ts";
 import { Python } from "./python.ts";
 import { messageOf, type Peer } from "./rpc.ts";
@@ -26,6 +22,9 @@ export class Bridge {
   rules: Parameters["request.rules"] = [];
   private python?: Python;
   private ready?: Promise<Peer>;
+  /** Python's start, if Pi has gone ahead of it. */
+  private held?: Promise<unknown>;
+  private record?: string;
   private running = new Set<AbortController>();
   private undo: (() => void)[];
   private end = new AbortController();
@@ -53,24 +52,38 @@ export class Bridge {
     const session = {
       protocol: PROTOCOL,
       reason,
-      id: host.sessionId,
       cwd: context.cwd,
       agentDir: getAgentDir(),
       mode: context.mode,
       trust: trustOf(host),
       packages: packagesOf(host),
       removedTools: this.user.gate.removed,
-      findsExtensions: !parseArgs(process.argv.slice(2)).noExtensions,
+      findsExtensions: !args.noExtensions,
       flags: Object.fromEntries(host.extensionRunner.getFlagValues()),
       settings: this.pi.getSettings(),
       commands: this.otherCommands(),
       tools: this.pi.getAllTools().map(({ name }) => name),
     };
-    return (this.ready = python.peer.request("session.start", session).then(() => python.peer));
+    const isPlain = !context.hasUI && !host.messages.length && !args.messages.some((text) => text.startsWith("/"));
+    this.record = isPlain ? recordPath([session, python.identity]) : undefined;
+    const own = { id: host.sessionId, argv: process.argv, record: this.record };
+    return (this.ready = python.peer.request("session.start", { ...session, ...own }).then(() => python.peer));
+  }
+
+  /** With a record of the last start, only commands and tool calls wait for Python. Without, all of Pi does. */
+  waitOrHold(started: Promise<unknown>) {
+    const record = this.record && readRecord(this.record);
+    if (!record) return started;
+    this.held = started;
+    this.rules = record.rules;
+    for (const tool of record.tools) this.python!.peer.methods["tool.add"](tool, this.ending);
+    this.undo.unshift(holdCommands(this.host, started));
+    this.pi.on("tool_execution_start", async () => void (await started));
   }
 
   async stop() {
     this.end.abort();
+    await this.held;
     await this.python?.stop();
     for (const undo of this.undo.splice(0)) undo();
     for (const undo of this.leftovers) undo();

@@ -1,14 +1,9 @@
 // The Pi extension. It starts Python and forwards; what to register and what to do is Python's to say.
 
-import {
-  type ExtensionAPI,
-  type ExtensionContext,
-  getAgentDir,
-  parseArgs,
-  ProjectTrustStore,
-} from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { hostSession } from "./agent/internals.ts";
 import { Bridge } from "./bridge.ts";
+import { args, isRemembered } from "./project.ts";
 import { type Flags, PROTOCOL } from "./protocol.ts";
 import { type Python, sparePython, takeSparePython } from "./python.ts";
 import { keepPlaces } from "./transcript.ts";
@@ -17,7 +12,7 @@ import { keepPlaces } from "./transcript.ts";
 export async function load(
   pi: ExtensionAPI,
   ownFlags: Flags,
-  onFailure: (error: unknown, context: ExtensionContext) => void,
+  onFailure: (error: unknown, at: ExtensionContext) => void,
 ) {
   await registerFlagsOfExtensions(pi, sparePython(), ownFlags);
 
@@ -29,7 +24,8 @@ export async function load(
       await bridge?.stop();
       bridge = new Bridge(pi, context, hostSession(pi));
       await bridge.user.recover(); // first, since Python asks which tools are active
-      await bridge.start(reason, spare);
+      const started = bridge.start(reason, spare).catch((error) => onFailure(error, context));
+      await bridge.waitOrHold(started);
     } catch (error) {
       onFailure(error, context);
     }
@@ -44,10 +40,10 @@ export async function load(
 
 /** Pi needs its flags before there is a session. It waits for Python only if the package's own are not enough. */
 async function registerFlagsOfExtensions(pi: ExtensionAPI, python: Python, ownFlags: Flags) {
-  const { help, unknownFlags, projectTrustOverride } = parseArgs(process.argv.slice(2));
+  const { help, unknownFlags, projectTrustOverride } = args;
   if (!help && [...unknownFlags.keys()].every((name) => name in ownFlags)) return;
   const [cwd, agentDir] = [process.cwd(), getAgentDir()];
-  const mayBeTrusted = projectTrustOverride ?? new ProjectTrustStore(agentDir).get(cwd) ?? true; // Pi may yet ask
+  const mayBeTrusted = projectTrustOverride ?? isRemembered(cwd) ?? true; // Pi may yet ask
   const asked = python.peer.request("flags", { protocol: PROTOCOL, cwd, agentDir, mayBeTrusted });
   const flags: Flags | undefined = await python.whileHeld(asked).catch((error) => console.error(error.message));
   for (const [name, flag] of Object.entries(flags ?? {})) {

@@ -9,7 +9,6 @@ import { unquoted } from "./agent/arguments.ts";
 import { removeCommand, replaceInput, writeStdout, yieldToOthers } from "./agent/internals.ts";
 import { conversationMethods } from "./agent/methods.ts";
 import type { Bridge } from "./bridge.ts";
-import { commandLineOf } from "./project.ts";
 import type { Methods, MethodsOf } from "./protocol.ts";
 import type { Python } from "./python.ts";
 import type { Peer } from "./rpc.ts";
@@ -21,7 +20,8 @@ const UNANNOUNCED_TOOLS_MS = 10_000; // from Pi's start, for an extension that b
 
 export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
   const { pi, context, host, user } = bridge;
-  const targets: Record<string, any> = { pi, context, library, ui: context.ui, bus: pi.events };
+  const { ui, sessionManager } = context;
+  const targets: Record<string, any> = { pi, context, library, ui, bus: pi.events, sessionManager };
   return {
     api: ({ target, name, args }) => targets[target][name](...args.map((arg) => arg ?? undefined)),
     dialog: ({ name, args }, signal) => targets.ui[name](...args, { signal }),
@@ -38,7 +38,6 @@ export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
         commands: bridge.otherCommands(),
       };
     },
-    commandLine: () => commandLineOf(host),
     stdout: ({ text, harmless }) => writeStdout(process.stdout.isTTY ? harmless : text),
     exitCode: ({ code }) => void (process.exitCode = code),
     processGroup: ({ id, isAlive }) => void (isAlive ? groups.add(id) : groups.delete(id)),

@@ -1,15 +1,12 @@
-// What Pi knows of the project: whether the person trusts it, which packages are installed, and how Pi was started.
+// What Pi knows of the project: whether the person trusts it, and which packages are installed.
 
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import {
-  type AgentSession,
-  DefaultPackageManager,
-  getAgentDir,
-  hasTrustRequiringProjectResources,
-  parseArgs,
-  ProjectTrustStore,
-} from "@earendil-works/pi-coding-agent";
+import * as library from "@earendil-works/pi-coding-agent";
+import { type AgentSession, getAgentDir } from "@earendil-works/pi-coding-agent";
+
+/** Pi's command line. */
+export const args = library.parseArgs(process.argv.slice(2));
 
 type Trust = "yes" | "no" | "undecided";
 const trusts = new WeakMap<AgentSession, Trust>();
@@ -24,8 +21,7 @@ export function trustOf(host: AgentSession): Trust {
 function findTrust(host: AgentSession): Trust {
   const cwd = host.sessionManager.getCwd();
   if (!host.settingsManager.isProjectTrusted()) return "no";
-  const { projectTrustOverride } = parseArgs(process.argv.slice(2));
-  if (projectTrustOverride || hasTrustRequiringProjectResources(cwd) || isRemembered(cwd)) return "yes";
+  if (args.projectTrustOverride || library.hasTrustRequiringProjectResources(cwd) || isRemembered(cwd)) return "yes";
   const usual = host.settingsManager.getGlobalSettings().defaultProjectTrust;
   return usual === "always" ? "yes" : usual === "never" ? "no" : "undecided";
 }
@@ -47,27 +43,18 @@ function originalOf(folder: string) {
   return folder;
 }
 
-const isRemembered = (folder: string) => new ProjectTrustStore(getAgentDir()).get(folder);
+export const isRemembered = (folder: string) => new library.ProjectTrustStore(getAgentDir()).get(folder);
 
 /** The folders of the packages in settings, and of those given with -e. */
 export function packagesOf(host: AgentSession) {
   const { settingsManager, sessionManager, resourceLoader } = host;
-  const manager = new DefaultPackageManager({ cwd: sessionManager.getCwd(), agentDir: getAgentDir(), settingsManager });
-  const given = (parseArgs(process.argv.slice(2)).extensions ?? []).map((path) => resolve(path));
+  const [cwd, agentDir] = [sessionManager.getCwd(), getAgentDir()];
+  const manager = new library.DefaultPackageManager({ cwd, agentDir, settingsManager });
+  const given = (args.extensions ?? []).map((path) => resolve(path));
   const loaded = resourceLoader.getExtensions().extensions.map(({ sourceInfo }) => sourceInfo);
   return [
     ...given.filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory()),
     ...manager.listConfiguredPackages().flatMap(({ installedPath }) => installedPath ?? []),
     ...loaded.flatMap(({ origin, baseDir }) => (origin === "package" && baseDir) || []),
   ];
-}
-
-/** What starts the same Pi again. Only Pi's own parser can tell a message from a flag's value. */
-export function commandLineOf({ sessionFile }: AgentSession) {
-  const [program, script, ...args] = [process.execPath, ...process.argv.slice(1)];
-  const messagesIn = ({ messages, fileArgs }: ReturnType<typeof parseArgs>) => messages.length + fileArgs.length;
-  const messagesBefore = (end: number) => messagesIn(parseArgs(args.slice(0, end)));
-  const options = args.filter((arg, index) => arg !== "--" && messagesBefore(index + 1) === messagesBefore(index));
-  const isBinary = script.includes("$bunfs");
-  return { executable: isBinary ? [program] : [program, ...process.execArgv, script], options, sessionFile };
 }

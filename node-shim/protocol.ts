@@ -65,10 +65,9 @@ export interface CompactionMessage {
 
 export interface Parameters {
   /** Any part of the API whose arguments and result are plain data. */
-  api: { target: "pi" | "context" | "library" | "ui" | "bus"; name: string; args: unknown[] };
+  api: { target: "pi" | "context" | "library" | "ui" | "bus" | "sessionManager"; name: string; args: unknown[] };
   dialog: { name: "select" | "confirm" | "input" | "editor"; args: unknown[] };
   environment: { awaited: string[] };
-  commandLine: null;
   stdout: { text: string; harmless: string };
   exitCode: { code: number };
   processGroup: { id: number; isAlive: boolean };

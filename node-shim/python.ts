@@ -41,6 +41,8 @@ export class Python {
   readonly ended: Promise<void>;
   /** Process groups that Python started. They are killed if Python goes without doing so. */
   readonly groups = new Set<number>();
+  /** What decides which Python this is. */
+  readonly identity = [commandLine(), process.env.PATH, process.env.PYTHONPATH];
   private child: ChildProcessWithoutNullStreams;
   private hasAnswered = false;
   private unshown: string[] = [];

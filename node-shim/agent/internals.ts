@@ -131,6 +131,14 @@ export function watchAborts(session: AgentSession, aborting: () => void, compact
   ]);
 }
 
+/** Has each prompt that may be a command wait, since Pi looks a command up before any handler sees it. */
+export function holdCommands(session: AgentSession, until: Promise<unknown>): Undo {
+  return patch(session, "prompt", (original) => (text, options) => {
+    const prompt = () => original.call(session, text, options);
+    return text.startsWith("/") ? until.then(prompt) : prompt();
+  });
+}
+
 export interface Prompt {
   onEscape: () => void;
   getText?(): string;

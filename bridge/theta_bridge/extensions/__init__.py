@@ -20,6 +20,7 @@ async def set_up_all(pi: Pi) -> None:
         try:
             await import_module(f"{__name__}.{name}").setup(pi.for_extension(name))
         except Exception:
+            pi.start.is_repeatable = False
             _log.exception("the %s extension did not start", name)
     pi.all_set_up.set()
 

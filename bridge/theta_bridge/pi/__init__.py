@@ -26,6 +26,7 @@ __all__ = ["Pi", "PiError"]
 class Pi:
     def __init__(self, link: Link) -> None:
         self.session = link.session
+        self.start = link.start
         self.ui = UI(link)
         self.commands = Commands(link)
         self.tools = Tools(link)
@@ -73,8 +74,16 @@ class Pi:
 
     async def command_line(self) -> JsonObject:
         """How to start this Pi again: its `executable`, its `options` without messages, and any `sessionFile`."""
-        found: JsonObject = await self._link.request("commandLine", None)
-        return found
+        program, script, *arguments = self.session.argv
+        options, messages = [], 0
+        for end, argument in enumerate(arguments, 1):  # only Pi's own parser can tell a message from a flag's value
+            parsed = await self.ask("library", "parseArgs", arguments[:end])
+            before, messages = messages, len(parsed["messages"]) + len(parsed["fileArgs"])
+            if messages == before and argument != "--":
+                options.append(argument)
+        executable = [program] if "$bunfs" in script else [program, script]  # Pi's single binary has its script inside
+        file = await self.ask("sessionManager", "getSessionFile")
+        return {"executable": executable, "options": options, "sessionFile": file}
 
     async def ask(self, target: str, name: str, *args: object) -> Any:
         """Calls a method of Pi's `pi`, `context` or `library` whose arguments and result are plain data."""

@@ -26,6 +26,7 @@ class Events:
             result = await handle(event, Path(given["cwd"]))
             return {"result": result, "input": event["input"] if name == "tool_call" else None}
 
+        self._link.start.is_repeatable = False
         self._handlers[name] += 1
         method = self._link.serve(f"event/{self._owner}/{name}/{self._handlers[name]}", serve)
         self._link.notify("event.listen", {"name": name, "run": method})

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from anyio.abc import TaskGroup
 
 from ..rpc import Handler, Peer
+from .last_start import StartRecord
 from .protocol import Method
 
 JsonObject = dict[str, Any]
@@ -27,6 +28,7 @@ class Session:
     reason: str  # "startup", "reload", "new", "resume" or "fork" as in Pi; "restart" after Python has died
     cwd: Path
     agent_dir: Path
+    argv: list[str]  # Pi's program, its script and its arguments
     mode: Literal["tui", "rpc", "json", "print"]
     trust: Literal["yes", "no", "undecided"]  # in the project
     packages: list[str]  # the folders of those that Pi has installed or been given
@@ -50,15 +52,15 @@ class Session:
     def from_json(cls, given: JsonObject) -> Session:
         same = {
             key: given[key]
-            for key in ("id", "reason", "mode", "flags", "settings", "commands", "tools", "trust", "packages")
+            for key in ("id", "argv", "reason", "mode", "flags", "settings", "commands", "tools", "trust", "packages")
         }
         same |= {"removed_tools": given["removedTools"], "finds_extensions": given["findsExtensions"]}
         return cls(cwd=Path(given["cwd"]), agent_dir=Path(given["agentDir"]), **same)
 
 
 class Link:
-    def __init__(self, peer: Peer, tasks: TaskGroup, session: Session) -> None:
-        self.peer, self.session = peer, session
+    def __init__(self, peer: Peer, tasks: TaskGroup, session: Session, start: StartRecord) -> None:
+        self.peer, self.session, self.start = peer, session, start
         self.request: Callable[[Method, object], Awaitable[Any]] = peer.request
         self.notify: Callable[[Method, object], None] = peer.notify
         self.is_stopping = False

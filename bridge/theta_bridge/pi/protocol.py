@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 PROTOCOL = 3
 
 Method = Literal[
-    "api", "dialog", "environment", "commandLine", "stdout", "exitCode", "processGroup", "lockFile", "folders.watch",
+    "api", "dialog", "environment", "stdout", "exitCode", "processGroup", "lockFile", "folders.watch",
     "command.add", "command.remove", "command.refresh", "command.run",
     "shortcut.add", "tool.add", "event.listen", "event.watch", "bus.listen", "request.rules",
     "gate.call", "gate.builtin", "gate.admit", "gate.review",

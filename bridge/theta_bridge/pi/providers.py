@@ -28,6 +28,7 @@ def add_rules(link: Link) -> None:
         {"models": models, "role": role, "run": link.serve(f"rewrite/{name}", rewrite)}
         for name, (models, role, rewrite) in RULES.items()
     ]
+    link.start.rules = rules
     link.notify("request.rules", rules)
 
 

@@ -94,7 +94,9 @@ class Tools:
         declared = {"name": name, "label": name, "description": description, "parameters": parameters, **definition}
         methods = {"run": link.serve(f"tool/{name}", serve), "draw": draw and link.serve(f"card/{name}", picture)}
         self._names.add(name)
-        link.notify("tool.add", {**declared, **methods, "isModelOnly": is_model_only})
+        registration = {**declared, **methods, "isModelOnly": is_model_only}
+        link.start.tools.append(registration)
+        link.notify("tool.add", registration)
 
     async def builtin(self, name: str, arguments: JsonObject, cwd: Path) -> ToolResult:
         """Runs Pi's own tool with no hooks, for a tool that stands in for it. Its failure is a `PiError`."""

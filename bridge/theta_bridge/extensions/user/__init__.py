@@ -5,12 +5,17 @@ from pathlib import Path
 from theta_bridge.pi import Pi
 from theta_bridge.pi.link import JsonObject
 
-from .discovery import find
+from .discovery import find, places
 
 
 async def setup(pi: Pi) -> None:
     session = pi.session
-    if session.finds_extensions and (sources := find(session.cwd if session.is_trusted else None, session.agent_dir)):
+    if not session.finds_extensions:
+        return
+    project = session.cwd if session.is_trusted else None
+    pi.start.depends_on(places(project, session.agent_dir))
+    if sources := find(project, session.agent_dir):
+        pi.start.is_repeatable = False  # what they register is theirs to decide, at each start
         from .loading import load_all
 
         await load_all(pi, sources)

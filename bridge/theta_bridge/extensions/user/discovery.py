@@ -30,6 +30,14 @@ def find(project: Path | None, agent_dir: Path) -> list[Source]:
     return list(each_once.values())
 
 
+def places(project: Path | None, agent_dir: Path) -> Iterator[Path | str]:
+    """The folders that change when `find` comes to have one more extension."""
+    for folder in (agent_dir / "extensions", *([project / ".pi" / "extensions"] if project else ())):
+        yield folder
+        yield from (folder / name for name in glob("[!_.]*/", root_dir=folder))
+    yield from sys.path
+
+
 def _in_folder(folder: Path, package: str) -> Iterator[Source]:
     for name in sorted(glob("[!_.]*", root_dir=folder)):
         path = folder / name
