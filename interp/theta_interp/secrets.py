@@ -103,7 +103,7 @@ class Secrets:
 
     def mask(self, value: Json) -> Json:
         """A text, or a JSON value, without its secrets. One that is recognized in any part is masked in all."""
-        present = self._present_in("\n".join(_texts_in(value)))
+        present = self._present_in("\n".join(texts_in(value)))
         if not present:
             return value
         longest_first = sorted(present, key=len, reverse=True)
@@ -251,7 +251,8 @@ def _forms() -> tuple[Any, list[tuple[str, Any]]]:
     return re2.compile(_SHOWN_ASSIGNMENT.encode()), [(name, re2.compile(form.encode())) for name, form in forms]
 
 
-def _texts_in(value: Json) -> Iterator[str]:
+def texts_in(value: Json) -> Iterator[str]:
+    """Every key and string in a value."""
     pending = [value]
     while pending:
         current = pending.pop()

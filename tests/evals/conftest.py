@@ -1,12 +1,60 @@
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
+from contextlib import nullcontext
 
 import pytest
 
-from harness.project import PI
+from harness import THETA
+from harness.in_process import InProcess
+from theta_bridge import cli
+from theta_bridge.cli import eval as eval_command
+
+
+class WithoutPi:
+    """Stands in for the Pi that an eval starts. A run is over before `start` returns, so nothing can stop it."""
+
+    def __init__(self, project):
+        self._project = project
+
+    def run(self, request):
+        return InProcess(self._project).take(request)
+
+    def start(self, request, receive, wants_steps=False):
+        receive(self.run(request))
+        return lambda: None
+
+
+@pytest.fixture
+def evaluate(project, monkeypatch, capsys):
+    """`theta eval` in this process, on the backend that needs no Pi."""
+    monkeypatch.chdir(project.dir)
+    for name in ("HOME", "PI_CODING_AGENT_DIR"):
+        monkeypatch.setenv(name, project.env[name])
+    monkeypatch.setenv("THETA_DEBUG", "1")
+    monkeypatch.setattr(eval_command, "started_pi", lambda flags: nullcontext(WithoutPi(project)))
+
+    def evaluate(*arguments):
+        monkeypatch.setattr(sys, "argv", ["theta", "eval", *map(str, arguments)])
+        try:
+            status = cli.main()
+        except SystemExit as ending:
+            status = ending.code
+        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return evaluate
+
+
+@pytest.fixture
+def report(evaluate):
+    """The JSON of an eval, and its notes."""
+
+    def report(*arguments, status=0):
+        done = evaluate(*arguments, "--format", "json")
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout), done.stderr
+
+    return report
 
 
 @pytest.fixture
@@ -24,10 +72,9 @@ def start(project):
     """`theta eval`, in the background."""
 
     def start(*arguments):
-        env = project.env | {"PATH": f"{Path(PI).parent}{os.pathsep}{project.env['PATH']}"}
-        command = [str(Path(sys.executable).with_name("theta")), "eval", *arguments]
+        command = [THETA, "eval", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = project.enter_context(subprocess.Popen(command, cwd=project.dir, env=env, text=True, **pipes))
+        process = project.enter_context(subprocess.Popen(command, cwd=project.dir, env=project.env, text=True, **pipes))
         project.callback(process.kill)
         return process
 

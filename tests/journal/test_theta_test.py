@@ -163,8 +163,9 @@ TOKEN, KEY = "ghp_" + "madeUp0123" * 3 + "abcdef", "made-up-words"
     [
         'let log = bash({ command: "deploy" })?\n@`Why? ${log} ${key}`?\nlog',
         'bash({ command: "deploy" })?.length',
+        f'bash({{ command: "login {TOKEN}" }})?\n"with {KEY}"',
     ],
-    ids=["passed on", "measured"],
+    ids=["passed on", "measured", "in the source"],
 )
 def test_a_recording_holds_no_secret_and_passes_without_it(theta, runs, body):
     Path(".env").write_text(f"SHOP_SECRET={KEY}\n")

@@ -12,6 +12,8 @@ from theta_interp.journal.steps import Step
 from theta_interp.journal.trace import name_of_lane, summary_of, texts_of, title_of, uses_of
 from theta_interp.report import Paint
 
+from ..columns import fitted
+from ..figures import duration
 from . import trace_text
 
 _POLL_SECONDS = 0.1  # no event tells of a lock that a killed process has let go
@@ -59,7 +61,7 @@ class Follower:
                     yield self._ending(step, title_of(step))
 
     def _ending(self, step: Step, what: str) -> str:
-        took = trace_text.duration((step.ended or 0) - step.started)
+        took = duration((step.ended or 0) - step.started, is_precise=True)
         return self._about(step, "failed" if step.failure else "done", f"{took}  {step.failure or what}")
 
     def _about(self, step: Step, state: str, text: str) -> str:
@@ -70,5 +72,5 @@ class Follower:
         return self._line(step.place, trace_text.mark(state, self._paint), f"{name[:30]}  {text}")
 
     def _line(self, place: str, mark: str, text: str) -> str:
-        start = f"{trace_text.duration(self._journal.seconds):>7}  {place:<9}"
-        return f"{self._paint('dim', start)} {mark} {trace_text.fitted(text, self._columns - len(start) - 3).rstrip()}"
+        start = f"{duration(self._journal.seconds, is_precise=True):>7}  {place:<9}"
+        return f"{self._paint('dim', start)} {mark} {fitted(text, self._columns - len(start) - 3).rstrip()}"

@@ -16,14 +16,15 @@ from theta_interp.journal.reading import Journal
 from theta_interp.journal.store import RUN_ID
 from theta_interp.journal.trace import trace_of
 from theta_interp.report import printable
+from theta_interp.secrets import Secrets
 
 from ..messages import exit_status
+from ..pages.trace import page_of
 from . import pages, trace_text
 from .failure import CommandError
 from .following import Follower, wait_for_end
 from .journals import opened_run
 from .terminal import paint_for
-from .trace_page import page_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.follow:
                 wait_for_end(journal)
             _show(journal, arguments)
-    return exit_status(journal.state) if arguments.follow else 0
+    return exit_status(journal.state, journal.end.shortfall if journal.end else "") if arguments.follow else 0
 
 
 def _show(journal: Journal, arguments: argparse.Namespace) -> None:
@@ -61,6 +62,8 @@ def _show(journal: Journal, arguments: argparse.Namespace) -> None:
         trace["steps"] = _narrowed(trace["steps"], arguments.failed, arguments.search)
     if not keeps_texts:
         trace["steps"] = [step | {"texts": []} for step in trace["steps"]]
+    if arguments.html or is_json:
+        trace = Secrets.of(Path(journal.run.cwd)).mask(trace)
     if arguments.html:
         pages.write(arguments.html, page_of(trace))
         print(f"Wrote {printable(str(arguments.html))}.")

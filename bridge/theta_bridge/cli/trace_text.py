@@ -5,27 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 
-import wcwidth
-
 from theta_interp.budget import Usage
 from theta_interp.effects import Fields
 from theta_interp.journal.survey import MARKS
 from theta_interp.journal.trace import Text
-from theta_interp.report import Paint, printable
+from theta_interp.report import Paint, printable, without_colours
 
-from .terminal import spending
+from ..columns import fitted
+from ..figures import duration, spending
 
 _ROLES = {"failed": "error", "waiting": "warning", "unfinished": "warning", "running": "accent", "done": "dim"}
 _ACTS = {"steer": "steered", "stop": "stopped", "restart": "restarted", "pause": "paused", "unpause": "unpaused"}
 _MOST_USES, _MOST_INDENT, _MOST_PLACE = 8, 20, 14
-_LEAST_ROOM, _MOST_COLUMNS = 30, 140
+_LEAST_TEXT, _LEAST_ROOM, _MOST_COLUMNS = 12, 30, 140
 
 
 def heading(trace: Fields, paint: Paint) -> str:
     state = paint("bold", f"Run {printable(trace['id'])}: {trace['state']}{', paused' if trace['paused'] else ''}")
     cached = f" · {trace['cached_tokens']:,} tokens cached" if trace["cached_tokens"] else ""
     wait = f"\n{paint('warning', printable(trace['wait']))}" if trace["wait"] else ""
-    return f"{state} · {duration(trace['seconds'])} · {spending(Usage(**trace['usage']))}{cached}{wait}"
+    return (
+        f"{state} · {duration(trace['seconds'], is_precise=True)} · {spending(Usage(**trace['usage']))}{cached}{wait}"
+    )
 
 
 def tree(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:
@@ -39,12 +40,14 @@ def tree(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:
     room = max(_LEAST_ROOM, room)
     for step, cells in zip(steps, figures, strict=True):
         indent, place = "  " * min(step["depth"], _MOST_INDENT), step["place"].ljust(margin)
-        text = fitted(f"{step['title']}  {step['label']}", room - len(indent) - (len(place) - margin))
+        text = fitted(f"{step['title']}  {step['label']}", max(_LEAST_TEXT, room - len(indent) - (len(place) - margin)))
         padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
         right = "  ".join(cell for cell, width in zip(padded, widths, strict=True) if width)
         yield f"{paint('dim', place)} {indent}{mark(step['state'], paint)} {text}  {paint('dim', right.rstrip())}"
         indent += " " * (margin + 5)
-        yield from (indent + line for line in _details(step, min(columns, _MOST_COLUMNS) - len(indent), paint))
+        yield from (
+            indent + line for line in _details(step, max(_LEAST_TEXT, min(columns, _MOST_COLUMNS) - len(indent)), paint)
+        )
 
 
 def outcome(trace: Fields) -> list[str]:
@@ -62,19 +65,9 @@ def act(action: str, text: str) -> str:
 def texts(said: Iterable[Text], paint: Paint) -> Iterator[str]:
     for _, title, text in said:
         yield paint("accent", printable(f"{title}:"))
-        yield from (f"  {printable(line)}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n"))
-
-
-def fitted(text: str, width: int) -> str:
-    line, width = printable(text[:2000].replace("\t", " ").rstrip()), max(width, 12)
-    return wcwidth.ljust(line, width) if wcwidth.width(line) <= width else f"{wcwidth.clip(line, 0, width - 1)}…"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+        yield from (
+            f"  {printable(line)}" for line in without_colours(text).replace("\r\n", "\n").rstrip("\n").split("\n")
+        )
 
 
 def _details(step: Fields, room: int, paint: Paint) -> Iterator[str]:
@@ -96,4 +89,4 @@ def _figures(step: Fields, trace: Fields) -> list[str]:
     usage, cached = step["usage"], step["cached_tokens"]
     tokens, cost = (f"{usage['tokens']:,} tok", f"${usage['cost']:.2f}") if usage["requests"] else ("", "")
     line = f"{file}:{step['line']}" if step["line"] else file
-    return [line, duration(step["seconds"]), tokens, f"{cached:,} cached" if cached else "", cost]
+    return [line, duration(step["seconds"], is_precise=True), tokens, f"{cached:,} cached" if cached else "", cost]

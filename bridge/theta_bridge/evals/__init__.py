@@ -1,1 +1,5 @@
-"""Evals: runs of a theta on many cases, their scores, and the reports that compare them."""
+"""Runs thetas over cases, and scores them. `cli/eval/` is its command, and docs/evals.md has the rules."""
+
+
+class EvalError(Exception):
+    """The eval cannot start or go on. The message is for the person."""

@@ -1,141 +1,197 @@
-"""Reads the file of cases: JSON Lines or YAML."""
+"""A case: the arguments of a run, and the value that is expected of it."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from theta_interp.check.model import Variable
+from theta_interp.check.types import JSON, STRING, ArrayType, ObjectType, Type, shape_of, shapes
+from theta_interp.data.csv_text import EMPTY
+from theta_interp.data.faults import UnfitError
+from theta_interp.data.typed import Bare, Parsed, Reader
 from theta_interp.diagnostics import listing, nearest_word
 from theta_interp.schema.validation import InvalidError, check_depth
-from theta_interp.source import Source, reason_of
-from theta_interp.testing import yaml_text
+from theta_interp.schema.wire import MisfitError, from_wire, to_wire
+from theta_interp.values import Json
 
-from ..cli.failure import CommandError
+from . import EvalError
+from .rows import EXAMPLE, Rows, read_rows, refuse
+from .thetas import Theta
 
-_FIELDS = ("name", "arguments", "expected")
-_MOST_BYTES, _MOST_REPORTED = 64 * 1024 * 1024, 20
-_EXAMPLE = '{"arguments": {"name": "value"}, "expected": 1}'
+EXPECTED = "expected"
 
-Problem = tuple[int, str]  # a line, and what is wrong there
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """Where a case has its expected value."""
+
+    column: str = EXPECTED  # empty for none
+    pattern: re.Pattern[str] | None = None  # picks the value out of the column's text
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Case:
+    """Its values are as the file has them, since each theta reads them by its own types."""
+
     line: int
     name: str
-    arguments: dict[str, Any]
+    given: dict[str, Parsed]  # the columns, or the fields of `arguments`
+    is_flat: bool  # so it may have columns that are no arguments
     has_expected: bool  # as null may be expected
-    expected: Any
+    given_expected: Parsed
+    rows: Rows
+
+    def arguments_for(self, parameters: Sequence[Variable]) -> dict[str, Json]:
+        """Raises `UnfitError`."""
+        declared = {parameter.name: parameter for parameter in parameters}
+        arguments: dict[str, Json] = {}
+        for name, given in self.given.items():
+            parameter = declared.get(name)
+            if not parameter:
+                if not self.is_flat:  # to be refused
+                    arguments[name] = self._read(name, given, JSON)
+            elif given is not EMPTY or parameter.default is None:
+                arguments[name] = self._read(name, given, parameter.type)
+        return arguments
+
+    def expected_as(self, type_: Type) -> Json:
+        """Raises `UnfitError`."""
+        try:
+            return _read_in_part(self.given_expected, type_, self.rows.reader)
+        except UnfitError as misfit:
+            raise misfit.within(EXPECTED) from None
+
+    def _read(self, name: str, given: Parsed, type_: Type) -> Json:
+        """JSON that fits is left as it is, as a kept run is known by its arguments."""
+        try:
+            plain = self.rows.reader.of(JSON)(given)
+            if not self.rows.is_table and (not self.is_flat or _fits(plain, type_)):
+                return plain
+            return to_wire(from_wire(self.rows.reader.of(type_)(_spelled(given)), type_))
+        except UnfitError as misfit:
+            raise misfit.within(name) from None
 
 
-def read_cases(path: Path) -> list[Case]:
-    text, problems = _text_of(path), list[Problem]()
-    entries = _yaml_entries(text, problems) if path.suffix.lower() in (".yaml", ".yml") else _json_lines(text, problems)
+def read_cases(path: Path, variants: Sequence[Theta], judge: Theta | None, expectation: Expectation) -> list[Case]:
+    """Raises `EvalError`, which names every line that is no case."""
+    thetas = [*variants, judge] if judge else variants
+    wanted = {parameter.name: parameter.type for theta in reversed(thetas) for parameter in theta.parameters}
+    wanted = {name: type_ for name, type_ in wanted.items() if name != EXPECTED} | {"name": wanted.get("name", STRING)}
+    rows = read_rows(path, wanted | dict(_expected_columns(expectation.column, variants[0].gives)))
     cases = []
-    for line, entry in entries:
-        if problem := _problem_in(entry):
-            problems.append((line, problem))
-        else:
-            name = f"line {line}" if entry.get("name") in (None, "") else str(entry["name"])
-            cases.append(Case(line, name, entry.get("arguments", {}), "expected" in entry, entry.get("expected")))
-    refuse(path, problems)
+    for line, row in rows.rows:
+        try:
+            cases.append(_case(line, row, rows, expectation))
+        except ValueError as problem:
+            rows.problems.append((line, str(problem)))
+    refuse(path, rows.problems)
     if not cases:
-        raise CommandError(f"{path} has no cases; each looks like {_EXAMPLE}")
+        raise EvalError(f"{path} has no cases; each is a row of a table, or looks like {EXAMPLE}")
+
+    # Without this, a column of answers that has another name would let every run score 1.
+    unused = {name: None for case in cases if case.is_flat for name in case.given if name not in wanted}
+    is_named = expectation.column != EXPECTED
+    if expectation.column and not any(case.has_expected for case in cases) and (is_named or (unused and not judge)):
+        others = f"; it has {listing([name[:40] for name in unused][:20])}" if unused else ""
+        advice = "Name the column with --expected NAME, or give --expected '' for none"
+        raise EvalError(f"{path} has no column `{expectation.column}`{others}. {advice}")
     return cases
 
 
-def refuse(path: Path, problems: Sequence[Problem]) -> None:
-    """Raises `CommandError` if there are any."""
-    if problems:
-        lines = [f"{path}: line {line}: {reason}" for line, reason in sorted(set(problems))]
-        more = [f"and {len(lines) - _MOST_REPORTED} more"] if len(lines) > _MOST_REPORTED else []
-        raise CommandError("\n".join(["the cases cannot be used, and nothing was run", *lines[:_MOST_REPORTED], *more]))
+def _expected_columns(column: str, gives: Type) -> Iterator[tuple[str, Type]]:
+    """A table may give an object's fields in columns of their own, such as `expected.team`."""
+    if column:
+        yield column, gives
+        if isinstance(shape := shape_of(gives), ObjectType):
+            yield from ((f"{column}.{field.wire}", field.type) for field in shape.fields.values())
 
 
-def _text_of(path: Path) -> str:
+def _case(line: int, row: Parsed, rows: Rows, expectation: Expectation) -> Case:
+    """Raises `ValueError`."""
+    if not isinstance(row, dict):
+        raise ValueError(f"a case is an object, as in {EXAMPLE}")
     try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise CommandError(f"{path} is larger than {_MOST_BYTES >> 20} MB; split it")
-        return Source(path, data.decode()).text
-    except OSError as error:
-        raise CommandError(f"{path} cannot be read: {reason_of(error)}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise CommandError(f"{path}: line {line}: this is not UTF-8; save the file as UTF-8") from None
-
-
-def _json_lines(text: str, problems: list[Problem]) -> list[tuple[int, Any]]:
-    if text.lstrip().startswith("[") and text.rstrip().endswith("]"):
-        problems.append((1, "this is one JSON array; put one case on each line, or name the file .yaml"))
-        return []
-    entries = []
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                entries.append((number, json.loads(line, object_pairs_hook=_object)))
-        except json.JSONDecodeError as error:
-            problems.append((number, f"this is not JSON: {error.msg} (column {error.colno}); a case takes one line"))
-        except RecursionError:
-            problems.append((number, "it is nested too deeply"))
-        except ValueError as error:
-            problems.append((number, str(error)))
-    return entries
-
-
-def _object(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    made = {}
-    for key, value in pairs:
-        if key in made:
-            raise ValueError(f"`{key[:40]}` is given twice")
-        made[key] = value
-    return made
-
-
-def _yaml_entries(text: str, problems: list[Problem]) -> list[tuple[int, Any]]:
-    try:
-        given = yaml_text.load(text) or []
-    except yaml_text.TextError as error:
-        reason = str(error)
-        near = "".join(text.split("\n")[max(0, error.line - 2) : error.line])
-        if "\t" in near or "\u00a0" in near:
-            reason += "; there is a tab or a no-break space here or just above, and YAML wants plain spaces"
-        problems.append((error.line, reason))
-        return []
-    if not isinstance(given, list):
-        problems.append((getattr(given, "line", 1), "the file must be a list; start each case with `- `"))
-        return []
-    entries, line = [], 1
-    for position, entry in enumerate(given, 1):
-        if isinstance(entry, yaml_text.Located):
-            line = entry.line
-            entries.append((line, entry))
-        else:  # only a mapping knows its line
-            problems.append((line, f"item {position} of the list, here or below, is not a mapping with `arguments`"))
-    return entries
-
-
-def _problem_in(entry: Any) -> str | None:
-    if not isinstance(entry, dict):
-        return f"a case is an object, as in {_EXAMPLE}"
-    for key in entry:
-        if key not in _FIELDS:
-            meant = nearest_word(key, _FIELDS)
-            hint = f"did you mean `{meant}`?" if meant else f"it takes {listing(_FIELDS)}"
-            return f"a case has no field `{key[:40]}`; {hint}"
-    if not isinstance(entry.get("arguments", {}), dict):
-        return '`arguments` must be an object, as in {"name": "value"}'
-    if isinstance(entry.get("name"), dict | list):
-        return "`name` must be text"
-    try:
-        check_depth(entry, -1)
-        json.dumps(entry, allow_nan=False)
+        check_depth(row, -1)
     except InvalidError:
-        return "it is nested too deeply"
-    except ValueError:
-        return "it has a number that JSON cannot hold, such as NaN"
-    return None
+        raise ValueError("it is nested too deeply") from None
+    column, is_flat = expectation.column, rows.is_table or "arguments" not in row
+    parts = {key.removeprefix(f"{column}."): cell for key, cell in row.items() if key.startswith(f"{column}.")}
+    has_expected = bool(column and (column in row or parts))
+    expected = row.get(column, parts) if has_expected else None
+    if has_expected and expectation.pattern:
+        expected = _picked(expected, expectation.pattern)
+
+    name = _spelled(row.get("name"))
+    name = name.text if isinstance(name, Bare) else name
+    if not is_flat:
+        _check_fields(row, column)
+    given = row if is_flat else row["arguments"]
+    return Case(
+        line, name if name and isinstance(name, str) else f"line {line}", given, is_flat, has_expected, expected, rows
+    )
+
+
+def _check_fields(row: dict[str, Parsed], column: str) -> None:
+    fields = ("name", "arguments", column or EXPECTED)
+    for key in row:
+        if key not in fields:
+            meant = nearest_word(key, fields)
+            hint = f"did you mean `{meant}`?" if meant else f"with `arguments`, it takes {listing(fields)}"
+            raise ValueError(f"a case has no field `{key[:40]}`; {hint}")
+    if not isinstance(row["arguments"], dict):
+        raise ValueError('`arguments` must be an object, as in {"name": "value"}')
+    if isinstance(row.get("name"), dict | list):
+        raise ValueError("`name` must be text")
+
+
+def _picked(expected: Parsed, pattern: re.Pattern[str]) -> str:
+    expected = _spelled(expected)
+    text = expected.text if isinstance(expected, Bare) else expected
+    found = pattern.search(text) if isinstance(text, str) else None
+    if not found:
+        raise ValueError("--expected-pattern finds nothing in what is expected")
+    return found[found.lastindex or 0]
+
+
+def _read_in_part(given: Parsed, type_: Type, reader: Reader) -> Json:
+    """Like the reader, but an object may leave fields out, and may have none that its type lacks."""
+    if isinstance(given, str) and STRING not in shapes(type_) and given.lstrip().startswith(("{", "[")):
+        given = reader.as_json(given)
+    misfit = None
+    for shape in shapes(type_):
+        try:
+            if isinstance(given, dict) and isinstance(shape, ObjectType):
+                types = {field.wire: field.type for field in shape.fields.values()}
+                return {key: _read_part(key, part, types.get(key), reader) for key, part in given.items()}
+            if isinstance(given, list) and isinstance(shape, ArrayType):
+                return [_read_part(position, part, shape.element, reader) for position, part in enumerate(given)]
+        except UnfitError as found:
+            misfit = misfit or found
+    if misfit:
+        raise misfit
+    return to_wire(from_wire(reader.of(type_)(_spelled(given))))
+
+
+def _read_part(step: str | int, given: Parsed, type_: Type | None, reader: Reader) -> Json:
+    try:
+        if type_ is None:
+            raise UnfitError("is no field of the theta's value")
+        return _read_in_part(given, type_, reader)
+    except UnfitError as misfit:
+        raise misfit.within(step) from None
+
+
+def _spelled(given: Parsed) -> Parsed:
+    """A whole number or a boolean of JSON can be read as text too."""
+    return Bare(str(given).lower(), given) if isinstance(given, int) else given
+
+
+def _fits(value: Json, type_: Type) -> bool:
+    try:
+        from_wire(value, type_)
+    except MisfitError:
+        return False
+    return True

@@ -11,11 +11,11 @@ import anyio
 
 from theta_interp.effects.trees import Worktree
 
-from ..cli.failure import CommandError
 from ..worktrees import TreeError, Trees
 from ..worktrees.git import Git
 from ..worktrees.local import run_locally
 from ..worktrees.records import records_in
+from . import EvalError
 from .store import RunFolder, digest
 
 
@@ -23,9 +23,9 @@ def head_commit() -> str:
     try:
         commit = anyio.run(Git(run_locally, Path.cwd()).resolve, "HEAD")
     except TreeError as error:
-        raise CommandError(f"--worktree needs git: {error}") from None
+        raise EvalError(f"--worktree needs git: {error}") from None
     if not commit:
-        raise CommandError("--worktree needs a git repository with a commit, and this folder is in none")
+        raise EvalError("--worktree needs a git repository with a commit, and this folder is in none")
     return commit
 
 

@@ -14,6 +14,7 @@ from theta_interp.budget import NOTHING
 
 from . import stats
 from .cases import Case
+from .scoring import expected_of
 from .thetas import Theta, names_of
 from .trials import Trial
 
@@ -91,20 +92,27 @@ def report_on(variants: Sequence[Theta], trials: Sequence[Trial], repeat: int) -
         return report
 
     scores: defaultdict[tuple[Case, Theta], list[float]] = defaultdict(list)
+    arguments: defaultdict[Case, dict[str, Any]] = defaultdict(dict)  # of all the variants
+    first_trials: dict[Case, Trial] = {}
     for trial in counted:
         scores[trial.case, trial.variant].append(trial.score or 0.0)
-    positions = {case: position for position, case in enumerate(dict.fromkeys(trial.case for trial in counted))}
+        arguments[trial.case] |= trial.arguments
+        first_trials.setdefault(trial.case, trial)
+    positions = {case: position for position, case in enumerate(first_trials)}
     for case in positions:
         means = [fmean(scores[case, variant]) for variant in variants]
         differs = bool(stats.differences([max(means)], [min(means)]))
-        report.cases.append(CaseReport(case.name, case.line, case.arguments, case.expected, means, differs))
+        first = first_trials[case]
+        expected = expected_of(case, first.variant, first.result and first.result.value) if case.has_expected else None
+        report.cases.append(CaseReport(case.name, case.line, arguments[case], expected, means, differs))
 
     columns = [[case.scores[column] for case in report.cases] for column in range(len(variants))]
     for variant, name, column in zip(variants, names_of(variants), columns, strict=True):
         own = [trial for trial in counted if trial.variant is variant]
         report.variants.append(_variant(variant, name, column, own, positions))
-    ranked = sorted(zip(report.variants, columns, strict=True), key=lambda pair: rank(pair[0]))
-    report.best, report.comparisons = ranked[0][0].name, _comparisons(ranked)
+    if report.complete:  # the cases that are missing may be the hard ones
+        ranked = sorted(zip(report.variants, columns, strict=True), key=lambda pair: rank(pair[0]))
+        report.best, report.comparisons = ranked[0][0].name, _comparisons(ranked)
     return report
 
 

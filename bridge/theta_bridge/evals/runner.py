@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -13,19 +15,24 @@ from msgspec.structs import replace
 
 from theta_interp.budget import NOTHING, Ledger, Usage
 from theta_interp.check.model import Environment
+from theta_interp.effects.turns import Failure, Turn
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.rehearsal import Rehearsal
-from theta_interp.journal.retrying import last_failures
+from theta_interp.journal.retrying import last_failures, risks_of, risks_of_going_on
+from theta_interp.journal.steps import Step
 from theta_interp.journal.writer import JournalError
-from theta_interp.run.queries import REPAIR_OPENING
 from theta_interp.schema.wire import to_wire
 from theta_interp.values import Ok
 
 from ..client import PiProcess
 from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
+from .inputs import Inputs
 from .store import Result, RunFolder
 from .thetas import Theta
+
+# These come back whenever this theta makes this request of this model, so they count against the variant.
+_VARIANTS_OWN_FAILURES = ("overflow", "too_large", "image", "forced_tool_refused", "tools_unsupported")
 
 
 class UnfinishedError(Exception):
@@ -39,6 +46,7 @@ class Runner:
         self.ledger = Ledger(budget)  # of this command, without what earlier ones have spent
         self.why_stopped: str | None = None
         self.warnings: dict[str, None] = {}
+        self.changes: Counter[str] = Counter()  # the kept runs that were discarded, by what had changed
         self._pi, self._may_redo = pi, may_redo
         self._stops: set[Callable[[], None]] = set()
         self._lock = threading.Lock()
@@ -54,30 +62,57 @@ class Runner:
     def warn(self, text: str) -> None:
         self.warnings[text] = None
 
-    def result_of(
-        self, theta: Theta, arguments: dict[str, Any], folder: RunFolder, workplace: Callable[[], Path | None]
+    def kept(self, inputs: Inputs, folder: RunFolder) -> Result | None:
+        """The result of an earlier eval, if it still holds. A run whose inputs have changed is discarded."""
+        if not folder.path.exists():
+            return None
+        result, has_no_inputs = folder.result(), not folder.inputs.exists()
+        if change := inputs.change_for(folder):
+            if not (result or self._may_redo) and (risk := _cut_short_in(folder)):
+                raise UnfinishedError(
+                    f"`{risk}` was cut short, and would run again. To allow that: theta eval … --redo"
+                )
+            with self._lock:
+                self.changes[change] += 1
+            folder.clear()
+            return None
+        if result and has_no_inputs and (path := folder.journal()):  # its release overlooked failed lanes
+            with suppress(JournalError), read(path) as journal:
+                if _providers_faults(journal):
+                    folder.keep(result := _summed_up(journal, result.value, result.error))
+        return None if not result or result.is_providers_fault else result
+
+    def run(
+        self,
+        theta: Theta,
+        arguments: dict[str, Any],
+        inputs: Inputs,
+        folder: RunFolder,
+        workplace: Callable[[], Path | None],
     ) -> Result:
-        """`workplace` gives the run's folder if that is not Pi's. It is called only if there is work to do."""
-        kept = folder.result()
-        if kept and not kept.is_providers_fault:
-            return kept
+        """Makes the run, or goes on with it. `workplace` gives the run's folder if that is not Pi's."""
         if self.why_stopped:
             raise UnfinishedError
         theta.insist_unchanged()
         cwd = workplace()
-        result = self._go_on(theta, folder)
-        if not result:
-            if folder.journal():
-                folder.clear()
-                cwd = workplace()  # without what the earlier try has changed
-            request = RunRequest(
-                theta=str(theta.module.path),
-                arguments=arguments,
-                cwd=str(cwd) if cwd else None,
-                conditions=replace(theta.conditions, model=theta.chosen_model),  # a role may come to mean another
-                journals=str(folder.path),
-            )
-            result = _result(self._outcome(request, NOTHING), folder)
+        try:
+            inputs.begin(folder)
+            result = self._go_on(theta, folder)
+            if not result:
+                if folder.journal():
+                    folder.clear()
+                    cwd = workplace()  # without what the earlier try has changed
+                    inputs.begin(folder)
+                request = RunRequest(
+                    theta=str(theta.module.path),
+                    arguments=arguments,
+                    cwd=str(cwd) if cwd else None,
+                    conditions=replace(theta.conditions, model=theta.chosen_model),  # a role may come to mean another
+                    journals=str(folder.path),
+                )
+                result = _result(self._outcome(request, NOTHING), folder)
+        finally:
+            inputs.end(folder)
         folder.keep(result)
         return result
 
@@ -88,14 +123,21 @@ class Runner:
             return None
         try:
             with read(path) as journal:
-                if journal.state == "finished":
+                faults = _providers_faults(journal)
+                if journal.state == "finished" and not faults:
                     return _replayed(theta, journal)
-                if journal.end and journal.state == "failed" and not _is_providers_fault(journal):
+                if journal.end and journal.state == "failed" and not faults:
                     return _summed_up(journal, None, journal.end.text)
+                if any(holder.kind == Turn.kind for fault in faults for holder in fault.holders()):
+                    return None  # a model has heard of it, and what it said then cannot be taken back
+                tried_anyway = last_failures(journal.root) if journal.state == "failed" else []
+                retry = [fault.place for fault in faults if fault not in tried_anyway]
                 spent = journal.usage
         except (JournalError, DivergenceError):
             return None
-        request = ResumeRequest(id=path.stem, redo=self._may_redo, journals=str(folder.path), command="theta eval …")
+        request = ResumeRequest(
+            id=path.stem, redo=self._may_redo, retry=retry, journals=str(folder.path), command="theta eval …"
+        )
         return _result(self._outcome(request, spent), folder)
 
     def _outcome(self, request: RunRequest | ResumeRequest, counted: Usage) -> RunOutcome:
@@ -156,18 +198,33 @@ def _replayed(theta: Theta, journal: Journal) -> Result | None:
 
 
 def _summed_up(journal: Journal, value: Any, error: str | None) -> Result:
-    turns = [step for step in journal.root.walk() if step.kind == "turn"]
+    turns = [step for step in journal.root.walk() if step.kind == Turn.kind]
+    faults = _providers_faults(journal)
     return Result(
         id=journal.id,
         value=value,
-        error=error,
+        error=faults[0].failure if faults else error,
         usage=journal.usage,
         seconds=round(journal.seconds, 4),
-        repairs=sum(turn.label.startswith(REPAIR_OPENING) for turn in turns),
-        is_providers_fault=error is not None and _is_providers_fault(journal),
+        repairs=sum(turn.request.is_repair for turn in turns),
+        is_providers_fault=bool(faults),
+        shortfall=journal.end.shortfall if journal.end else "",
     )
 
 
-def _is_providers_fault(journal: Journal) -> bool:
-    outcomes = [step.outcome for step in last_failures(journal.root) if step.kind == "turn"]
-    return any(outcome and outcome.ending == "error" for outcome in outcomes)
+def _providers_faults(journal: Journal) -> list[Step]:
+    """The requests, in any lane, whose failure says nothing of the theta or the model."""
+    failed = [(step, step.outcome) for step in journal.root.walk() if step.kind == Turn.kind and step.failure]
+    errors = [(step, outcome.failure or Failure()) for step, outcome in failed if outcome and outcome.ending == "error"]
+    return [step for step, failure in errors if failure.kind not in _VARIANTS_OWN_FAILURES]
+
+
+def _cut_short_in(folder: RunFolder) -> str | None:
+    """A tool call that may have had an effect, and whose end is not known."""
+    with suppress(JournalError):
+        if path := folder.journal():
+            with read(path) as journal:
+                for step in journal.under_way():
+                    for risk in risks_of_going_on(step) if step.rounds() else risks_of(step):
+                        return risk.what
+    return None

@@ -1,10 +1,9 @@
 """What evals keep: a folder for each variant, and in it one for each run, with its journal and its result.
 
-A folder's name is a digest of what the run depends on, so the same command finds the same folders."""
+A folder's name is a digest of the theta, its model and its arguments, so the same command finds the same folders."""
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import shutil
@@ -19,9 +18,10 @@ import msgspec
 
 from theta_interp.budget import NOTHING, Usage
 from theta_interp.journal.store import KEPT_DAYS, Store
+from theta_interp.locks import try_lock
 from theta_interp.packages import agent_dir
 
-from ..cli.failure import CommandError
+from . import EvalError
 
 VERSION = 1
 
@@ -36,13 +36,15 @@ class Result(msgspec.Struct, kw_only=True):
     usage: Usage = NOTHING
     seconds: float = 0
     repairs: int = 0
-    is_providers_fault: bool = False  # so it says nothing of the variant, and is tried again the next time
+    is_providers_fault: bool = False  # so it has no score, and goes on the next time; `error` has the provider's words
+    shortfall: str = ""  # why a run that has finished is no success
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self._result = path, path / "result.json"
         self.patch = path / "changes.patch"  # what the run has changed in its own checkout
+        self.inputs = path / "inputs.json"  # what it could have read
 
     def journal(self) -> Path | None:
         return next(iter(Store(self.path).all()), None)
@@ -53,7 +55,7 @@ class RunFolder:
             given = json.loads(self._result.read_bytes())
             if given["version"] != VERSION:
                 found = json.dumps(given["version"])[:20]
-                raise CommandError(
+                raise EvalError(
                     f"{self._result} has format version {found}, and this Theta reads up to {VERSION}; update Theta"
                 )
             return msgspec.convert(given, Result)
@@ -69,6 +71,12 @@ class RunFolder:
             shutil.rmtree(self.path)
 
 
+def replace_file(path: Path, content: bytes) -> None:
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
 def digest(value: object) -> str:
     return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
@@ -82,10 +90,8 @@ def held(key: str, *, is_shared: bool = False) -> Iterator[Path]:
     os.utime(folder)
     handle = os.open(folder, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(handle, (fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CommandError("another `theta eval` is running one of these variants; wait for it to end") from None
+        if not try_lock(handle, is_shared=is_shared):
+            raise EvalError("another `theta eval` is running one of these variants; wait for it to end")
         yield folder
     finally:
         os.close(handle)

@@ -41,6 +41,8 @@ def summary_rows(report: Report) -> list[list[str]]:
 
 
 def conclusions(report: Report) -> Iterator[str]:
+    if not report.complete:
+        yield "The eval is incomplete, so no variant is called the best."
     for each in report.comparisons:
         if each.better != report.best:
             continue
@@ -81,11 +83,13 @@ def _differences(report: Report, paint: Paint) -> Iterator[str]:
         return
     columns = sorted(range(len(report.variants)), key=lambda column: rank(report.variants[column]))
     runs = [runs_by_case(variant) for variant in report.variants]
-    rows = [["Case", *(report.variants[column].name for column in columns)]]
+    has_expected = any(case.expected is not None for case in report.cases)
+    rows = [["Case", *["Expected"] * has_expected, *(report.variants[column].name for column in columns)]]
     for position in chosen[:_MOST_CASES]:
         case = report.cases[position]
         cells = [_cell(case, case.scores[column], runs[column][position]) for column in columns]
-        rows.append([_shortened(case.name), *cells])
+        expected = _shortened(json.dumps(case.expected, ensure_ascii=False))
+        rows.append([_shortened(case.name), *[expected] * has_expected, *cells])
     yield f"{'It falls short' if is_alone else 'The variants differ'} on {count(len(chosen), 'case')}:"
     yield from (f"  {line}" for line in _table(rows, paint, first_figure=len(rows[0])))
     if len(chosen) > _MOST_CASES:

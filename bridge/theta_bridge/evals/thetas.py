@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from theta_interp.check.model import Module
+from theta_interp.check.model import Module, Variable
+from theta_interp.check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from theta_interp.check.workspace import Workspace
 from theta_interp.run.parameters import validate_arguments
 from theta_interp.schema.validation import InvalidError
 from theta_interp.source import real_path
 
-from ..cli.failure import CommandError
 from ..client import PiProcess
 from ..messages import Conditions, RunRequest
+from . import EvalError
 from .store import digest
 
 
@@ -28,12 +29,22 @@ class Theta:
     module: Module
     conditions: Conditions
     chosen_model: str | None  # what `conditions.model` stands for
-    key: str  # changes with all that is known to change its results
+    key: str  # changes with its text, its model and its conditions. inputs.py has what else a run depends on.
     stamps: dict[Path, int | None]
+
+    @property
+    def parameters(self) -> list[Variable]:
+        return self.module.header.params
+
+    @property
+    def gives(self) -> Type:
+        """The type of its value. One that ends in a loop has none."""
+        type_ = unwrapped(self.module.gives)
+        return UNKNOWN if type_ is NULL or type_ is VOID else type_
 
     def misfit(self, arguments: dict[str, Any]) -> str | None:
         try:
-            validate_arguments(arguments, self.module.header.params)
+            validate_arguments(arguments, self.parameters)
         except InvalidError as problem:
             return f"the arguments do not fit the `params:` of {self.file}: {problem}"
         return None
@@ -42,7 +53,7 @@ class Theta:
         """Pi loads the files anew for each run, so an edit would mix two programs in one score."""
         for path, stamp in self.stamps.items():
             if _stamp(path) != stamp:
-                raise CommandError(f"{path} has changed while the eval was running; run it again")
+                raise EvalError(f"{path} has changed while the eval was running; run it again")
 
 
 def load(pi: PiProcess, file: Path, conditions: Conditions, setting: object) -> Theta:
@@ -50,7 +61,7 @@ def load(pi: PiProcess, file: Path, conditions: Conditions, setting: object) -> 
     path = real_path(file)
     outcome = pi.run(RunRequest(theta=str(path), conditions=conditions, is_dry=True))
     if outcome.state != "finished":
-        raise CommandError(outcome.text)
+        raise EvalError(outcome.text)
     module, chosen = Workspace().check(path), outcome.value["chosen"]
     modules = module.reachable(invokes=True)
     sources = sorted((str(each.path), each.source.text) for each in modules)
@@ -65,9 +76,9 @@ def refuse_twins(variants: Iterable[Theta]) -> None:
         if twin is variant:
             continue
         if twin.conditions.model == variant.conditions.model:
-            raise CommandError(f"a variant of {variant.file} is given twice; --repeat runs one several times")
+            raise EvalError(f"a variant of {variant.file} is given twice; --repeat runs one several times")
         both = f"`{twin.conditions.model}` and `{variant.conditions.model}`"
-        raise CommandError(f"{both} are both {variant.chosen_model}; name two models, or set `theta.models`")
+        raise EvalError(f"{both} are both {variant.chosen_model}; name two models, or set `theta.models`")
 
 
 def names_of(variants: Sequence[Theta]) -> list[str]:

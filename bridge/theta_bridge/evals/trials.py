@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -12,14 +13,16 @@ from pathlib import Path
 
 from theta_interp.journal.writer import JournalError
 from theta_interp.source import reason_of
+from theta_interp.values import Json
 
-from ..cli.failure import CommandError
 from ..client import PiProcessError
 from ..worktrees import TreeError
+from . import EvalError
 from .cases import Case
 from .checkouts import Checkouts
+from .inputs import Inputs
 from .runner import Runner, UnfinishedError, spent_budget
-from .scoring import judge_arguments, matches, verdict_in
+from .scoring import expected_of, judge_arguments, matches, verdict_in
 from .store import Result, RunFolder, digest
 from .thetas import Theta
 
@@ -30,6 +33,7 @@ _TICK_SECONDS = 0.1
 class Trial:
     variant: Theta
     case: Case
+    arguments: dict[str, Json]
     repeat: int  # from 1
     folder: RunFolder
     was_kept: bool = False  # by an earlier eval
@@ -42,20 +46,29 @@ class Trial:
 def plan(folders: Mapping[Theta, Path], cases: Sequence[Case], repeats: int) -> list[Trial]:
     """Case by case, so that a stopped eval has whole cases, and a provider's slow hour falls on all variants alike."""
     trials = []
-    seen: Counter[str] = Counter()
+    seen: Counter[tuple[Theta, str]] = Counter()
     for case in cases:
-        key = digest(case.arguments)
-        seen[key] += 1
+        arguments = {variant: case.arguments_for(variant.parameters) for variant in folders}
+        keys = {variant: digest(arguments[variant]) for variant in folders}
+        seen.update(keys.items())
         for repeat in range(1, repeats + 1):
-            name = f"{key}-{seen[key]}-{repeat}"
-            trials += [Trial(variant, case, repeat, RunFolder(folder / name)) for variant, folder in folders.items()]
+            for variant, key in keys.items():
+                folder = RunFolder(folders[variant] / f"{key}-{seen[variant, key]}-{repeat}")
+                trials.append(Trial(variant, case, arguments[variant], repeat, folder))
     return trials
 
 
 class Trials:
-    def __init__(self, runner: Runner, judge: tuple[Theta, Path] | None, checkouts: Checkouts | None) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        inputs: Mapping[Theta, Inputs],
+        judge: tuple[Theta, Path] | None,
+        checkouts: Checkouts | None,
+    ) -> None:
         """The judge comes with its folder."""
-        self._runner, self._judge, self._checkouts = runner, judge, checkouts
+        self._runner, self._inputs, self._judge, self._checkouts = runner, inputs, judge, checkouts
+        self._reading = threading.Lock()  # the cases share one reader
 
     def carry_out(self, trials: Sequence[Trial], jobs: int, tick: Callable[[], None], signals: Sequence[int]) -> None:
         """`tick` is called often, from this thread. `signals` grows: a second one ends what the runs have deferred."""
@@ -81,38 +94,49 @@ class Trials:
             self._run_and_score(trial)
         except UnfinishedError as unfinished:
             trial.reason = str(unfinished) or None
-        except (CommandError, PiProcessError, JournalError, TreeError) as error:
+        except (EvalError, PiProcessError, JournalError, TreeError) as error:
             self._runner.stop(str(error))
         except OSError as error:
             self._runner.stop(f"{error.filename or trial.folder.path} cannot be used: {reason_of(error)}")
 
     def _run_and_score(self, trial: Trial) -> None:
-        case, kept = trial.case, trial.folder.result()
-        trial.was_kept = bool(kept and not kept.is_providers_fault)
-        workplace = partial(self._workplace, trial)
-        result = trial.result = self._runner.result_of(trial.variant, case.arguments, trial.folder, workplace)
+        case, inputs, workplace = trial.case, self._inputs[trial.variant], partial(self._workplace, trial)
+        result = self._runner.kept(inputs, trial.folder)
+        trial.was_kept = result is not None
+        result = result or self._runner.run(trial.variant, trial.arguments, inputs, trial.folder, workplace)
+        trial.result = result
+        if result.is_providers_fault:
+            raise UnfinishedError(f"a request failed: {result.error}")
         if result.error is not None:
             trial.score = 0.0
         elif self._judge:
             self._ask_judge(trial, result, *self._judge)
+        elif case.has_expected:
+            with self._reading:
+                trial.score = float(matches(result.value, expected_of(case, trial.variant, result.value)))
         else:
-            trial.score = float(not case.has_expected or matches(result.value, case.expected))
-        if self._checkouts and not result.is_providers_fault:  # which goes on there the next time
+            trial.score, trial.reason = float(not result.shortfall), result.shortfall or None
+        if self._checkouts:
             self._checkouts.close(trial.folder)
 
     def _workplace(self, trial: Trial) -> Path | None:
         return self._checkouts.open(trial.folder) if self._checkouts else None
 
     def _ask_judge(self, trial: Trial, result: Result, judge: Theta, home: Path) -> None:
-        arguments = judge_arguments(judge, trial.case, result.value)
+        with self._reading:
+            arguments = judge_arguments(judge, trial.case, trial.variant, result.value)
         if misfit := judge.misfit(arguments):
             raise UnfinishedError(misfit)
-        folder = RunFolder(home / digest([result.id, arguments]))
-        judgement = trial.judgement = self._runner.result_of(judge, arguments, folder, partial(self._workplace, trial))
-        if verdict := verdict_in(judgement.value):
+        folder, inputs = RunFolder(home / digest([result.id, arguments])), self._inputs[judge]
+        judgement = self._runner.kept(inputs, folder)
+        judgement = judgement or self._runner.run(judge, arguments, inputs, folder, partial(self._workplace, trial))
+        trial.judgement = judgement
+        if judgement.is_providers_fault:
+            raise UnfinishedError(f"a request of the judge failed: {judgement.error}")
+        verdict = verdict_in(judgement.value)
+        if verdict and not judgement.shortfall:
             trial.score, trial.reason = verdict
             return
-        if not judgement.is_providers_fault:  # or the next eval could only find the same
-            folder.clear()
+        folder.clear()  # or the next eval could only find the same
         gave = f"it gave {json.dumps(judgement.value)[:60]}, and not a score from 0 to 1"
-        raise UnfinishedError(f"the judge failed: {judgement.error or gave}")
+        raise UnfinishedError(f"the judge failed: {judgement.error or judgement.shortfall or gave}")

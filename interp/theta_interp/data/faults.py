@@ -32,11 +32,16 @@ class UnfitError(Exception):
         self.steps.insert(0, step)
         return self
 
-    def at(self, line: int, name: str | None = None) -> DataError:
+    @property
+    def pointer(self) -> str:
+        return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in self.steps)
+
+    def describe(self, name: str | None = None) -> str:
         """`name` is what the message calls the part, in place of its JSON pointer."""
-        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in self.steps)
-        subject = name or (f"`{pointer[:200]}`" if pointer else "the document")
-        return DataError(f"{subject} {self}", line, Issue(pointer, self.keyword, str(self)))
+        return f"{name or (f'`{self.pointer[:200]}`' if self.steps else 'the document')} {self}"
+
+    def at(self, line: int, name: str | None = None) -> DataError:
+        return DataError(self.describe(name), line, Issue(self.pointer, self.keyword, str(self)))
 
 
 def admitted(text: str) -> str:
@@ -45,6 +50,8 @@ def admitted(text: str) -> str:
         raise DataError(f"the text is larger than {MOST_CHARACTERS >> 20} MB; split it")
     if "\0" in text[:1000]:
         raise DataError("this is not UTF-8 text; save the file as UTF-8, or convert it with `iconv`", 1)
+    if text.startswith("```"):
+        raise DataError("the text starts with a Markdown code fence; give only what stands inside it", 1)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

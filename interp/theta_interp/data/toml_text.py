@@ -41,9 +41,10 @@ def from_toml(text: str, type_: Type) -> Value:
     except ValueError as error:
         place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
         reason = re.sub(r" \(at line \d+, ", " (at ", str(error))
-        raise DataError(
-            f"this is not TOML: {reason}", int(place[1]) if place else line_at(text, len(text) - 1)
-        ) from None
+        line = int(place[1]) if place else line_at(text, len(text) - 1)
+        if "\u00a0" in text.split("\n", line)[line - 1]:
+            reason += "; there is a no-break space here, and TOML wants plain ones"
+        raise DataError(f"this is not TOML: {reason}", line) from None
     return from_wire(given, type_)
 
 

@@ -165,15 +165,18 @@ class Reader:
         return kept
 
     def _container(self, given: Parsed, kind: type, shape: Shape) -> Any:
-        """A cell of a table holds an array or an object as JSON."""
-        if type(given) is str and self._has_only_text:
-            with suppress(ValueError, InvalidError):
-                if isinstance(parsed := parse_json(given), kind):
-                    check_depth(parsed)
-                    return parsed
-        if not isinstance(given, kind):
+        container = self.as_json(given) if type(given) is str else given
+        if not isinstance(container, kind):
             raise _unfit(given, shape)
-        return given
+        return container
+
+    def as_json(self, text: str) -> Parsed:
+        """A cell of a table holds an array or an object as JSON. Any other text stays as it is."""
+        with suppress(ValueError, InvalidError):
+            if self._has_only_text:
+                check_depth(parsed := parse_json(text))
+                return parsed
+        return text
 
 
 def key_for(wire: str, keys: Mapping[str, object]) -> str | None:

@@ -10,7 +10,7 @@ from ..data.yaml_text import WORDS, Loader, Located
 from ..data.yaml_text import to_yaml as dump
 from ..values import Json
 
-__all__ = ["Located", "TextError", "dump", "load"]
+__all__ = ["Located", "TextError", "dump", "json_scalar", "load"]
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
 
@@ -25,10 +25,14 @@ class _JsonLoader(Loader):
     most_depth = 200
 
     def bare(self, text: str) -> Json:
-        return json.loads(text) if _NUMBER.fullmatch(text) else WORDS.get(text, text)
+        return json_scalar(text)
 
     def tagged(self, tag: str, value: Json) -> Json:
         return value
+
+
+def json_scalar(text: str) -> Json:
+    return json.loads(text) if _NUMBER.fullmatch(text) else WORDS.get(text, text)
 
 
 def load(text: str) -> Json:

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from pathlib import Path
 
 from theta_interp.budget import LIMITS
 from theta_interp.diagnostics import listing
 from theta_interp.limits import MAX_PARALLEL
 
-from ..cli.running import add_pi_flags
+from ..running import add_pi_flags
 
 MOST_RUNS = 100_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="each theta is a variant")
-    parser.add_argument("cases", metavar="CASES", type=Path, help="JSON Lines or YAML, with `arguments` and `expected`")
+    parser.add_argument(
+        "cases", metavar="CASES", type=Path, help="CSV, JSON Lines or YAML: the arguments, and `expected`"
+    )
     add = parser.add_argument
     add("--model", action="append", default=[], help="a variant that asks only this model or role; give it repeatedly")
+    add("--expected", metavar="COLUMN", default="expected", help="the column with the right value; '' for none")
+    add("--expected-pattern", metavar="REGEX", type=_pattern, help="its group picks the value out of that column")
     add("--judge", metavar="FILE", type=Path, help="a theta that scores each `output` from 0 to 1")
     add("--repeat", metavar="N", type=_count, default=1, help="runs of each variant on each case (default: 1)")
     add("--jobs", metavar="N", type=_jobs, default=4, help="runs at once (default: 4)")
@@ -33,6 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--html", metavar="FILE", type=Path, help="also write a page with a plot and each run's trace")
     add("--quiet", action="store_true", help="show no progress")
     add_pi_flags(parser)
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"it is no regular expression: {error}") from None
 
 
 def _count(text: str, most: int = MOST_RUNS) -> int:

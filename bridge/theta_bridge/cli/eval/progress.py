@@ -9,8 +9,8 @@ from time import monotonic
 
 from theta_interp.budget import Ledger
 
-from ..cli.terminal import spending
-from .trials import Trial
+from ...evals.trials import Trial
+from ...figures import spending
 
 _LIVE_GAP_SECONDS, _PLAIN_GAP_SECONDS = 0.1, 5
 

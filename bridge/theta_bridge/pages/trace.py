@@ -12,7 +12,9 @@ from theta_interp.effects import Fields
 
 
 def page_of(trace: Fields) -> str:
-    page, style, script = (files(__name__).joinpath(f"page.{end}").read_text("utf-8") for end in ("html", "css", "js"))
+    page, style, script = (
+        files(__package__).joinpath(f"trace.{end}").read_text("utf-8") for end in ("html", "css", "js")
+    )
     return Template(page).substitute(
         style=style,
         script=script,

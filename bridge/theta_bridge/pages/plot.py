@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from math import floor, log10
 
-from ..report import VariantReport
+from ..evals.report import VariantReport
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 700, 16, 296
 _TICKS, _COLOURS = 5, 6

@@ -13,24 +13,30 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from theta_bridge.cli.trace_page import page_of as trace_page_of
+from msgspec import convert, to_builtins
+
 from theta_interp.effects import Fields
 from theta_interp.journal.reading import read
 from theta_interp.journal.trace import trace_of
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import one_line
+from theta_interp.secrets import Secrets
 
-from ..report import CaseReport, Report, RunReport
-from ..text import conclusions, heading, runs_by_case, summary_rows, what_it_gave
+from ..evals.report import CaseReport, Report, RunReport
+from ..evals.text import conclusions, heading, runs_by_case, summary_rows, what_it_gave
 from .plot import plot_of
+from .trace import page_of as trace_page_of
 
 
-def page_of(report: Report) -> str:
-    page, style, script = (files(__name__).joinpath(f"page.{end}").read_text("utf-8") for end in ("html", "css", "js"))
+def page_of(report: Report, secrets: Secrets) -> str:
+    page, style, script = (
+        files(__package__).joinpath(f"eval.{end}").read_text("utf-8") for end in ("html", "css", "js")
+    )
     # One copy of the trace's page serves every run. Its frame is under this page's policy too.
     viewer = trace_page_of({"trace": "here"})
     own_hash = f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
-    traces = _traces(report)
+    traces, masked = secrets.mask([_traces(report), to_builtins(report)])
+    report = convert(masked, Report)
     data = {"viewer": viewer.split('{"trace":"here"}'), "traces": traces}
     titles, *rows = summary_rows(report)
     return Template(page).substitute(
