@@ -4,6 +4,7 @@ import pytest
 
 from harness.in_process import InProcess
 from harness.project import Project
+from harness.shared import SharedPi
 
 collect_ignore = ["installation"]  # scripts/compatibility runs them
 
@@ -17,6 +18,18 @@ def project(tmp_path):
 @pytest.fixture
 def engine(project):
     return InProcess(project)
+
+
+@pytest.fixture(scope="module")
+def shared_pi(tmp_path_factory):
+    """A module that needs other settings or an extension overrides this."""
+    with Project(tmp_path_factory.mktemp("shared")) as project:
+        yield SharedPi(project)
+
+
+@pytest.fixture
+def shared(shared_pi, request):
+    yield from shared_pi.for_one_test(request.session)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -46,5 +46,5 @@ def test_esc_gives_it_time_and_a_second_esc_ends_it(here):
     pi.press("Escape")
     pid = cleaner(here)
     pi.press("Escape")
-    eventually(lambda: is_gone(pid), pi.screen, seconds=5)
+    eventually(lambda: is_gone(pid), pi.screen)
     assert "Python" not in pi.wait_for("theta /job cancelled")

@@ -9,6 +9,7 @@ import pytest
 
 from api.support import THETA, theta, write
 from harness.model import Reply
+from harness.project import lend_caches
 from harness.terminal import TerminalPi
 
 
@@ -38,18 +39,23 @@ def test_input_arrives_exactly_and_json_is_all_that_stdout_has(here, monkeypatch
     assert done["value"] == [{"Ok": f"{diff}2"}, {"Ok": "a,b2"}, {"Ok": "two\nlines2"}, {"Err": "empty"}]
 
 
-def test_input_that_nothing_takes_gets_a_warning(here):
-    write(here, "file", "params:\n  file: string")
+def test_input_that_nothing_takes_and_a_setting_that_is_ignored_get_warnings(here):
+    write(here, "file", "buget: { requests: 1 }\nbudget: { request: 1 }\npatience: 6h\nparams:\n  file: string")
     status, output, log = theta("run", "job.theta", "file=/dev/stdin", stdin=b"a diff")
     assert (status, output) == (0, "/dev/stdin\n") and "nothing read the piped input; --stdin NAME" in log
+    assert log.count("warning[") == 3 and all(f"job.theta:{line}:" in log for line in (3, 4, 5))
+    here.write("cases.yaml", "- { arguments: { file: a }, expected: a }\n- { arguments: { file: b }, expected: a }")
+    assert theta("eval", "job.theta", "cases.yaml")[2].count("warning[") == 3
 
 
-def test_input_that_is_not_utf8_gets_a_warning_wherever_temporary_files_go(here, monkeypatch):
+def test_text_is_utf8_under_an_ascii_locale_and_wherever_temporary_files_go(here, monkeypatch):
     (long := here.dir / ("t" * 120)).mkdir()
-    monkeypatch.setenv("TMPDIR", str(long))
-    write(here, "text", "params:\n  text: string")
-    status, output, log = theta("run", "job.theta", "--stdin", "text", stdin=b"caf\xe9")
-    assert (status, output) == (0, "caf\ufffd\n") and "not all UTF-8" in log
+    lend_caches(long)
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "TMPDIR": str(long)}.items():
+        monkeypatch.setenv(name, value)
+    write(here, '"Zoë " + name', "params:\n  name: string")
+    status, output, log = theta("run", "job.theta", "--stdin", "name", stdin="Müller".encode() + b" caf\xe9")
+    assert (status, output) == (0, "Zoë Müller caf\ufffd\n") and "not all UTF-8" in log
 
 
 def test_bad_input_is_refused_with_its_cause(here):
@@ -80,22 +86,6 @@ def test_on_a_terminal_progress_is_one_line_and_a_value_is_only_text(here):
     before, *value, after = terminal.wait_for("after").strip().splitlines()
     assert (before, after) == ("before", "after 0") and value[0].startswith("a"), value
     assert "request" not in "".join(value) and "\x1b" not in terminal.screen(colors=True)
-
-
-def test_the_value_keeps_its_accents_under_an_ascii_locale(here, monkeypatch):
-    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
-        monkeypatch.setenv(name, value)
-    write(here, '"Zoë " + name', "params:\n  name: string")
-    assert theta("run", "job.theta", "--stdin", "name", stdin="Müller".encode())[:2] == (0, "Zoë Müller\n")
-
-
-def test_a_setting_that_is_ignored_gets_a_warning(here):
-    write(here, "1", "buget: { requests: 1 }\nbudget: { request: 1 }\npatience: 6h")
-    status, output, log = theta("run", "job.theta")
-    assert (status, output, log.count("warning[")) == (0, "1\n", 3)
-    assert all(f"job.theta:{line}:" in log for line in (3, 4, 5))
-    here.write("cases.yaml", "- expected: 1\n- expected: 2")
-    assert theta("eval", "job.theta", "cases.yaml")[2].count("warning[") == 3
 
 
 def test_a_page_never_takes_the_place_of_another_file(here):

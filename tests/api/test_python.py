@@ -120,9 +120,8 @@ def test_cancelling_leaves_no_process(here):
     asyncio.run(cancel_through_anyio())
 
 
-def test_an_exception_in_on_event_stops_that_run_alone(here, pi):
+def test_a_fault_in_one_run_leaves_pi_to_the_others(here, pi):
     write(here, SLEEPER, "tools: exec")
-    write(here, "1 + 1", name="sum")
 
     def fail(event):
         if event.kind == "step":
@@ -131,8 +130,12 @@ def test_an_exception_in_on_event_stops_that_run_alone(here, pi):
 
     with pytest.raises(KeyboardInterrupt):
         pi.run("job.theta", on_event=fail)
-    eventually(lambda: is_gone(int((here.dir / "pid").read_text())), seconds=5)
-    assert pi.run("sum.theta").value == 2
+    eventually(lambda: is_gone(int((here.dir / "pid").read_text())))
+    with pytest.raises(ThetaError, match=r"wrong type: .*answer"):
+        pi.resume("any", answer=True)
+    write(here, "fn nest(n) { n == 0 ? [] : [nest(n - 1)] }\nnest(depth)", "params:\n  depth: integer")
+    assert "nested more than 500 deep" in pi.run("job.theta", {"depth": 1500}).error
+    assert pi.run("job.theta", {"depth": 1}).value == [[]]
 
 
 def test_when_the_script_is_killed_its_pi_ends(here):
@@ -144,12 +147,6 @@ def test_when_the_script_is_killed_its_pi_ends(here):
     eventually(lambda: all(is_gone(each.pid) for each in started))
 
 
-def test_a_value_too_deep_for_python_fails_its_run_alone(here, pi):
-    write(here, "fn nest(n) { n == 0 ? [] : [nest(n - 1)] }\nnest(depth)", "params:\n  depth: integer")
-    assert "nested more than 500 deep" in pi.run("job.theta", {"depth": 1500}).error
-    assert pi.run("job.theta", {"depth": 1}).value == [[]]
-
-
 def test_a_run_whose_pi_dies_keeps_its_id(here, pi):
     write(here, "sleep(60000)")
 
@@ -159,10 +156,3 @@ def test_a_run_whose_pi_dies_keeps_its_id(here, pi):
 
     outcome = pi.run("job.theta", on_event=kill_pi)
     assert outcome.state == "failed" and list(here.agent_dir.glob(f"theta-runs/{outcome.id}.jsonl"))
-
-
-def test_an_argument_of_the_wrong_type_leaves_pi_to_the_other_runs(here, pi):
-    path = write(here, "1")
-    with pytest.raises(ThetaError, match=r"wrong type: .*answer"):
-        pi.resume("any", answer=True)
-    assert pi.run(path).value == 1

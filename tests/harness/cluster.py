@@ -9,11 +9,10 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import gettempdir
 from typing import Any
 
 from . import THETA
-from .project import Project
+from .project import Project, lend_caches
 from .tls import tls_proxy
 from .waiting import eventually, kill_tree
 
@@ -51,9 +50,7 @@ class Cluster(ExitStack):
         super().__init__()
         self._scratch, self._started = scratch, 0
         scratch.mkdir(parents=True, exist_ok=True)
-        for cache in ("jiti", "node-compile-cache"):  # the scratch folder is the workers' TMPDIR
-            Path(gettempdir(), cache).mkdir(exist_ok=True)
-            (scratch / cache).symlink_to(Path(gettempdir(), cache))
+        lend_caches(scratch)  # it is the workers' TMPDIR
         self._port = self._reserve_port()
         self.address = f"127.0.0.1:{self._port}"
 

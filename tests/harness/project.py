@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import gettempdir
 from textwrap import dedent
 from typing import Any
 
@@ -15,6 +16,13 @@ from . import PI, ROOT, THETA
 from .model import Model
 from .rpc import RpcPi
 from .terminal import TerminalPi
+
+
+def lend_caches(folder: Path) -> None:
+    """Spares a Pi whose TMPDIR is that folder from compiling itself and the shim anew."""
+    for cache in ("jiti", "node-compile-cache"):
+        Path(gettempdir(), cache).mkdir(exist_ok=True)
+        (folder / cache).symlink_to(Path(gettempdir(), cache))
 
 
 class Project(ExitStack):
@@ -60,6 +68,11 @@ class Project(ExitStack):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(dedent(text).removeprefix("\n").encode())
         return path
+
+    def flow(self, name: str, body: str, mode: str = "prompt", **settings: object) -> Path:
+        """Writes a theta into the folder `flows`. The keywords are its frontmatter."""
+        head = "".join(f"{key}: {value}\n" for key, value in {"mode": mode, **settings}.items())
+        return self.write(f"flows/{name}.theta", f"---\n{head}---\n{dedent(body).strip()}\n")
 
     def extension(self, body: str, name: str = "own") -> Path:
         """Writes a Pi extension from the body of its function. As CommonJS, it spares Pi the start of a compiler."""

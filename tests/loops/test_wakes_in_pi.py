@@ -216,7 +216,7 @@ def test_it_can_be_turned_off_and_stands_aside(project):
 
     project.configure(theta={})
     rival = """
-        export default (pi) => {
+        module.exports = (pi) => {
           pi.registerCommand("loop", { description: "theirs", handler() {} });
           pi.registerTool({ name: "LoopList", description: "theirs", parameters: { type: "object" }, execute() {} });
         };

@@ -341,3 +341,23 @@ def test_a_move_keeps_the_name_of_a_package_in_its_imports(packages):
     packages.save("main.theta", text := PROMPT + 'import { shout } from "own-kit/lib/text.thetalib"\nshout()\n')
     assert moving("main.theta", "jobs/main.theta") == {}
     assert moving("vendor/own/lib", "vendor/own/src") == {"main.theta": text.replace("/lib/", "/src/")}
+
+
+def test_the_options_of_queries_and_calls(editor):
+    def offered(marked):
+        editor.show(marked)
+        return set(editor.completions())
+
+    def described(marked):
+        editor.show(marked)
+        return editor.hover()
+
+    above = f"{PROMPT}subagent fn f(): string {{ @`a` }}\n"
+    assert offered(above + "@`a` with { ‸ }") & {"images", "system"} == {"images"}
+    assert offered(above + "f() with { ‸ }") & {"images", "system"} == {"system"}
+    assert "context" in offered("---\nmode: subagent\n‸\n---\n")
+    assert "context" in offered(PROMPT + "subagent fn g(): string with { ‸ } { @`a` }")
+    assert {"requests", "tokens", "cost"} <= offered(PROMPT + "usage().‸")
+    assert "spent" in described(PROMPT + "us‸age()")
+    assert "AGENTS.md" in described("---\nmode: subagent\ncon‸text: true\n---\n")
+    assert "Image files" in described(PROMPT + '@`a` with { ima‸ges: ["a.png"] }?')

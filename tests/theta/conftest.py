@@ -1,5 +1,3 @@
-from textwrap import dedent
-
 import pytest
 
 
@@ -8,12 +6,7 @@ def theta(project):
     """Writes a theta into the project's own folder. The keywords are its frontmatter."""
     project.configure(thetaPaths=[str(project.dir / "flows")])
     (project.dir / "flows").mkdir()
-
-    def write(name, body, mode="prompt", **settings):
-        head = "".join(f"{key}: {value}\n" for key, value in {"mode": mode, **settings}.items())
-        return project.write(f"flows/{name}.theta", f"---\n{head}---\n{dedent(body).strip()}\n")
-
-    return write
+    return project.flow
 
 
 @pytest.fixture

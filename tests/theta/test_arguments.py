@@ -14,21 +14,13 @@ BODY = 'enum Level { Low = "low", VeryHigh = "very high" }\nto_json([path, depth
 
 
 @pytest.fixture
-def review(project, theta):
-    """Runs /review in one Pi, and gives what the person is told."""
-    theta("review", BODY, params=PARAMS)
-    pi = project.rpc()
-
-    def review(text):
-        seen = len(pi.notifications)
-        pi.prompt(f"/review {text}")
-        return pi.notifications[seen:]
-
-    review.pi = pi
-    return review
+def review(shared):
+    """Runs /review, and gives what the person is told."""
+    shared.theta("review", BODY, params=PARAMS)
+    return lambda text: shared.command(f"/review {text}")
 
 
-def test_pairs_need_no_model(project, review):
+def test_pairs_need_no_model(shared, review):
     def values(text):
         return json.loads(review(text)[-1].split("\n")[1])
 
@@ -48,22 +40,23 @@ def test_pairs_need_no_model(project, review):
     assert "`Level` (low, very high)" in review("path=a depth=1 level=huge")[0]
     assert review("path=a path=b") == ["theta /review: `path` is given twice"]
     assert review("path=a") == ["theta /review: argument binding needs more info — give depth=<integer>"]
-    assert project.model.requests == []
+    assert shared.model.requests == []
 
 
-def test_free_text_goes_to_the_binder(project, review):
+def test_free_text_goes_to_the_binder(shared, review):
+    history = shared.pi.ask("get_messages")
     good = answer({"kind": "ok", "args": {"path": "a.py", "depth": 3}})
-    project.model.on("three deep", good)
-    project.model.on("something", answer({"kind": "needs_info", "message": "Which\n file?"}))
-    project.model.on("either", answer({"kind": "ambiguous", "message": "Two fit."}))
-    project.model.on("wrongly", answer({"kind": "ok", "args": {"path": "a", "depth": "deep"}}))
-    project.model.on("chatty", "Sure!")
-    project.model.on("flaky", Reply("hiccup", status=500), good)
-    project.model.on("down", Reply("outage", status=500))
-    project.model.on("unforced", lambda request: Reply("no", status=400) if request.body.get("tool_choice") else good)
+    shared.model.on("three deep", good)
+    shared.model.on("something", answer({"kind": "needs_info", "message": "Which\n file?"}))
+    shared.model.on("either", answer({"kind": "ambiguous", "message": "Two fit."}))
+    shared.model.on("wrongly", answer({"kind": "ok", "args": {"path": "a", "depth": "deep"}}))
+    shared.model.on("chatty", "Sure!")
+    shared.model.on("flaky", Reply("hiccup", status=500), good)
+    shared.model.on("down", Reply("outage", status=500))
+    shared.model.on("unforced", lambda request: Reply("no", status=400) if request.body.get("tool_choice") else good)
 
     assert review("a.py, three deep")[0].startswith("Running /review: path=a.py, depth=3, level=low (default)")
-    (request,) = project.model.requests
+    (request,) = shared.model.requests
     assert (request.body["model"], "depth: integer (required)" in request.system) == ("first", True)
     assert review("something") == ["theta /review: argument binding needs more info — Which file?"]
     assert review("either") == ["theta /review: ambiguous arguments — Two fit."]
@@ -72,7 +65,7 @@ def test_free_text_goes_to_the_binder(project, review):
     assert "finished" in review("flaky")[-1]
     assert "finished" in review("unforced")[-1]
     assert review("down")[0].startswith("theta /review: argument binder unavailable (openai-completions: 500")
-    assert review.pi.ask("get_messages")["messages"] == []
+    assert shared.pi.ask("get_messages") == history
 
 
 def test_the_binder_has_its_model_and_may_see_the_session(project, theta):
@@ -80,6 +73,7 @@ def test_the_binder_has_its_model_and_may_see_the_session(project, theta):
     project.model.on("as typed", answer({"kind": "ok", "args": {"n": 7}}))
     theta("quiet", "n", params="{ n: integer }", bind_context="session", bind_echo="false")
     theta("lost", "n", params="{ n: integer }", bind_model="nobody/none")
+    theta("bare", "1")
     pi = project.rpc()
     pi.prompt("my number is seven")
     pi.wait_for(lambda record: record["type"] == "agent_settled")
@@ -90,9 +84,5 @@ def test_the_binder_has_its_model_and_may_see_the_session(project, theta):
     pi.prompt("/lost that number")
     pi.wait_for_notification("theta/load/binder-model-unresolved")
 
-
-def test_extra_text_is_noted_and_a_failed_binding_fails_the_process(project, theta):
-    theta("bare", "1")
-    theta("typed", "n", params="{ n: integer }")
-    assert "ignoring extra arguments" in project.print("/bare words").stderr
-    assert project.print("/typed n=x").returncode == 1
+    pi.prompt("/bare words")
+    pi.wait_for_notification("ignoring extra arguments")

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from harness.model import Reply, answer, call, slowly
+from harness.shared import SharedPi
 from harness.waiting import eventually
 
 
@@ -14,10 +15,9 @@ def settle(pi, message):
     eventually(lambda: sum(record["type"] == "agent_settled" for record in pi.records) > ended)
 
 
-def in_the_first_query(project):
-    pi = project.rpc()
+def in_the_first_query(pi, model):
     pi.send("prompt", message="/main")
-    eventually(lambda: project.model.requests)
+    eventually(lambda: model.requests)
     return pi
 
 
@@ -25,61 +25,61 @@ def held(gate, text):
     return lambda _: gate.wait(30) and text
 
 
-def test_the_model_thinking_and_tools_come_back_after_every_ending(project, theta):
-    project.model.on("fails", Reply("no", status=500))
-    project.model.on("hangs", slowly(60, "late"))
-    project.model.on("typed", answer(1))
+def test_the_model_thinking_and_tools_come_back_after_every_ending(shared):
+    shared.model.on("fails", Reply("no", status=500))
+    shared.model.on("hangs", slowly(60, "late"))
+    shared.model.on("typed", answer(1))
     pinned = {"model": "scripted/second", "thinking": "high", "tools": "ls"}
     for name, body in {"typed": "@<integer>`typed`", "fails": "@`fails`", "hangs": "@`hangs`"}.items():
-        theta(name, body, **pinned)
-    pi = project.rpc()
+        shared.theta(name, body, **pinned)
+    pi = shared.pi
 
     def usual():
         settle(pi, "plain")
-        body, state = project.model.requests[-1].body, pi.ask("get_state")
-        return body["model"], list(project.model.requests[-1].tools), state["thinkingLevel"]
+        body, state = shared.model.requests[-1].body, pi.ask("get_state")
+        return body["model"], list(shared.model.requests[-1].tools), state["thinkingLevel"]
 
     before = usual()
     for name in ("typed", "fails"):
         pi.prompt(f"/{name}")
-        body = project.model.requests[-1].body
+        body = shared.model.requests[-1].body
         assert (body["model"], body["reasoning_effort"]) == ("second", "high")
         assert usual() == before
     running = pi.send("prompt", message="/hangs")
-    eventually(lambda: "hangs" in project.model.prompts)
+    eventually(lambda: "hangs" in shared.model.prompts)
     pi.ask("abort")
     pi.response(running)
     assert pi.notifications[-1].startswith("theta /hangs cancelled")
     assert usual() == before
-    assert "second" not in (project.agent_dir / "settings.json").read_text()
+    assert "second" not in (shared.project.agent_dir / "settings.json").read_text()
 
 
-def test_a_command_waits_for_pi_and_for_another_theta(project, theta):
+def test_a_command_waits_for_pi_and_for_another_theta(shared):
     gate = threading.Event()
-    project.model.on("person", held(gate, "for the person"))
-    project.model.on("^[ab][12]$", lambda request: request.prompt.upper())
-    theta("a", "@`a1`? + @`a2`?")
-    theta("b", "@`b1`? + @`b2`?")
-    pi = project.rpc()
+    shared.model.on("person", held(gate, "for the person"))
+    shared.model.on("^[ab][12]$", lambda request: request.prompt.upper())
+    shared.theta("a", "@`a1`? + @`a2`?")
+    shared.theta("b", "@`b1`? + @`b2`?")
+    pi = shared.pi
     pi.prompt("person")
     pi.send("prompt", message="/a")
     pi.send("prompt", message="/b")
     pi.wait_for_notification("theta /b waits")
     gate.set()
     assert pi.wait_for_notification("/b finished").endswith("\nB1B2")
-    assert project.model.prompts == ["person", "a1", "a2", "b1", "b2"]
+    assert shared.model.prompts == ["person", "a1", "a2", "b1", "b2"]
 
 
-def test_a_query_never_takes_the_reply_to_another_message(project, theta):
+def test_a_query_never_takes_the_reply_to_another_message(shared):
     gate = threading.Event()
-    project.model.on("ours", held(gate, "for the theta"))
-    project.model.on("theirs", "for the person")
-    theta("main", "[@`ours`?, @`ours again`?]", tools="ls")
-    pi = in_the_first_query(project)
+    shared.model.on("ours", held(gate, "for the theta"))
+    shared.model.on("theirs", "for the person")
+    shared.theta("main", "[@`ours`?, @`ours again`?]", tools="ls")
+    pi = in_the_first_query(shared.pi, shared.model)
     pi.ask("follow_up", message="theirs")
     gate.set()
     assert pi.wait_for_notification("finished").endswith('\n["for the theta","for the theta"]')
-    assert [(r.prompt, "bash" in r.tools) for r in project.model.requests] == [
+    assert [(r.prompt, "bash" in r.tools) for r in shared.model.requests] == [
         ("ours", False),
         ("theirs", True),
         ("ours again", False),
@@ -97,23 +97,23 @@ def test_a_query_waits_through_retries_and_compaction(project, theta):
     assert project.print("/main").stdout == 'ok\n["retried","ok","nearly full","ok"]\n'
 
 
-@pytest.mark.parametrize("command", ["new_session", "fork", "reload"])
-def test_leaving_the_session_cancels_a_run_quietly(project, theta, extension, command):
+def test_leaving_the_session_cancels_a_run_quietly(project, theta, extension):
     extension('pi.registerCommand("again", { handler: (_, context) => context.reload() })')
     project.model.on("hangs", slowly(60, "late"))
     theta("main", '@`hangs`?\nwrite({ path: "after", content: "" })', "subagent", tools="write")
     theta("next", '"still here"')
     pi = project.rpc("--session-dir", str(project.home / "sessions"))
-    settle(pi, "hello")
-    running = pi.send("prompt", message="/main")
-    eventually(lambda: "hangs" in project.model.prompts)
-    if command == "reload":
-        pi.prompt("/again")
-    else:
-        pi.ask(command, entryId=pi.ask("get_fork_messages")["messages"][0]["entryId"])
-    pi.response(running)
-    pi.prompt("/next")
-    assert [text.split("\n")[-1] for text in pi.notifications] == ["still here"]
+    for command in ("new_session", "fork", "reload"):
+        settle(pi, "hello")
+        running = pi.send("prompt", message="/main")
+        eventually(lambda: project.model.prompts[-1] == "hangs")
+        if command == "reload":
+            pi.prompt("/again")
+        else:
+            pi.ask(command, entryId=pi.ask("get_fork_messages")["messages"][0]["entryId"])
+        pi.response(running)
+        pi.prompt("/next")
+    assert [text.split("\n")[-1] for text in pi.notifications] == ["still here"] * 3
     assert not (project.dir / "after").exists()
 
 
@@ -129,26 +129,25 @@ def test_subagents_count_in_the_totals_and_keep_logs_beside_the_session(project,
 
 
 @pytest.mark.parametrize("fails", [False, True])
-def test_a_steering_message_waits_for_the_query(project, theta, fails):
+def test_a_steering_message_waits_for_the_query(shared, fails):
     gate = threading.Event()
     last = Reply("no", status=400) if fails else "for the theta"
-    project.model.on("ours", held(gate, call("ls", path=".")), last)
-    project.model.on("theirs", "for the person")
-    theta("main", "match @`ours` { Ok(text) => text, Err(e) => e.kind }", tools="ls")
-    pi = in_the_first_query(project)
+    shared.model.on("ours", held(gate, call("ls", path=".")), last)
+    shared.model.on("theirs", "for the person")
+    shared.theta("main", "match @`ours` { Ok(text) => text, Err(e) => e.kind }", tools="ls")
+    pi = in_the_first_query(shared.pi, shared.model)
     pi.ask("steer", message="theirs")
     gate.set()
     assert pi.wait_for_notification("finished").endswith("\ntransport" if fails else "\nfor the theta")
-    assert [request.prompt for request in project.model.requests] == ["ours", "ours", "theirs"]
+    assert [request.prompt for request in shared.model.requests] == ["ours", "ours", "theirs"]
 
 
-def test_a_query_that_the_persons_compaction_breaks_off_is_asked_again(project, theta):
-    project.configure(compaction={"keepRecentTokens": 1})
-    project.model.on("^ours", slowly(60, "late"), "in time")
-    theta("main", "@`first`?\n@`ours`")
-    pi = project.rpc()
+def test_a_query_that_the_persons_compaction_breaks_off_is_asked_again(shared):
+    shared.model.on("^ours", slowly(60, "late"), "in time")
+    shared.theta("main", "@`first`?\n@`ours`")
+    pi = shared.pi
     pi.send("prompt", message="/main")
-    eventually(lambda: "ours" in project.model.prompts)
+    eventually(lambda: "ours" in shared.model.prompts)
     assert pi.ask("compact")["summary"]
     assert pi.wait_for_notification("theta /main").endswith("\nin time")
 
@@ -164,7 +163,7 @@ def test_what_is_changed_during_a_query_stays_and_leaves_the_query_alone(project
     project.model.on("ours", held(gate, call("ls", path=".")), answer(1))
     theta("main", "@<integer>`ours`", tools="ls", model="scripted/second", thinking="high")
     theta("apart", "@`apart`", "subagent")
-    pi = in_the_first_query(project)
+    pi = in_the_first_query(project.rpc(), project.model)
     pi.prompt("/plan")
     pi.prompt("/apart")
     pi.ask("set_thinking_level", level="low")
@@ -185,27 +184,17 @@ def test_an_extension_that_sets_the_tools_before_each_prompt_does_not_widen_a_qu
     assert list(project.model.requests[0].tools) == ["ls"]
 
 
-def test_a_run_waits_for_the_tools_of_an_mcp_server(project, theta, extension):
-    extension("""
-        const execute = async () => ({ content: [{ type: "text", text: "connected" }] });
-        const tool = { name: "mcp__slow__ping", description: "", parameters: { type: "object" }, execute };
-        pi.on("session_start", () => void setTimeout(() => pi.registerTool(tool), 1500));
-    """)
-    theta("main", "mcp__slow__ping({})", tools="mcp__slow__ping")
-    assert project.print("/main").stdout == "connected\n"
-
-
-def test_a_tool_that_code_calls_can_call_the_other_listed_tools(project, theta, extension):
+def test_a_run_waits_for_an_mcp_tool_which_can_call_only_the_other_listed_tools(project, extension):
     extension("""
         const execute = async (_id, _args, _signal, _update, context) =>
             (await context.executeTool("read", { path: "x" })).result;
-        pi.registerTool({ name: "outer", description: "", parameters: { type: "object" }, execute });
+        const tool = { name: "mcp__slow__get", description: "", parameters: { type: "object" }, execute };
+        pi.on("session_start", () => void setTimeout(() => pi.registerTool(tool), 1500));
     """)
     project.write("x", "inner")
-    theta("main", "outer({})", tools="outer, read")
-    theta("narrow", "outer({})", tools="outer")
-    assert project.print("/main").stdout == "inner\n"
-    assert project.print("/narrow").stdout == "Tool read is not available here\n"
+    shared = SharedPi(project)
+    assert shared.run("mcp__slow__get({})", tools="mcp__slow__get, read") == "inner"
+    assert shared.run("mcp__slow__get({})", tools="mcp__slow__get") == "Tool read is not available here"
 
 
 def test_exec_does_not_bypass_a_replaced_or_missing_bash(project, theta, extension):

@@ -1,4 +1,4 @@
-"""Roles, `images`, `system`, `context` and `usage()`: in Pi, journals, recordings, the checker and the editor."""
+"""Roles, `images`, `system`, `context` and `usage()`: in Pi, journals, recordings and the checker."""
 
 import json
 import re
@@ -8,13 +8,21 @@ import pytest
 
 from check.support import HEAD, codes
 from harness.model import Reply, answer
-from lsp.editing import Editor
+from harness.project import Project
+from harness.shared import SharedPi
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
-@pytest.fixture(autouse=True)
-def surroundings(project, theta):
+@pytest.fixture(scope="module")
+def shared_pi(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("options")) as project:
+        surround(project)
+        project.write(".pi/settings.json", json.dumps({"theta": {"models": {"smart": "second"}}}))
+        yield SharedPi(project, "--approve")
+
+
+def surround(project):
     """The role `eyes` is a model that sees. The project and its folder `inner` have context files."""
     path = project.agent_dir / "models.json"
     models = json.loads(path.read_text())
@@ -37,8 +45,7 @@ def asked(project):
     return {request.prompt.split()[0]: request for request in project.model.requests}
 
 
-def test_a_role_stands_wherever_a_model_does(project, theta):
-    project.write(".pi/settings.json", json.dumps({"theta": {"models": {"smart": "second"}}}))
+def test_a_role_stands_wherever_a_model_does(shared):
     body = """
         subagent fn own(): string with { model: "smart" } { @`own` }
         subagent fn plain(): string { @`call` }
@@ -49,24 +56,22 @@ def test_a_role_stands_wherever_a_model_does(project, theta):
         let role = ["cheap"][0]
         match @`unknown` with { model: role } { Ok(text) => text, Err(e) => e.message }
     """
-    theta("main", body, "subagent", model="eyes", bind_model="smart", params="{n: integer}")
-    done = project.print("/main n=7", "--approve")
-    assert "`cheap` does not name exactly one available model" in done.stdout
-    models = {word: request.body["model"] for word, request in asked(project).items()}
+    said = shared.run(body, "subagent", "n=7", model="eyes", bind_model="smart", params="{n: integer}")
+    assert "`cheap` does not name exactly one available model" in said
+    models = {word: request.body["model"] for word, request in asked(shared).items()}
     assert models == {"header": "second", "unset": "first", "own": "second", "call": "first"}
 
-    project.model.requests.clear()
-    project.print("/main about seven", "--approve")
-    assert project.model.requests[0].body["model"] == "second"
+    shared.model.requests.clear()
+    shared.command("/main about seven")
+    assert shared.model.requests[0].body["model"] == "second"
 
-    project.model.requests.clear()
-    theta("main", "@`never`?", model="cheap")
-    done = project.theta("run", "flows/main.theta")
-    assert (done.returncode, "model-unresolved" in done.stderr, project.model.requests) == (1, True, [])
+    shared.model.requests.clear()
+    shared.theta("main", "@`never`?", model="cheap")
+    assert "model-unresolved" in shared.command("/main")[-1] and not shared.model.requests
 
 
 @pytest.mark.parametrize("mode", ["prompt", "subagent"])
-def test_images(project, theta, mode):
+def test_images(shared, mode):
     body = """
         subagent fn look(): string { @`inner` with { images: ["own.png"] } }
         let n: integer = @`typed` with { images: ["a shot.png"] }?
@@ -77,21 +82,18 @@ def test_images(project, theta, mode):
           @`blind` with { images: ["a shot.png"], model: "scripted/first" },
         ].errs().map(e => e.message).join("\\n")
     """
-    theta("main", body, mode, model="eyes")
-    project.model.on("typed", answer("many"), answer(1))
-    done = project.print("/main")
-    assert done.returncode == 0, done.stderr
-    missing, text, blind = done.stdout.splitlines()[-3:]
+    shared.model.on("typed", answer("many"), answer(1))
+    missing, text, blind = shared.run(body, mode, model="eyes").splitlines()
     assert missing.startswith("the image none.png cannot be used")
     assert text.startswith("the image AGENTS.md cannot be used: it is not a PNG")
     assert blind.startswith("the model scripted/first cannot see images")
     # The repair has the image in its history, and does not get it again.
-    assert list(map(images_in, project.model.requests)) == [[f"data:image/png;base64,{PIXEL}"]] * 3
+    assert list(map(images_in, shared.model.requests)) == [[f"data:image/png;base64,{PIXEL}"]] * 3
 
 
-def test_system_and_context(project, theta):
-    theta("worker", "@`${word}`?", "subagent", system="Its own.", params="{word: string}")
-    theta("informed", "subagent fn heir(): string { @`heir` }\n@`header`?\nheir()?", "subagent", context="true")
+def test_system_and_context(shared):
+    shared.theta("worker", "@`${word}`?", "subagent", system="Its own.", params="{word: string}")
+    shared.theta("informed", "subagent fn heir(): string { @`heir` }\n@`header`?\nheir()?", "subagent", context="true")
     body = """
         subagent fn bare(word: string): string with { system: "Declared." } { @`${word}` }
         subagent fn aware(word: string): string with { context: true, system: "Declared." } { @`${word}` }
@@ -103,10 +105,8 @@ def test_system_and_context(project, theta):
         aware("there") with { cwd: "inner", system: "Given." }?
         informed()?
     """
-    theta("main", body, tools="[read, ./worker.theta, ./informed.theta]")
-    done = project.print("/main")
-    assert done.returncode == 0, done.stderr
-    systems = {word: request.system for word, request in asked(project).items()}
+    shared.run(body, tools="[read, ./worker.theta, ./informed.theta]")
+    systems = {word: request.system for word, request in asked(shared).items()}
     exact = [systems[word] for word in ("declared", "given", "theta", "invoked")]
     assert exact == ["Declared.", "Given ${word}.", "Number 2.", "Invoked."]
     marks = ["coding assistant", "OUTER RULE", "INNER RULE", "TIDY SKILL", "Declared.", "Given."]
@@ -118,9 +118,9 @@ def test_system_and_context(project, theta):
         "heir": ["coding assistant", "OUTER RULE"],
     }
 
-    project.model.requests.clear()
-    project.print("/informed", "--no-context-files")
-    assert "OUTER RULE" not in asked(project)["header"].system
+    shared.model.requests.clear()
+    shared.project.print("/informed", "--no-context-files")
+    assert "OUTER RULE" not in asked(shared)["header"].system
 
 
 ALL = """
@@ -137,20 +137,22 @@ ALL = """
 """
 
 
-def test_a_resumed_run_has_them_all(project, theta):
-    theta("main", ALL, "subagent")
-    project.model.on("second", Reply("down", status=503), "ok")
-    stopped = json.loads(project.theta("run", "flows/main.theta", "--format", "json").stdout)
-    (project.dir / "a shot.png").unlink()  # the journal has it
-    done = project.theta("resume", stopped["id"])
-    assert json.loads(done.stdout) == {"before": {"requests": 1, "tokens": 20, "cost": 0.02}, "within": 2, "after": 60}
-    assert [request.prompt for request in project.model.requests] == ["opening", "first", "second", "second"]
-    broken, again = project.model.requests[-2:]
+def test_a_resumed_run_has_them_all(shared):
+    shared.theta("main", ALL, "subagent")
+    shared.model.on("second", Reply("down", status=503), "ok")
+    resume = re.search(r"/theta-resume \w+", shared.command("/main")[-1])[0]
+    (shot := shared.project.dir / "a shot.png").unlink()  # the journal has it
+    value = shared.command(resume)[-1].partition("\n")[2]
+    shot.write_bytes(b64decode(PIXEL))
+    assert json.loads(value) == {"before": {"requests": 1, "tokens": 20, "cost": 0.02}, "within": 2, "after": 60}
+    assert [request.prompt for request in shared.model.requests] == ["opening", "first", "second", "second"]
+    broken, again = shared.model.requests[-2:]
     assert (again.body["model"], again.system, len(images_in(again))) == ("second", broken.system, 2)
     assert ("OUTER RULE" in again.system, "Look." in again.system) == (True, True)
 
 
 def test_a_recording_holds_the_theta_to_them_all(project, theta):
+    surround(project)
     path = theta("main", ALL, "subagent")
     assert project.theta("test", "-u", "flows/main.theta").returncode == 0
     recording = (project.dir / "flows/main.test.yaml").read_text()
@@ -179,29 +181,3 @@ def test_a_recording_holds_the_theta_to_them_all(project, theta):
 def test_the_checker(wrong):
     sound = f"{HEAD}subagent fn f(): string {{ @`a` }}\n"
     assert (codes(sound), len(codes(sound + wrong))) == ([], 1)
-
-
-def test_the_editor(tmp_path):
-    editor = Editor()
-
-    def offered(marked):
-        editor.show(marked)
-        return set(editor.completions())
-
-    def described(marked):
-        editor.show(marked)
-        return editor.hover()
-
-    above = f"{HEAD}subagent fn f(): string {{ @`a` }}\n"
-    try:
-        editor.enter(tmp_path)
-        assert offered(above + "@`a` with { ‸ }") & {"images", "system"} == {"images"}
-        assert offered(above + "f() with { ‸ }") & {"images", "system"} == {"system"}
-        assert "context" in offered("---\nmode: subagent\n‸\n---\n")
-        assert "context" in offered(HEAD + "subagent fn g(): string with { ‸ } { @`a` }")
-        assert {"requests", "tokens", "cost"} <= offered(HEAD + "usage().‸")
-        assert "spent" in described(HEAD + "us‸age()")
-        assert "AGENTS.md" in described("---\nmode: subagent\ncon‸text: true\n---\n")
-        assert "Image files" in described(HEAD + '@`a` with { ima‸ges: ["a.png"] }?')
-    finally:
-        editor.quit()

@@ -49,18 +49,15 @@ def test_a_panic_in_json_mode(project, theta):
 
 
 def test_a_broken_file_is_reported_and_harms_no_other(project, theta):
+    """The sound one is as Windows saves it, in a folder with a space."""
     theta("broken", "let total = (1 +")
-    theta("sound", '"fine"')
-    done = project.print("/sound")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "fine\n", "")
+    project.write("my flöws/sound.theta", "\ufeff---\r\nmode: prompt \r\n---\r\n@`\r\n\tcafé\r\n\tdeux\r\n`\r\n")
+    assert outcome(project.print("/sound", "--theta", "my flöws")) == (0, "ok\n", "")
     done = project.print("/broken")
     assert (done.returncode, done.stderr.count("theta/parse/syntax-error")) == (1, 1)
-    assert project.model.requests == []
-
-
-def test_a_file_as_windows_saves_it_in_a_folder_with_spaces(project):
-    path = project.dir / "my flöws" / "main.theta"
-    path.parent.mkdir()
-    path.write_bytes("\ufeff---\r\nmode: prompt \r\n---\r\n@`\r\n\tcafé\r\n\tdeux\r\n`\r\n".encode())
-    assert project.print("/main", "--theta", "my flöws").returncode == 0
     assert project.model.prompts == ["café\ndeux"]
+
+
+def test_a_failed_binding_fails_the_process(project, theta):
+    theta("typed", "n", params="{ n: integer }")
+    assert project.print("/typed n=x").returncode == 1
