@@ -44,7 +44,7 @@ class Ledger:
         self.limits, self.parent = limits, parent
         self.usage = NOTHING
         self.started = monotonic()
-        self._held = NOTHING  # for the requests that are in flight, which it counts too
+        self.held = NOTHING  # for the requests that are in flight, which it counts too
 
     @property
     def seconds(self) -> float:
@@ -57,7 +57,7 @@ class Ledger:
     def left(self) -> dict[str, float]:
         """What each limit, here or above, still allows."""
         left: dict[str, float] = {}
-        for ledger in self._chain():
+        for ledger in self.chain():
             for name, most in ledger.limits.items():
                 spent = ledger.seconds if name == "seconds" else getattr(ledger.usage, name)
                 left[name] = min(left.get(name, most), most - spent)
@@ -68,27 +68,27 @@ class Ledger:
         return next((name for name, amount in self.left().items() if amount <= 0), None)
 
     def charge(self, usage: Usage) -> None:
-        for ledger in self._chain():
+        for ledger in self.chain():
             ledger.usage += usage
 
     def hold(self, share: Usage) -> None:
-        for ledger in self._chain():
-            ledger._held += share
+        for ledger in self.chain():
+            ledger.held += share
 
     def release(self, share: Usage) -> None:
-        for ledger in self._chain():
-            ledger._held = ledger._held - share if ledger._held.requests > 1 else NOTHING
+        for ledger in self.chain():
+            ledger.held = ledger.held - share if ledger.held.requests > 1 else NOTHING
 
     def is_spoken_for(self) -> bool:
         """Whether the requests in flight may use up all the cost or the tokens that a limit still allows."""
         return any(
-            getattr(ledger.usage + ledger._held, name) >= ledger.limits[name]
-            for ledger in self._chain()
+            getattr(ledger.usage + ledger.held, name) >= ledger.limits[name]
+            for ledger in self.chain()
             for name in ("cost", "tokens")
-            if name in ledger.limits and ledger._held.requests
+            if name in ledger.limits and ledger.held.requests
         )
 
-    def _chain(self) -> Iterator[Ledger]:
+    def chain(self) -> Iterator[Ledger]:
         ledger: Ledger | None = self
         while ledger:
             yield ledger

@@ -123,6 +123,17 @@ def test_sizes_budgets_and_refusals(project, cluster):
     assert outcome["value"][2]["Err"]["inner"]["kind"] == "budget_exhausted", outcome
     assert outcome["usage"]["requests"] == len(project.model.requests) == 12
 
+    # A request costs $0.02. Lanes here and on the worker, and lanes within those, pass $0.05 by one request.
+    project.model.requests.clear()
+    project.model.on("Chat", slowly(0.2, "ok"))
+    body = """
+        subagent fn chat(): string with { tools: [exec] } { @`Chat`? }
+        subagent fn many(): integer with { tools: [exec] } { (par for n in [1, 2] { chat()? }).oks().length }
+        par for n in range(0, 6) { if n < 4 { many() with { on: "builds" }? } else { many()? } }
+    """
+    theta(project, body, "budget: { cost: 0.05 }\n")
+    assert run(project)["usage"]["requests"] == len(project.model.requests) == 3
+
 
 def test_a_run_waits_for_what_is_missing(project, cluster):
     theta(project, 'subagent fn greet(): string { @`Greet`? }\ngreet() with { on: "builds" }')

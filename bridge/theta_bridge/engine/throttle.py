@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from theta_interp.budget import Ledger
+from theta_interp.budget import Ledger, Usage
 from theta_interp.host import SuspensionError
 
 from .patience import Patience
@@ -21,7 +21,8 @@ class Throttle:
     slots: anyio.Semaphore | None
     patience: Patience | None
     unpaused: anyio.Event | None = None  # while the run is paused
-    allowance: Callable[[Ledger], Awaitable[None]] | None = None  # on a worker: waits for a share of the run's budget
+    # Waits until the budget that a caller shares with its workers covers a request, which holds that much.
+    allowance: Callable[[Ledger, Usage], Awaitable[None]] | None = None
     suspension: str = ""  # why no new work may start
     _waits: set[anyio.CancelScope] = field(default_factory=set)
 

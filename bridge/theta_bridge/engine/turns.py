@@ -96,7 +96,7 @@ class MeteredTurn(Observer):
             with self._throttle.waiting():
                 await self._until_free(model)
                 if self._throttle.allowance:
-                    await self._throttle.allowance(self._ledger.root)
+                    await self._throttle.allowance(self._ledger, self._share)
         except InterruptionError as suspension:
             await self._end_with(suspension)
         self._limit = self._ledger.exhausted()

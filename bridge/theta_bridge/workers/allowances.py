@@ -8,17 +8,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import anyio
+from msgspec.structs import replace
 
 from theta_interp.budget import NOTHING, Ledger, Usage
 from theta_interp.host import InterruptionError
 
+from ..engine.spending import Spending
 from .protocol import Grant, Pulse, decode, encode
 
 if TYPE_CHECKING:
     from .polling import Attempt
     from .server import Server
 
-_MOST_WAIT_SECONDS = 600
+_MOST_WAIT_SECONDS, _POLL_SECONDS = 600, 0.1
 
 
 class AbandonedError(InterruptionError):
@@ -48,12 +50,12 @@ class Account:
             self.attempt, self.allowed, self.answered = attempt, {}, 0
 
     def charge(self, usage: Usage) -> None:
-        """`usage` is all that the attempt has spent."""
+        """Brings the ledger up to `usage`, which is all that the attempt has spent."""
         self.ledger.charge(usage - self.usage)
         self.usage = usage
 
     def write_off(self) -> None:
-        """Nothing will come of what the attempt has spent."""
+        """Counts what the attempt has spent as lost."""
         self.lost += self.usage
         self.usage = NOTHING
 
@@ -61,39 +63,64 @@ class Account:
         return max(0.0, self.allowed.get(name, 0) - self.usage.totals()[name])
 
 
-class Treasury:
-    """The caller's side. Only a call that is running holds a grant, so one that waits for it cannot wait for ever."""
+class Grants:
+    """The caller's side. Only a call that is running has a grant, so one that waits for it cannot wait for ever."""
 
-    def __init__(self) -> None:
-        self._holders: set[Account] = set()
+    def __init__(self, spending: Spending) -> None:
+        self._spending = spending
+        self._held: dict[Account, Usage] = {}  # in the ledgers, for each running call
 
     async def answer_pulse(self, server: Server, account: Account, pulse: Pulse) -> None:
-        self._holders.add(account)
-        if not account.answered:  # after a resume, it may hold a grant from before
+        if not account.answered:  # after a resume, it may have a grant from before
             account.allowed = pulse.allowed
         if pulse.asks > account.answered:
             account.allowed = {}
-            while not (grant := self._grant(account)):
-                await anyio.sleep(0.1)
+            self._hold(account)
+            while not (grant := self._grant(account, pulse.needs)):
+                await anyio.sleep(_POLL_SECONDS)
             account.allowed, account.answered = grant.allowed, pulse.asks
+            self._hold(account)
             note = await server.leave_note(f"{account.id}/{pulse.attempt}/grant/{pulse.asks}", encode(grant))
             account.allowed = decode(note, Grant).allowed
+        self._hold(account)
+
+    def _hold(self, account: Account) -> None:
+        """Keeps what is left of a call's grant from all other requests, here or on a worker."""
+        self.release(account)
+        held = Usage(1, math.ceil(account.unspent("tokens")), account.unspent("cost"))
+        self._held[account] = held if held.tokens or held.cost else NOTHING
+        account.ledger.hold(self._held[account])
 
     def release(self, account: Account) -> None:
-        self._holders.discard(account)
+        self._spending.release(self._held.pop(account, NOTHING), account.ledger)
 
-    def _grant(self, account: Account) -> Grant | None:
-        """None while others hold all that is left. Half is kept back, for the calls that have yet to start."""
+    async def cover(self, ledger: Ledger, share: Usage) -> None:
+        """Holds back a request of this machine while workers have been granted all the requests that are left."""
+        while 0 < ledger.left().get("requests", 0) <= self._granted_requests():
+            await anyio.sleep(_POLL_SECONDS)
+
+    def _granted_requests(self) -> float:
+        return sum(account.unspent("requests") for account in self._held)
+
+    def _grant(self, account: Account, needs: Usage) -> Grant | None:
+        """Gives enough for one request, or a part of what is free. None while others hold all that is left."""
         limits, allowed = shared_limits(account.ledger), {}
         if exhausted := next((name for name, left in limits.items() if left <= 0), None):
             return Grant({}, exhausted)
         for name, left in limits.items():
-            free = left - sum(holder.unspent(name) for holder in self._holders)
+            free = left - self._granted_requests() if name == "requests" else _free(account.ledger, name)
             if free <= 0:
                 return None
-            share = free / (2 * len(self._holders))
-            allowed[name] = account.usage.totals()[name] + (share if name == "cost" else math.ceil(share))
+            part = free / (2 * len(self._held))  # half is kept for the calls that have yet to start
+            part = part if name == "cost" else math.ceil(part)
+            allowed[name] = max(needs.totals()[name], account.usage.totals()[name] + part)
         return Grant(allowed)
+
+
+def _free(ledger: Ledger, name: str) -> float:
+    """How much of a limit above a call is neither spent nor held."""
+    above = (each for each in ledger.chain() if each is not ledger and name in each.limits)
+    return min(each.limits[name] - (each.usage + each.held).totals()[name] for each in above)
 
 
 class Allowance:
@@ -101,18 +128,34 @@ class Allowance:
 
     def __init__(self, server: Server, attempt: Attempt, limits: Sequence[str]) -> None:
         self.allowed: dict[str, float] = dict.fromkeys(limits, 0)
-        self.asks = 0
+        self.asks, self.needs = 0, NOTHING
         self._server, self._attempt = server, attempt
         self._asked, self._asking = 0, anyio.Lock()
+        self._waiting: list[Usage] = []  # what the ledger holds for requests that wait here
 
-    async def cover(self, ledger: Ledger) -> None:
-        """Waits until one more request is allowed, or until the ledger says that none is."""
-        async with self._asking:
-            while not ledger.exhausted() and any(ledger.usage.totals()[n] >= most for n, most in self.allowed.items()):
-                grant = await self._ask()
-                self.allowed = dict.fromkeys(self.allowed, math.inf) | grant.allowed
-                if grant.exhausted:
-                    ledger.limits = {**ledger.limits, grant.exhausted: 0}
+    async def cover(self, ledger: Ledger, share: Usage) -> None:
+        """Waits until the grant covers a request that may use `share`, or the ledger says that none is allowed."""
+        self._waiting.append(share)
+        try:
+            async with self._asking:
+                await self._until_covered(ledger.root, share)
+        finally:
+            self._waiting.remove(share)
+
+    async def _until_covered(self, ledger: Ledger, share: Usage) -> None:
+        while not ledger.exhausted():
+            in_flight = ledger.held - sum(self._waiting, NOTHING)
+            needs = ledger.usage + share + (in_flight if in_flight.requests else NOTHING)
+            self.needs = replace(needs, requests=ledger.usage.requests + 1)
+            if all(self.needs.totals()[name] <= most for name, most in self.allowed.items()):
+                return
+            if in_flight.requests:  # asking gives up the old grant, which these still need
+                await anyio.sleep(_POLL_SECONDS)
+                continue
+            grant = await self._ask()
+            self.allowed = dict.fromkeys(self.allowed, math.inf) | grant.allowed
+            if grant.exhausted:
+                ledger.limits = {**ledger.limits, grant.exhausted: 0}
 
     async def _ask(self) -> Grant:
         attempt, pause = self._attempt, 0.02

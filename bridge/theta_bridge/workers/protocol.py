@@ -69,6 +69,7 @@ class Pulse(Struct, kw_only=True):
     doing: str = ""
     allowed: dict[str, float] = {}  # the latest grant
     asks: int = 0  # the number of the grant that it waits for, if it does
+    needs: Usage = NOTHING  # what it will have spent after the request that waits
 
 
 class Grant(Struct):

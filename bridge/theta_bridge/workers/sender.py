@@ -24,7 +24,7 @@ from ..engine.throttle import Throttle
 from ..messages import Event
 from ..worktrees import TreeError
 from . import ServerError, connect, transcripts
-from .allowances import Account, Treasury, shared_limits
+from .allowances import Account, Grants, shared_limits
 from .folders import CallerFolders, ClashError
 from .presence import NoWorkerError, Presence
 from .protocol import (
@@ -63,7 +63,8 @@ class Sender:
         self._sent = dict(sent)  # the latest try at each place
         remote = self._settings.get("remote")
         self._folders = CallerFolders(run.backend.conversation, remote, self._id, self.warn) if remote else None
-        self._treasury, self._presence = Treasury(), Presence()
+        self._grants, self._presence = Grants(throttle.spending), Presence()
+        throttle.allowance = self._grants.cover
         self._server: Server | ServerError | None = None
         self._connecting = anyio.Lock()
         self._warned: set[str] = set()
@@ -165,13 +166,15 @@ class Sender:
                     account.charge(standing.pulse.usage)
                 self._show(call, standing)
                 if standing.pulse:
-                    await self._treasury.answer_pulse(server, account, standing.pulse)
+                    await self._grants.answer_pulse(server, account, standing.pulse)
+                else:
+                    self._grants.release(account)
                 if standing.state == "queued":
                     standing = await self._presence.until_taken(server, queue, account.id, standing)
                 else:
                     standing = await server.standing(account.id, standing)
         finally:
-            self._treasury.release(account)
+            self._grants.release(account)
         self._show(call, standing)
         if standing.state == "mismatched":
             raise NoWorkerError(

@@ -154,6 +154,7 @@ class Worker:
                 doing=run.status.wait or run.status.doing,
                 allowed=allowance.allowed,
                 asks=allowance.asks,
+                needs=allowance.needs,
             )
             terms = Terms(workspace.environment, memory_mb=run.settings.memory_mb, cleanup=run.cleanup)
             try:
