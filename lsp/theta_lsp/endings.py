@@ -155,7 +155,7 @@ def _open(bracket: Token, before: Token, outer: _Level) -> _Level:
             level.after = _ELSE
         elif settled == _ARMS:
             level.item = _ARROW_VALUE
-        elif not settled and (is_pattern or follows_schema):
+        elif not settled and (is_pattern or follows_schema or before.text == "agent"):
             level.item = _FIELD_VALUE
     level.start_item()
     return level

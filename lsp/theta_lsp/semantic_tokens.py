@@ -28,13 +28,15 @@ _DECLARATION, _READONLY, _BUILT_IN, _DOCUMENTATION = 1, 2, 4, 8
 _BY_TOKEN = {
     **dict.fromkeys((*KEYWORDS.values(), "PAR", "SUBAGENT", "_MAX", "_WITH", "_FN_WITH", "_FROM", "_BY"), "keyword"),
     **dict.fromkeys(("DEFER", "IF_VALUE", "_GUARD", "AT", "HOLE", "HOLE_END"), "keyword"),
+    **dict.fromkeys(("AGENT", "ASK", "_KEY", "_AFTER"), "keyword"),
     **dict.fromkeys(("STRING", "PATH", "TEMPLATE", "TEXT", "TEMPLATE_END"), "string"),
     **dict.fromkeys(("NOT", "PLUS", "MINUS", "PRODUCT", "ORDER", "EQUALITY", "AND", "OR"), "operator"),
     **dict.fromkeys(("_EQUAL", "UPDATE", "_ARROW", "_BAR", "_THEN", "TRY", "FALLBACK", "SPREAD"), "operator"),
     "NUMBER": "number",
+    "SETTING": "property",
 }
 _BY_WORD = {
-    **dict.fromkeys((*PRIMITIVES, "array", "map", "Result", "void"), "type"),
+    **dict.fromkeys((*PRIMITIVES, "array", "map", "Result", "Agent", "void"), "type"),
     **dict.fromkeys(("Ok", "Err"), "enumMember"),
     "invoke": "keyword",
 }

@@ -108,3 +108,17 @@ def test_defer_map_and_json_are_names_elsewhere(tokens):
 def test_a_comment_may_stand_above_the_frontmatter(tokens):
     found = tokens("// above\n---\nmode: prompt\n---\nlet a = 1")
     assert innermost(found, "---") == ["punctuation.definition.frontmatter"] * 2
+
+
+def test_agents_races_and_task_graphs(tokens):
+    found = tokens(
+        "let dev: Agent = agent { tools: [read] }\nif agent { dev@`hi` }\nrace for a in race { from_csv<T>(key) }\n"
+        "par for key in all max 4 key key after [after] {}"
+    )
+    assert innermost(found, "agent") == ["keyword.other", "variable.other"]
+    assert innermost(found, "race") == innermost(found, "after") == ["keyword.control", "variable.other"]
+    assert innermost(found, "key") == ["variable.other", "variable.other", "keyword.control", "variable.other"]
+    assert (innermost(found, "@"), innermost(found, "from_csv")) == (
+        ["keyword.control.query"],
+        ["entity.name.function"],
+    )

@@ -106,6 +106,8 @@ class Programs:
             lambda: f"match f({inner()}) {{~{self.several(arm)}~}}",
             lambda: f"if f({inner()}) {branch()} else {self.pick('', lambda: f'if a {branch()} else ')}{branch()}",
             lambda: f"par for a in f({inner()}) {self.pick('', 'max 2 ')}{self.block(depth)}",
+            lambda: f"race for a in b {self.block(depth)}",
+            lambda: f"par for a in b {self.pick('', 'max 2~')}key f({inner()})~after a . b {self.block(depth)}",
             lambda: f"{{~f({inner()})~}}",
         )
 
@@ -138,6 +140,8 @@ class Programs:
             self.pick("Point {~a~}", "{~a~,~}"),
             lambda: f"a~. map (~{function()}~)~. reduce (~{function()}~,~{inner()}~)",
             lambda: f"(`{template()}`)",
+            lambda: f"(agent {{~tools :~[~read~]~,~{self.several(field, 1)}~}})",
+            lambda: f"{self.pick('a', 'a~. fork (~)', 'f ( ) ?')}@{self.pick('', '<Point>')}`{template()}`",
             lambda: f"[~{', '.join(['1000'] * self.random.randint(1, 30))}~]",
             lambda: f"{self.pick('', 'Point ')}{fields()}",
             lambda: f"{self.name()} (~{self.several(inner)}~){self.pick('', ' ?.a')}",

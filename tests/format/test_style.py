@@ -87,6 +87,13 @@ def test_indentation_is_restored():
         ("while a{if b{break}}", "while a { if b { break } }\n"),
         ("let a=par for b in c max 2{f(b)?}", "let a = par for b in c max 2 { f(b)? }\n"),
         ("for a in b{let c=1 let d=2}", "for a in b {\n  let c = 1\n  let d = 2\n}\n"),
+        ("let a=agent{tools:[read as r],cwd:b.c}", "let a = agent { tools: [read as r], cwd: b.c }\n"),
+        ("a .fork( )@< A >`b` with{model:c}?", "a.fork()@<A>`b` with { model: c }?\n"),
+        ("race  for a in b max 2{f(a)?}?", "race for a in b max 2 { f(a)? }?\n"),
+        (
+            "par for a in b key a.id\nafter a.needs  max 2{f(a)}",
+            "par for a in b key a.id after a.needs max 2 {\n  f(a)\n}\n",
+        ),
         ("enum E{A,B,}", "enum E { A, B }\n"),
         ("schema S{a:A,b:B,\nc:C}", "schema S {\n  a: A, b: B,\n  c: C,\n}\n"),
         ("schema S {a ?:map<string,json>,if? as 'b':A}", 'schema S { a?: map<string, json>, if? as "b": A }\n'),

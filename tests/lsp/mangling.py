@@ -8,7 +8,8 @@ _PIECES = [
     *"{}[]()<>`\"'.,:?@=|\\/_x1 \t\n\n\n", "${", "//", "/// doc\n", "/*", "*/", "---\n", "=>", " ? ", "\n}\n", "\n  ",
     "let ", "fn ", "else ", "match ", "schema ", "import ", "par ", "with ", "from ", "subagent ", "\nlet a = 1\n",
     "🙂", "é", "\u2028", "\f", "\0", "\r\n", "\r", "\ufeff", "&a ", "*a", "array<", "map<", "...", " ?? ", "\n?? ",
-    "\n.", "\n  .trim()", "\n|", "\n? 1", "\n: 2", " if ", "\nif ", "defer ", "x => ", " =\n",
+    "\n.", "\n  .trim()", "\n|", "\n? 1", "\n: 2", " if ", "\nif ", "defer ", "agent { ", "race ", " key ",
+    "x => ", " =\n",
 ]  # fmt: skip
 
 

@@ -19,12 +19,13 @@ from .paths import library_paths, paths
 from .patterns import pattern_keys, patterns, variants
 from .settings import complete_key, complete_value
 
-_VALUE_WORDS = ("true", "false", "null", "Ok", "Err", "if", "match", "invoke", "par for")
+_VALUE_WORDS = ("true", "false", "null", "Ok", "Err", "if", "match", "invoke", "par for", "race for", "agent")
 _STATEMENT_WORDS = ("let", "else", "for", "while", "defer")
 _DECLARATION_WORDS = ("fn", "subagent fn", "schema", "enum", "import")
-_JOINING_WORDS = ("if", "else", "in", "with", "max", "as", "from", "by")
+_JOINING_WORDS = ("if", "else", "in", "with", "max", "key", "after", "as", "from", "by")
 _WORDS_AFTER = {
-    "else": ("if",), "par": ("for",), "subagent": ("fn",), "`": ("with",), ")": ("with", "max"), "}": ("else", "from"),
+    "else": ("if",), "par": ("for",), "race": ("for",), "subagent": ("fn",), "`": ("with",), "}": ("else", "from"),
+    ")": ("with", "max", "key", "after"),
 }  # fmt: skip
 _HOLDS_A_VALUE = tree.Let | tree.Assign | tree.Return | tree.Binary | tree.Ternary | tree.Arm | tree.Lambda | tree.Block
 _NEAR = 80  # names that come before the keywords, which a long list must not push out

@@ -1,14 +1,15 @@
-"""Completion of the keys of an object: a schema's fields, a tool's arguments, or the options after `with`."""
+"""Completion of the keys of an object: a schema's fields, a tool's arguments, or options."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
 from itertools import pairwise
 
-from theta_interp.check.builtins import CALL_OPTIONS, ONLY_FOR_CALLS, ONLY_FOR_QUERIES, Signature
+from theta_interp.check.builtins import AGENT_OPTIONS, CALL_OPTIONS, FOR_CALLS, FOR_QUERIES, SANDBOX_KEYS, Signature
 from theta_interp.check.calls import argument_type
 from theta_interp.check.model import Module, Tool, Variable
-from theta_interp.check.types import UNKNOWN, NamedType, Type, union, unwrapped
+from theta_interp.check.settings import SESSION_KEYS
+from theta_interp.check.types import AGENT, UNKNOWN, NamedType, Type, union, unwrapped
 from theta_interp.syntax import tree
 from theta_interp.syntax.tokens import CLOSER_OF, CLOSERS
 
@@ -18,22 +19,34 @@ from .offers import Kind, Offer, element_of, fields_of, named
 
 def keys(cursor: Cursor, nodes: list[tree.Node]) -> list[Offer]:
     """The keys that the braces at the end of `nodes` still lack."""
-    literal = nodes[-1]
+    module, literal = cursor.module, nodes[-1]
     match nodes[-2:]:
         case [tree.Call(options=options), _] if options is literal:
-            offers = _options(without=ONLY_FOR_QUERIES)
+            offers = _options(FOR_CALLS)
         case [tree.Query(options=options), _] if options is literal:
-            offers = _options(without=ONLY_FOR_CALLS)
+            offers = _options(FOR_QUERIES)
+        case [*_, tree.Agent()]:
+            offers = _options(AGENT_OPTIONS)
+        case [tree.MethodCall(name=tree.Name(text="fork"), target=target), _] if module.types.get(target) is AGENT:
+            offers = _options(("cwd", "model", "thinking", "timeout"))
+        case [tree.Field(name=name), _] if module.referents.get(name) is CALL_OPTIONS["sandbox"]:
+            offers = [Offer(key, Kind.Property, doc=doc) for key, doc in SANDBOX_KEYS.items()]
         case _:
-            wanted = _type_wanted_of(cursor.module, nodes)
+            wanted = _type_wanted_of(module, nodes)
             offers = [named(*field) for field in fields_of(wanted).items()]
     taken = {field.name.text for field in tree.children(literal) if isinstance(field, tree.Field)}
+    taken |= {entry.key.text for entry in tree.children(literal) if isinstance(entry, tree.Entry)}
     with_colons = [offer._replace(text=f"{offer.label}: ") for offer in offers if offer.label not in taken]
-    return unwritten(with_colons, cursor) if offers else _variables(cursor.module, taken)
+    return unwritten(with_colons, cursor) if offers else _variables(module, taken)
 
 
-def _options(without: tuple[str, ...]) -> list[Offer]:
-    return [named(name, option, Kind.Property) for name, option in CALL_OPTIONS.items() if name not in without]
+def _options(names: tuple[str, ...]) -> list[Offer]:
+    return [
+        named(name, CALL_OPTIONS[name], Kind.Property)
+        if name in CALL_OPTIONS
+        else Offer(name, Kind.Property, doc=SESSION_KEYS[name])
+        for name in names
+    ]
 
 
 def _variables(module: Module, taken: set[str]) -> list[Offer]:

@@ -63,7 +63,7 @@ def keywords(words: Iterable[str]) -> list[Offer]:
 def types(module: Module) -> list[Offer]:
     own = [named(name, symbol) for name, symbol in module.names.items() if isinstance(symbol, NamedType)]
     errors = [named(name, symbol) for name, symbol in ERROR_TYPES.items() if name not in module.names]
-    return [*keywords([*PRIMITIVES, "array", "map", "null", "Result"]), *own, *errors]
+    return [*keywords([*PRIMITIVES, "array", "map", "null", "Result", "Agent"]), *own, *errors]
 
 
 def constants(cursor: Cursor, wanted: Type) -> list[Offer]:

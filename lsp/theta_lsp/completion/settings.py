@@ -18,6 +18,7 @@ from .paths import paths
 _KEY = re.compile(r"^([\w-]+):", re.MULTILINE)
 _SWITCH = ("true", "false")
 _VALUES = {**CHOICES, "model": USUAL_ROLES, "bind_model": USUAL_ROLES, "bind_echo": _SWITCH, "context": _SWITCH}
+_VALUES |= {"sandbox": _SWITCH, "network": _SWITCH}
 
 
 def complete_frontmatter(module: Module, offset: int) -> list[Offer]:
@@ -51,7 +52,7 @@ def complete_value(module: Module, key: str, written: str, offset: int) -> list[
         return _parameter(module, line)
     if key == "system":
         return _insertion(module, line)
-    if key in SUB_KEYS:
+    if key in SUB_KEYS and (key not in _VALUES or re.search(r"[{\n]", written)):
         inner, colon, _ = re.split(r"[{,]", line)[-1].partition(":")
         if not colon:
             return complete_key(SUB_KEYS[key], re.findall(r"\b(\w+):", written))
