@@ -36,7 +36,7 @@ def test_a_retry_makes_the_trees_again_and_sets_up_only_those_that_it_needs(repo
     again = run.resumed()
     anyio.run(again.trees.prepare, run_locally, lambda folder: folder == str(unmerged))
     assert [(tree / "ready").exists() for tree in (merged, unmerged)] == [False, True]
-    assert ((merged / "a").exists(), again.merge(unmerged).files) == (True, ["b"])
+    assert (merged.exists(), again.merge(unmerged).files) == (False, ["b"])
     assert (again.close(), branches(repo), again.warnings) == ([], ["main"], [])
 
 
@@ -69,6 +69,7 @@ def test_a_merge_that_no_guard_has_allowed_is_never_completed(repo, run, ending)
 def test_a_deleted_tree_comes_back_from_its_branch(run):
     tree = run.tree()
     commit(tree, a="")
+    anyio.run(run.trees.publish, run_locally, lambda branch: True)
     shutil.rmtree(tree)
     again = run.resumed()
     assert again.merge(tree).files == ["a"] and "was deleted" in again.warnings[0]

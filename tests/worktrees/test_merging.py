@@ -19,7 +19,7 @@ def test_the_work_lands_as_one_commit_on_the_newest_head(repo, run):
     message = "#1 $(touch x) 'quoted'\n\n--amend"
     merged = run.merge(tree, "cat c", message)
     assert (merged.status, merged.files, merged.output) == ("merged", ["a é*.txt", "b", "f"], "3")
-    assert git(repo, "log", "-1", "--format=%H %P %an %B") == f"{merged.commit} {newest} A person {message}"
+    assert git(repo, "log", "-1", "--format=%H %P %an %B") == f"{merged.commit} {newest} A person {message}\n\nTheta-Run: run"
     assert (git(repo, "status", "--porcelain"), (repo / "b").exists()) == ("", True)
     assert "+2" in run.diffs["merged"]
     assert run.merge(tree, "false", step="again").status == "empty"
@@ -183,7 +183,7 @@ def test_a_branch_that_a_subagent_switches_to_is_not_moved(repo, run):
     git(tree, "switch", "-c", "own")
     own = commit(tree, a="")
     commit(repo, b="")
-    assert (run.merge(tree).files, git(repo, "rev-parse", "own")) == (["a"], own)
+    assert (run.merge(tree).files, git(tree, "rev-parse", "own")) == (["a"], own)
 
 
 def test_hooks_judge_the_commit_and_the_check_sees_what_they_made(repo, run):
@@ -196,11 +196,10 @@ def test_hooks_judge_the_commit_and_the_check_sees_what_they_made(repo, run):
     assert run.merge(tree, "test ! -e unstaged").files == ["a", "staged"]
 
 
-def test_what_a_check_writes_is_set_aside(repo, run):
+def test_what_a_check_writes_is_no_part_of_the_work(repo, run):
     tree = run.tree(a="")
     assert run.merge(tree, "echo log > report; false").status == "check_failed"
-    assert git(repo, "show", run.warnings[0].partition("git show ")[2][:12] + ":report") == "log"
-    assert (run.merge(tree, "touch report").files, run.close()) == (["a"], [])
+    assert (run.merge(tree, "touch report").files, run.close(), run.warnings) == (["a"], [], [])
 
 
 def test_without_an_identity_the_work_is_still_kept(repo, run):
@@ -222,7 +221,7 @@ def test_work_in_another_repository_is_refused_and_its_tree_stays(repo, run):
     put(empty / "lib", f="work")
     start(nested / "inner")
     commit(nested)
-    assert run.merge(clean).files == ["a"] and "submodules are empty" in run.warnings[0]
+    assert run.merge(clean).files == ["a"]
     for tree in (edited, empty, nested):
         with pytest.raises(TreeError, match="repository of its own"):
             run.merge(tree)
@@ -249,14 +248,14 @@ def test_refusals(repo, run, tmp_path, monkeypatch):
 
 
 def test_a_cancelled_check_frees_the_target_and_leaves_the_work(repo, run):
-    slow, other = run.tree(a=""), Run(repo, "other")
+    slow, other, begun = run.tree(a=""), Run(repo, "other"), repo.parent / "begun"
 
     async def cancel_in_the_check():
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(
-                run.trees.merge, run_locally, repo, Merge(str(slow), "slow", "touch litter; exec sleep 60")
+                run.trees.merge, run_locally, repo, Merge(str(slow), "slow", f"touch {begun}; exec sleep 60")
             )
-            while not (slow / "litter").exists():
+            while not begun.exists():
                 await anyio.sleep(0.01)
             tasks.cancel_scope.cancel()
 

@@ -12,7 +12,7 @@ from theta_interp.host import Call
 
 from ..sandbox import Policy, Sandbox, derive
 from ..sandbox.policy import Setting
-from ..worktrees.access import access_at
+from ..worktrees.records import access_at
 from .run import Run
 
 

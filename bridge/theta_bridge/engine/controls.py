@@ -102,6 +102,8 @@ class Controls(Wrapper):
 
     def stop(self, place: str) -> str:
         """Stops a call. Its caller gets a `cancelled` error, and goes on."""
+        if place and self._trees.stop_check(place):  # the merge ends as `check_failed`
+            return place
         is_call = any(f"{call}/".startswith(f"{place}/") for call in self._live)
         if not is_call and (asked := self._asked_at(place)):
             asked[1].stop()

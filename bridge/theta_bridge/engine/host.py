@@ -96,7 +96,8 @@ class BackendHost(Host):
             case Exec():
                 return await self._exec(call, request)
             case Worktree() | Merge():
-                return await self._trees.perform(effect, request, self._conversations.of(call))
+                conversation = self._conversations.of(call)
+                return await self._trees.perform(effect, request, conversation, lambda doing: self._note(effect, doing))
             case AskHuman():
                 with self._throttle.waiting():
                     return await self._asker.ask(effect, request, partial(self._untimed, effect))
@@ -197,6 +198,8 @@ class BackendHost(Host):
         finally:
             self._status.leave(part, None if ending is None else isinstance(ending, Ok) and not part.turned_back)
             await self._conversations.close_agents_in(part.place)
+            if ending is not None:
+                await self._trees.end_lane(part.place)
 
     def warn(self, diagnostic: Diagnostic) -> None:
         place = diagnostic.span.describe()

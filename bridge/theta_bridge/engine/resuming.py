@@ -10,6 +10,7 @@ import msgspec
 
 from theta_interp.check.model import Environment, Module
 from theta_interp.diagnostics import count
+from theta_interp.effects.trees import Worktree
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.planning import Answer, Plan, Tally, open_questions, plan
 from theta_interp.journal.reading import Journal, read, resumable, summarize
@@ -55,9 +56,11 @@ async def resume(
         _admit(run, journal, request, loader)
         roots = [Path(root) for root in header.roots]
         program, module = await load_admitted(loader, Path(header.theta), roots, conditions, session, client)
-        planned = await _plan(run, request, journal, module, program.environment)
         trees = RunTrees(run)
-        await trees.reopen()
+        planned = await _plan(run, request, journal, module, program.environment, lost=await trees.reopen())
+        for place, mended in planned.mended.items():
+            if isinstance(mended, Worktree):
+                trees.amend(place, mended)
         store.revive(writer)
         job = Job(program, header.arguments, Path(header.cwd), Past(journal, planned))
         return await carry_out(run, shared, store, trees, job)
@@ -87,12 +90,14 @@ def _admit(run: Run, journal: Journal, request: ResumeRequest, loader: Loader) -
         raise JournalError(f"/{run.name} is this project's own, and the project is not trusted; see Pi's --approve")
 
 
-async def _plan(run: Run, request: ResumeRequest, journal: Journal, module: Module, environment: Environment) -> Plan:
+async def _plan(
+    run: Run, request: ResumeRequest, journal: Journal, module: Module, environment: Environment, lost: list[str]
+) -> Plan:
     """Works out what is kept and what is repeated, says so, and gets the consent that it needs."""
     command = request.command or f"{run.client.resume_command} {journal.id}{_options(request)}"
     answer = None if request.answer is None else _accepted(journal, request.answer, request.answer_place)
     try:
-        planned = await plan(journal, module, environment, answer, request.retry)
+        planned = await plan(journal, module, environment, answer, request.retry, lost)
     except DivergenceError as difference:
         advice = f"Nothing was done. Undo the change, or run what it alters again: {command} --retry changed"
         details = difference.describe(run.backend.session.cwd)

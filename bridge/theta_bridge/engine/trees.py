@@ -1,11 +1,13 @@
-"""`worktree` and `merge`: their commands go through the gate, and their trees last as long as the run."""
+"""`worktree` and `merge`: their commands go through the gate, and their trees last at most as long as the run."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -13,82 +15,131 @@ from msgspec import to_builtins
 
 from theta_interp.diagnostics import count
 from theta_interp.effects.request import Outcome, invalid
+from theta_interp.effects.tools import Print, Progress
 from theta_interp.effects.trees import TREES_FOLDER, Merge, Worktree
 from theta_interp.host import Call, Effect
 from theta_interp.journal.events import Diffed
-from theta_interp.journal.writer import JournalError
+from theta_interp.journal.store import KEPT_DAYS, Store
+from theta_interp.journal.writer import JournalError, JournalWriter
 
 from ..worktrees import Runner, TreeError, Trees
 from ..worktrees.gated import run_gated
 from .backend import Conversation
 from .run import Run
 
+_MOST_NAMED = 8  # a step that names more trees is a report about them, and needs none
+
 
 class RunTrees:
     def __init__(self, run: Run) -> None:
         self.notes: list[str] = []  # for the person, once the run has ended
         self._run = run
-        self._is_used = self._is_resumed = False
+        self._is_used = False
 
     @cached_property
     def _trees(self) -> Trees:
-        name = self._run.id or os.urandom(5).hex()
-        return Trees(self._run.backend.session.agent_dir / TREES_FOLDER / name, self._run.warn, self._note_diff)
+        return Trees(self._folder_of(self._run.id or os.urandom(5).hex()), self._run.warn, self._note_diff)
 
-    async def perform(self, effect: Effect[Any], request: Worktree | Merge, conversation: Conversation) -> Outcome[Any]:
+    async def perform(
+        self,
+        effect: Effect[Any],
+        request: Worktree | Merge,
+        conversation: Conversation,
+        on_doing: Callable[[str], None] = lambda doing: None,
+    ) -> Outcome[Any]:
         if problem := _problem_with(request):
             return invalid(problem)
         self._is_used = True
-        runner, cwd = self._runner(conversation), effect.call.cwd
+        runner, cwd = _runner(conversation), effect.call.cwd
         try:
             if isinstance(request, Worktree):
-                return Outcome(await self._trees.create(runner, cwd, request, effect.place))
-            return Outcome(await self._trees.merge(runner, cwd, request, effect.place))
+                return Outcome(await self._trees.create(runner, cwd, request, effect.place, on_doing))
+            return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing))
         except TreeError as error:
             return Outcome(error=str(error))
 
-    async def reopen(self) -> None:
-        """Before a resume. Raises `JournalError`."""
+    async def reopen(self) -> list[str]:
+        """Before a resume. Gives the places of the merges that have to land again. Raises `JournalError`."""
         if self._trees.folder.exists():
-            self._is_used = self._is_resumed = True
+            self._is_used = True
             try:
-                await self._trees.reopen(self._runner(self._run.backend.conversation))
+                await self._trees.reopen(_runner(self._run.backend.conversation))
             except TreeError as error:
                 raise JournalError(str(error)) from None
+        return self._trees.lost_merges
+
+    def amend(self, place: str, request: Worktree) -> None:
+        """Takes what the program asks now, at a step that the journal answers."""
+        if not _problem_with(request):
+            self._trees.amend(place, request)
 
     async def prepare(self, effect: Effect[Any], conversation: Callable[[Call], Conversation]) -> None:
-        """Sets up a tree that a resume has made again, when the first step is made in it or names it."""
-        if not self._is_resumed:
+        """Before each step: brings back the trees that it works in or names, and updates the branches that it names."""
+        if not self._is_used or isinstance(effect.request, Print | Progress):
             return
+        folder = self._trees.folder
+        text = "\n".join(_texts_in(to_builtins(effect.request)))
+        tree_pattern = f"{re.escape(str(folder))}/[0-9]+"
+        named = set(re.findall(tree_pattern, text))
+        needed = {*re.findall(tree_pattern, str(effect.call.cwd)), *(named if len(named) <= _MOST_NAMED else ())}
+        branches = set(re.findall(f"theta-{folder.name}/[0-9]+", text))
+        if needed or branches:
+            runner = _runner(conversation(effect.call))
+            await self._trees.prepare(runner, needed.__contains__, effect.place)
+            await self._trees.publish(runner, branches.__contains__)
 
-        def is_needed(folder: str) -> bool:
-            texts = _texts_in([str(effect.call.cwd), to_builtins(effect.request)])
-            return any(_names(text, folder) for text in texts)
+    async def end_lane(self, place: str) -> None:
+        """Removes the lane's trees whose work has landed. One that is used after all comes back."""
+        if self._is_used:
+            await self._trees.end_lane(_runner(self._run.backend.conversation), place)
 
-        await self._trees.prepare(lambda process: self._runner(conversation(effect.call))(process), is_needed)
+    async def discard_lane(self, place: str) -> None:
+        """Removes the lane's trees, and leaves no branch."""
+        if self._is_used:
+            await self._trees.discard_lane(_runner(self._run.backend.conversation), place)
+
+    def stop_check(self, place: str) -> bool:
+        """Turns back the merges within a place that are waiting for a check. Tells whether there were any."""
+        return self._is_used and self._trees.stop_check(place)
 
     async def conclude(self, may_stay: bool) -> None:
-        """Trees stay for a resume, which can also make them again."""
-        if not self._is_used:
-            return
-        trees, runner = self._trees, self._runner(self._run.backend.conversation)
-        if self._run.id and may_stay:
-            if trees.open_count:
-                kept = f"It keeps {count(trees.open_count, 'worktree')} in {trees.folder}."
+        """Ends the run's use of trees. They `may_stay` for a resume."""
+        is_in_a_hurry = anyio.current_effective_deadline() <= anyio.current_time()  # it is cancelled
+        runner = _runner(self._run.backend.conversation)
+        if self._is_used and self._run.id and may_stay:
+            if self._trees.open_count:
+                kept = f"It keeps {count(self._trees.open_count, 'worktree')} in {self._trees.folder}."
                 self.notes = [f"{kept} To clear up: theta runs --delete {self._run.id}"]
-            if anyio.current_effective_deadline() > anyio.current_time():  # else it is cancelled, and in a hurry
-                await trees.show_unmerged(runner)
-            return
-        with anyio.CancelScope(shield=True):
-            left = await (trees.close(runner) if self._run.id else trees.delete(runner))
-        self.notes = [each.describe() for each in left]
+            if not is_in_a_hurry:
+                await self._trees.publish(runner, lambda branch: True)
+                await self._trees.show_unmerged(runner)
+        elif self._is_used:
+            with anyio.CancelScope(shield=True):
+                left = await (self._trees.close(runner) if self._run.id else self._trees.delete(runner))
+            self.notes = [each.describe() for each in left]
+        if not is_in_a_hurry:
+            await self._close_abandoned(runner)
 
-    def _runner(self, conversation: Conversation) -> Runner:
-        return partial(run_gated, conversation)
+    async def _close_abandoned(self, runner: Runner) -> None:
+        """Turns the trees of old runs into branches. Such a run can still be resumed from those."""
+        for journal in Store.of(self._run.backend.session.agent_dir).abandoned():
+            trees = Trees(self._folder_of(journal.stem), self._run.warn)
+            with suppress(JournalError, TreeError), JournalWriter(journal):  # its lock keeps a resume out
+                trees.load()
+                for left in await trees.abandon(runner):
+                    if not left.problem:
+                        self._run.warn(f"run {journal.stem} has lain for {KEPT_DAYS} days. {left.describe()}")
+
+    def _folder_of(self, run: str) -> Path:
+        return self._run.backend.session.agent_dir / TREES_FOLDER / run
 
     def _note_diff(self, place: str, diff: str) -> None:
         if self._run.writer:
             self._run.writer.note(Diffed, place=place, text=diff)
+
+
+def _runner(conversation: Conversation) -> Runner:
+    return partial(run_gated, conversation)
 
 
 def _texts_in(value: object) -> Iterator[str]:
@@ -99,16 +150,15 @@ def _texts_in(value: object) -> Iterator[str]:
             yield from _texts_in(each)
 
 
-def _names(text: str, folder: str) -> bool:
-    """Trees are numbered, so the folder of the first is also the start of that of the tenth."""
-    return any(not rest[:1].isdigit() for rest in text.split(folder)[1:])
-
-
 def _problem_with(request: Worktree | Merge) -> str | None:
+    if request.timeout is not None and not request.timeout > 0:
+        return "`timeout` must be more than 0 seconds"
     for name, given in request.call()[1].items():
-        text = given if isinstance(given, str) else "".join(given)
-        if not text.strip():
+        texts = list(_texts_in(given))
+        if name == "protect" and not all(texts):
+            return "`protect` has an empty name"
+        if name not in ("protect", "timeout") and not "".join(texts).strip():
             return f"`{name}` is empty"
-        if re.search("[\0\ud800-\udfff]", text):
+        if re.search("[\0\ud800-\udfff]", "".join(texts)):
             return f"`{name}` cannot hold NUL or half of a surrogate pair"
     return None

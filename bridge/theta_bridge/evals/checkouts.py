@@ -52,6 +52,7 @@ class Checkouts:
         trees = Trees(home, self._warn)
         if records := records_in(home):
             await trees.reopen(run_locally)
+            await trees.prepare(run_locally, lambda root: True)
             return records[0].path
         tree = await trees.create(run_locally, Path.cwd(), Worktree(base=self._commit))
         if patch and patch.exists():  # it is judged again

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
+import os
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from theta_interp.diagnostics import listing
@@ -14,8 +16,12 @@ from .access import Access
 
 # For commits that only hold work, and never reach a target. They must succeed where git has no identity.
 OWN_IDENTITY = ("-c", "user.name=Theta", "-c", "user.email=theta@localhost")
+# A hook may run files that an agent wrote, so only a tree's own commit runs any. Quoted paths survive any encoding.
+_SETTINGS = {"core.hooksPath": os.devnull, "core.quotePath": "true"}
 _MOST_OUTPUT, _MOST_NAMED = 50_000, 10
 _HASH = re.compile(r"[0-9a-f]{40,64}")
+_FROM_THE_TOP = ("-c", "status.relativePaths=false")
+SUBMODULE_MODE, LINK_MODE = "160000", "120000"
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # by the kind of a line of `git status --porcelain=v2`
 
 
@@ -47,30 +53,73 @@ class Status:
 
 
 @dataclass(frozen=True, slots=True)
+class Change:
+    """A line of git's raw diff. The mode of a file that is not there is all zeros."""
+
+    old_mode: str
+    new_mode: str
+    old_object: str
+    new_object: str
+    kind: str  # "A" for added, "D" for deleted, and so on
+    path: str
+
+    @classmethod
+    def of(cls, line: str) -> Change:
+        fields, _, path = line.removeprefix(":").partition("\t")
+        old_mode, new_mode, old_object, new_object, kind = fields.split()
+        return cls(old_mode, new_mode, old_object, new_object, kind, unquoted(path))
+
+
+@dataclass(frozen=True, slots=True)
 class Git:
     run: Runner
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict)
+    access: Access | None = None  # if the folder is in a tree
 
-    async def attempt(self, *words: str, stdin: str = "", is_shown: bool = True) -> Output:
-        return await self.run(Process(["git", *words], self.folder, stdin, self.env, is_shown))
+    def within(self, subfolder: str) -> Git:
+        return replace(self, folder=self.folder / subfolder)
 
-    async def do(self, *words: str) -> str:
-        """Gives what it has printed, which is for showing and not for parsing."""
-        done = await self.attempt(*words)
+    async def attempt(self, *words: str, stdin: str = "", is_shown: bool = True, runs_hooks: bool = False) -> Output:
+        env = self.env if runs_hooks else {**_as_variables(_SETTINGS), **self.env}
+        return await self.run(Process(["git", *words], self.folder, stdin, env, is_shown, self.access))
+
+    async def do(self, *words: str, stdin: str = "") -> str:
+        """Runs a command that must succeed. Its output is for showing, and not for parsing."""
+        done = await self.attempt(*words, stdin=stdin)
         if done.code:
             raise self._failure(words, f":\n{text_of(done)}")
         return done.stdout
 
-    async def read(self, *words: str) -> str:
-        done = await self.attempt(*words, is_shown=False)
+    async def read(self, *words: str, stdin: str = "") -> str:
+        done = await self.attempt(*words, stdin=stdin, is_shown=False)
         if done.code:
-            await self.do(*words)  # for a reason that may be shown
+            await self.do(*words, stdin=stdin)  # for a reason that may be shown
             raise self._failure(words, "; try again")
         return done.stdout
 
-    async def read_hash(self, *words: str) -> str:
-        return self._hash(await self.read(*words))
+    async def read_hash(self, *words: str, stdin: str = "") -> str:
+        return self._hash(await self.read(*words, stdin=stdin))
+
+    async def lines(self, *words: str, stdin: str = "") -> list[str]:
+        *lines, rest = (await self.read(*words, stdin=stdin)).split("\n")
+        if rest:
+            raise self.garbled()
+        return lines
+
+    async def paths(self, *words: str) -> list[str]:
+        """The paths that a command lists, one a line. Bytes that are not UTF-8 are kept, as `os.fsdecode` does."""
+        return [unquoted(line) for line in await self.lines(*words)]
+
+    async def changes(self, old: str, new: str, *pathspecs: str) -> list[Change]:
+        """The files that differ between two commits."""
+        return [Change.of(line) for line in await self.lines("diff-tree", "-r", old, new, "--", *pathspecs)]
+
+    async def lacking(self, objects: Iterable[str]) -> set[str]:
+        """Those of the objects that the repository does not have."""
+        asked = "".join(f"{each}\n" for each in objects)
+        lines = await self.lines("cat-file", "--batch-check", stdin=asked) if asked else []
+        return {line.partition(" ")[0] for line in lines if line.endswith(" missing")}
 
     async def resolve(self, name: str) -> str | None:
         """The commit that a name stands for."""
@@ -93,7 +142,7 @@ class Git:
 
     async def status(self) -> Status:
         options = ("--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
-        lines = await self.names("--no-optional-locks", "status", "--porcelain=v2", "-z", *options)
+        lines = await self.lines("--no-optional-locks", *_FROM_THE_TOP, "status", "--porcelain=v2", *options)
         if not lines or not lines[0].startswith("# branch.oid "):
             raise self.garbled()
         status = Status(lines[0].rpartition(" ")[2])
@@ -101,7 +150,8 @@ class Git:
             if line.startswith("# branch.head ") and not line.endswith(" (detached)"):
                 status.ref = f"refs/heads/{line.removeprefix('# branch.head ')}"
             elif line[:1] in _FIELDS_BEFORE_PATH:
-                *fields, path = line.split(" ", _FIELDS_BEFORE_PATH[line[0]])
+                *fields, written = line.split(" ", _FIELDS_BEFORE_PATH[line[0]])
+                path = unquoted(written)
                 status.changed.append(path)
                 if line[0] == "u":
                     status.unmerged.append(path)
@@ -129,6 +179,37 @@ class Git:
         return output.strip()
 
 
+def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    """Settings for git, after any that the environment gives in the same way."""
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
+def unquoted(path: str) -> str:
+    """A path that git has printed. It puts an unusual one in quotes, with the escapes of C."""
+    if not path.startswith('"'):
+        return path
+    return os.fsdecode(codecs.decode(path[1:-1], "unicode_escape").encode("latin-1"))
+
+
+def as_input(paths: Iterable[str]) -> str:
+    """Paths for git's stdin, one a line."""
+    return "".join(f"{quoted(path)}\n" for path in paths)
+
+
+def quoted(path: str) -> str:
+    escaped = re.sub(rb'[^ -~]|["\\]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
+    return f'"{escaped.decode()}"'
+
+
+def printable(path: str) -> str:
+    """A path as text that can be stored and shown, even if it is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def branch_name(run: str, name: str) -> str:
     """Not `theta/…`, which git could not make beside a branch called `theta`."""
     return f"theta-{run}/{name}"
@@ -147,6 +228,7 @@ def text_of(output: Output) -> str:
 
 
 def some_of(paths: Sequence[str]) -> str:
+    paths = [printable(path) for path in paths]
     if len(paths) <= _MOST_NAMED:
         return listing(paths)
     return f"{', '.join(f'`{path}`' for path in paths[:_MOST_NAMED])} and {len(paths) - _MOST_NAMED} more"

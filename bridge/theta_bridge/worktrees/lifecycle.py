@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio
 
 from theta_interp.effects.trees import Merge, Merged, Tree, Worktree
-from theta_interp.source import real_path, reason_of
+from theta_interp.source import real_path
 
-from .git import Git, Process, Runner, TreeError, branch_name, some_of, text_of
-from .locks import WORKTREES, lock_file, turn_at
-from .merging import NO_IDENTITY, Merging
-from .records import Record, records_in
-from .target import Target
+from . import keeping, restoring
+from .checking import CHECK_PREFIX, Check, Verdict, check_commit
+from .checkouts import Checkout
+from .files import explained, remove
+from .git import Runner, TreeError, branch_name, printable
+from .locating import Locator
+from .locks import lock_file, turn_at
+from .merging import Merging
+from .queue import STOPPED, Entry, Queue
+from .records import VERSION, Record, records_in
+from .target import Target, short_name
 from .work import Work
-
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as git sets them for a hook
 
 
 class Leftover(NamedTuple):
@@ -33,16 +35,11 @@ class Leftover(NamedTuple):
         return self.problem or f"Work that was not merged is on the branch {self.branch}"
 
 
-class _Caller(NamedTuple):
-    checkout: Path
-    repository: Path
-    subfolder: str
-    head: str
-    ref: str
-
-
 class Trees:
-    """Its methods raise `TreeError`. Only one process at a time may have those of a run."""
+    """Its methods raise `TreeError`. Only one process at a time may have the trees of a run.
+
+    A step is a place in the run, such as `3/1/2`. It lies within the lane `3/1`.
+    """
 
     def __init__(
         self,
@@ -51,121 +48,221 @@ class Trees:
         show: Callable[[str, str], None] = lambda step, diff: None,
     ) -> None:
         """`folder` is the run's own, and is named after it. `show` gets each diff, with the step that it belongs to."""
-        self.folder, self._warn, self._show = real_path(folder), warn, show
+        self.folder, self._tell, self._show = real_path(folder), warn, show
         self._records: list[Record] = []
-        self._inspected: set[Path] = set()
-        self._setups: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self._failed_setups: set[str] = set()  # the next resume tries them again
+        self._locator = Locator(self.folder, self._warn)
+        self._queues: defaultdict[str, Queue] = defaultdict(Queue)  # by repository and target
+        self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)  # by tree, and by baseline
+        self._baselines: dict[str, Verdict] = {}
+        self._baseline_scopes: dict[str, anyio.CancelScope] = {}  # of those that are being checked, by step
+        self._made_again_for: dict[str, str] = {}  # the step, by tree
+        self._failed: set[str] = set()  # trees that could not be made again; the next resume tries once more
+        self._warned: set[str] = set()
 
     @property
     def open_count(self) -> int:
         return sum(record.state != "closed" for record in self._records)
 
+    @property
+    def lost_merges(self) -> list[str]:
+        """The steps whose commits had landed in another checkout, and have to land again."""
+        return [step for record in self._records for step in record.lost]
+
     def load(self) -> None:
         """Takes over the trees that the run has had so far."""
-        with _explained():
+        with explained():
             self._records = records_in(self.folder)
+        self._locator.remember(self._records)
 
-    async def create(self, run: Runner, cwd: Path, request: Worktree, step: str = "") -> Tree:
-        with _explained():
-            caller = await _locate(Git(run, cwd))
-            git = Git(run, caller.checkout)
-            base = await git.resolve(request.base) if request.base else caller.head
-            if not base:
-                raise TreeError(f"`{request.base}` names no commit in {caller.checkout}")
-            await self._inspect(git)
-            number = len(self._records) + 1
+    async def create(
+        self, run: Runner, cwd: Path, request: Worktree, step: str = "", report: Callable[[str], None] = lambda _: None
+    ) -> Tree:
+        with explained():
+            start = await self._locator.locate(run, cwd, request)
+            number = max((int(Path(each.root).name) for each in self._records), default=0) + 1
             record = Record(
                 step=step,
                 root=str(self.folder / str(number)),
-                subfolder=caller.subfolder,
                 branch=branch_name(self.folder.name, str(number)),
                 setup=request.setup,
-                repository=str(caller.repository),
-                checkout=str(caller.checkout),
-                target=caller.ref,
-                settled=base,
-                brought_in=base,
+                check=request.check,
+                timeout=request.timeout,
+                protect=request.protect,
+                subfolder=start.subfolder,
+                repository=str(start.repository),
+                checkout=str(start.checkout),
+                origin=str(start.origin),
+                target=start.target,
+                is_target_named=request.target is not None,
+                start=start.base,
+                settled=start.base,
+                brought_in=start.base,
                 is_on_target=request.base is None,
             )
             self._records.append(record)
             self._make_folder()
             record.save()
             try:
-                await _check_out(run, record, base)
-                await _set_up(run, record)
+                await self._check_baseline(run, record, report)
+                checkout = await Checkout.of(run, record)
+                await checkout.make(start.base, record.ref)
+                await _provide(checkout)
+                await keeping.publish(Work(record, run, self._warn), start.base)
             except TreeError:
                 with suppress(TreeError):
                     await self._close(run, record)
                 raise
             record.state = "open"
             record.save()
-            return Tree(str(record.path), record.branch, base)
+            return Tree(str(record.path), record.branch, start.base, short_name(record.target))
 
-    async def merge(self, run: Runner, cwd: Path, request: Merge, step: str = "") -> Merged:
+    async def merge(
+        self,
+        run: Runner,
+        cwd: Path,
+        request: Merge,
+        step: str = "",
+        report: Callable[[str], None] = lambda _: None,
+        confinement: object = None,
+    ) -> Merged:
+        """`report` gets what the merge is doing. Only merges with an equal `confinement` are checked together."""
         path = real_path(cwd / request.tree)
         record = next((each for each in self._records if path.is_relative_to(each.root)), None)
         if not record:
             raise TreeError(f"{path} is not a tree of this run; give the `path` that `worktree` gave")
+        await self.prepare(run, lambda root: root == record.root, step)
         if record.state != "open" or not Path(record.root, ".git").exists():
             raise TreeError(f"the tree {record.root} is gone")
-        with _explained():
-            work = Work(record, run, self._warn)
-            return await Merging(work, request, step, lambda diff: self._show(step, diff)).run()
+        check = Check.of(record, request.check, request.timeout, request.protect)
+        entry = Entry(record, run, step, check, confinement, report)
+        with explained():
+            merging = Merging(
+                Work(record, run, self._warn), entry, request.message, lambda diff: self._show(step, diff)
+            )
+            return await merging.run(self._queues[f"{record.repository}\n{Target(record, run).name}"])
+
+    def stop_check(self, place: str) -> bool:
+        """Ends the checks within a place as failed. Tells whether there were any."""
+        scopes = [scope for step, scope in self._baseline_scopes.items() if _is_within(step, place)]
+        for scope in scopes:
+            scope.cancel()
+        stopped = [queue.stop(lambda step: _is_within(step, place)) for queue in self._queues.values()]
+        return bool(scopes) or any(stopped)
+
+    def amend(self, step: str, request: Worktree) -> None:
+        """Takes over what a person has mended in the program, since the step made its tree."""
+        for record in self._records:
+            if record.step == step:
+                record.needs_setup |= record.setup != request.setup
+                record.setup, record.check = request.setup, request.check
+                record.timeout, record.protect = request.timeout, request.protect
 
     async def reopen(self, run: Runner) -> None:
-        """For a run that goes on. A tree that is gone is made again from its branch; `prepare` then sets it up."""
+        """For a run that goes on. A tree that is gone comes back when `prepare` finds that it is needed."""
         self.load()
-        for record in self._records:
-            try:
-                with _explained():
-                    await self._reopen(run, record)
-            except TreeError as error:
-                self._warn(f"the tree {record.root} could not be restored: {error}")
+        with explained():
+            await self._remove_checks()
+            await self._for_each(run, self._convert)
+            for repository in {record.repository for record in self._records}:
+                records = [record for record in self._records if record.repository == repository]
+                if Path(repository).is_dir():
+                    await restoring.restore_commits(run, records)
+                elif any(record.landed for record in records):
+                    raise TreeError(f"the repository {repository} is gone, and with it what this run has landed")
+            await self._for_each(run, self._recover)
 
-    async def prepare(self, run: Runner, is_needed: Callable[[str], bool]) -> None:
-        """Runs `setup` in the trees that were made again, once they are needed. `is_needed` gets a tree's folder."""
-        for record in [each for each in self._records if each.needs_setup and is_needed(each.root)]:
-            async with self._setups[record.root]:
-                if not record.needs_setup or record.root in self._failed_setups:
+    async def prepare(self, run: Runner, is_needed: Callable[[str], bool], step: str = "") -> None:
+        """Makes the trees again that are needed and gone, and sets them up. `is_needed` gets a tree's folder."""
+        needed = {record.root for record in self._records if record.tip and is_needed(record.root)}
+        for record in reversed(self._records):
+            if record.root in needed:
+                needed.add(record.checkout)
+        for record in [each for each in self._records if each.root in needed]:
+            async with self._locks[record.root]:
+                if record.root in self._failed or (record.state == "open" and not record.needs_setup):
                     continue
                 try:
-                    with _explained():
-                        await _set_up(run, record)
-                        record.needs_setup = False
-                        record.save()
+                    with explained():
+                        await self._make_again(run, record, step)
                 except TreeError as error:
-                    self._failed_setups.add(record.root)
-                    self._warn(f"the tree {record.root} was made again, but is not set up: {error}")
+                    self._failed.add(record.root)
+                    state = "is not set up" if record.state == "open" else "could not be restored"
+                    self._warn(f"the tree {record.root} {state}: {error}")
+
+    async def publish(self, run: Runner, is_named: Callable[[str], bool]) -> None:
+        """Moves the named branches to the commits that agents have made in their trees."""
+        for record in [each for each in self._records if each.state == "open" and is_named(each.branch)]:
+            work = Work(record, run, self._warn)
+            with suppress(TreeError, OSError):  # the branch then is as the last merge left it
+                async with turn_at(Path(record.repository), record.root):
+                    if commit := await work.git.resolve(record.ref):
+                        await work.send(commit)
+                        await keeping.publish(work, commit)
+
+    async def end_lane(self, run: Runner, lane: str) -> None:
+        """Removes the lane's trees whose work has all landed."""
+        for record in self._of_lane(lane):
+            with suppress(TreeError, OSError):  # it stays until the run ends, which reports the fault
+                async with self._locks[record.root], turn_at(Path(record.repository), record.root):
+                    if await self._is_spent(run, record):
+                        await self._close(run, record)
+
+    async def discard_lane(self, run: Runner, lane: str) -> None:
+        """Removes the lane's trees and their branches, with any work."""
+        for record in self._of_lane(lane):
+            async with self._locks[record.root]:
+                record.state, record.is_merged = "closed", True
+                record.tip, record.earlier_tip = record.settled, record.tip
+                with suppress(TreeError, OSError):
+                    record.save()
+                    await record.home(run).attempt("branch", "--quiet", "--delete", "--force", record.branch)
+                    await self._close(run, record)
 
     async def show_unmerged(self, run: Runner) -> None:
         for record in self._records:
             if record.state == "open":
                 with suppress(TreeError, OSError):
-                    self._show(record.step, await Work(record, run, self._warn).unmerged_diff())
+                    work = Work(record, run, self._warn)
+                    self._show(record.step, await work.diff(record.brought_in, await work.contents()))
 
     async def close(self, run: Runner) -> list[Leftover]:
         """Removes the trees, and the branches that hold nothing unmerged. If in doubt, a tree stays."""
         left = []
         for record in reversed(self._records):  # one that was made from another goes first
             try:
-                with _explained():
+                with explained():
                     if await self._close(run, record):
                         left.append(Leftover(record.branch))
             except TreeError as error:
                 left.append(Leftover(record.branch, f"The tree {record.root} stays: {error}"))
+        with suppress(OSError):
+            await self._remove_checks()
         return left[::-1]
+
+    async def abandon(self, run: Runner) -> list[Leftover]:
+        """Closes the trees of a run that is not under way, and may have been killed."""
+        for record in self._records:
+            with suppress(TreeError, OSError):  # closing meets the same fault, and reports it
+                await self._convert(run, record)
+                await self._recover(run, record)
+        return await self.close(run)
 
     async def delete(self, run: Runner) -> list[Leftover]:
         """Closes the trees of a run that will never go on, and forgets them unless one has to stay."""
-        for record in self._records:
-            if record.state == "open":
-                with suppress(TreeError, OSError):  # closing meets the same fault, and reports it
-                    await self._recover(run, record)
-        left = await self.close(run)
-        if not any(each.problem for each in left):
-            shutil.rmtree(self.folder, ignore_errors=True)
+        left = await self.abandon(run)
+        if any(each.problem for each in left) or not self.folder.exists():
+            return left
+        kept = [record.set_aside for record in self._records if record.ignored]
+        for folder in kept:
+            self._warn(f"New files that git ignores are kept in {folder}")
+        with suppress(OSError):
+            await remove(*({*self.folder.iterdir()} - {*kept}) if kept else [self.folder])
         return left
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._tell(text)
 
     def _make_folder(self) -> None:
         if not self.folder.exists():
@@ -173,128 +270,135 @@ class Trees:
             self.folder.mkdir(mode=0o700)
             (self.folder / ".gitignore").write_text("*\n")  # in case the folder is itself inside a repository
 
-    async def _inspect(self, git: Git) -> None:
-        """Tells the person what will surprise them, before any work is paid for."""
-        if git.folder in self._inspected:
+    async def _remove_checks(self) -> None:
+        await remove(*self.folder.glob(f"{CHECK_PREFIX}*"))
+
+    def _of_lane(self, lane: str) -> list[Record]:
+        """Its open trees, the newest first."""
+        open_ones = (record for record in reversed(self._records) if record.state == "open")
+        return [record for record in open_ones if _is_within(self._made_again_for.get(record.root, record.step), lane)]
+
+    async def _is_spent(self, run: Runner, record: Record) -> bool:
+        has_inner_tree = any(each.checkout == record.root and each.state != "closed" for each in self._records)
+        if not record.is_merged or record.state != "open" or has_inner_tree:
+            return False
+        status = await record.git(run).status()
+        return status.head == record.settled and not status.changed
+
+    async def _check_baseline(self, run: Runner, record: Record, report: Callable[[str], None]) -> None:
+        """Once for a run, so that no agent is paid for work that could not land."""
+        check = Check.of(record)
+        if not check:
             return
-        self._inspected.add(git.folder)
-        is_first = len(self._inspected) == 1
-        if changed := (await git.status()).changed:
-            self._warn(f"a worktree starts from a commit, so it lacks the uncommitted changes to {some_of(changed)}")
-        if is_first and (git.folder / ".gitmodules").exists():
-            self._warn("a worktree's submodules are empty, unless its `setup` runs `git submodule update --init`")
-        if is_first and not await git.has_identity():
-            self._warn(f"`merge` will fail: {NO_IDENTITY}")
+        key = f"{record.origin} {record.target} {check}"
+        async with self._locks[key]:
+            # An earlier tree with this check, perhaps from before a resume, shows that it has passed.
+            same = (each for each in self._records if (each.origin, each.target) == (record.origin, record.target))
+            if key not in self._baselines and not any(each.tip and Check.of(each) == check for each in same):
+                report(f"checks the base: {check.describe()}")
+                verdict = Verdict(False, STOPPED)
+                try:
+                    with anyio.CancelScope() as self._baseline_scopes[record.step]:
+                        verdict = await check_commit(run, record, check, record.start)
+                        if not (verdict.has_passed or verdict.is_timeout):  # one failure may be chance
+                            verdict = await check_commit(run, record, check, record.start)
+                finally:
+                    del self._baseline_scopes[record.step]
+                self._baselines[key] = verdict
+        verdict = self._baselines.get(key, Verdict(True))
+        if not verdict.has_passed:
+            where = f"on the untouched base, {record.start[:12]}, in a new tree"
+            raise TreeError(f"`{check.describe()}` fails {where}:\n{verdict.output}".removesuffix(":\n"))
+
+    async def _for_each(self, run: Runner, action: Callable[[Runner, Record], Awaitable[None]]) -> None:
+        for record in self._records:
+            try:
+                with explained():
+                    await action(run, record)
+            except TreeError as error:
+                self._warn(f"the tree {record.root} could not be restored: {error}")
+
+    async def _convert(self, run: Runner, record: Record) -> None:
+        if record.version < VERSION:
+            await restoring.convert(run, record)
 
     async def _recover(self, run: Runner, record: Record) -> None:
-        await Work(record, run, self._warn).recover()
+        """Undoes what a kill has left."""
+        with suppress(OSError):  # with reftable, there is no such folder
+            Path(record.repository, f"{record.ref}.lock").unlink()
+        if record.state == "open" and not Path(record.root).exists():
+            self._warn(f"{record.root} was deleted. It is made again from its branch, without what was not merged.")
+            record.state = "closed"
+        if record.state == "making":
+            await self._close(run, record)
+        if record.state == "open":
+            await Work(record, run, self._warn).recover()
         target = Target(record, run)
         if target.was_cut_short():
             async with turn_at(Path(record.repository), target.name):
                 await target.recover()
 
-    async def _reopen(self, run: Runner, record: Record) -> None:
-        if record.state == "open" and Path(record.root).exists():
-            await self._recover(run, record)
-            return
-        if record.state == "open":
-            self._warn(f"{record.root} was deleted. It is made again from its branch, without what was uncommitted.")
-        await self._close(run, record)
-        if record.tip:  # else no program was ever told of it
-            is_kept = await Git(run, record.home()).resolve(record.ref)
-            await _check_out(run, record, None if is_kept else record.tip)
-            record.state, record.needs_setup, record.safe_commit = "open", bool(record.setup), ""
+    async def _make_again(self, run: Runner, record: Record, step: str) -> None:
+        checkout = await Checkout.of(run, record)
+        if record.state != "open":
+            await remove(checkout.root)
+            # The person may have mended the work on its branch.
+            on_branch = await record.home(run).resolve(record.ref)
+            record.tip = record.tip if on_branch in (None, record.earlier_tip) else on_branch or record.tip
+            await checkout.make(record.tip, record.ref)
+            keeping.put_back_ignored(record)
+            record.state, record.needs_setup, record.safe_commit = "open", True, ""
+            record.conflicts, record.conflict = {}, None
             record.save()
+            self._made_again_for[record.root] = step
+        await _provide(checkout)
+        record.needs_setup = False
+        record.save()
 
     async def _close(self, run: Runner, record: Record) -> bool:
         """Whether the branch stays. A kill may come at any point, and doing it again then completes it."""
-        repository, root = Path(record.repository), Path(record.root)
+        repository, root, work = Path(record.repository), Path(record.root), Work(record, run, self._warn)
         if not repository.is_dir():
             if root.exists():
                 raise TreeError(f"its repository {repository} is gone; delete the tree once you have what you need")
             return False
-        git = Git(run, record.home())
-        has_work = record.state == "open" and root.exists()
-        tip = await (self._save_work(Work(record, run, self._warn)) if has_work else git.resolve(record.ref))
-        is_kept = tip is not None and await _is_unmerged(git, record, tip)
-        if record.state == "open":
-            record.tip = tip or record.settled
+        if record.state == "open" and root.exists():
+            tip = await keeping.save(work)
+            if tip != record.settled or record.target == "HEAD":
+                await keeping.publish(work, tip)
+            else:
+                record.tip, record.earlier_tip = tip, record.tip
+            self._show(record.step, "" if tip == record.settled else await work.diff(record.brought_in, tip))
+            await keeping.set_aside_ignored(work)
         record.state = "closed"
         record.save()
-        async with turn_at(repository, WORKTREES):
-            # Twice, as git locks a tree while it makes it. This fails if git no longer knows the tree.
-            removal = await git.attempt("worktree", "remove", "--force", "--force", record.root)
-            if removal.code and root.exists():  # a kill has left it half made or half removed
-                shutil.rmtree(root)
-                await git.attempt("worktree", "remove", "--force", "--force", record.root)
-            if tip and not is_kept:
-                await git.attempt("branch", "--quiet", "--delete", "--force", record.branch)
-        lock_file(repository, record.ref).unlink(missing_ok=True)
-        return is_kept
-
-    async def _save_work(self, work: Work) -> str:
-        """Gives the tip of the tree's branch, which then has all of it."""
-        record = work.record
-        if not Path(record.root, ".git").exists():
-            raise TreeError("it is no longer a git worktree")
-        status = await work.git.status()
-        if inner := await work.in_other_repositories(status):
-            raise TreeError(f"{some_of(inner)} is a repository of its own, with work that a branch cannot keep")
-        tip = status.head
-        if status.changed or status.ref != record.ref:
-            own = await work.git.resolve(record.ref) or tip
-            if status.changed or tip != own:
-                tip = await work.commit_all(f"Unmerged work in {record.branch}", own, tip)
-            else:
-                await work.git.do("update-ref", record.ref, tip)  # a subagent may have renamed the branch
-        self._show(record.step, "" if tip == record.settled else await work.diff(record.brought_in, tip))
-        return tip
+        await remove(root, record.access().cache, Path(f"{root}.copying"), lock_file(repository, record.root))
+        on_branch = await work.home.resolve(record.ref)
+        if not on_branch:
+            return False
+        if await _is_unmerged(run, record, record.tip if on_branch == record.earlier_tip else on_branch):
+            return True
+        await work.home.attempt("branch", "--quiet", "--delete", "--force", record.branch)
+        return False
 
 
-async def _locate(git: Git) -> _Caller:
-    if name := next((name for name in _REDIRECTIONS if os.environ.get(name)), None):
-        raise TreeError(f"{name} is set, so git would not keep the trees apart; unset it")
-    places = ("--show-toplevel", "--git-common-dir", "--show-prefix")
-    done = await git.attempt("rev-parse", *places, "HEAD", "--symbolic-full-name", "HEAD", is_shown=False)
-    if done.code:
-        found = await git.attempt("rev-parse", "--show-toplevel")
-        if found.code:
-            raise TreeError(f"a worktree needs a git repository, and {git.folder} is in none:\n{text_of(found)}")
-        raise TreeError(f"the repository of {git.folder} has no commit yet; make one first")
-    lines = done.stdout.removesuffix("\n").split("\n")
-    if len(lines) != len(_Caller._fields) or not os.path.isdir(lines[0]):
-        raise git.garbled()
-    return _Caller(Path(lines[0]), real_path(git.folder / lines[1]), *lines[2:])
+async def _provide(checkout: Checkout) -> None:
+    """Sets a lane's tree up, and notes what it then has, to tell that from the lane's work."""
+    record = checkout.record
+    before = {*await keeping.ignored_in(checkout.git)} if record.state == "open" else set()
+    await checkout.provide()
+    added = {*await keeping.ignored_in(checkout.git)} - before
+    record.provided = sorted({*record.provided, *map(printable, added)})
+    record.hooks = record.hooks or await checkout.hooks_folder()
 
 
-async def _check_out(run: Runner, record: Record, start: str | None) -> None:
-    """Without a `start`, the branch is there already."""
-    where = ["--no-track", "-b", record.branch, record.root, start] if start else [record.root, record.branch]
-    async with turn_at(Path(record.repository), WORKTREES):
-        await Git(run, record.home()).do("worktree", "add", "--quiet", *where)
-    if not Path(record.root, ".git").exists():
-        raise TreeError("`git worktree add` made no tree; does an extension rewrite `git`?")
-    record.path.mkdir(parents=True, exist_ok=True)
-
-
-async def _set_up(run: Runner, record: Record) -> None:
-    if record.setup:
-        done = await run(Process(record.setup, record.path))
-        if done.code:
-            raise TreeError(f"`setup` ended with status {done.code}:\n{text_of(done)}".removesuffix(":\n"))
-
-
-async def _is_unmerged(git: Git, record: Record, tip: str) -> bool:
+async def _is_unmerged(run: Runner, record: Record, tip: str) -> bool:
     if tip == record.settled and record.target != "HEAD":  # what landed on a detached HEAD may be on no branch
         return False
     with suppress(TreeError):  # the target may be gone
-        return not await git.contains(await Target(record, git.run).head(), tip)
+        return not await record.home(run).contains(await Target(record, run).head(), tip)
     return True
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TreeError(f"{error.filename or 'a file'} cannot be used: {reason_of(error)}") from None
+def _is_within(step: str, place: str) -> bool:
+    return not place or step == place or step.startswith(f"{place}/")

@@ -12,7 +12,6 @@ import anyio
 
 from theta_interp.locks import wait_for_lock
 
-WORKTREES = "worktrees"  # git fails if it reads its list of them while another git adds to it
 _queues: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()  # so that lanes are served in order
 
 

@@ -1,69 +1,111 @@
-"""One merge. All of it happens in the tree, until the target is moved to a commit that has passed the check."""
+"""A lane's side of a merge: in its tree, the work becomes one commit on the target, which goes to the queue."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from theta_interp.effects.trees import Merge, Merged
+from msgspec import structs
 
-from .git import OWN_IDENTITY, Process, Status, TreeError, some_of, text_of
+from theta_interp.effects.trees import Merged
+
+from . import keeping
+from .checkouts import Checkout
+from .git import OWN_IDENTITY, Status, TreeError, printable, some_of, text_of
 from .locks import turn_at
-from .target import FAST_FORWARD, Target, operation_in
+from .queue import NO_IDENTITY, Commit, Entry, Queue
+from .records import Conflict
+from .target import Target, operation_in
 from .work import Work
 
-NO_IDENTITY = "git does not know who you are; set `git config user.name` and `git config user.email`"
-_MOST_TRIES = 5
 _BRING_IN = ("merge", "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-verify-signatures")
 
 
 class Merging:
-    def __init__(self, work: Work, request: Merge, step: str, show: Callable[[str], None]) -> None:
-        """`step` is the same when a resume repeats the request. `show` gets the diff."""
+    def __init__(self, work: Work, entry: Entry, message: str, show: Callable[[str], None]) -> None:
+        """The entry's step is the same when a resume repeats the request. `show` gets the diff."""
         self._work, self._record, self._git = work, work.record, work.git
-        self._request, self._step, self._show = request, step, show
+        self._entry, self._message, self._show = entry, message, show
         self._target = Target(work.record, work.git.run)
+        self._side_branches: list[str] = []
 
-    async def run(self) -> Merged:
-        repository = Path(self._record.repository)
-        # The tree's own branch is the target of any trees that were made from it.
-        async with turn_at(repository, self._record.ref), turn_at(repository, self._target.name):
-            await self._target.recover()
-            for _ in range(_MOST_TRIES):
-                if result := await self._try(await self._target.head()):
-                    return result
-        raise TreeError(f"someone else moved the target during each of {_MOST_TRIES} checks; merge again")
+    async def run(self, queue: Queue) -> Merged:
+        record = self._record
+        async with turn_at(Path(record.repository), record.root):  # trees that were made from this one land in it
+            record.is_merged = False
+            if record.safe_commit:
+                await self._work.recover()
+            result = await self._landed_before() or await self._merge(queue)
+            record.is_merged = result.status in ("merged", "empty")
+            if result.status != "merged":
+                record.landed.pop(self._entry.step, None)
+            record.lost = [step for step in record.lost if step != self._entry.step]
+            record.save()
+            return await self._with_remarks(result)
 
-    async def _try(self, target: str) -> Merged | None:
-        """None if someone has moved the target meanwhile."""
+    async def _landed_before(self) -> Merged | None:
+        """A kill may have come between the landing and the journal's line about it."""
+        step, result = self._record.landing or (None, None)
+        if not result or step != self._entry.step or not await self._work.home.resolve(result.commit):
+            return None
+        if not await self._work.home.contains(await self._target.head(), result.commit):
+            return None
+        await self._settle(result.commit)
+        return result
+
+    async def _merge(self, queue: Queue) -> Merged:
+        with queue.holding(self._entry):
+            while True:
+                offer = await self._prepare(await self._target.head())
+                if isinstance(offer, Merged):
+                    return offer
+                if result := await queue.offer(self._entry, offer):
+                    break
+        if result.status == "merged":
+            await self._settle(result.commit)
+        else:
+            judged = self._entry.stacked or offer
+            await self._move_to(judged.name, judged.parent)
+            await keeping.publish(self._work, judged.name)
+            self._show(await self._work.diff(judged.parent, judged.name))
+        return result
+
+    async def _settle(self, commit: str) -> None:
+        self._record.settled = commit
+        self._record.landed = self._record.landed | {self._entry.step: commit}
+        await self._move_to(commit, commit)
+        self._show(await self._work.diff(f"{commit}^", commit))
+
+    async def _move_to(self, commit: str, target: str) -> None:
+        self._record.brought_in, self._record.is_on_target = target, True
+        async with self._work.guarded(commit):
+            await self._work.move_to(commit)
+
+    async def _prepare(self, target: str) -> Commit | Merged:
+        """The work as one commit on the target, or the reason why there is none."""
+        work, record = self._work, self._record
         status = await self._git.status()
         await self._admit(status)
-        if unmended := await self._unmended(status):
+        if unmended := await work.unmended(status):
             return _still_in_conflict(unmended)
+        if status.head != record.brought_in:
+            await work.send(status.head)
+        self._side_branches += await keeping.keep_side_branches(work)
         if conflict := await self._bring_in(target, status):
             return conflict
-        staged = await self._git.names("diff-index", "--cached", "--name-only", "-z", target, "--")
-        if marked := await self._work.with_markers(staged, target, self._record.conflicts):
+        if marked := await work.with_markers(target):
             return _still_in_conflict(marked)
-        self._record.conflicts = {}
-        if not staged:
-            return await self._nothing_new(target)
-        status = await self._commit(target)
-        commit = status.head
-        files = await self._git.names("diff-tree", "-r", "--name-only", "-z", target, commit)
-        self._show(await self._work.diff(target, commit))
-        has_passed, output = await self._check(status)
-        if not has_passed:
-            return Merged("check_failed", files=files, output=output)
-        result = Merged("merged", commit, files, output)
-        self._record.landing = self._step, result
-        self._record.save()
-        if not await self._target.advance(target, commit, files):
-            return None
-        self._record.settled = self._record.brought_in = commit
-        self._record.save()
-        return result
+        record.conflicts, record.conflict = {}, None
+        if await self._has_nothing_staged(target) or not (commit := await self._commit(target)):
+            record.settled = target
+            return Merged("empty")
+        await work.send(commit)
+        return Commit(commit, target, [change.path for change in await work.home.changes(target, commit)])
+
+    async def _has_nothing_staged(self, target: str) -> bool:
+        return not await self._git.read("diff-index", "--cached", "--name-only", target, "--")
 
     async def _admit(self, status: Status) -> None:
         """Refuses what a commit of the tree would lose, and puts the tree back on its own branch."""
@@ -76,50 +118,36 @@ class Merging:
         if status.ref != record.ref:
             tip = await self._git.resolve(record.ref)
             if tip and tip != record.settled and not await self._git.contains(status.head, tip):
-                raise TreeError(
-                    f"{record.root} has left the work on its branch; run `git switch {record.branch}` there"
-                )
+                advice = f"run `git switch {record.branch}` there"
+                raise TreeError(f"{record.root} has left the work on its branch; {advice}")
             await self._git.do("update-ref", record.ref, status.head)
             await self._git.do("symbolic-ref", "HEAD", record.ref)
 
-    async def _unmended(self, status: Status) -> list[str]:
-        """A conflict over a binary or a deleted file has no markers, so one that nobody has touched counts too."""
-        if not status.unmerged:
-            return []
-        conflicts = self._record.conflicts
-        untouched = [name for name in status.unmerged if conflicts.get(name) == (self._stamp(name) or "gone")]
-        marked = await self._work.with_markers(status.unmerged, self._record.brought_in, status.unmerged)
-        return sorted({*untouched, *marked})
-
     async def _bring_in(self, target: str, status: Status) -> Merged | None:
         """Unless there is a conflict, the tree's branch is then at the target, and all the work is staged."""
-        git, record, tip = self._git, self._record, status.head
+        work, git, record, tip = self._work, self._git, self._record, status.head
+        if tip == record.brought_in == target and not work.incoming():
+            await work.add_all()
+            return None
+        if status.changed or work.incoming():
+            tip = await work.commit_all(f"Unmerged work in {record.branch}", tip)
         incoming = await self._to_bring_in(target)
-        if status.changed:
-            await git.do("add", "--all")
-        # The quick way, where nothing is committed and the target has changed only other files.
-        if tip == record.brought_in and incoming == target and not self._work.incoming():
-            if tip == target or (record.is_on_target and not (await git.attempt(*FAST_FORWARD, target)).code):
-                self._has(target)
-                return None
-        if status.changed or self._work.incoming():
-            tip = await self._work.commit_all(f"Unmerged work in {record.branch}", tip)
-        async with self._work.guarded(tip):
+        async with work.guarded(tip):
             done = await git.attempt(*OWN_IDENTITY, "-c", "rerere.enabled=false", *_BRING_IN, incoming)
             unmerged = (await git.status()).unmerged if done.code else []
             if done.code and not unmerged:
                 raise TreeError(f"the target could not be brought into {record.root}:\n{text_of(done)}")
+            await work.update_submodules()
             if unmerged:
-                record.conflicts = record.conflicts | {name: self._stamp(name) for name in unmerged}
+                await work.send(tip)
+                await keeping.publish(work, tip)
+                record.conflict = Conflict(tip, record.brought_in, await work.contents())
+                record.conflicts = record.conflicts | {printable(name): work.stamp(name) for name in unmerged}
             else:
                 await git.do("merge", "--quit")
                 await git.do("update-ref", record.ref, target)
-            self._has(target)
-        return Merged("conflict", files=unmerged, output=text_of(done)) if unmerged else None
-
-    def _has(self, target: str) -> None:
-        self._record.brought_in, self._record.is_on_target = target, True
-        self._record.save()
+            record.brought_in, record.is_on_target = target, True
+        return Merged("conflict", files=[*map(printable, unmerged)], output=text_of(done)) if unmerged else None
 
     async def _to_bring_in(self, target: str) -> str:
         """The target, unless the person has reset or rebased it.
@@ -131,50 +159,48 @@ class Merging:
             return target
         return await git.commit_tree(f"{target}^{{tree}}", "The target, rewritten", target, old)
 
-    async def _nothing_new(self, target: str) -> Merged:
-        record = self._record
-        record.settled = record.brought_in = target
-        record.save()
-        if record.landing and record.landing[0] == self._step:  # it may have landed just before a kill
-            result = record.landing[1]
-            if await self._git.contains(target, result.commit):
-                self._show(await self._work.diff(f"{result.commit}^", result.commit))
-                return result
-        return Merged("empty")
-
-    async def _commit(self, target: str) -> Status:
-        """All the work as one commit on the target, made as the person would make it: with hooks and signature."""
-        git = self._git
-        done = await git.attempt("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=self._request.message)
+    async def _commit(self, target: str) -> str | None:
+        """Commits what is staged, with the repository's hooks. None if they have left nothing to commit."""
+        await self._restore_hooks()
+        git = replace(self._git, env=self._record.access().variables())
+        words = ("commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-")
+        staged = await self._git.read_hash("write-tree")
+        done = await git.attempt(*words, stdin=self._message, runs_hooks=True)
+        if done.code and await self._work.contents() != staged:  # a formatter fails when it has changed a file
+            await self._work.add_all()
+            if await self._has_nothing_staged(target):
+                return None
+            done = await git.attempt(*words, stdin=self._message, runs_hooks=True)
         if done.code:
             if not await git.has_identity():
                 raise TreeError(NO_IDENTITY)
             raise TreeError(f"git or a hook refused the commit in {git.folder}:\n{text_of(done)}")
-        status = await git.status()
-        if status.head == target:
+        commit = await self._git.read_hash("rev-parse", "HEAD")
+        if commit == target:
             raise TreeError(f"`git commit` made no commit in {git.folder}; does an extension rewrite `git`?")
-        return status
+        return commit
 
-    async def _check(self, status: Status) -> tuple[bool, str]:
-        commit = status.head
-        if not self._request.check:
-            return True, ""
-        async with self._work.guarded(commit):
-            await self._work.go_back(commit, status)  # the check is to judge the commit, not what a hook has left
-            self._record.path.mkdir(parents=True, exist_ok=True)
-            done = await self._git.run(Process(self._request.check, self._record.path))
-            with suppress(TreeError):  # the verdict stands
-                await self._work.go_back(commit)
-        return done.code == 0, text_of(done)
+    async def _restore_hooks(self) -> None:
+        """An agent may have switched them off in its tree."""
+        checkout = await Checkout.of(self._git.run, self._record)
+        await checkout.bring_hooks()
+        wanted = self._record.hooks or str(checkout.source.hooks_in_clone)
+        if await checkout.hooks_folder() != wanted:
+            await self._git.do("config", "--replace-all", "core.hooksPath", wanted)
 
-    def _stamp(self, name: str) -> str:
-        try:
-            found = (self._git.folder / name).lstat()
-        except OSError:
-            return ""
-        return f"{found.st_size} {found.st_mtime_ns}"
+    async def _with_remarks(self, result: Merged) -> Merged:
+        """Names the work that is in the tree, and was no part of the merge."""
+        remarks = [f"Commits on another branch were left out, and are kept as {name}." for name in self._side_branches]
+        with suppress(TreeError):  # the verdict stands
+            if ignored := await keeping.new_ignored(self._work):
+                remarks.append(f"Git ignores the new {some_of(ignored)}, so that is neither checked nor merged.")
+                kept = f"When a tree goes, such files move to a folder N.ignored in {self._record.run_folder}."
+                self._work.warn(f"{remarks[-1]} {kept}")
+        if result.status == "merged" or not remarks:
+            return result
+        return structs.replace(result, output="\n\n".join([result.output, *remarks]).lstrip())
 
 
 def _still_in_conflict(files: list[str]) -> Merged:
     advice = "Take out the conflict markers. For a file that has none, write it, delete it or `git add` it."
-    return Merged("conflict", files=files, output=f"Still in conflict: {some_of(files)}. {advice}")
+    return Merged("conflict", files=[*map(printable, files)], output=f"Still in conflict: {some_of(files)}. {advice}")

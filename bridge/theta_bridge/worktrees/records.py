@@ -1,4 +1,4 @@
-"""What is remembered of a tree. It lies beside the tree, and outlasts it, so that a retry can make the tree again."""
+"""What is remembered of a tree. It lies beside the tree, and outlasts it, so that the tree can be made again."""
 
 from __future__ import annotations
 
@@ -12,9 +12,19 @@ from theta_interp.effects.trees import TREES_FOLDER, Merged
 from theta_interp.source import real_path
 
 from .access import Access
-from .git import TreeError
+from .files import write_whole
+from .git import Git, Runner, TreeError
 
-VERSION = 1
+VERSION = 2  # in version 1, a tree was a linked worktree; restoring.py converts it
+Command = str | list[str]
+
+
+class Conflict(Struct):
+    """The tree's state before the target was brought in, and as git then left it."""
+
+    own_work: str  # a commit
+    brought_in: str
+    marked: str = ""  # git's id for all the files, with their markers
 
 
 class Record(Struct, kw_only=True):
@@ -24,20 +34,45 @@ class Record(Struct, kw_only=True):
     step: str  # that asked for it
     root: str
     subfolder: str  # where its caller stood in the repository
-    branch: str
-    setup: str | list[str] | None
-    needs_setup: bool = False  # it has been made again
-    repository: str  # git's own folder, which all worktrees share
-    checkout: str  # the caller's
-    target: str  # the full name of the branch that the caller was on, or "HEAD"
+    branch: str  # in the tree, and in the person's repository, where it keeps work that has not landed
+
+    setup: Command | None
+    check: Command | None = None
+    timeout: float | None = None
+    protect: list[str] | None = None
+
+    repository: str  # the person's git folder, the one that all their worktrees share
+    checkout: str  # where the target is checked out, if anywhere: the person's, or the tree that the caller was in
+    origin: str = ""  # the person's checkout
+    target: str  # a branch's full name, or "HEAD"
+    is_target_named: bool = False  # by the program
+
+    needs_setup: bool = False  # it lacks its dependencies
+    hooks: str = ""  # the folder of its hooks, as git gave it before any agent worked there
+    provided: list[str] = []  # the ignored files that it had by then
+
+    start: str = ""  # its base
     settled: str  # the latest commit of the tree that holds no unmerged work
     brought_in: str  # the latest commit of the target that the tree has, or its base
     is_on_target: bool  # whether `brought_in` is a commit of the target
-    tip: str = ""  # where the branch stood when the tree was removed
-    # While git or a check writes in the tree: the commit that holds all the work, to go back to after a kill.
+    tip: str = ""  # the latest commit of the tree that the repository has on `branch`
+    earlier_tip: str = ""  # which a kill may have left there instead
+    # While git writes in the tree: the commit that holds all the work, to go back to after a kill.
     safe_commit: str = ""
     conflicts: dict[str, str] = {}  # the files in conflict, each with its size and time as git left it
+    conflict: Conflict | None = None
+    side_branches: dict[
+        str, str
+    ] = {}  # the commits that agents made apart from `branch`, by the branch that keeps each
+    ignored: list[str] = []  # the new files that git ignores, which are set aside while the tree is closed
+
     landing: tuple[str, Merged] | None = None  # the step that last went to advance the target, and its result
+    landed: dict[str, str] = {}  # the commit of each step that has
+    lost: list[str] = []  # those of the steps whose commits a later checkout lacked
+    is_merged: bool = False  # its last merge landed, or found nothing to land
+
+    def __post_init__(self) -> None:
+        self.origin, self.start = self.origin or self.checkout, self.start or self.settled
 
     @property
     def path(self) -> Path:
@@ -47,16 +82,30 @@ class Record(Struct, kw_only=True):
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"
 
-    def home(self) -> Path:
-        """Where git is asked about the repository as a whole."""
-        return Path(self.checkout if Path(self.checkout, ".git").exists() else self.repository)
+    @property
+    def run_folder(self) -> Path:
+        return Path(self.root).parent
 
-    def git_folder(self) -> Path:
-        """The one that belongs to this tree alone."""
-        return git_folder_of(Path(self.root))
+    @property
+    def set_aside(self) -> Path:
+        return Path(f"{self.root}.ignored")
 
-    def access(self) -> Access:
-        return Access(Path(self.root), Path(self.checkout), (Path(self.repository),))
+    @property
+    def is_nested(self) -> bool:
+        """Whether its target is a branch of another tree."""
+        return self.checkout != self.origin
+
+    def access(self, root: str | Path | None = None) -> Access:
+        """The access of this tree, or of another of the same repository."""
+        return Access(Path(root or self.root), Path(self.origin), (Path(self.repository),))
+
+    def git(self, run: Runner, root: str | Path | None = None) -> Git:
+        """Git in this tree, or in another of the same repository."""
+        return Git(run, Path(root or self.root), access=self.access(root))
+
+    def home(self, run: Runner) -> Git:
+        """Git in the person's repository."""
+        return Git(run, Path(self.origin if Path(self.origin, ".git").exists() else self.repository))
 
     def save(self) -> None:
         write_whole(Path(f"{self.root}.json"), msgspec.json.encode(self))
@@ -86,17 +135,6 @@ def _read(path: Path) -> Record:
         record = msgspec.json.decode(path.read_bytes(), type=Record)
     except msgspec.DecodeError as error:
         raise TreeError(f"{path} is damaged: {error}") from None
-    if record.version != VERSION:
+    if record.version > VERSION:
         raise TreeError(f"{path} has format version {record.version}, and this Theta reads {VERSION}; update Theta")
     return record
-
-
-def git_folder_of(checkout: Path) -> Path:
-    link = checkout / ".git"
-    return link if link.is_dir() else checkout / link.read_text("utf-8").removeprefix("gitdir: ").rstrip("\r\n")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(".new")
-    draft.write_bytes(content)
-    draft.replace(path)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -13,9 +15,12 @@ from msgspec import Struct
 
 from theta_interp.effects.tools import Output
 
-from .git import Git, Runner, Status, TreeError, some_of, text_of
-from .locks import WORKTREES, lock_file, turn_at
-from .records import VERSION, Record, git_folder_of, write_whole
+from . import submodules
+from .clones import receive
+from .files import git_folder_of, inside, remove, write_whole
+from .git import SUBMODULE_MODE, Change, Git, Runner, Status, TreeError, as_input, quoted, some_of, text_of
+from .locks import lock_file
+from .records import VERSION, Record
 
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -26,10 +31,17 @@ _OPERATIONS = {
     "BISECT_LOG": "bisection",
 }
 # Each option overrules a setting that would make it more than a fast-forward, or let it touch the person's files.
-FAST_FORWARD = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-_PAUSES = (0.05, 0.2, 1)  # seconds, while another git has the index, as an editor's often does
+_FAST_FORWARD = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
+_LOCK_SECONDS = 60  # for which another git may have the index, as an editor's does now and then
 _SLACK = 2  # seconds by which the start time of a process may be off
 _SIGNALLED = 128  # a greater status says that a signal ended the process
+
+
+class OverlapError(TreeError):
+    def __init__(self, checkout: Path, files: Sequence[str]) -> None:
+        advice = "commit or stash them, and merge again"
+        super().__init__(f"{checkout} has uncommitted changes to {some_of(files)}, as has the tree; {advice}")
+        self.files = set(files)
 
 
 class _Advance(Struct):
@@ -45,124 +57,199 @@ class Target:
     """Whoever calls `recover` or `advance` holds the lock called `name`."""
 
     def __init__(self, record: Record, run: Runner) -> None:
-        self._ref, self._run = record.target, run
-        self._repository, self._checkout = Path(record.repository), Path(record.checkout)
-        self.is_detached = self._ref == "HEAD"
-        self.name = f"the detached HEAD of {self._checkout}" if self.is_detached else self._ref
-        self._label = self.name if self.is_detached else f"`{self._ref.removeprefix('refs/heads/')}`"
-        self._git = Git(run, record.home())
-        self._note = lock_file(self._repository, self.name).with_suffix(".json")
+        self._record, self._ref, self._run = record, record.target, run
+        self._checkout = Path(record.checkout)
+        self._is_detached = self._ref == "HEAD"
+        self._label = f"the detached HEAD of {self._checkout}" if self._is_detached else f"`{short_name(self._ref)}`"
+        self.name = record.checkout if record.is_nested else self._label if self._is_detached else self._ref
+        self._git = self._git_in(self._checkout) if record.is_nested else record.home(run)
+        self._note = lock_file(Path(record.repository), self.name).with_suffix(".json")
+        self._backup = self._note.with_suffix(".files")
+
+    def _git_in(self, checkout: Path) -> Git:
+        return self._record.git(self._run, checkout) if self._record.is_nested else Git(self._run, checkout)
 
     async def head(self) -> str:
-        is_lost = self.is_detached and self._git.folder != self._checkout
+        is_lost = not self._git.folder.is_dir() or (self._is_detached and self._git.folder != self._checkout)
         commit = None if is_lost else await self._git.resolve(self._ref)
         if not commit:
-            raise TreeError(f"{self._label}, which the tree was made from, is gone")
+            raise TreeError(f"{self._label}, which is the tree's target, is gone")
+        if self._record.is_nested:
+            await receive(self._record.home(self._run), self._git, commit, self._record)
         return commit
 
-    async def advance(self, old: str, new: str, files: Sequence[str]) -> bool:
-        """False if the target is no longer at `old`."""
-        found = await self._find_checkout()
-        if not found:
-            return await self._advance_branch(old, new)
-        git, status = found
-        if status.head != old:
+    async def advance(self, old: str, new: str, on_landing: Callable[[], None] = lambda: None) -> bool:
+        """False if the target is no longer at `old`. No cancellation comes between its move and `on_landing`."""
+        git = await self._find_checkout()
+        if git:
+            await _wait_for_index(git.folder)
+        if await self.head() != old:
             return False
-        if operation := operation_in(git.folder):
-            raise TreeError(f"a {operation} is under way in {git.folder}; finish it, and merge again")
-        if overlap := sorted({*files} & {*status.changed}):
-            advice = "commit or stash them, and merge again"
-            raise TreeError(f"{git.folder} has uncommitted changes to {some_of(overlap)}, as has the tree; {advice}")
+        changes = await self._git.changes(old, new)
+        if git:
+            _refuse_if_busy(git.folder, await git.status(), changes)
         with anyio.CancelScope(shield=True):
-            write_whole(self._note, msgspec.json.encode(_Advance(str(git.folder), old, new)))
-            try:
-                done = await _fast_forward(git, new)
-            except TreeError:  # a guard has refused it, so there is nothing to complete
-                self._note.unlink()
-                raise
-            if done.code > _SIGNALLED:
-                await self._finish_advance()
-            self._note.unlink()
-            head = await self.head()
-        if head == old:
+            if not git:  # unlike `update-ref`, this refuses a branch that is being rebased or bisected
+                await self._git.do("branch", "--force", "--no-track", short_name(self._ref), new)
+            elif not await self._advance_checkout(git, _Advance(str(git.folder), old, new), changes):
+                return False
+            on_landing()
+            if git and self._record.is_nested:
+                await submodules.update(git, Path(self._record.origin))
+        return True
+
+    async def _advance_checkout(self, git: Git, advance: _Advance, changes: list[Change]) -> bool:
+        done = await self._fast_forward(git, advance, changes)
+        if done.code > _SIGNALLED or (done.code and "index.lock" in done.stderr):
+            await _wait_for_index(git.folder)
+            done = await self._fast_forward(git, advance, changes)
+        head = await self.head()
+        if head == advance.old:
             raise TreeError(f"{self._label} could not be advanced in {git.folder}:\n{text_of(done)}")
-        return head == new or await git.contains(head, new)
+        return head == advance.new or await git.contains(head, advance.new)
+
+    async def _fast_forward(self, git: Git, advance: _Advance, changes: list[Change]) -> Output:
+        """If git fails, the checkout is as it was. A filter may be the cause, so the old files are copied first."""
+        await remove(self._backup)
+        self._backup.mkdir(mode=0o700)
+        for number, change in enumerate(changes):
+            path = git.folder / change.path
+            if path.is_symlink() or path.is_file():
+                shutil.copy2(path, self._backup / str(number), follow_symlinks=False)
+        write_whole(self._note, msgspec.json.encode(advance))
+        done = await git.attempt(*_FAST_FORWARD, advance.new)
+        if done.code:
+            await self._undo(advance, is_killed=done.code > _SIGNALLED)
+        self._note.unlink()
+        await remove(self._backup)
+        return done
 
     def was_cut_short(self) -> bool:
         return self._note.exists()
 
     async def recover(self) -> None:
-        """Completes an advance that a kill has left half done, in any run. It has passed its check and the guards."""
+        """Undoes an advance that a kill has left half done, in any run."""
         if self.was_cut_short():
             with anyio.CancelScope(shield=True):
-                await self._finish_advance()
+                await self._undo(msgspec.json.decode(self._note.read_bytes(), type=_Advance), is_killed=True)
                 self._note.unlink()
+                await remove(self._backup)
 
-    async def _finish_advance(self) -> None:
-        advance = msgspec.json.decode(self._note.read_bytes(), type=_Advance)
-        git = Git(self._run, Path(advance.checkout))
+    async def _undo(self, advance: _Advance, is_killed: bool) -> None:
+        """Puts back the files that git has written or removed. Any that the person has written since stay."""
+        git = self._git_in(Path(advance.checkout))
         if not git.folder.is_dir():
             return
-        self._remove_stale_locks(git.folder)
-        status = await git.status()
-        if (status.ref, status.head) != (self._ref, advance.old):
+        if is_killed:
+            await self._remove_stale_locks(git.folder)
+        if await git.resolve("HEAD") != advance.old:
             return
-        touched = await git.names("diff-tree", "-r", "--name-only", "-z", advance.old, advance.new)
-        if {*touched}.isdisjoint(status.changed):  # git never began, and a guard may not have allowed it yet
-            return
-        # Git takes the files that it has already written for the person's, until the index has them too.
-        scratch = self._note.with_suffix(".index")
-        as_new = Git(self._run, git.folder, {"GIT_INDEX_FILE": str(scratch)})
-        await as_new.do("read-tree", advance.new)
-        unlike_new = await as_new.names("diff", "--name-only", "--no-renames", "-z")
-        scratch.unlink()
-        files = await git.names("diff-tree", "-r", "--name-only", "--diff-filter=d", "-z", advance.old, advance.new)
-        written = "".join(f"{name}\n" for name in sorted({*files} - {*unlike_new}))
-        await git.attempt("update-index", "--add", "--replace", "--stdin", stdin=written)
-        await _fast_forward(git, advance.new)
+        changes = await git.changes(advance.old, advance.new)
+        unlike_new = await _unlike(git, advance.new)
+        written = {
+            number: change
+            for number, change in enumerate(changes)
+            if _is_written(git.folder / change.path, change, change.path not in unlike_new)
+        }
+        for number, change in written.items():
+            if change.kind == "A" and not os.path.lexists(self._backup / str(number)):
+                await _take_out(inside(git.folder, change.path))
+        entries = "".join(f"{each.old_mode} {each.old_object}\t{quoted(each.path)}\n" for each in written.values())
+        if {change.path for change in written.values()} & {*await git.paths("diff", "--cached", "--name-only")}:
+            await git.do("update-index", "--add", "--replace", "--index-info", stdin=entries)
+        for number, change in written.items():
+            path, backup = git.folder / change.path, self._backup / str(number)
+            if os.path.lexists(backup):
+                inside(git.folder, change.path).parent.mkdir(parents=True, exist_ok=True)
+                await remove(path)
+                shutil.copy2(backup, path, follow_symlinks=False)
+            elif advance.version == 1 and change.kind != "A":  # it made no copies
+                await git.do("checkout-index", "--force", "--stdin", stdin=as_input([change.path]))
 
-    def _remove_stale_locks(self, checkout: Path) -> None:
+    async def _remove_stale_locks(self, checkout: Path) -> None:
         """A killed git leaves its lock files. Ours are no older than the advance, and have no owner."""
         began, folder = self._note.stat().st_mtime, git_folder_of(checkout)
+        shared = folder if self._record.is_nested else Path(self._record.repository)
         locks = [folder / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD")]
-        for lock in (*locks, self._repository / f"{self._ref}.lock"):
-            with suppress(FileNotFoundError):
+        for lock in (*locks, shared / f"{self._ref}.lock", shared / "reftable/tables.list.lock"):
+            with suppress(FileNotFoundError, NotADirectoryError):
                 locked = lock.stat().st_mtime
                 if locked < began:
                     continue
-                if _has_live_git(checkout, began, locked):
+                with anyio.move_on_after(_LOCK_SECONDS) as waiting:
+                    while _has_live_git(checkout, began, locked):
+                        await anyio.sleep(0.1)
+                if waiting.cancelled_caught:
                     raise TreeError(f"another git has locked {checkout}; merge again when it has ended")
                 lock.unlink()
 
-    async def _find_checkout(self) -> tuple[Git, Status] | None:
+    async def _find_checkout(self) -> Git | None:
         """Where the target is checked out now. The person may have switched branches."""
         if (self._checkout / ".git").exists():
-            git = Git(self._run, self._checkout)
-            status = await git.status()
-            if status.ref == self._ref:
-                return git, status
-        if self.is_detached:
-            raise TreeError(f"the tree was made from {self.name}, which is now on a branch; merge it by hand")
-        async with turn_at(self._repository, WORKTREES):
-            folder = (await self._git.read("for-each-ref", "--format=%(worktreepath)", self._ref)).rstrip("\n")
-        if not os.path.isdir(folder):
+            git = self._git_in(self._checkout)
+            if (
+                (await git.attempt("symbolic-ref", "--quiet", "HEAD", is_shown=False)).stdout[:-1] or "HEAD"
+            ) == self._ref:
+                return git
+        if self._is_detached:
+            raise TreeError(f"the tree was made from {self._label}, which is now on a branch; merge it by hand")
+        if self._record.is_nested:
             return None
-        git = Git(self._run, Path(folder))
-        return git, await git.status()
+        folder = (await self._git.read("for-each-ref", "--format=%(worktreepath)", self._ref)).rstrip("\n")
+        return Git(self._run, Path(folder)) if os.path.isdir(folder) else None
 
-    async def _advance_branch(self, old: str, new: str) -> bool:
-        async with turn_at(self._repository, WORKTREES):
-            if await self.head() != old:
-                return False
-            # Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
-            await self._git.do("branch", "--force", "--no-track", self._ref.removeprefix("refs/heads/"), new)
-        return True
+
+def short_name(ref: str) -> str:
+    return ref.removeprefix("refs/heads/")
 
 
 def operation_in(checkout: Path) -> str | None:
     """What git is in the middle of."""
     folder = git_folder_of(checkout)
     return next((name for file, name in _OPERATIONS.items() if (folder / file).exists()), None)
+
+
+def _refuse_if_busy(checkout: Path, status: Status, changes: list[Change]) -> None:
+    if operation := operation_in(checkout):
+        raise TreeError(f"a {operation} is under way in {checkout}; finish it, and merge again")
+    # A submodule that an earlier merge has moved counts as changed, until the person updates it.
+    files = {change.path for change in changes if change.old_mode != SUBMODULE_MODE}
+    if overlap := sorted(files.intersection(status.changed)):
+        raise OverlapError(checkout, overlap)
+
+
+async def _wait_for_index(checkout: Path) -> None:
+    lock = git_folder_of(checkout) / "index.lock"
+    with anyio.move_on_after(_LOCK_SECONDS):
+        while lock.exists():
+            await anyio.sleep(0.05)
+
+
+async def _unlike(git: Git, commit: str) -> set[str]:
+    """The files of a commit that are otherwise in the checkout, whatever its index says."""
+    scratch = git_folder_of(git.folder) / "theta-index"
+    await remove(scratch, scratch.with_suffix(".lock"))
+    reading = replace(git, env={"GIT_INDEX_FILE": str(scratch)})
+    await reading.do("read-tree", commit)
+    unlike = await reading.paths("diff", "--name-only", "--no-renames")
+    scratch.unlink()
+    return set(unlike)
+
+
+def _is_written(path: Path, change: Change, is_as_new: bool) -> bool:
+    """Whether git has come to this file: it is gone, just begun, or the new one."""
+    if SUBMODULE_MODE in (change.old_mode, change.new_mode):
+        return is_as_new
+    if not os.path.lexists(path) or (path.is_dir() and not path.is_symlink()):
+        return True
+    return not path.lstat().st_size or (is_as_new and change.kind != "D")
+
+
+async def _take_out(file: Path) -> None:
+    if file.is_symlink() or file.is_file():
+        file.unlink()
+        with suppress(OSError):  # a folder that holds more stays
+            os.removedirs(file.parent)
 
 
 def _has_live_git(checkout: Path, earliest: float, latest: float) -> bool:
@@ -174,13 +261,3 @@ def _has_live_git(checkout: Path, earliest: float, latest: float) -> bool:
             if earliest - _SLACK <= process.info["create_time"] <= latest + _SLACK:
                 return True
     return False
-
-
-async def _fast_forward(git: Git, commit: str) -> Output:
-    done = await git.attempt(*FAST_FORWARD, commit)
-    for pause in _PAUSES:
-        if not (done.code and "index.lock" in done.stderr):
-            break
-        await anyio.sleep(pause)
-        done = await git.attempt(*FAST_FORWARD, commit)
-    return done

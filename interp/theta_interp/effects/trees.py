@@ -1,4 +1,4 @@
-"""Git worktrees, and the merge that lands their work."""
+"""Worktrees, and the merge that lands their work."""
 
 from __future__ import annotations
 
@@ -9,23 +9,30 @@ from msgspec import Struct
 from .request import Outcome, Request
 
 TREES_FOLDER = "theta-trees"  # in Pi's own folder, with one folder for each run
+_MENDABLE = ("setup", "check", "timeout", "protect")
 
 
 class Tree(Struct, forbid_unknown_fields=True):
     path: str
     branch: str = ""
     base: str = ""
+    target: str = ""
 
 
 class Worktree(Request[Outcome[Tree]]):
-    """Makes a git worktree on a branch of its own, from HEAD or `base`, and runs `setup` in it."""
+    """Makes a checkout for one lane, with your dependencies or its own `setup`, once `check` has passed on its base."""
 
     kind = "worktree"
     tool = "with an object"
     changes_world = False  # doing it again only makes another
+    mendable = _MENDABLE
 
     base: str | None = None
     setup: str | list[str] | None = None
+    check: str | list[str] | None = None
+    timeout: float | None = None
+    protect: list[str] | None = None
+    target: str | None = None
 
 
 class Merged(Struct, forbid_unknown_fields=True):
@@ -36,15 +43,18 @@ class Merged(Struct, forbid_unknown_fields=True):
 
 
 class Merge(Request[Outcome[Merged]]):
-    """Lands a worktree's work as one commit on the branch that it was made from, if `check` passes on the result."""
+    """Lands a worktree's work as one commit on its target, if `check` passes on the result."""
 
     kind = "merge"
     tool = "with an object"
     completes_itself = True
+    mendable = _MENDABLE
 
     tree: str
     message: str
     check: str | list[str] | None = None
+    timeout: float | None = None
+    protect: list[str] | None = None
 
     @classmethod
     def problem_in(cls, outcome: Outcome[Merged]) -> str | None:

@@ -51,6 +51,7 @@ class Store:
                 arguments=dict(arguments),
                 session=session,
                 terms=dict(terms or {}),
+                traceparent=os.environ.get("TRACEPARENT", ""),
             )
         except JournalError:
             writer.close()
@@ -94,8 +95,22 @@ class Store:
     def _forget_trees(self, run: str) -> None:
         """Deletes what a retry would have made them from, unless a tree had to stay."""
         folder = self._folder.parent / TREES_FOLDER / run
-        if folder.is_dir() and not any(path.is_dir() for path in folder.iterdir()):
+        if folder.is_dir() and not _has_trees(folder):
             shutil.rmtree(folder)
+
+    def abandoned(self) -> list[Path]:
+        """The journals of the runs that still have trees, and that nobody has resumed for as long as runs are kept."""
+        found = []
+        with suppress(OSError):
+            for folder in (self._folder.parent / TREES_FOLDER).iterdir():
+                journal = self._folder / f"{folder.name}.jsonl"
+                if journal.exists() and _age(journal) > KEPT_DAYS * _DAY and _has_trees(folder):
+                    found.append(journal)
+        return found
+
+
+def _has_trees(folder: Path) -> bool:
+    return any(name.isdigit() for name in os.listdir(folder))
 
 
 def _journals(folder: Path) -> list[Path]:

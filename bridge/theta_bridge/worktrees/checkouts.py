@@ -1,0 +1,159 @@
+"""Makes the folder of a tree, for a lane or for a check: the clone, its submodules, its hooks and its dependencies."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import anyio
+
+from theta_interp.effects.tools import Output
+from theta_interp.source import real_path
+
+from . import dependencies, submodules
+from .access import PYTHON_PATH, Access
+from .clones import Source, exclude
+from .files import copy, inside, remove
+from .git import Git, Process, Runner, TreeError, text_of
+from .records import Command, Record
+
+_SITECUSTOMIZE = Path(__file__).with_name("python_path") / "sitecustomize.py"
+_HOOK_SETTINGS = (".pre-commit-config.", "lefthook.", "lefthook-local.", ".lefthook")  # names start so
+
+
+class SetupError(TreeError):
+    """The program's `setup` has failed."""
+
+
+@dataclass(slots=True)
+class Checkout:
+    """The folder of `git` is the tree's: that of `record`, or another one of the same repository."""
+
+    record: Record
+    git: Git
+    source: Source
+    untracked: list[str]  # in the person's checkout. A folder stands for all that is in it.
+    borrowed: list[Path]  # the repositories of its submodules
+
+    @classmethod
+    async def of(cls, run: Runner, record: Record, root: Path | None = None) -> Checkout:
+        home = record.home(run)
+        has_files = home.folder == Path(record.origin)
+        untracked = await home.paths("ls-files", "--others", "--directory") if has_files else []
+        return cls(record, record.git(run, root), await Source.read(home), untracked, [])
+
+    @property
+    def root(self) -> Path:
+        return self.git.folder
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.record.subfolder
+
+    async def make(self, commit: str, ref: str) -> None:
+        """Checks out the commit, on the branch `ref`."""
+        self.write_git_folder(self.root / ".git", f"ref: {ref}")
+        await self.git.do("reset", "--quiet", "--hard", commit, "--")
+        if not (self.root / ".git/index").exists():
+            raise TreeError("`git reset` made no tree; does an extension rewrite `git`?")
+        self.borrowed = await submodules.update(self.git, Path(self.record.origin))
+        inside(self.root, self.path / "any").parent.mkdir(parents=True, exist_ok=True)
+
+    def write_git_folder(self, folder: Path, head: str) -> None:
+        self.source.write_clone(folder, head)
+        python = folder / Path(PYTHON_PATH).relative_to(".git")
+        python.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(_SITECUSTOMIZE, python / _SITECUSTOMIZE.name)
+        (python / "origin").write_bytes(os.fsencode(self.record.origin))
+
+    async def provide(self) -> None:
+        """Gives the tree what its code needs to run: copies of the person's dependencies, or the program's `setup`."""
+        origin, setup = Path(self.record.origin), self.record.setup
+        wanted = [] if setup else [name for name in self.untracked if dependencies.is_dependency(origin / name)]
+        await self._bring([*wanted, *await self._included()])
+        await self.bring_hooks()
+        if setup:
+            done = await self.run(setup, self.record.access(self.root))
+            if done.code:
+                raise SetupError(f"`setup` ended with status {done.code}:\n{text_of(done)}".removesuffix(":\n"))
+            await self._detach_from_the_checkout()
+
+    async def bring_hooks(self) -> None:
+        """Copies the hooks that git does not track, over any that the tree has."""
+        hooks = self.source.hooks_in_clone
+        if hooks == Path(".git/hooks") and self.source.hooks.is_dir():
+            for hook in self.source.hooks.iterdir():
+                if hook.suffix != ".sample" and hook.exists():
+                    await remove(inside(self.root, hooks / hook.name))
+                    await copy(self.git.run, hook, self.root / hooks / hook.name)
+
+        def is_for_hooks(path: Path) -> bool:
+            if path.is_relative_to(hooks) or str(path).startswith(_HOOK_SETTINGS):
+                return True
+            return hooks.is_relative_to(path) and not dependencies.is_dependency(self.source.checkout / path)
+
+        names = [name for name in self.untracked if is_for_hooks(Path(name))]
+        tracked = await self.git.paths("--literal-pathspecs", "ls-files", "--", *names) if names else []
+        await remove(*(inside(self.root, name) for name in names if not any(t.startswith(name) for t in tracked)))
+        await self._bring(names)
+
+    async def hooks_folder(self) -> str:
+        """Where git looks for the tree's hooks now."""
+        done = await self.git.attempt("rev-parse", "--git-path", "hooks", is_shown=False, runs_hooks=True)
+        return done.stdout.removesuffix("\n")
+
+    async def run(self, command: Command, access: Access) -> Output:
+        return await self.git.run(Process(command, self.path, env=access.variables(), access=access, is_programs=True))
+
+    def check_access(self, command: Command) -> Access:
+        """A check cannot read the person's tracked files, so it fails where it would have tested their code."""
+        access, origin = self.record.access(self.root), Path(self.record.origin)
+        text = command if isinstance(command, str) else " ".join(command)
+        if self.record.origin in text:  # the program means it to
+            return access
+        readable = (*access.readable, *self.borrowed, *(origin / name for name in self.untracked))
+        return replace(access, readable=readable, hidden=(origin,))
+
+    async def _included(self) -> list[str]:
+        """The untracked files that the person has asked for."""
+        patterns = Path(self.record.origin, dependencies.INCLUDE_FILE)
+        if not patterns.is_file():
+            return []
+        asked = ("ls-files", "--others", "--ignored", f"--exclude-from={patterns}")
+        return await self.record.home(self.git.run).paths(*asked, "--directory")
+
+    async def _bring(self, names: list[str]) -> None:
+        brought = []
+        for name in names:
+            original, path = Path(self.record.origin, name), inside(self.root, name)
+            if original.exists() and not os.path.lexists(path) and not self.root.is_relative_to(original):
+                await self._copy(original, path)
+                brought.append(name)
+        exclude(self.root, brought)
+
+    async def _copy(self, original: Path, path: Path) -> None:
+        draft = Path(f"{self.root}.copying")  # so that a kill leaves no half of a copy
+        await remove(draft)
+        await copy(self.git.run, original, draft)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        await remove(path)
+        draft.rename(path)
+        await self._relocate(path, original)
+
+    async def _relocate(self, path: Path, original: Path) -> None:
+        if path.is_dir():
+            await anyio.to_thread.run_sync(dependencies.relocate, path, original, self.root, Path(self.record.origin))
+
+    async def _detach_from_the_checkout(self) -> None:
+        """A `setup` may link or copy the person's dependencies, which then still lead to the person's code."""
+        for name in await self.git.paths("ls-files", "--others", "--directory"):
+            path, original = inside(self.root, name), Path(self.record.origin, name)
+            if not dependencies.is_dependency(path):
+                continue
+            if not path.is_symlink():
+                await self._relocate(path, original)
+            elif original.exists() and real_path(path) == real_path(original):
+                await self._copy(original, path)
+                exclude(self.root, [name])

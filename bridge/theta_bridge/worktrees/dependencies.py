@@ -1,0 +1,101 @@
+"""The untracked files that a project needs to run, and how a copy of them is made to serve the tree's code."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from urllib.parse import quote
+
+from theta_interp.source import real_path
+
+INCLUDE_FILE = ".worktreeinclude"  # other tools read it too
+_INSTALLED = re.compile(r"node_modules|bower_components|\.yarn|\.pnp\..+|Pods|.+\.egg-info")
+_OFTEN_INSTALLED = ("vendor", "deps", "_version.py", "version.py")  # a Python build writes the last two
+# Files that name the place where they were installed, or the project's.
+_WITH_PATHS = (
+    "pyvenv.cfg",
+    "bin/*",
+    *(f"lib/*/site-packages/{name}" for name in ("*.pth", "*.egg-link", "_*.py", "*.dist-info/direct_url.json")),
+    ".bin/*",
+    ".modules.yaml",
+    ".pnpm-workspace-state*.json",
+)
+_LINKS = ("*", "@*/*", "bin/*", ".bin/*")
+_MOST_SCRIPT_BYTES, _MOST_SHEBANG_BYTES = 1 << 20, 127
+_SHEBANG = re.compile(rb"#!(?P<python>/.*/bin/(?:python|pypy)[\d.]*)(?P<options>(?: -\S+)*)\n")
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a package manager has surely made this."""
+    return bool(_INSTALLED.fullmatch(path.name)) or os.path.exists(path / "pyvenv.cfg")
+
+
+def is_dependency(path: Path) -> bool:
+    return is_installed(path) or path.name in _OFTEN_INSTALLED
+
+
+def relocate(copy: Path, original: Path, root: Path, origin: Path) -> None:
+    """Points a copied folder at itself and at the tree `root`, where it named its original or the checkout."""
+    moves = {real_path(original): copy, original: copy, origin: root}
+    for link in _matching(copy, _LINKS):
+        if link.is_symlink():
+            _relink(link, real_path(original) / link.relative_to(copy), root, moves)
+    for file in _matching(copy, _WITH_PATHS):
+        if not file.is_symlink() and file.is_file() and file.stat().st_size < _MOST_SCRIPT_BYTES:
+            _rewrite(file, moves)
+
+
+def _matching(folder: Path, patterns: tuple[str, ...]) -> Iterator[Path]:
+    found = chain.from_iterable(map(folder.glob, patterns))
+    return (path for path in found if real_path(path.parent).is_relative_to(folder))
+
+
+def _moved(path: Path, moves: dict[Path, Path]) -> Path:
+    """What the tree lacks, such as an interpreter that is kept in the checkout, is still taken from there."""
+    for old, new in moves.items():
+        if path.is_relative_to(old) and os.path.lexists(new / path.relative_to(old)):
+            return new / path.relative_to(old)
+    return path
+
+
+def _relink(link: Path, original: Path, root: Path, moves: dict[Path, Path]) -> None:
+    """A relative link within the project, as to a package of an npm workspace, is right as it is."""
+    written = os.readlink(link)
+    if Path(os.path.normpath(link.parent / written)).is_relative_to(root):
+        return
+    wanted = _moved(Path(os.path.normpath(original.parent / written)), moves)
+    if str(wanted) != written:
+        link.unlink()
+        link.symlink_to(wanted)
+
+
+def _rewrite(file: Path, moves: dict[Path, Path]) -> None:
+    before = file.read_bytes()
+    if b"\0" in before:
+        return
+    spell = quote if file.name == "direct_url.json" else str
+    olds = {os.fsencode(spell(str(old))): old for old in moves}
+
+    def move(found: re.Match[bytes]) -> bytes:
+        path = Path(f"{olds[found[1]]}{os.fsdecode(found[2])}")
+        moved = _moved(path, moves)
+        return found[0] if moved == path else os.fsencode(spell(str(moved)))
+
+    after = re.sub(rb"(%s)((?:/[\w.@+-]+)*)(?![\w.@+-])" % b"|".join(map(re.escape, olds)), move, before)
+    if after != before:
+        mode = file.stat().st_mode
+        file.unlink()  # it may be a hard link to the original, if a `setup` made the copy
+        file.write_bytes(_with_usable_shebang(after))
+        file.chmod(mode)
+
+
+def _with_usable_shebang(script: bytes) -> bytes:
+    """A shebang cannot be long, or hold a space. A shell can start Python instead, in a line that Python skips."""
+    found = _SHEBANG.match(script)
+    if not found or (b" " not in found["python"] and len(found[0]) <= _MOST_SHEBANG_BYTES):
+        return script
+    start = b"""#!/bin/sh\n'''exec' "%s"%s "$0" "$@"\n' '''\n""" % (found["python"], found["options"])
+    return start + script[found.end() :]

@@ -1,0 +1,140 @@
+"""Puts what a tree holds where it outlasts the tree: work on branches, and new ignored files in a folder."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from . import dependencies
+from .clones import archive
+from .files import inside, remove
+from .git import Git, TreeError, printable, some_of
+from .records import Record
+from .work import Work
+
+_CACHES = re.compile(
+    r"__pycache__|.*[._]cache|.*\.py[co]|.*\.tsbuildinfo|\.coverage.*|\.DS_Store"
+    r"|\.(tox|nox|hypothesis|eggs|gradle|next|nuxt|turbo|nyc_output|eslintcache)"
+)
+
+
+async def save(work: Work) -> str:
+    """Commits all the work in a tree that is about to go. Gives the commit, which the repository then has."""
+    record, git = work.record, work.git
+    if not (git.folder / ".git").exists():
+        raise TreeError("it is no longer a git repository")
+    status = await git.status()
+    if inner := await work.in_other_repositories(status):
+        raise TreeError(f"{some_of(inner)} is a repository of its own, with work that a branch cannot keep")
+    if record.conflict and await work.unmended(status):
+        tip = await _take_back_the_conflict(work)
+    else:
+        tip = status.head
+        own = tip if status.ref == record.ref else await git.resolve(record.ref) or tip
+        if status.changed or tip != own:  # an agent may have left the branch, or renamed it
+            tip = await work.commit_all(f"Unmerged work in {record.branch}", own, tip)
+    await work.send(tip)
+    await keep_side_branches(work)
+    return tip
+
+
+async def _take_back_the_conflict(work: Work) -> str:
+    """Gives the lane's own work, without markers. An attempt to mend them gets a branch of its own."""
+    record, conflict = work.record, work.record.conflict
+    assert conflict
+    contents = await work.contents()
+    if conflict.marked not in ("", contents):
+        await _keep_aside(work, "half-mended", await work.git.commit_tree(contents, "Half mended", conflict.own_work))
+    record.brought_in = conflict.brought_in
+    return conflict.own_work
+
+
+async def keep_side_branches(work: Work) -> list[str]:
+    """Keeps the commits that agents have left on other branches, or in the stash. Gives the branches that are new."""
+    lines = await work.git.lines("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash")
+    commits = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines) if ref != work.record.ref}
+    if commits.pop("refs/stash", None):
+        stashed = await work.git.lines("rev-list", "--walk-reflogs", "refs/stash", "--")
+        commits |= {f"stash-{number}": commit for number, commit in enumerate(stashed)}
+    new = await work.home.lacking(commits.values())
+    names = {ref.removeprefix("refs/heads/").replace("/", "-"): commit for ref, commit in commits.items()}
+    return [await _keep_aside(work, name, commit) for name, commit in names.items() if commit in new]
+
+
+async def _keep_aside(work: Work, name: str, commit: str) -> str:
+    record = work.record
+    branch = f"{record.branch}-{name}"
+    if branch in record.side_branches:
+        branch += f"-{commit[:7]}"
+    record.side_branches = record.side_branches | {branch: commit}
+    record.save()  # first, or after a kill the commit would no longer look new
+    await work.send(commit)
+    await work.home.do("branch", "--force", "--no-track", branch, commit)
+    await archive(work.home, commit, record.brought_in, record)
+    work.warn(f"Work that is no part of {record.branch} is on the branch {branch}")
+    return branch
+
+
+async def publish(work: Work, commit: str) -> None:
+    """Moves the tree's branch in the person's repository, unless they have taken that branch in hand."""
+    record, home = work.record, work.home
+    current = await home.resolve(record.ref)
+    if current != commit:
+        await archive(home, commit, record.brought_in, record)
+        is_ours = current in (None, record.tip, record.earlier_tip)
+        if is_ours:
+            record.tip, record.earlier_tip = commit, current or ""
+            record.save()
+        if not is_ours or (await home.attempt("branch", "--force", "--no-track", record.branch, commit)).code:
+            if commit not in (record.settled, *record.side_branches.values()):
+                await _keep_aside(work, "newer", commit)
+    record.tip = commit
+
+
+async def ignored_in(git: Git) -> list[str]:
+    """The files that git ignores. A folder stands for all that is in it."""
+    names = await git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    # Git also lists a folder that is not ignored itself, but has only such files, and then lists those.
+    return [name for name, following in zip(names, [*names[1:], ""], strict=False) if not _holds(name, following)]
+
+
+def _holds(folder: str, name: str) -> bool:
+    return folder.endswith("/") and name.startswith(folder)
+
+
+async def new_ignored(work: Work) -> list[str]:
+    """The ignored files that a lane has made, apart from those that tools make again."""
+    provided = {name.rstrip("/") for name in work.record.provided}
+    names = [name for name in await ignored_in(work.git) if printable(name).rstrip("/") not in provided]
+    return [name for name in names if not _is_made_again(work.git.folder / name)]
+
+
+def _is_made_again(path: Path) -> bool:
+    if path.is_symlink() or _CACHES.fullmatch(path.name) or (path.is_dir() and (path / "CACHEDIR.TAG").exists()):
+        return True
+    return dependencies.is_installed(path)
+
+
+async def set_aside_ignored(work: Work) -> None:
+    record = work.record
+    names = await new_ignored(work)
+    record.ignored = sorted({*record.ignored, *map(printable, names)})
+    record.save()
+    for name in names:
+        kept = inside(record.run_folder, record.set_aside / name)
+        await remove(kept)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        inside(work.git.folder, name).rename(kept)
+
+
+def put_back_ignored(record: Record) -> None:
+    root = Path(record.root)
+    for name in record.ignored:
+        path = inside(root, name)
+        if not os.path.lexists(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                (record.set_aside / name).rename(path)
+    record.ignored = []
