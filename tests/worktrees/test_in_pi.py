@@ -175,7 +175,7 @@ def test_hooks_block_rewrite_and_redact_with_no_journal(project, repo):
     write(project, body)
     done = project.print("/job")
     assert "not here|`message` is empty|a ***" in done.stderr
-    assert git(repo, "log", "-1", "--format=%B") == "It's $(touch x)\n\n`done`"
+    assert git(repo, "log", "-1", "--format=%B").startswith("It's $(touch x)\n\n`done`\n\nTheta-Run: ")
     assert branches(repo)[1] in done.stderr and [*(project.agent_dir / "theta-trees").iterdir()] == []
 
 

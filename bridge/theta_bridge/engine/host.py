@@ -185,6 +185,8 @@ class BackendHost(Host):
             winner = await run_lanes(None)
         finally:
             self._status.end_race(loop, winner is not None)
+        if winner is not None:
+            await self._trees.discard_losers(loop, f"{loop}/{winner}")
         return winner
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:

@@ -93,10 +93,10 @@ class RunTrees:
         if self._is_used:
             await self._trees.end_lane(_runner(self._run.backend.conversation), place)
 
-    async def discard_lane(self, place: str) -> None:
-        """Removes the lane's trees, and leaves no branch."""
+    async def discard_losers(self, race: str, winner: str) -> None:
+        """Removes the trees of a race's other lanes, and leaves no branch."""
         if self._is_used:
-            await self._trees.discard_lane(_runner(self._run.backend.conversation), place)
+            await self._trees.discard_losers(_runner(self._run.backend.conversation), race, winner)
 
     def stop_check(self, place: str) -> bool:
         """Turns back the merges within a place that are waiting for a check. Tells whether there were any."""

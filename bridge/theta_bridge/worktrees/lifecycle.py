@@ -207,12 +207,14 @@ class Trees:
                     if await self._is_spent(run, record):
                         await self._close(run, record)
 
-    async def discard_lane(self, run: Runner, lane: str) -> None:
-        """Removes the lane's trees and their branches, with any work."""
-        for record in self._of_lane(lane):
+    async def discard_losers(self, run: Runner, race: str, winner: str) -> None:
+        """Removes the trees that a race's other lanes have made, with their branches and any work."""
+        for record in reversed(self._records):
+            if not _is_within(record.step, race) or _is_within(record.step, winner):
+                continue
             async with self._locks[record.root]:
                 record.state, record.is_merged = "closed", True
-                record.tip, record.earlier_tip = record.settled, record.tip
+                record.tip, record.earlier_tip = "", record.tip
                 with suppress(TreeError, OSError):
                     record.save()
                     await record.home(run).attempt("branch", "--quiet", "--delete", "--force", record.branch)
