@@ -71,7 +71,14 @@ async def carry_out(run: Run, shared: Shared, store: Store, trees: RunTrees, job
 
 
 def _exporting(run: Run) -> AbstractAsyncContextManager[object]:
-    return nullcontext()
+    if not (run.settings.otel and run.writer):
+        return nullcontext()
+    from ..telemetry import exporting  # few runs need it
+
+    def warn(text: str) -> None:
+        run.client.hear(Event("warning", text))
+
+    return exporting(run.writer.path, warn, with_content=run.settings.otel == "content")
 
 
 async def _restore_own_conversation(run: Run, stack: Stack) -> None:
