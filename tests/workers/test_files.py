@@ -5,7 +5,7 @@ import shutil
 from harness import ROOT
 from harness.cluster import git
 from harness.demo import FIXES, TESTS
-from harness.model import answer, call
+from harness.model import answer, call, slowly
 from theta_bridge.worktrees.git import without_credentials
 
 
@@ -85,7 +85,8 @@ def test_a_call_is_handed_back_for_each_merge(project, cluster):
     assert len(project.model.prompts) == 6  # three fixes and three reviews: nothing is asked again
 
 
-def test_a_call_that_makes_a_worktree_stays_and_its_calls_go(project, cluster):
+def test_trees_sandboxes_agents_races_and_task_graphs(project, cluster):
+    project.write("web/page.txt", "")
     project.write(
         "main.theta",
         """
@@ -93,21 +94,41 @@ def test_a_call_that_makes_a_worktree_stays_and_its_calls_go(project, cluster):
         mode: subagent
         tools: exec, worktree, merge
         ---
-        subagent fn note(name: string): void { exec({ command: `pwd > ${name}` })? }
+        subagent fn note(name: string): void {
+          exec({ command: `pwd > ${name}; touch ${outside}/${name} || echo confined >> ${name}` })?
+        }
         subagent fn lane(name: string): string {
           let tree = worktree({})?
           note(name) with { cwd: tree.path }?
           merge({ tree: tree.path, message: name })?.status
         }
-        par for name in ["a", "b"] { lane(name)? }
-        """,
+        subagent fn team(tree: string): string {
+          let dev = agent { tools: [] }
+          dev@`study`?
+          let won = race for word in ["late", "soon"] { dev.fork()@`${word}`? }?
+          let order = par for n in [1, 0] key n after range(0, n) { exec({ command: `echo ${n} >> order` })?.code }
+          merge({ tree, message: "team" })?.status + " " + won + " " + dev@`sum up`? + to_json(order.oks())
+        }
+        subagent fn reach(): string { exec({ command: "touch own ../beside; ls own ../beside" })?.stdout }
+        let merged = par for name in ["a", "b"] { lane(name)? }
+        let tree = worktree({})?
+        let said = team(tree.path) with { cwd: tree.path, on: "builds" }?
+        [merged, said, reach() with { cwd: "web", on: "builds", sandbox: true }?]
+        """.replace("${outside}", str(project.home)),
     )
-    cluster.share_files(project)
+    project.model.on("late", slowly(600, "late"))
+    project.model.on("soon|sum up", lambda request: "+".join(request.texts("user")))
+    remote = cluster.share_files(project)
     cluster.start_workers(project, "builds", "ada")
     done = project.theta("run", "main.theta", "--on", "builds", "--format", "json")
-    assert json.loads(done.stdout)["value"] == [{"Ok": "merged"}] * 2, done.stderr
-    assert all("theta-worker-" in git(project.dir, "show", f"HEAD:{name}") for name in "ab")
+    outcome = json.loads(done.stdout)
+    assert outcome["value"] == [[{"Ok": "merged"}] * 2, "merged study+soon study+sum up[0,0]", "own\n"], done.stderr
+    assert all(re.fullmatch(".*theta-worker-.*\nconfined\n", git(project.dir, "show", f"HEAD:{n}")) for n in "ab")
+    assert (git(project.dir, "show", "HEAD:order"), git(remote, "for-each-ref")) == ("0\n1\n", "")
+    assert git(project.dir, "status", "--porcelain") == "?? web/own\n"
     assert done.stderr.count("`lane` makes a worktree, so it stays here") == 1
+    assert [project.model.prompts.count(word) for word in ("study", "soon", "sum up")] == [1, 1, 1]
+    assert project.theta("trace", outcome["id"]).returncode == 0
 
 
 def test_no_credential_is_left_in_a_url():

@@ -59,7 +59,7 @@ class Trip:
 
     async def call(self, script):
         """Runs a script on a worker's copy, brings its changes back, and gives what it has printed."""
-        caller = CallerFolders(Machine(), "origin", "run", self.warnings.append)
+        caller = CallerFolders(Machine(), "origin", "run", self.scratch / "trees", self.warnings.append)
         home = self.scratch / f"worker-{len(list(self.scratch.glob('worker-*')))}"
         (home / "work").mkdir(parents=True)
         checkout = await Checkouts(self.worker, home).check_out(await caller.send(self.repo, "1"), home / "work")
@@ -67,7 +67,7 @@ class Trip:
         self.report = Report(worker="ada", attempt=1)
         await checkout.send_back(self.report)
         if self.report.changes:
-            await caller.bring_back(self.repo, "1", 1, self.report.changes)
+            await caller.bring_back(self.repo, "1", 1, self.report.changes, None)
         await caller.clear(self.repo / ".git", ())
         assert "refs/theta" not in git(self.remote, "for-each-ref")
         return said

@@ -10,14 +10,21 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import anyio
 
+from theta_interp.host import UndeliveredError
+from theta_interp.source import real_path
+
 from ..engine.backend import Conversation
-from ..worktrees.git import Git, TreeError, branch_name, some_of, without_credentials
+from ..sandbox import Sandbox
+from ..worktrees.clones import receive
+from ..worktrees.git import Git, TreeError, as_input, branch_name, some_of, unquoted, without_credentials
+from ..worktrees.records import Record, record_at
 from .leaks import LeakFilter
 from .protocol import Snapshot, refs_of
 from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
@@ -26,15 +33,16 @@ _REFS_AT_A_TIME, _MOST_NAMED = 500, 10
 
 
 class ClashError(Exception):
-    """A call's changes cannot be merged. The message is for the person."""
+    """A call's changes are not taken into its folder. The message is for the person."""
 
 
 class _Site(NamedTuple):
-    top: Path  # of the checkout or the tree that holds a call's folder
+    local: Git  # at the top of the checkout or the tree that holds a call's folder; in a tree it is confined
+    home: Git  # in the person's checkout, whose remotes and credentials are used
+    tree: Record | None
     index_file: Path
-    prefix: str  # the call's folder, from `top`
+    prefix: str  # the call's folder, from the top
     is_shallow: bool
-    checkout: Path  # the person's, whose remotes and credentials are used
 
 
 class _Remote(NamedTuple):
@@ -43,27 +51,35 @@ class _Remote(NamedTuple):
 
 
 class CallerFolders(Transfer):
-    def __init__(self, conversation: Conversation, remote: str, run_id: str, warn: Callable[[str], None]) -> None:
-        """`remote` is a name or a URL."""
+    def __init__(
+        self, conversation: Conversation, remote: str, run_id: str, trees: Path, warn: Callable[[str], None]
+    ) -> None:
+        """`remote` is a name or a URL, and `trees` is the folder of all worktrees."""
         super().__init__(conversation)
-        self._setting, self._run_id, self._refs, self._warn = remote, run_id, refs_of(run_id), warn
+        self._setting, self._run_id, self._refs = remote, run_id, refs_of(run_id)
+        self._trees, self._warn = real_path(trees), warn
         self._remotes: dict[Path, _Remote] = {}
         self._filters: dict[Path, LeakFilter] = {}
         self._locks: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def repository(self, cwd: Path) -> Path | None:
         """The git folder of the checkout that `cwd` belongs to."""
+        if tree := record_at(self._trees, real_path(cwd)):
+            return Path(tree.repository)
         output = await self.git(cwd).attempt("rev-parse", "--path-format=absolute", "--git-common-dir", is_shown=False)
         return None if output.code else Path(output.stdout.removesuffix("\n"))
 
     async def send(self, cwd: Path, name: str) -> Snapshot:
         site = await self._locate(cwd)
-        git, refs = self.git(site.top), f"{self._refs}/{name}"
-        remote = await self._remote(site.checkout)
-        async with self._locks[site.top]:
-            with self._with_own_index(site) as local:
+        git, refs = site.home, f"{self._refs}/{name}"
+        remote, head = await self._remote(git.folder), await site.local.resolve("HEAD")
+        async with self._locks[site.local.folder]:
+            with _with_own_index(site) as local:
                 tree = await _tree_of(local)
-        head, tree = await self._without_leaks(site, await git.resolve("HEAD"), tree)
+            if site.tree:
+                files = await site.local.commit_tree(tree, "Files", *filter(None, [head]))
+                await receive(git, site.local, files, site.tree)
+        head, tree = await self._without_leaks(site, head, tree)
         if submodules := await submodules_of(git, tree):
             self._warn(f"a worker gets {some_of(submodules)} empty, and changes in a submodule do not come back")
 
@@ -84,27 +100,24 @@ class CallerFolders(Transfer):
             await push_lfs(git, remote.name, commit)
         return Snapshot(remote.url, refs, commit, head, site.prefix, has_lfs)
 
-    async def bring_back(self, cwd: Path, name: str, attempt: int, changes: str) -> None:
+    async def bring_back(self, cwd: Path, name: str, attempt: int, changes: str, sandbox: Sandbox | None) -> None:
         """Changes all the files, or none. Changes that are there already change nothing."""
         site = await self._locate(cwd)
-        git, remote = self.git(site.top), await self._remote(site.checkout)
+        git, top = site.home, site.local.folder
+        remote = await self._remote(git.folder)
         await git.do(*FETCH, "--", remote.name, f"{self._refs}/{name}/out-{attempt}")
         if await _uses_lfs(git, changes):
             await fetch_lfs(git, remote.name, changes)
-        async with self._locks[site.top]:
-            with self._with_own_index(site) as local:
-                tree = await _tree_of(local)
-                merged, clashes = await _merge(local, tree, changes)
-                if not clashes:
-                    with anyio.CancelScope(shield=True):
-                        await local.do("read-tree", "--no-sparse-checkout", "-m", "-u", tree, merged)
-                        await _show_outside_cone(self.git(site.top), tree, merged)
-                    return
+        rules = sandbox.rules if sandbox and sandbox.confines else None
+        changed = await git.changes(f"{changes}^", changes) if rules else []
+        refused = [each.path for each in changed if rules and not rules.may_write(str(top / each.path))]
+        problem = f"to {some_of(refused)} lie outside its sandbox" if refused else await self._apply(site, changes)
+        if not problem:
+            return
         branch = branch_name(self._run_id, name)
         await git.do("update-ref", f"refs/heads/{branch}", changes)
         raise ClashError(
-            f"its changes to {some_of(clashes)} clash with others, so the folder is as it was; "
-            f"they are the last commit of the branch {branch}"
+            f"its changes {problem}, so the folder is as it was; they are the last commit of the branch {branch}"
         )
 
     async def clear(self, repository: Path, kept: Collection[str]) -> None:
@@ -116,13 +129,27 @@ class CallerFolders(Transfer):
         for start in range(0, len(refs), _REFS_AT_A_TIME):
             await git.do(*PUSH, "--delete", "--", remote.name, *refs[start : start + _REFS_AT_A_TIME])
 
+    async def _apply(self, site: _Site, changes: str) -> str | None:
+        """Merges the changes into the folder, or says what stands in their way."""
+        async with self._locks[site.local.folder]:
+            with _with_own_index(site) as local:
+                tree = await _tree_of(local)
+                merged, clashes = await _merge(local, tree, changes)
+                if clashes:
+                    return f"to {some_of(clashes)} clash with others"
+                with anyio.CancelScope(shield=True):
+                    await local.do("read-tree", "--no-sparse-checkout", "-m", "-u", tree, merged)
+                    await _show_outside_cone(site.local, tree, merged)
+        return None
+
     async def _without_leaks(self, site: _Site, head: str | None, tree: str) -> tuple[str | None, str]:
         """The commit and the tree that may be sent in place of these."""
-        git, filter_ = self.git(site.top), self._filters.setdefault(site.checkout, LeakFilter(site.checkout))
-        sent_head = head and await filter_.clean_history(git, head, site.top)
+        git, top = site.home, site.local.folder
+        filter_ = self._filters.setdefault(git.folder, LeakFilter(git.folder))
+        sent_head = head and await filter_.clean_history(git, head, top)
         if sent_head != head:
             self._warn("commits that no remote has hold a credential, so a worker gets them as one, without it")
-        tree, leaks = await filter_.clean_tree(git, sent_head, tree, site.top)
+        tree, leaks = await filter_.clean_tree(git, sent_head, tree, top)
         if leaks:
             named = ", ".join(map(str, leaks[:_MOST_NAMED])) + (" and more" if leaks[_MOST_NAMED:] else "")
             self._warn(f"what is new in {named} stays behind, since no credential is sent to a worker")
@@ -141,18 +168,25 @@ class CallerFolders(Transfer):
         return self._remotes[checkout]
 
     async def _locate(self, cwd: Path) -> _Site:
+        tree = record_at(self._trees, real_path(cwd))
         asked = ("--is-shallow-repository", "--show-toplevel", "--git-path", "index", "--show-prefix")
-        found = await self.git(cwd).read("rev-parse", "--path-format=absolute", *asked)
+        git = replace(self.git(cwd), access=tree.access() if tree else None)
+        found = await git.read("rev-parse", "--path-format=absolute", *asked)
         is_shallow, top, index, prefix = found.removesuffix("\n").split("\n", 3)
-        return _Site(Path(top), Path(index), prefix, is_shallow == "true", Path(top))
+        if tree and (top, index) != (tree.root, f"{tree.root}/.git/index"):
+            raise UndeliveredError(f"{cwd} is in a repository within a worktree, which no worker can be sent")
+        local = replace(git, folder=Path(top))
+        home = self.git(tree.home(git.run).folder) if tree else local
+        return _Site(local, home, tree, Path(index), prefix, is_shallow == "true")
 
-    @contextmanager
-    def _with_own_index(self, site: _Site) -> Iterator[Git]:
-        """A copy of the index knows which files are unchanged, and which are tracked though they are ignored."""
-        with TemporaryDirectory(prefix="theta-") as folder:
-            if site.index_file.exists():
-                shutil.copy2(site.index_file, folder + "/index")
-            yield self.git(site.top, GIT_INDEX_FILE=folder + "/index")
+
+@contextmanager
+def _with_own_index(site: _Site) -> Iterator[Git]:
+    """A copy of the index knows which files are unchanged, and which are tracked though they are ignored."""
+    with TemporaryDirectory(prefix="theta-", dir=site.index_file.parent if site.tree else None) as folder:
+        if site.index_file.exists():
+            shutil.copy2(site.index_file, f"{folder}/index", follow_symlinks=not site.tree)
+        yield replace(site.local, env={**site.local.env, "GIT_INDEX_FILE": f"{folder}/index"})
 
 
 async def _tree_of(git: Git) -> str:
@@ -184,8 +218,6 @@ async def _merge(git: Git, tree: str, changes: str) -> tuple[str, list[str]]:
 async def _show_outside_cone(git: Git, old: str, new: str) -> None:
     """A sparse checkout would not notice that a file which it leaves out has been changed or deleted."""
     if (await git.attempt("config", "--bool", "core.sparseCheckout", is_shown=False)).stdout.strip() == "true":
-        changed = await git.names("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", old, new)
-        left_out = {entry[2:] for entry in await git.names("ls-files", "-t", "-z") if entry.startswith("S")}
-        names = "".join(f"{name}\0" for name in changed if name in left_out)
-        if names and (await git.attempt("update-index", "--no-skip-worktree", "-z", "--stdin", stdin=names)).code:
-            raise TreeError(f"git cannot write the index of {git.folder}; is another git running there?")
+        changed = {change.path for change in await git.changes(old, new)}
+        left_out = {unquoted(line[2:]) for line in await git.lines("ls-files", "-t") if line.startswith("S")}
+        await git.do("update-index", "--no-skip-worktree", "--stdin", stdin=as_input(changed & left_out))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, takewhile
@@ -15,19 +14,19 @@ import anyio
 from theta_interp.diagnostics import listing
 from theta_interp.secrets import Secrets, is_env_file
 
-from ..worktrees.git import Git
+from ..worktrees.git import Change, Git, printable, quoted
 
 _PATCH = ("--patch", "--text", "--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
 _CHUNK_BYTES = 4 << 20
 
 
 class Leak(NamedTuple):
-    name: str  # of the file
+    change: Change
     credentials: list[str]  # their names
-    undo: str  # the line for `update-index --index-info` that takes the change back
 
     def __str__(self) -> str:
-        return f"`{self.name}` ({listing(self.credentials)})" if self.credentials else f"`{self.name}`"
+        name = f"`{printable(self.change.path)}`"
+        return f"{name} ({listing(self.credentials)})" if self.credentials else name
 
 
 class LeakFilter:
@@ -53,14 +52,14 @@ class LeakFilter:
         with TemporaryDirectory(prefix="theta-") as scratch:
             patch = Path(scratch, "patch")
             options = ("-r", "--raw", "--diff-filter=d", *_PATCH, f"--output={patch}")
-            await git.do("-c", "core.quotePath=true", "diff-tree", *options, base, tree)
+            await git.do("diff-tree", *options, base, tree)
             leaks = await anyio.to_thread.run_sync(self._leaks_in, patch, folder, limiter=self._scanning)
             if not leaks:
                 return tree, []
             git = Git(git.run, git.folder, {**git.env, "GIT_INDEX_FILE": f"{scratch}/index"})
             await git.do("read-tree", "--no-sparse-checkout", tree)
-            if (await git.attempt("update-index", "--index-info", stdin="".join(leak.undo for leak in leaks))).code:
-                raise git.garbled()
+            undoing = "".join(f"{each.old_mode} {each.old_object}\t{quoted(each.path)}\n" for each, _ in leaks)
+            await git.do("update-index", "--index-info", stdin=undoing)
             return await git.read_hash("write-tree"), leaks
 
     async def _clean_history(self, git: Git, head: str, folder: Path) -> str:
@@ -84,14 +83,11 @@ class LeakFilter:
     def _leaks_in(self, patch: Path, folder: Path) -> list[Leak]:
         leaks = []
         with patch.open("rb") as lines:
-            entries = [line.decode().removesuffix("\n") for line in takewhile(bytes.strip, lines)]
+            entries = [Change.of(line.decode().removesuffix("\n")) for line in takewhile(bytes.strip, lines)]
             for entry, changes in zip(entries, _by_file(lines), strict=True):
-                fields, _, quoted = entry.removeprefix(":").partition("\t")
-                old_mode, _, old_hash, *_ = fields.split()
-                name = _unquoted(quoted)
-                credentials = self._credentials_in(_with_lfs_content(changes, folder / name))
-                if credentials or is_env_file(Path(name).name):
-                    leaks.append(Leak(name, credentials, f"{old_mode} {old_hash}\t{quoted}\n"))
+                credentials = self._credentials_in(_with_lfs_content(changes, folder / entry.path))
+                if credentials or is_env_file(Path(entry.path).name):
+                    leaks.append(Leak(entry, credentials))
         return leaks
 
     def _credentials_in(self, patch: Iterator[bytes]) -> list[str]:
@@ -133,10 +129,3 @@ def _with_lfs_content(patch: Iterator[bytes], file: Path) -> Iterator[bytes]:
         if line.startswith(b"+oid sha256:") and file.is_file():
             with suppress(OSError), file.open("rb") as content:
                 yield from (b"+" + chunk for chunk in iter(lambda: content.read(_CHUNK_BYTES), b""))
-
-
-def _unquoted(name: str) -> str:
-    """Git quotes an unusual name as C would."""
-    if not name.startswith('"'):
-        return name
-    return codecs.decode(name[1:-1], "unicode_escape").encode("latin-1").decode("utf-8", "replace")

@@ -12,10 +12,22 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from theta_interp.effects.agents import RaceOutcome
 from theta_interp.effects.request import AnOutcome
-from theta_interp.effects.tools import Exec, PiTool, TimeoutOutcome
+from theta_interp.effects.tools import Exec, Folder, PiTool, TimeoutOutcome
 from theta_interp.effects.trees import Merge, Worktree
-from theta_interp.host import Call, CallSpec, Effect, Host, Part, RunHere, SuspensionError, UndeliveredError, Wrapper
+from theta_interp.host import (
+    Call,
+    CallSpec,
+    Effect,
+    Host,
+    Part,
+    RunHere,
+    RunLanes,
+    SuspensionError,
+    UndeliveredError,
+    Wrapper,
+)
 from theta_interp.journal.reading import Journal
 from theta_interp.journal.rehearsal import Rehearsal
 from theta_interp.journal.resuming import ResumingHost
@@ -60,6 +72,7 @@ class RemoteHost(Wrapper):
     def __init__(self, inner: Host, run: Run, program: Program, throttle: Throttle, trees: RunTrees) -> None:
         super().__init__(inner)
         self._run, self._journal = run, inner.journal if isinstance(inner, ResumingHost) else None
+        self._trees = trees
         self._sender = Sender(run, program, throttle, self._journal.sent if self._journal else {})
         self._replays: dict[str, Rehearsal] = {}
         self._kept_here: set[Call] = set()  # calls that make worktrees; their own calls go in their stead
@@ -75,9 +88,13 @@ class RemoteHost(Wrapper):
             return await self.inner.call(call, run_here)
 
         async def elsewhere() -> Ending:
-            if call.is_replayed or not os.path.isdir(call.cwd):  # a missing folder is reported as in any call
+            if call.is_replayed:
                 return await run_here()
             try:
+                folder = Effect(Folder(call.spec.cwd), call.place, call.span, call)
+                await self._trees.prepare(folder, lambda _: self._run.backend.conversation)  # a tree may be put away
+                if not os.path.isdir(call.cwd):  # a missing folder is reported as in any call
+                    return await run_here()
                 return await self._make(call, queue, run_here)
             except (ServerError, NoWorkerError, TreeError) as error:
                 raise SuspensionError(str(error)) from None
@@ -97,6 +114,9 @@ class RemoteHost(Wrapper):
 
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         return await (self._replay_at(limit.place) or self.inner).within(limit, work)
+
+    async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
+        return await (self._replay_at(race.place) or self.inner).race(race, run_lanes)
 
     def most_lanes(self, names_queue: bool) -> int:
         if not (names_queue or self._run.conditions.queue):

@@ -6,7 +6,8 @@ import hashlib
 import os
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace as changed
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,13 +16,18 @@ from msgspec.structs import asdict, replace
 
 from theta_interp.budget import NOTHING, Usage
 from theta_interp.check.workspace import Workspace
+from theta_interp.effects import Fields
+from theta_interp.effects.trees import TREES_FOLDER
 from theta_interp.host import Call, UndeliveredError
 from theta_interp.journal.events import Sent
 from theta_interp.report import one_line
 
+from ..engine.confinement import Sandboxes
 from ..engine.programs import Program
 from ..engine.throttle import Throttle
 from ..messages import Event
+from ..sandbox import Policy
+from ..sandbox.policy import real
 from ..worktrees import TreeError
 from . import ServerError, connect, transcripts
 from .allowances import Account, Grants, shared_limits
@@ -62,7 +68,8 @@ class Sender:
         self._packed: dict[str, Sources] = {}
         self._sent = dict(sent)  # the latest try at each place
         remote = self._settings.get("remote")
-        self._folders = CallerFolders(run.backend.conversation, remote, self._id, self.warn) if remote else None
+        trees = run.backend.session.agent_dir / TREES_FOLDER
+        self._folders = CallerFolders(run.backend.conversation, remote, self._id, trees, self.warn) if remote else None
         self._grants, self._presence = Grants(throttle.spending), Presence()
         throttle.allowance = self._grants.cover
         self._server: Server | ServerError | None = None
@@ -102,11 +109,13 @@ class Sender:
         if theta not in self._packed:
             module = self.modules.get(theta) or Workspace(self._environment).check(Path(theta))
             self._packed[theta] = pack(module, self._environment)
+        snapshot, sandbox = await self._snapshot(call, sent), Sandboxes(self._run).of(call)
+        confinement = [_as_setting(sandbox.policy, call.cwd, snapshot)] if sandbox else []
         job = Job(
-            spec=replace(call.spec, budget=call.ledger.left()),
+            spec=replace(call.spec, budget=call.ledger.left(), sandbox=confinement),
             place=call.place,
             sources=self._packed[theta],
-            snapshot=await self._snapshot(call, sent),
+            snapshot=snapshot,
             past=await transcripts.send(server, self._id_of(sent), past),
             conditions=self._run.conditions,
             shared_limits=list(shared_limits(call.ledger)),
@@ -199,10 +208,10 @@ class Sender:
         if report.changes:
             if not self._folders:
                 raise TreeError("a worker has changed files, and `theta.temporal.remote` no longer says where they are")
+            name, sandbox = name_of(self._sent[call.place]), Sandboxes(self._run).of(call)
             try:
-                await self._folders.bring_back(
-                    call.cwd, name_of(self._sent[call.place]), report.attempt, report.changes
-                )
+                async with sandbox or nullcontext():
+                    await self._folders.bring_back(call.cwd, name, report.attempt, report.changes, sandbox)
             except ClashError as error:
                 loss = str(error)
         if self._run.writer:
@@ -275,3 +284,14 @@ class Sender:
         if text not in self._warned:
             self._warned.add(text)
             self._run.warn(text)
+
+
+def _as_setting(policy: Policy, cwd: Path, snapshot: Snapshot | None) -> bool | Fields:
+    """The `sandbox` that gives a call this policy on a worker. Paths in the repository become relative."""
+    cwd = real(cwd)
+    top = Path(os.path.normpath(cwd / ("../" * snapshot.prefix.count("/") if snapshot else "")))
+    setting = changed(policy, write=tuple(path for path in policy.write if not path.is_relative_to(top))).as_setting()
+    if isinstance(setting, bool):
+        return setting
+    inside = [max(path, top) for path in policy.writable if path.is_relative_to(top) or top.is_relative_to(path)]
+    return {**setting, "write": [*setting["write"], *(os.path.relpath(path, cwd) for path in inside)]}

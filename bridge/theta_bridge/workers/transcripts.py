@@ -18,7 +18,7 @@ from theta_interp.effects import Fields, Outcome
 from theta_interp.host import Effect, UndeliveredError
 from theta_interp.journal.events import load
 from theta_interp.journal.reading import Journal, read
-from theta_interp.journal.steps import Step
+from theta_interp.journal.steps import HOLDERS, Step
 from theta_interp.journal.writer import VERSION, JournalWriter
 from theta_interp.source import Source, Span
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _PART_BYTES = 400_000  # Temporal warns of a payload from 512 KiB on
 _MOST_MEGABYTES = 64
-_STEP_EVENTS = ("call", "part", "return", "start", "round", "finish")
+_STEP_EVENTS = ("call", "graph", "part", "return", "start", "round", "finish")
 _NOWHERE = (-1, 1)
 
 
@@ -56,7 +56,7 @@ async def receive(server: Server, parcel: Parcel) -> bytes:
 
 
 def header() -> bytes:
-    """What makes a journal of some lines."""
+    """The first line, which makes a journal of the lines that follow it."""
     return _lines([("run", {"version": VERSION, "theta": "", "cwd": "", "roots": [], "arguments": {}, "session": ""})])
 
 
@@ -75,8 +75,9 @@ def past_of(call: Step | None) -> bytes:
 
 
 def _kept(holder: Step) -> Iterator[tuple[str, Fields]]:
-    for step in holder.effects():
-        if not (step.start_line and (step.finish_line or step.rounds())):
+    for step in holder.walk(lambda step: step.kind in HOLDERS and not step.is_closed):
+        is_decided = step.kind not in HOLDERS or step.is_closed or step.winner is not None
+        if not (is_decided and step.start_line and (step.finish_line or step.rounds())):
             continue
         yield "start", step.start_line() | {"at": _NOWHERE}
         for line in (stored() for stored in step.round_lines or ()):

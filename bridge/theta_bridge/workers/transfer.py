@@ -10,7 +10,7 @@ from theta_interp.effects.tools import Output
 
 from ..engine.backend import Conversation
 from ..worktrees.gated import run_gated
-from ..worktrees.git import Git, Process
+from ..worktrees.git import SUBMODULE_MODE, Git, Process, unquoted
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
@@ -34,8 +34,8 @@ class Transfer:
 
 async def submodules_of(git: Git, tree: str) -> list[str]:
     """The paths of submodules, and of other repositories within this one."""
-    entries = await git.names("ls-tree", "-r", "-d", "-z", tree)
-    return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+    entries = await git.lines("ls-tree", "-r", "-d", tree)
+    return [unquoted(entry.partition("\t")[2]) for entry in entries if entry.startswith(SUBMODULE_MODE)]
 
 
 async def push_lfs(git: Git, remote: str, commit: str) -> None:
