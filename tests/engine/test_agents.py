@@ -35,7 +35,12 @@ def test_agents_keep_their_own_conversations_and_settings(engine):
     value = engine.run().value
     assert (value[:2], value[2].endswith("+d"), value[3]) == ([True, "a+c"], True, "e")
     first, second = engine.model.requests[:2]
-    assert (first.body["model"], "read" in first.tools, second.system, "write" in second.tools) == ("second", True, "You review.", False)
+    assert (first.body["model"], "read" in first.tools, second.system, "write" in second.tools) == (
+        "second",
+        True,
+        "You review.",
+        False,
+    )
     assert engine.backend.open_conversations == []
 
 
@@ -63,7 +68,10 @@ def test_a_resume_restores_a_fork_in_the_middle_of_a_query(engine):
     waiting = engine.run()
     paid = len(engine.model.requests)
     assert engine.resume(waiting).value == ["study+x", "study+y", "study+z"]
-    assert [(request.prompt, request.tool_results) for request in engine.model.requests[paid:]] == [("y", ["page"]), ("z", [])]
+    assert [(request.prompt, request.tool_results) for request in engine.model.requests[paid:]] == [
+        ("y", ["page"]),
+        ("z", []),
+    ]
 
 
 def test_a_fork_of_a_resumed_turn_has_all_of_it(engine):
@@ -72,7 +80,10 @@ def test_a_fork_of_a_resumed_turn_has_all_of_it(engine):
     engine.model.on("work", call("read", path="book"), DOWN, "done")
     engine.resume(engine.run())
     last = engine.model.requests[-1]
-    assert (last.texts("user", "tool"), last.texts("assistant")) == (["first", "work", "page", "next"], ["ok", "", "done"])
+    assert (last.texts("user", "tool"), last.texts("assistant")) == (
+        ["first", "work", "page", "next"],
+        ["ok", "", "done"],
+    )
 
 
 def test_a_retry_repeats_what_was_built_on_the_query(engine):
@@ -111,7 +122,7 @@ def test_an_agent_that_a_lane_gives_is_asked_afterwards(engine):
 
 
 def test_the_budget_and_an_agents_timeout_bind_it(engine):
-    body = 'let a = agent { timeout: 0.05 }\n[a@`slow`, a.fork()@`next`, a@`last`].errs().map(e => e.kind)'
+    body = "let a = agent { timeout: 0.05 }\n[a@`slow`, a.fork()@`next`, a@`last`].errs().map(e => e.kind)"
     engine.write(body.replace("`next`", "`next` with { timeout: 60 }"), "budget: { requests: 2 }")
     engine.model.on("slow", Reply("late", delay=60))
     assert engine.run().value == ["timeout", "budget_exhausted"]

@@ -19,7 +19,10 @@ def test_the_work_lands_as_one_commit_on_the_newest_head(repo, run):
     message = "#1 $(touch x) 'quoted'\n\n--amend"
     merged = run.merge(tree, "cat c", message)
     assert (merged.status, merged.files, merged.output) == ("merged", ["a é*.txt", "b", "f"], "3")
-    assert git(repo, "log", "-1", "--format=%H %P %an %B") == f"{merged.commit} {newest} A person {message}\n\nTheta-Run: run"
+    assert (
+        git(repo, "log", "-1", "--format=%H %P %an %B")
+        == f"{merged.commit} {newest} A person {message}\n\nTheta-Run: run"
+    )
     assert (git(repo, "status", "--porcelain"), (repo / "b").exists()) == ("", True)
     assert "+2" in run.diffs["merged"]
     assert run.merge(tree, "false", step="again").status == "empty"

@@ -29,6 +29,7 @@ _COMMANDS = (
     "trace",
     "stop",
     "worker",
+    "mcp",
     "install",
 )
 

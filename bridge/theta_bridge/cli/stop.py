@@ -1,4 +1,4 @@
-"""Stop a run that is under way, or one of its subagents.
+"""Stop a run that is under way, or one of its subagents, agents or checks.
 
 A stopped run can be resumed. The caller of a stopped subagent gets a `cancelled` error, and goes on."""
 
@@ -18,7 +18,7 @@ from .journals import comes_true, opened_store
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="or its start")
-    parser.add_argument("place", metavar="PLACE", nargs="?", help="of a lane or a subagent, as `theta trace` shows it")
+    parser.add_argument("place", metavar="PLACE", nargs="?", help="of a lane or a step, as `theta trace` shows it")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.place is None:
                 _stop_run(path, journal)
             else:
-                _stop_call(path, journal, arguments.place)
+                _stop_step(path, journal, arguments.place)
         except OrderError as error:
             raise CommandError(error) from None
     return 0
@@ -45,20 +45,21 @@ def _stop_run(path: Path, journal: Journal) -> None:
         print(f"Stopped run {journal.id}. To continue: theta resume {journal.id}")
 
 
-def _stop_call(path: Path, journal: Journal, place: str) -> None:
+def _stop_step(path: Path, journal: Journal, place: str) -> None:
     step, survey = journal.steps.get(place), Survey(journal)
     if not (place and step):
         raise CommandError(f"run {journal.id} has no step `{place[:40]}`; `theta trace {journal.id}` shows the places")
-    if survey.state(step) != "running":
+    target = survey.target_of(step, is_stop=True)
+    if not target and survey.state(step) != "running":
         raise CommandError(f"step {place} is not running; its state is `{survey.state(step)}`")
-    call = survey.call_for(step)
-    if not (call and call.place):
-        advice = f"name a lane that calls one, or stop the whole run: theta stop {journal.id}"
-        raise CommandError(f"step {place} is no subagent; {advice}")
-    name = printable(f"{call.name}({call.label}) at {call.place}")
-    give(path, "stop", call.place)
+    if not (target and target.place):
+        advice = f"name a lane that has one at work, or stop the whole run: theta stop {journal.id}"
+        raise CommandError(f"step {place} is no subagent, agent or check; {advice}")
+    name = printable(f"{survey.name_of(target)} at {target.place}")
+    give(path, "stop", target.place)
     if not comes_true(
-        journal, lambda: (call.ended is not None and call.cause != "cut_short") or journal.state != "running"
+        journal, lambda: (target.ended is not None and target.cause != "cut_short") or journal.state != "running"
     ):
         raise CommandError(f"{name} has been told to stop, but has not ended yet")
-    print(f"Stopped {name}." if call.cause == "stopped" else f"{name} ended before it could be stopped.")
+    has_stopped = target.cause == "stopped" if target.kind == "call" else target.failure
+    print(f"Stopped {name}." if has_stopped else f"{name} ended before it could be stopped.")

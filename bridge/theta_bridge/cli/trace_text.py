@@ -14,7 +14,14 @@ from theta_interp.report import Paint, printable, without_colours
 from ..columns import fitted
 from ..figures import duration, spending
 
-_ROLES = {"failed": "error", "waiting": "warning", "unfinished": "warning", "running": "accent", "done": "dim"}
+_ROLES = {
+    "failed": "error",
+    "waiting": "warning",
+    "unfinished": "warning",
+    "running": "accent",
+    "done": "dim",
+    "lost": "dim",
+}
 _ACTS = {"steer": "steered", "stop": "stopped", "restart": "restarted", "pause": "paused", "unpause": "unpaused"}
 _MOST_USES, _MOST_INDENT, _MOST_PLACE = 8, 20, 14
 _LEAST_TEXT, _LEAST_ROOM, _MOST_COLUMNS = 12, 30, 140

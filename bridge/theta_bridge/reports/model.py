@@ -9,10 +9,10 @@ from msgspec import Struct
 VERSION = 1
 TaskOutcome = Literal[
     "landed", "done", "empty", "lost",
-    "check_failed", "conflict", "unmerged", "failed", "stopped",
+    "check_failed", "conflict", "unmerged", "failed", "skipped", "stopped",
     "running", "waiting", "unfinished",
 ]  # fmt: skip
-FAILURES: tuple[TaskOutcome, ...] = ("check_failed", "conflict", "failed", "stopped")
+FAILURES: tuple[TaskOutcome, ...] = ("check_failed", "conflict", "failed", "skipped", "stopped")
 
 
 class TestChange(Struct):

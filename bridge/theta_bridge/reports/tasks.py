@@ -25,7 +25,9 @@ class TaskSteps:
     tops: list[Step]
 
     def of_kind(self, *kinds: type) -> list[Step]:
-        return [step for top in self.tops for step in top.walk() if step.traits in kinds]
+        """Its effects of those kinds, without those of the losers of a race within it."""
+        walks = (top.walk(lambda step: step.cause != "lost" or step in self.tops) for top in self.tops)
+        return [step for walk in walks for step in walk if step.traits in kinds]
 
 
 def find_tasks(survey: Survey) -> list[TaskSteps]:
@@ -137,6 +139,13 @@ def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) 
 
 def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[TaskOutcome, str, str]:
     """The outcome, its reason, and the output in which to look for a reason if it has none."""
+    first = steps.tops[0]
+    if first.cause == "lost":
+        return "lost", "", ""
+    if first.failure and first.parent and first.parent.graph and not first.children:
+        needs = [first.parent.children.get(number) for number in first.parent.graph.after[first.number]]
+        if any(lane and lane.failure for lane in needs):
+            return "skipped", first.failure, ""
     beneath = [step for top in steps.tops for step in top.walk()]
     states = {survey.state(step) for step in (*steps.tops, *merges)}
     unfinished = [step for step in beneath if step.traits and step.ended is None]

@@ -11,7 +11,7 @@ from functools import partial
 
 import anyio
 
-from theta_bridge.columns import fitted, wrapped
+from theta_bridge.columns import wrapped
 from theta_bridge.engine.asking import refusal
 from theta_bridge.messages import ResumeRequest
 from theta_bridge.orders import Action, OrderError, give
@@ -40,7 +40,10 @@ _MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "home": -math.inf, "g": -math.in
 _PAGES = {"pageUp": -1, "pageDown": 1, "space": 1}
 _ORDERS: dict[str, Action] = {"m": "steer", "s": "stop", "r": "restart"}
 _REFRESH_SECONDS, _MESSAGE_SECONDS = 0.3, 5
-_LABEL_WIDTH = 40
+_AFTER_A_STOP = {
+    "call": "Its caller gets a `cancelled` error, and goes on.",
+    "turn": "Its query gives a `cancelled` error, and the program goes on.",
+}
 
 
 async def inspect(pi: Pi, launcher: Launcher, run_id: str) -> ResumeRequest | None:
@@ -159,10 +162,10 @@ class Inspector(ExitStack):
         elif key == "p":
             await self._order(journal, "pause", "", "Paused: no new request starts. Press p to go on.")
         elif key in _ORDERS:
-            call = step and lanes.survey.call_for(step)
-            if not call:
-                raise OrderError("Select a subagent that is running.")
-            self._prompt = self._prompt_for(journal, _ORDERS[key], call)
+            target = step and lanes.survey.target_of(step, is_stop=key == "s")
+            if not target:
+                raise OrderError("Select a subagent or an agent that is at work.")
+            self._prompt = self._prompt_for(journal, _ORDERS[key], target, lanes.survey.name_of(target))
 
     def _answer_field(self, lanes: Lanes, step: Step | None) -> Field:
         """The field for the open question of the selected step, or else for the run's first."""
@@ -183,18 +186,19 @@ class Inspector(ExitStack):
 
         return Field("Answer" + (f" ({', '.join(choices)})" if choices else ""), send, about=text)
 
-    def _prompt_for(self, journal: Journal, action: Action, call: Step) -> Field | Confirmation:
-        """The prompt for an order to this very call, even if its lane has gone on to another by then."""
-        name = f"{call.name}({fitted(call.label, _LABEL_WIDTH).rstrip()})" if call.place else f"/{call.name}"
-        order = partial(self._order, journal, action, call.place)
+    def _prompt_for(self, journal: Journal, action: Action, target: Step, name: str) -> Field | Confirmation:
+        """The prompt for an order to this very step, even if its lane has gone on to another by then."""
+        order = partial(self._order, journal, action, target.place)
         if action == "steer":
-            if not any(each.is_subagent for each in (call, *call.holders())):
+            if not (target.agent or any(each.is_subagent for each in (target, *target.holders()))):
                 raise OrderError(f"{name} is no subagent, so it cannot be steered.")
             return Field(f"Tell {name}", partial(order, f"{name} hears it before its next reply."))
         if action == "stop":
-            result = "Its caller gets a `cancelled` error, and goes on." if call.place else "It can be resumed."
+            result = _AFTER_A_STOP.get(target.kind, "It counts as failed.") if target.place else "It can be resumed."
             return Confirmation(f"Stop {name}? {result}", partial(order, f"Stopped {name}."))
-        if not call.place:
+        if target.agent:
+            raise OrderError("An agent cannot be restarted. Steer it, or stop its query.")
+        if not target.place:
             raise OrderError("That is the run itself. Select one of its subagents.")
         result = "It repeats what it has done, even tool calls that changed something. Nothing is undone first."
         return Confirmation(f"Restart {name}? {result}", partial(order, f"Restarted {name}."))

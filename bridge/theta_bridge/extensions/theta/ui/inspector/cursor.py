@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 from theta_bridge.pi.pictures import Styled, styled
 
-_COLORS = {"running": "accent", "done": "success", "finished": "success", "failed": "error", "crashed": "error"}
+_COLORS = {
+    "running": "accent",
+    "done": "success",
+    "finished": "success",
+    "failed": "error",
+    "crashed": "error",
+    "lost": "muted",
+}
 
 
 def color_of(state: str) -> str:

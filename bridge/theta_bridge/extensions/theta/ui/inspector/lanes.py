@@ -1,13 +1,15 @@
-"""The inspector's view of one run: a row for each `par for`, lane and call."""
+"""The inspector's view of one run: a row for each loop, lane, call and agent."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from theta_bridge.columns import fitted, width_of
 from theta_bridge.figures import duration, spending
 from theta_bridge.pi.pictures import Line, styled
+from theta_interp.budget import NOTHING, Usage
 from theta_interp.diagnostics import count
 from theta_interp.journal.planning import open_questions
 from theta_interp.journal.reading import Journal
@@ -26,14 +28,12 @@ _MOST_INDENT, _MOST_PLACE, _MOST_QUESTIONS = 6, 12, 3
 
 
 class Row(NamedTuple):
-    steps: list[Step]  # a lane and its only call are one row
+    place: str
+    steps: list[Step]  # a lane and its only call are one row. A lane that has not begun has none.
     depth: int
     title: str
     label: str
-
-    @property
-    def place(self) -> str:
-        return self.steps[0].place
+    state: str
 
 
 class Lanes:
@@ -77,27 +77,54 @@ class Lanes:
         self._fresh_until = time.monotonic() + (time.thread_time() - started) / _SHARE_OF_TIME
 
     def row_of(self, step: Step, depth: int = 0) -> Row:
-        steps = [each for each in self.survey.row(step) if each.kind in HOLDERS]
-        return Row(steps, depth, *heading_of(steps, self.survey))
+        survey = self.survey
+        if step.kind == "agent":
+            turns = survey.turns[step.place]
+            title, label = survey.describe_agent(step), "1 query" if len(turns) == 1 else f"{len(turns)} queries"
+            return Row(step.place, [step], depth, title, label, survey.state(turns[-1] if turns else step))
+        if step.kind == "par":
+            title = "race for" if step.parent and step.parent.kind == "race" else "par for"
+            return Row(step.place, [step], depth, title, survey.describe_loop(step), survey.state(step))
+        steps = [each for each in survey.row(step) if each.kind in HOLDERS]
+        title, label = heading_of(steps, survey)
+        if agent := _sole_agent(step):
+            label = survey.describe_agent(agent)
+        return Row(step.place, steps, depth, title, label, survey.state(step))
+
+    def _all_rows(self) -> Iterator[Row]:
+        pending: list[tuple[Step | Row, int]] = [(self.journal.root, 0)]
+        while pending:
+            step, depth = pending.pop()
+            if isinstance(step, Row):
+                yield step
+                continue
+            is_own_row = step.kind == "agent" and not (step.parent and _sole_agent(step.parent))
+            if is_own_row or step.kind in ("call", "par", "lane"):
+                row = self.row_of(step, depth)
+                yield row
+                step, depth = row.steps[-1], depth + 1
+            children: dict[int, Step | Row] = {**self._held_rows(step, depth), **step.children}
+            pending += ((children[number], depth) for number in sorted(children, reverse=True))
+
+    def _held_rows(self, loop: Step, depth: int) -> dict[int, Row]:
+        rows = {}
+        for number, needs in self.survey.held(loop).items():
+            assert loop.graph
+            label = f"waits for {', '.join(needs)}" if needs else "waits for a slot"
+            rows[number] = Row(f"{loop.place}/{number}", [], depth, loop.graph.keys[number], label, "unfinished")
+        return rows
 
     def _list_rows(self) -> None:
         self.questions = open_questions(self.journal)
-        rows = []
-        pending = [(self.journal.root, 0)]
-        while pending:
-            step, depth = pending.pop()
-            if step.kind in ("call", "par", "lane"):
-                rows.append(self.row_of(step, depth))
-                step, depth = rows[-1].steps[-1], depth + 1
-            pending += ((child, depth) for child in reversed(step.in_order()))
-        self._rows = [row for row in rows if self._fits(row)]
+        self._rows = [row for row in self._all_rows() if self._fits(row)]
         self._places = [row.place for row in self._rows]
         self._place_width = min(_MOST_PLACE, max(map(len, self._places), default=0))
 
     def _fits(self, row: Row) -> bool:
-        if self._filter and self.survey.state(row.steps[0]) != self._filter:
+        if self._filter and row.state != self._filter:
             return False
-        return self._wanted in f"{row.place} {row.title} {row.label} {failure_of(row.steps) or ''}".casefold()
+        failure = row.steps and failure_of(row.steps)
+        return self._wanted in f"{row.place} {row.title} {row.label} {failure or ''}".casefold()
 
     def heading(self, columns: int) -> list[Line]:
         journal = self.journal
@@ -126,16 +153,27 @@ class Lanes:
             return [[styled("  Nothing matches.", "muted")]]
         return [self._line(row, columns) for row in self._rows[self._cursor.window(self._places, room)]]
 
+    def totals(self, row: Row) -> tuple[Usage, float]:
+        """What a row has spent, and its seconds. An agent's are those of its queries."""
+        steps = self._work_of(row)
+        return sum((self.survey.spent[step] for step in steps), NOTHING), sum(map(self.survey.seconds, steps))
+
+    def steerable(self, row: Row) -> list[Step]:
+        """The steps of a row at which a person's messages are noted."""
+        agent = _sole_agent(row.steps[0]) if row.steps else None
+        return [*row.steps, agent] if agent else row.steps
+
+    def _work_of(self, row: Row) -> list[Step]:
+        return self.survey.turns[row.place] if row.steps and row.steps[0].kind == "agent" else row.steps[:1]
+
     def _line(self, row: Row, columns: int) -> Line:
-        step, survey = row.steps[0], self.survey
-        state, usage = survey.state(step), survey.spent[step]
-        figures = f" {duration(survey.seconds(step)):>6} {f'${usage.cost:.2f}' if usage.requests else '':>7}"
+        state, (usage, seconds) = row.state, self.totals(row)
+        figures = f" {duration(seconds) if row.steps else '':>6} {f'${usage.cost:.2f}' if usage.requests else '':>7}"
         start = f"{row.place:{self._place_width}} {' ' * min(row.depth, _MOST_INDENT)}"
         room = columns - len(start) - len(figures) - 4
         title = fitted(row.title, min(width_of(row.title), room // 2))
-        acts = {
-            _ACTS.get(control.action) for each in row.steps for control in self.journal.controls.get(each.place, ())
-        }
+        places = [each.place for each in self.steerable(row)]
+        acts = {_ACTS.get(control.action) for place in places for control in self.journal.controls.get(place, ())}
         note = "".join(f"  {act}" for act in _ACTS.values() if act in acts)
         news, color = self._news(row, state)
         text = ": ".join(filter(None, (row.label, one_line(news, columns))))
@@ -151,9 +189,13 @@ class Lanes:
 
     def _news(self, row: Row, state: str) -> tuple[str, str]:
         """What a row is doing or has come to, and the colour for that."""
+        work = self._work_of(row)
+        if not work or state == "lost":
+            return "lost the race" if work else "", "muted"
+        is_agent = row.steps[0].kind == "agent"
         if state == "failed":
-            return failure_of(row.steps) or "", "error"
-        effect = _latest_effect(row.steps[-1])
+            return failure_of(work[-1:] if is_agent else row.steps) or "", "error"
+        effect = work[-1] if is_agent else _latest_effect(row.steps[-1])
         if not effect:
             return "", "muted"
         if effect.ended is not None:
@@ -167,13 +209,19 @@ class Lanes:
         return doing, "muted"
 
 
+def _sole_agent(lane: Step) -> Step | None:
+    """The agent of a lane that has just one, and so shares its row."""
+    agents = [step for step in lane.children.values() if step.kind == "agent"] if lane.kind == "lane" else []
+    return agents[0] if len(agents) == 1 else None
+
+
 def _latest_effect(step: Step) -> Step | None:
     """The last effect of a step, or None if what came last has a row of its own."""
     while step.children:
         step = step.children[max(step.children)]
         if step.kind in ("call", "par", "lane"):
             return None
-        if step.traits and step.kind != "timeout":
+        if step.kind not in HOLDERS:
             return step
     return None
 

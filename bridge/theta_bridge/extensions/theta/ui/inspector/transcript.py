@@ -1,4 +1,4 @@
-"""The inspector's view of what one subagent has been told, has said and has done."""
+"""The inspector's view of what one subagent or agent has been told, has said and has done."""
 
 from __future__ import annotations
 
@@ -39,10 +39,11 @@ class Transcript:
     def heading(self, columns: int) -> list[Line]:
         survey, step = self._lanes.survey, self._lanes.journal.steps.get(self.place)
         if not step:
-            return [[styled(f"Step {self.place} has yet to start again.", "muted")]]
-        row, state, usage = self._lanes.row_of(step), survey.state(step), survey.spent[step]
-        state = "paused" if state == "running" and survey.journal.is_paused else state
-        facts = spending(usage, survey.seconds(step)) + (f" · {usage.cached:,} tokens cached" if usage.cached else "")
+            return [[styled(f"Step {self.place} has yet to start.", "muted")]]
+        row = self._lanes.row_of(step)
+        usage, seconds = self._lanes.totals(row)
+        state = "paused" if row.state == "running" and survey.journal.is_paused else row.state
+        facts = spending(usage, seconds) + (f" · {usage.cached:,} tokens cached" if usage.cached else "")
         return [
             [styled(f"{self.place}  ".lstrip(), "dim"), styled(row.title, "accent", bold=True), f"  {row.label}"],
             [styled(state, color_of(state)), styled(f" · {facts}", "muted")],
@@ -57,25 +58,29 @@ class Transcript:
         return lines[top : top + room]
 
     def _lines(self, step: Step, columns: int) -> Iterator[Line]:
-        journal, own = self._lanes.journal, self._lanes.row_of(step).steps
+        journal, survey, row = self._lanes.journal, self._lanes.survey, self._lanes.row_of(step)
+        own = row.steps
         if any(control.action == "restart" for each in own for control in journal.controls.get(each.place, ())):
             yield [styled("You restarted it. This is its latest try.", "warning")]
 
         def is_inside(each: Step) -> bool:
             return each in own or not (each.kind in ("par", "lane") or each.is_subagent)
 
-        for each in step.walk(is_inside):
+        tops = survey.turns[step.place] if step.kind == "agent" else [step]
+        for each in (each for top in tops for each in top.walk(is_inside)):
             if not is_inside(each):
-                row = self._lanes.row_of(each)
-                yield self._title(each, f"{row.title}  {row.label}")
-            elif each.traits:
-                yield self._title(each, title_of(each))
+                inner = self._lanes.row_of(each)
+                yield self._title(each, f"{inner.title}  {inner.label}")
+            elif each.kind == "agent":
+                yield self._title(each, f"new agent {survey.describe_agent(each)}")
+            elif each.traits and each.kind != "race":
+                yield self._title(each, f"query to {survey.name_of(each)}" if each.agent else title_of(each))
                 yield from self._texts(each, columns)
-        for text in own[-1].steering:
-            remark = "not heard yet" if own[-1].ended is None else "not heard"
+        for text in (text for each in self._lanes.steerable(row) for text in each.steering):
+            remark = "not heard yet" if row.state == "running" else "not heard"
             yield from self._text(Text("steering", "Steered", f"{text} ({remark})"), columns)
         ending = failure_of(own) if step.place else journal.end and journal.end.text
-        if ending and not (step.place and any(each.traits and each.failure for each in self._lanes.survey.row(step))):
+        if ending and not (step.place and any(each.traits and each.failure for each in survey.row(step))):
             last = Text("error", "Error", ending) if step.failure else Text("other", "Outcome", ending)
             yield from self._text(last, columns)
 
