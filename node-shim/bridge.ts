@@ -36,7 +36,7 @@ export class Bridge {
     readonly context: ExtensionContext,
     readonly host: AgentSession,
   ) {
-    this.user = new OwnConversation(host, new Gate(pi, host), this.rewrite);
+    this.user = new OwnConversation(host, new Gate(pi, host, this.request.bind(this)), this.rewrite);
     this.undo = [...watchInterruptions(this), () => this.user.release()];
   }
 
@@ -57,7 +57,7 @@ export class Bridge {
       mode: context.mode,
       trust: trustOf(host),
       packages: packagesOf(host),
-      removedTools: this.user.gate.removed,
+      removedTools: (args.tools ?? []).filter((entry) => entry.startsWith("-")).map((entry) => entry.slice(1)),
       findsExtensions: !args.noExtensions,
       flags: Object.fromEntries(host.extensionRunner.getFlagValues()),
       settings: this.pi.getSettings(),

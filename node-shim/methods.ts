@@ -18,7 +18,7 @@ import { View } from "./views.ts";
 const PENDING_TOOLS_MS = 60_000; // as long as Pi itself waits for an MCP server
 const UNANNOUNCED_TOOLS_MS = 10_000; // from Pi's start, for an extension that brings MCP tools without saying so
 
-export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
+export function methodsOf(bridge: Bridge, { peer }: Python): Methods {
   const { pi, context, host, user } = bridge;
   const { ui, sessionManager } = context;
   const targets: Record<string, any> = { pi, context, library, ui, bus: pi.events, sessionManager };
@@ -31,6 +31,7 @@ export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
       const models = context.modelRegistry.getAvailable();
       return {
         tools: user.gate.tools(),
+        facts: user.gate.facts(pi.getAllTools().map(({ name }) => name)),
         active: pi.getActiveTools(),
         models: models.map(({ provider, id }) => `${provider}/${id}`),
         prices: Object.fromEntries(models.map(({ provider, id, cost }) => [`${provider}/${id}`, cost])),
@@ -40,7 +41,6 @@ export function methodsOf(bridge: Bridge, { peer, groups }: Python): Methods {
     },
     stdout: ({ text, harmless }) => writeStdout(process.stdout.isTTY ? harmless : text),
     exitCode: ({ code }) => void (process.exitCode = code),
-    processGroup: ({ id, isAlive }) => void (isAlive ? groups.add(id) : groups.delete(id)),
     lockFile: ({ path, then }, signal) => library.withFileMutationQueue(path, () => peer.request(then, {}, signal)),
     ...watching(bridge, peer),
     ...registration(bridge, peer),
@@ -123,8 +123,8 @@ function registration(
       pi.registerShortcut(key, { description, handler: () => bridge.request(run, null) }),
     "request.rules": (rules) => void (bridge.rules = rules),
     "tool.add": ({ run, draw, isModelOnly, ...definition }) => {
-      const execute: library.ToolDefinition["execute"] = (id, args, signal, _, { cwd }) =>
-        bridge.request(run, { id, args, cwd }, signal);
+      const execute: library.ToolDefinition["execute"] = (id, args, signal, _, called) =>
+        bridge.request(run, { id, args, cwd: called.cwd, sandbox: bridge.user.gate.sandboxOf(id, called) }, signal);
       if (draw) declareCard(definition.name);
       pi.registerTool({
         ...definition,

@@ -18,6 +18,7 @@ export interface Declaration {
 /** The user's conversation has the number 0. */
 interface InConversation {
   conversation: number;
+  sandbox: number | null;
 }
 
 export interface TurnRequest extends InConversation {
@@ -70,7 +71,6 @@ export interface Parameters {
   environment: { awaited: string[] };
   stdout: { text: string; harmless: string };
   exitCode: { code: number };
-  processGroup: { id: number; isAlive: boolean };
   lockFile: { path: string; then: string };
   "folders.watch": { folders: string[]; run: string };
 
@@ -86,16 +86,18 @@ export interface Parameters {
   /** Each gets and gives the messages of requests to the `models`, with null for those that lack the `role`. */
   "request.rules": { models: string; role: string | null; run: string }[];
 
-  "gate.call": InConversation & { name: string; args: unknown; reach: string[] };
-  "gate.builtin": { name: string; args: unknown; cwd: string };
-  "gate.admit": InConversation & { line: string; timeout: number | null; isLocalAllowed: boolean };
+  "gate.call": InConversation & { name: string; args: unknown; reach: string[]; isByCode?: boolean };
+  "gate.facts": { names: string[] };
+  "gate.output": { output: string; data: string };
+  "gate.builtin": { name: string; args: unknown; cwd: string; sandbox: number | null };
+  "gate.admit": InConversation & { name: string; args: object };
   "gate.review": InConversation & { id: string; line: string; text: string };
 
   "conversation.open": InConversation & { cwd: string; system: string; hasContext: boolean };
   "conversation.close": InConversation;
   "conversation.turn": TurnRequest;
   "conversation.steer": InConversation & { text: string };
-  "conversation.start": InConversation & { message: any; tools: string[] | null };
+  "conversation.start": InConversation & { message: any; tools: string[] | null; offered: string[] };
   "conversation.idle": InConversation;
   "conversation.recall": InConversation & { type: string };
   "conversation.messages": InConversation;

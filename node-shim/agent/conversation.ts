@@ -4,14 +4,14 @@ import type { AgentMessage, AgentTool, ThinkingLevel } from "@earendil-works/pi-
 import type { Usage } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { CompactionMessage } from "../protocol.ts";
-import { type Caller, type Gate, NO_MESSAGE } from "./gate.ts";
+import { type Gate, NO_MESSAGE, type Scope } from "./gate.ts";
 import { addTemporaryTools, installHooks, isSettling, lineUp, rewriteRequests } from "./internals.ts";
 import type { Hooks, Rewrite, Undo } from "./internals.ts";
 
-/** A turn, or a run with fewer tools. `reach` has the tools that it allows, by Pi's names. */
-export type ActiveRun = Partial<Hooks> & { reach: string[] };
+/** A turn, or a run with fewer tools. */
+export type ActiveRun = Partial<Hooks> & Scope;
 
-export class Conversation implements Caller {
+export class Conversation {
   active?: ActiveRun;
   /** Settles when the turns asked for so far are over. */
   queue: Promise<unknown> = Promise.resolve();
@@ -23,7 +23,10 @@ export class Conversation implements Caller {
   compaction?: Promise<unknown>;
   /** Shared by conversations that start alike, in the place of their own ids. */
   cacheKey?: string;
-  readonly reaches = new Map<string, string[]>();
+  /** For each call that the gate is making here. */
+  readonly scopes = new Map<string, Scope>();
+  /** For a call that outlasts its turn. */
+  idleScope?: Scope;
   readonly toolHooks;
   protected readonly undo: Undo[];
 
@@ -34,12 +37,14 @@ export class Conversation implements Caller {
   ) {
     const { beforeToolCall, afterToolCall } = session.agent;
     this.toolHooks = { beforeToolCall, afterToolCall };
-    const refuseNested = (name: string, parentId: string) => {
-      const reach = this.reaches.get(parentId.split("/")[0]) ?? this.active?.reach;
-      return reach && (reach.includes(name) ? gate.refusal(name) : `Tool ${name} is not available here`);
-    };
-    this.undo = [rewriteRequests(session, rewrite)];
-    this.undo.unshift(installHooks(session, () => this.active, refuseNested, NO_MESSAGE));
+    this.undo = [rewriteRequests(session, rewrite), gate.bind(this)];
+    this.undo.unshift(installHooks(session, () => this.active, NO_MESSAGE));
+  }
+
+  /** A call that a tool such as `codemode` makes has that tool's scope, and is not made by code. */
+  scopeOf(id: string): Scope | undefined {
+    const parent = this.scopes.get(id.split("/")[0]);
+    return this.scopes.get(id) ?? (parent ? { ...parent, isByCode: false } : (this.active ?? this.idleScope));
   }
 
   /** Gives the session back as it was. */

@@ -1,171 +1,186 @@
-// The one gate for every tool call and process that the package starts. It applies what the person has told Pi:
-// the allowlist, exclusions, `exposure`, replaced tools, and the `tool_call` and `tool_result` hooks.
+// The one gate for every tool call and command that the package starts. It runs Pi's `tool_call` and `tool_result`
+// hooks. Python has the rules (pi/guards.py), and does a part of the work of Pi's own tools (pi/builtin_tools.py).
 
 import { runToolCall } from "@earendil-works/pi-agent-core";
-import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
-import {
-  type AgentSession,
-  type ExtensionAPI,
-  getShellConfig,
-  parseArgs,
-  wrapRegisteredTool,
-} from "@earendil-works/pi-coding-agent";
-import { builtinTool, overridden } from "./internals.ts";
+import { type AssistantMessage, contentText, type ToolCall } from "@earendil-works/pi-ai";
+import * as library from "@earendil-works/pi-coding-agent";
+import type { Peer } from "../rpc.ts";
+import type { Conversation } from "./conversation.ts";
+import { builtinTool, interceptTools, overridden, replaceInput } from "./internals.ts";
 
-export const NO_MESSAGE = {
-  role: "assistant",
-  content: [],
-  stopReason: "aborted",
-  timestamp: 0,
-} as unknown as AssistantMessage;
-
-/** Pi starts with the first four, so one that is not active is switched off. The others go with one of those. */
-const GOES_WITH: Record<string, string> = {
-  ...{ read: "read", bash: "bash", edit: "edit", write: "write" },
-  ...{ grep: "read", find: "read", ls: "read", powershell: "bash" },
+export const NO_MESSAGE = { role: "assistant", content: [], stopReason: "aborted" } as unknown as AssistantMessage;
+const FILE_TOOLS: Record<string, (cwd: string, options: any) => library.ToolDefinition<any, any>> = {
+  read: library.createReadToolDefinition,
+  write: library.createWriteToolDefinition,
+  edit: library.createEditToolDefinition,
 };
-const BYPASS =
-  "Pi's `bash` is switched off or replaced, perhaps by a sandbox, which this command would bypass; " +
-  "call `bash` instead, or set `theta.localExec` to true and run /reload";
 
-/** What the gate needs of a conversation. */
-export interface Caller {
-  session: AgentSession;
-  /** Pi's own, with every extension's handlers behind them. */
-  toolHooks: Pick<AgentSession["agent"], "beforeToolCall" | "afterToolCall">;
-  /** For each call that is under way here, the tools that it may call in its turn. */
-  reaches: Map<string, string[]>;
-}
+/** On whose behalf a call is made. `reach` has the tools that it allows. The person's own runs have no `sandbox`. */
+export type Scope = { reach: string[]; sandbox?: number | null; isByCode?: boolean };
+const newId = () => `python_${crypto.randomUUID()}`; // which no call of a model's can have too
+type Execute = library.ToolDefinition["execute"];
 
 export class Gate {
   /** Tools of ours that stand in for Pi's own before a model, with their `execute`. Code still gets Pi's. */
   readonly standIns = new Map<string, unknown>();
-  /** Those that `--tools -name` takes away. Pi only makes them inactive. */
-  readonly removed = (parseArgs(process.argv.slice(2)).tools ?? []).flatMap((entry) =>
-    entry.startsWith("-") ? [entry.slice(1)] : [],
-  );
-  private calls = 0;
+  /** For each command of a model's that Python is running, what takes its output. */
+  readonly outputs = new Map<string, (data: Buffer) => void>();
+  private conversations = new WeakMap<object, Conversation>();
 
   constructor(
-    private pi: ExtensionAPI,
-    private host: AgentSession,
+    private pi: library.ExtensionAPI,
+    private host: library.AgentSession,
+    private python: Peer["request"],
   ) {}
 
-  /** Why a tool is out of reach. The person's own session decides that, for subagents too. */
-  refusal(name: string): string | undefined {
-    const definition = this.host.getToolDefinition(name);
-    if (!definition || definition.exposure === "hidden") return `Pi has no tool ${name}, or it is excluded`;
-    if (this.isSwitchedOff(name)) return `Pi's tool ${name} is switched off`;
+  /** Puts a conversation's tool calls through the gate, until the result is called. */
+  bind(conversation: Conversation) {
+    const { session, scopes } = conversation;
+    this.conversations.set(session.sessionManager, conversation);
+    const callable = () => [...scopes.values()].flatMap(({ reach }) => reach);
+    const refuse = async ({ id, name }: ToolCall, args: unknown, parentId?: string) => {
+      const scope = conversation.scopeOf(parentId ?? id);
+      if (scope?.reach.includes(name) && !scopes.has(id)) return this.judge(conversation, scope, name, args);
+      if (scope && parentId) return `Tool ${name} is not available here`;
+    };
+    return interceptTools(session, callable, refuse, (name, original) => (id, ...rest) => {
+      const scope = conversation.scopeOf(id);
+      return (scope?.sandbox === undefined ? original : this.routed(name, original, scope))(id, ...rest);
+    });
   }
 
-  /** Those that a program may list. */
-  tools() {
-    const open = this.pi.getAllTools().filter(({ name }) => !this.refusal(name));
-    return open.map((tool) => (this.isStoodIn(tool.name) ? builtinTool(this.host, tool.name)! : tool));
+  /** The sandbox of a call that is under way. */
+  sandboxOf = (id: string, { sessionManager }: library.ExtensionContext) =>
+    this.conversations.get(sessionManager)?.scopeOf(id)?.sandbox;
+
+  /** What the person has told Pi about these tools. Their own session decides that, for subagents too. */
+  facts(names: string[]) {
+    const { host } = this;
+    const sources = new Map(this.pi.getAllTools().map(({ name, sourceInfo }) => [name, sourceInfo?.source]));
+    const tools = [...names, "read", "bash"].flatMap((name) => {
+      const [definition, own] = [host.getToolDefinition(name), builtinTool(host, name)];
+      const isReplaced = Boolean(own) && definition !== own && !this.isStoodIn(name);
+      const facts = { isOwn: Boolean(own), isReplaced, source: sources.get(name), exposure: definition?.exposure };
+      return definition ? [[name, facts]] : [];
+    });
+    const settings = [host.settingsManager.getGlobalSettings(), host.settingsManager.getProjectSettings()];
+    const isReviewed = host.extensionRunner.hasHandlers("tool_result");
+    return { tools: Object.fromEntries(tools), active: this.pi.getActiveTools(), settings, isReviewed };
   }
+
+  /** All tools, as code knows them. */
+  tools = () => this.pi.getAllTools().map((t) => (this.isStoodIn(t.name) ? builtinTool(this.host, t.name)! : t));
 
   /** Runs a tool with all hooks, and with no trace in the conversation. */
-  async call(caller: Caller, name: string, args: any, reach: string[], signal?: AbortSignal, isByModel = false) {
-    const { session, toolHooks } = caller;
-    const isStoodIn = !isByModel && this.isStoodIn(name);
-    const definition = isStoodIn ? builtinTool(session, name) : session.getToolDefinition(name);
-    const refusal = this.refusal(name);
-    if (refusal || !definition) return { ...failure(refusal ?? `Pi has no tool ${name}`), cause: "unknown_tool" };
+  async call(caller: Conversation, name: string, args: any, scope: Scope, signal?: AbortSignal, mayStandIn = false) {
+    const { session, toolHooks, scopes } = caller;
+    const tool = !mayStandIn && this.isStoodIn(name) ? builtinTool(session, name) : session.getToolDefinition(name);
+    const refusal = (await this.judge(caller, scope, name, args)) ?? (!tool && `Pi has no tool ${name}`);
+    if (refusal) return { content: [{ type: "text" as const, text: refusal }], details: {}, isError: true };
     let cause = "validation";
-    const toolCall = this.toolCall(name, args);
-    caller.reaches.set(toolCall.id, reach);
+    const { toolCall, ...around } = this.describe(session, name, args);
+    scopes.set(toolCall.id, scope);
     const { result, isError } = await runToolCall(toolCall, {
+      ...around,
       afterToolCall: toolHooks.afterToolCall,
-      beforeToolCall: async (call) => {
-        cause = "execution";
-        return toolHooks.beforeToolCall?.(call, signal);
-      },
-      tools: [wrapRegisteredTool({ definition, sourceInfo: undefined! }, session.extensionRunner)],
-      assistantMessage: NO_MESSAGE,
-      context: session.state,
+      beforeToolCall: async (call) => ((cause = "execution"), toolHooks.beforeToolCall?.(call, signal)),
+      tools: [library.wrapRegisteredTool({ definition: tool!, sourceInfo: undefined! }, session.extensionRunner)],
       signal,
-    }).finally(() => caller.reaches.delete(toolCall.id));
-    // An MCP result is cut for a model. A hook that changes the text takes the whole one away too.
-    const whole = !isByModel && result.details?.fullOutputPath && (result.structuredContent as any)?.content;
-    const content: typeof result.content = Array.isArray(whole) ? whole : result.content;
-    return { content, details: result.details, usage: result.usage, isError, cause };
+    }).finally(() => scopes.delete(toolCall.id));
+    return { ...result, isError, cause };
   }
 
   /** Runs Pi's own tool for one of ours that stands in for it, whose call the hooks have seen. */
-  builtin(name: string, args: any, cwd: string, signal: AbortSignal) {
+  builtin(name: string, args: any, cwd: string, sandbox: number | null, signal: AbortSignal) {
     if (!this.host.getToolDefinition(name)) throw new Error(`Pi's tool ${name} is excluded`);
     const context = overridden(this.host.extensionRunner.createToolContext(name, signal), { cwd });
-    return builtinTool(this.host, name)!.execute(name, args, signal, undefined, context);
+    const [{ scopes }, id] = [this.conversations.get(context.sessionManager)!, newId()];
+    scopes.set(id, { reach: [], sandbox });
+    const running = builtinTool(this.host, name)!.execute(id, args, signal, undefined, context);
+    return running.finally(() => scopes.delete(id));
   }
 
-  /** Shows a command to the hooks as a call of `bash`. Gives it as they left it, with all that it takes to start it. */
-  async admit({ session, toolHooks }: Caller, line: string, timeout: number | null, isLocalAllowed: boolean) {
-    // The setting must have been there when Pi read the files too, or a model could write its way out of a sandbox.
-    const isOptedOut =
-      isLocalAllowed && this.settings().some(({ theta, looms }) => theta?.localExec ?? looms?.localExec);
-    if (!isOptedOut && (this.refusal("bash") || this.isReplaced("bash"))) throw new Error(BYPASS);
-    const args = { command: line, ...(timeout ? { timeout } : {}) };
-    const call = this.bashCall(session, this.toolCall("bash", args));
-    const verdict = await toolHooks.beforeToolCall?.(call);
+  /** Shows a call to the `tool_call` hooks, and does not make it. Gives its arguments as they left them. */
+  async admit({ session, toolHooks, scopes }: Conversation, name: string, args: object) {
+    const call = this.describe(session, name, args);
+    const { id } = call.toolCall;
+    scopes.set(id, { reach: [] });
+    const verdict = await toolHooks.beforeToolCall?.(call).finally(() => scopes.delete(id));
     if (verdict?.block) throw new Error(verdict.reason || "an extension blocked the command");
-    const { sessionId, sessionFile, model, thinkingLevel, settingsManager } = session;
-    return {
-      id: call.toolCall.id,
-      line: String(args.command),
-      isReviewed: session.extensionRunner.hasHandlers("tool_result"),
-      shell: { ...getShellConfig(settingsManager.getShellPath()), prefix: settingsManager.getShellCommandPrefix() },
-      variables: {
-        PI_SESSION_ID: sessionId,
-        PI_SESSION_FILE: sessionFile ?? null,
-        PI_PROVIDER: model?.provider ?? null,
-        PI_MODEL: model?.id ?? null,
-        PI_REASONING_LEVEL: thinkingLevel,
-      },
-    };
+    return { id, args, ...shellOf(session) };
   }
 
   /** Shows what an admitted command has written to the hooks, and gives it as they left it. */
-  async review({ session, toolHooks }: Caller, id: string, line: string, text: string) {
-    const call = this.bashCall(session, { ...this.toolCall("bash", { command: line }), id });
+  async review({ session, toolHooks }: Conversation, id: string, line: string, text: string) {
     const result = { content: [{ type: "text" as const, text }], details: undefined };
+    const call = this.describe(session, "bash", { command: line }, id);
     const changed = await toolHooks.afterToolCall?.({ ...call, result, isError: false });
     return changed?.content ? contentText(changed.content) : text;
   }
 
-  private isSwitchedOff(name: string) {
-    const active = this.pi.getActiveTools();
-    if (active.includes(name)) return false;
-    const chosen = this.settings().flatMap(({ defaultTools }) => defaultTools ?? []);
-    if (this.removed.includes(name) || chosen.includes(`-${name}`)) return true;
-    if (!Object.hasOwn(GOES_WITH, name)) return false;
-    // Beside a sandbox's `read`, Pi's own `grep` would search the host.
-    const main = GOES_WITH[name];
-    return !active.includes(main) || (this.isReplaced(main) && !this.isReplaced(name));
+  /** Gives the reason for a refusal. Python may point the arguments of a replaced tool at the caller's folder. */
+  private async judge({ session }: Conversation, { sandbox }: Scope, name: string, args: any) {
+    const facts = this.facts([name]);
+    const call = { name, sandbox, cwd: session.sessionManager.getCwd(), args: facts.tools[name]?.isReplaced && args };
+    const verdict = await this.python("gate/judge", { ...call, facts });
+    if (verdict.args) replaceInput({ input: args }, verdict.args);
+    return (verdict.reason ?? undefined) as string | undefined;
   }
 
-  /** The person's and the project's, as Pi last read them. */
-  private settings(): Record<string, any>[] {
-    return [this.host.settingsManager.getGlobalSettings(), this.host.settingsManager.getProjectSettings()];
+  /** Pi's own tool, with Python to start its commands, to open a sandbox's files, and to give code all the data. */
+  private routed(name: string, original: Execute, { sandbox, isByCode }: Scope): Execute {
+    return async (id, args, signal, onUpdate, context) => {
+      const { session } = this.conversations.get(context.sessionManager)!;
+      const call = { name, args, sandbox, isByCode, cwd: context.cwd, ...(name === "bash" && shellOf(session)) };
+      if (name === "bash" && !isByCode) return this.shellTool(call)(id, args, signal, onUpdate, context);
+      if (!sandbox && !isByCode) return original(id, args, signal, onUpdate, context);
+      const { result, changed, isConfined } = await this.python("gate/execute", call, signal);
+      const execute = isConfined && name in FILE_TOOLS ? this.fileTool(name, context.cwd, sandbox) : original;
+      return result ?? execute(id, changed ?? args, signal, onUpdate, context);
+    };
   }
 
-  /** By another extension. */
-  private isReplaced(name: string) {
-    return this.host.getToolDefinition(name) !== builtinTool(this.host, name) && !this.isStoodIn(name);
+  private shellTool(call: { cwd: string }) {
+    const exec: library.BashOperations["exec"] = async (_command, _cwd, { onData, signal }) => {
+      const output = newId();
+      this.outputs.set(output, onData);
+      return this.python("gate/shell", { ...call, output }, signal)
+        .catch((error) => Promise.reject(signal?.aborted ? new Error("aborted") : error))
+        .finally(() => this.outputs.delete(output));
+    };
+    return library.createBashToolDefinition(call.cwd, { operations: { exec } }).execute as Execute;
+  }
+
+  private fileTool(name: string, cwd: string, sandbox?: number | null) {
+    const ask = (operation: string) => async (path: string, content?: string) => {
+      const { code, message, data } = await this.python("gate/file", { sandbox, operation, path, content });
+      if (code) throw overridden(new Error(message) as NodeJS.ErrnoException, { code });
+      return Buffer.from(data ?? "", "base64");
+    };
+    const asked = Object.fromEntries(["access", "readFile", "writeFile"].map((each) => [each, ask(each)]));
+    const own = { mkdir: async () => {}, detectImageMimeType: library.detectSupportedImageMimeTypeFromFile };
+    const autoResizeImages = this.host.settingsManager.getImageAutoResize();
+    return FILE_TOOLS[name](cwd, { autoResizeImages, operations: { ...asked, ...own } }).execute;
   }
 
   private isStoodIn(name: string) {
     return this.standIns.has(name) && this.host.getToolDefinition(name)?.execute === this.standIns.get(name);
   }
 
-  private toolCall(name: string, args: any) {
-    return { type: "toolCall" as const, id: `python_${++this.calls}`, name, arguments: args };
-  }
-
-  private bashCall(session: AgentSession, toolCall: ReturnType<Gate["toolCall"]>) {
-    return { toolCall, args: toolCall.arguments, assistantMessage: NO_MESSAGE, context: session.state };
+  private describe(session: library.AgentSession, name: string, args: any, id = newId()) {
+    const toolCall = { type: "toolCall" as const, id, name, arguments: args };
+    return { toolCall, args, assistantMessage: NO_MESSAGE, context: session.state };
   }
 }
 
-function failure(text: string) {
-  return { content: [{ type: "text" as const, text }], details: {}, usage: undefined, isError: true };
+/** How Pi's `bash` starts a command. */
+function shellOf({ sessionId, sessionFile, model, thinkingLevel, settingsManager }: library.AgentSession) {
+  const ofSession = { PI_SESSION_ID: sessionId, PI_SESSION_FILE: sessionFile, PI_REASONING_LEVEL: thinkingLevel };
+  return {
+    shell: {
+      ...library.getShellConfig(settingsManager.getShellPath()),
+      prefix: settingsManager.getShellCommandPrefix(),
+    },
+    variables: { ...process.env, ...ofSession, PI_PROVIDER: model?.provider, PI_MODEL: model?.id },
+  };
 }

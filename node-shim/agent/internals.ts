@@ -1,7 +1,7 @@
 // Every change to an object of Pi's, and every use of a part that its API does not promise. `hostSession` probes them.
 
 import type { Agent, AgentMessage, AgentTool } from "@earendil-works/pi-agent-core";
-import type { AssistantMessage, Message, Model } from "@earendil-works/pi-ai";
+import type { AssistantMessage, Message, Model, ToolCall } from "@earendil-works/pi-ai";
 import { AgentSession, type ExtensionAPI, type ToolDefinition, VERSION } from "@earendil-works/pi-coding-agent";
 
 interface Hidden {
@@ -11,7 +11,8 @@ interface Hidden {
   _deferredSettledActions: (() => Promise<void>)[];
   _isRetryableError(reply: AssistantMessage): boolean;
   _findLastAssistantMessage(): AssistantMessage | undefined;
-  _beforeToolCall(call: { toolCall: { name: string } }, parentId?: string): Promise<unknown>;
+  _getCallableTools(active?: Set<string>): AgentTool[];
+  _beforeToolCall(call: { toolCall: ToolCall; args: unknown }, parentId?: string): Promise<unknown>;
   agent: { steeringQueue: { drain(): unknown[] }; prompt(messages: AgentMessage[]): Promise<void> };
 }
 const hidden = (session: AgentSession) => session as unknown as Hidden;
@@ -50,6 +51,7 @@ function hasAllParts(session: AgentSession) {
   const parts = hidden(session);
   const maps = [parts._toolRegistry, parts._baseToolDefinitions];
   const methods = [parts._beforeToolCall, parts._findLastAssistantMessage, parts.agent.steeringQueue?.drain];
+  methods.push(parts._getCallableTools);
   return (
     maps.every((map) => map instanceof Map) &&
     [...methods, parts._isRetryableError, session.agent.finishTurn].every((method) => typeof method === "function") &&
@@ -69,11 +71,10 @@ export type Hooks = { [Name in keyof Hooked]: Around<Hooked[Name]> } & {
   start(messages: AgentMessage[]): AgentMessage[];
 };
 
-/** For as long as the session lasts. `refuseNested` judges the calls that tools such as `codemode` make. */
+/** For as long as the session lasts. */
 export function installHooks(
   session: AgentSession,
   current: () => Partial<Hooks> | undefined,
-  refuseNested: (name: string, parentId: string) => string | undefined,
   standInReply: AssistantMessage,
 ): Undo {
   const parts = hidden(session);
@@ -94,12 +95,28 @@ export function installHooks(
     patch(parts.agent, "prompt", (original) => (messages, ...rest) => {
       return original.call(parts.agent, current()?.start?.(messages) ?? messages, ...rest);
     }),
-    patch(parts, "_beforeToolCall", (original) => async (call, parentId) => {
-      const reason = parentId && refuseNested(call.toolCall.name, parentId);
-      return reason ? { block: true, reason } : original.call(session, call, parentId);
-    }),
     // Pi lets a tool call other tools only if a reply asked for it.
     patch(parts, "_findLastAssistantMessage", (original) => () => original.call(session) ?? standInReply),
+  ]);
+}
+
+/** `callable` adds to the tools that others may call. `execute` wraps each of Pi's own. */
+export function interceptTools(
+  session: AgentSession,
+  callable: () => string[],
+  refuse: (call: ToolCall, args: unknown, parentId?: string) => Promise<string | undefined>,
+  execute: (name: string, original: ToolDefinition["execute"]) => ToolDefinition["execute"],
+): Undo {
+  const parts = hidden(session);
+  return undoing([
+    ...[...parts._baseToolDefinitions].map(([name, tool]) => patch(tool, "execute", (own) => execute(name, own))),
+    patch(parts, "_getCallableTools", (original) => (active) => {
+      return original.call(session, active ?? new Set([...session.getActiveToolNames(), ...callable()]));
+    }),
+    patch(parts, "_beforeToolCall", (original) => async (call, parentId) => {
+      const reason = await refuse(call.toolCall, call.args, parentId);
+      return reason ? { block: true, reason } : original.call(session, call, parentId);
+    }),
   ]);
 }
 

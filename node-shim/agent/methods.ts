@@ -26,13 +26,13 @@ export function conversationMethods(bridge: Bridge, peer: Peer): MethodsOf<"conv
   };
   leftovers.add(() => [...open.keys()].forEach(close));
   return {
-    "gate.call": on((conversation, { name, args, reach }, signal) =>
-      gate.call(conversation, name, args, reach, signal),
+    "gate.call": on((conversation, { name, args, ...scope }, signal) =>
+      gate.call(conversation, name, args, scope, signal),
     ),
-    "gate.builtin": ({ name, args, cwd }, signal) => gate.builtin(name, args, cwd, signal),
-    "gate.admit": on((conversation, { line, timeout, isLocalAllowed }) =>
-      gate.admit(conversation, line, timeout, isLocalAllowed),
-    ),
+    "gate.facts": ({ names }) => gate.facts(names),
+    "gate.output": ({ output, data }) => gate.outputs.get(output)?.(Buffer.from(data, "base64")),
+    "gate.builtin": ({ name, args, cwd, sandbox }, signal) => gate.builtin(name, args, cwd, sandbox, signal),
+    "gate.admit": on((conversation, { name, args }) => gate.admit(conversation, name, args)),
     "gate.review": on((conversation, { id, line, text }) => gate.review(conversation, id, line, text)),
     "conversation.open": async (terms) => {
       open.set(terms.conversation, openPrivate(pi, user, terms));
@@ -43,7 +43,7 @@ export function conversationMethods(bridge: Bridge, peer: Peer): MethodsOf<"conv
       untilEither([signal, bridge.ending], (either) => takeTurn(conversation, request, peer, either)),
     ),
     "conversation.steer": on(({ steering }, { text }) => void steering.push(text)),
-    "conversation.start": ({ message, tools }) => user.startRun(message, tools),
+    "conversation.start": ({ message, tools, offered }) => user.startRun(message, tools, offered),
     "conversation.idle": on((conversation, _, signal) => conversation.untilIdle(signal)),
     "conversation.recall": on(({ session }, { type }) =>
       session.sessionManager.getEntries().findLast((entry) => entry.type === "custom" && entry.customType === type),

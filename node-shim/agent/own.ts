@@ -5,7 +5,7 @@ import { getCurrentTools } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { Conversation } from "./conversation.ts";
 import type { Gate } from "./gate.ts";
-import { builtinTool, hasLinedUp, isSettling, lineUp, maskTools, resetActiveTools } from "./internals.ts";
+import { hasLinedUp, isSettling, lineUp, maskTools, resetActiveTools } from "./internals.ts";
 import type { Rewrite, Undo } from "./internals.ts";
 
 const LOADOUT_ENTRY = "python-tool-loadout";
@@ -92,12 +92,12 @@ export class OwnConversation extends Conversation {
    * Starts a run that nobody typed, with a custom message, but only if the conversation has nothing else to do.
    * Tells whether it starts. With `tools`, it may call those and no others.
    */
-  startRun(message: any, tools: string[] | null) {
+  startRun(message: any, tools: string[] | null, offered: string[]) {
     const { session } = this;
     const hasQueue = isSettling(session) ? hasLinedUp(session) : session.pendingMessageCount > 0;
     if (this.turns || !session.isIdle || hasQueue) return false;
     const run = async () => {
-      const lift = tools ? this.limitTools(tools) : () => {};
+      const lift = tools ? this.limitTools(tools, offered) : () => {};
       const finish = () => {
         lift();
         queueMicrotask(stop); // Pi is going through its list of listeners
@@ -110,12 +110,8 @@ export class OwnConversation extends Conversation {
     return true;
   }
 
-  private limitTools(tools: string[]): Undo {
-    // Pi's own tools may stand in for those that the run loses. An extension's that is switched off stays so.
-    const active = this.session.getActiveToolNames();
-    const isOpen = (name: string) =>
-      active.includes(name) || (builtinTool(this.session, name) && !this.gate.refusal(name));
-    const lift = this.offerTools(tools.filter(isOpen), []);
+  private limitTools(tools: string[], offered: string[]): Undo {
+    const lift = this.offerTools(offered, []);
     this.active = {
       reach: tools,
       // Another extension may make more tools active in the meantime.

@@ -61,6 +61,7 @@ export async function openPrivate(pi: ExtensionAPI, own: OwnConversation, terms:
   const { hasUI, ui, mode } = host.extensionRunner.createContext();
   session.extensionRunner.setUIContext(hasUI ? ui : undefined, mode);
   const conversation = new Conversation(session, gate, rewrite);
+  conversation.idleScope = { reach: [], sandbox: -1 }; // there is no such sandbox, so every call fails
   conversation.cacheKey = createHash("sha256").update(`${host.sessionId}\n${system}`).digest("base64url");
   conversation.spent = (provider, model, usage) => {
     if (!usage.totalTokens) return;

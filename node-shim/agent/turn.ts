@@ -32,6 +32,7 @@ export async function takeTurn(conversation: Conversation, request: TurnRequest,
 /** Its hooks stop applying when it is `over`, since queued messages may follow in the same run of Pi's. */
 class Turn implements ActiveRun, Hooks {
   readonly reach: string[];
+  readonly sandbox: number | null;
   private state: "preparing" | "asking" | "over" = "preparing";
   private beginning: Beginning = {};
   private isDecided = false;
@@ -55,6 +56,7 @@ class Turn implements ActiveRun, Hooks {
     private signal: AbortSignal,
   ) {
     this.reach = Object.values(request.tools);
+    this.sandbox = request.sandbox;
   }
 
   /** Gives nothing if the turn has to start again. */
@@ -218,9 +220,7 @@ class Turn implements ActiveRun, Hooks {
     const { name } = call.toolCall;
     if (!this.offered.includes(name)) return { block: true, reason: `Tool ${name} is not available here` };
     await this.plan;
-    if (this.isUnhooked(name)) return;
-    const reason = Object.hasOwn(this.request.tools, name) && this.conversation.gate.refusal(name);
-    return reason ? { block: true, reason } : next(call, signal);
+    return this.isUnhooked(name) ? undefined : next(call, signal);
   };
 
   afterToolCall: Hooks["afterToolCall"] = async (next, call, signal) =>
@@ -280,7 +280,7 @@ class Turn implements ActiveRun, Hooks {
     if (!definition) return;
     const { description, parameters, prepareArguments } = definition;
     const execute: AgentTool["execute"] = (_, args, signal) =>
-      conversation.gate.call(conversation, real, args, this.reach, signal, true);
+      conversation.gate.call(conversation, real, args, this, signal, true);
     return { name, label: name, description, parameters, prepareArguments, execute };
   }
 

@@ -8,6 +8,7 @@ from theta_bridge.extensions.hashline import ranges
 from theta_bridge.extensions.hashline.edit import _rewrite
 from theta_bridge.extensions.hashline.labels import Snapshot
 from theta_bridge.pi import PiError
+from theta_bridge.pi.tools import ToolCall
 
 
 def edited(text, *edits):
@@ -100,12 +101,12 @@ def test_a_write_is_refused_if_the_file_has_just_changed_and_undone_if_it_fails(
     path = tmp_path / "a"
     path.write_bytes(b"theirs")
     with pytest.raises(PiError, match=r"^The file changed while the edit was being prepared\."):
-        _rewrite(path, b"old", b"new")
+        _rewrite(path, ToolCall("", {}, tmp_path), b"old", b"new")
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, usual[1]))
     try:
         with pytest.raises(PiError, match=r"^EFBIG"):
-            _rewrite(path, b"theirs", b"x" * (2 << 20))
+            _rewrite(path, ToolCall("", {}, tmp_path), b"theirs", b"x" * (2 << 20))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert path.read_bytes() == b"theirs"

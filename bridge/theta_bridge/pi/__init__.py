@@ -15,6 +15,7 @@ from .commands import Commands
 from .conversations import Conversation
 from .events import Events
 from .gate import Gate
+from .guards import Guards
 from .link import JsonObject, Link
 from .providers import add_rules
 from .tools import Tools
@@ -70,7 +71,8 @@ class Pi:
         It first waits for those of the `awaited` tools that an MCP server may be about to bring.
         """
         found: JsonObject = await self._link.request("environment", {"awaited": awaited})
-        return found
+        guards = Guards(found.pop("facts"), self.session)
+        return found | {"tools": [tool for tool in found["tools"] if not guards.refusal(tool["name"])]}
 
     async def command_line(self) -> JsonObject:
         """How to start this Pi again: its `executable`, its `options` without messages, and any `sessionFile`."""

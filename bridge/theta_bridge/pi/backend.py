@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from copy import copy
 
+from theta_interp.budget import Usage
 from theta_interp.effects import Fields, Outcome
 from theta_interp.effects.tools import Compaction, CompactOutcome, Fullness, Output
 
@@ -13,6 +14,7 @@ from ..engine.backend import Command, Workplace
 from ..sandbox import Sandbox
 from . import Pi
 from .conversations import Conversation
+from .turns import usage_of
 
 
 class PiBackend:
@@ -54,6 +56,16 @@ class PiConversation:
 
     async def run(self, command: Command, *, is_read: bool = True) -> Output:
         return await self._pi.gate.output(command, self._inner, is_read=is_read)
+
+    async def judge(self, name: str, arguments: Fields) -> str | None:
+        return await self._pi.gate.judge(self._inner, name, arguments)
+
+    async def plain_tools(self, names: Sequence[str]) -> list[str]:
+        return list(filter((await self._inner.guards(names)).is_plain, names))
+
+    async def call_for_model(self, name: str, arguments: object, reach: Sequence[str]) -> tuple[Fields, Usage]:
+        given = await self._inner.request("gate.call", name=name, args=arguments, reach=reach)
+        return {"content": given["content"], "isError": given["isError"]}, usage_of(given.get("usage"))
 
     async def messages(self) -> list[Fields]:
         await self._inner.until_idle()

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from theta_interp.effects.request import Outcome
-from theta_interp.effects.turns import Rounds, Turn, TurnOutcome, text_in
+from theta_interp.effects.turns import Rounds, Turn, TurnOutcome
 
 from ..engine.backend import Observer
 from ..sandbox import Sandbox
+from .guards import Guards
 from .link import JsonObject, Link
 from .protocol import Method
+from .tools import whole_text
 from .turns import PiTurn, usage_of
 
 
@@ -61,7 +63,8 @@ class Conversation:
 
         A handler of `agent_settled` may call this. With `tools`, the run can call those and no others.
         """
-        return bool(await self.request("conversation.start", message=message, tools=tools))
+        offered = list(filter((await self.guards(tools)).may_be_offered, tools)) if tools else []
+        return bool(await self.request("conversation.start", message=message, tools=tools, offered=offered))
 
     async def until_idle(self) -> None:
         await self.request("conversation.idle")
@@ -73,11 +76,15 @@ class Conversation:
 
     async def call_tool(self, name: str, arguments: object, reach: Sequence[str]) -> Outcome[str]:
         """Runs a tool through the gate, and leaves no trace. `reach` has the tools that it may call in its turn."""
-        given = await self.request("gate.call", name=name, args=arguments, reach=reach)
+        given = await self.request("gate.call", name=name, args=arguments, reach=reach, isByCode=True)
         usage = usage_of(given.get("usage"))
         if given["isError"]:
-            return Outcome(error=text_in(given), cause=given["cause"], usage=usage)
-        return Outcome(text_in(given), usage=usage)
+            return Outcome(error=whole_text(given), cause=given.get("cause", "unknown_tool"), usage=usage)
+        return Outcome(whole_text(given), usage=usage)
+
+    async def guards(self, names: Sequence[str]) -> Guards:
+        """What the person has told Pi about these tools, and about `read` and `bash`."""
+        return Guards(await self._link.request("gate.facts", {"names": names}), self._link.session)
 
     async def messages(self) -> list[JsonObject]:
         messages: list[JsonObject] = await self.request("conversation.messages")
@@ -109,4 +116,5 @@ class Conversation:
         return reply
 
     async def request(self, method: Method, **params: object) -> Any:
-        return await self._link.request(method, {"conversation": self._number, **params})
+        whose = {"conversation": self._number, "sandbox": self.sandbox and self.sandbox.id}
+        return await self._link.request(method, whose | params)

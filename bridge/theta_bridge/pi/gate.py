@@ -1,8 +1,7 @@
-"""The one way to start a process. node-shim/gate.ts holds it to Pi's `bash`: its exclusion, its stand-in, its hooks."""
+"""The one way to start a command. It is held to Pi's `bash`: its exclusion, its replacement and its hooks."""
 
 from __future__ import annotations
 
-import os
 import shlex
 from dataclasses import dataclass
 from functools import partial
@@ -11,15 +10,16 @@ from pathlib import Path
 import anyio
 
 from theta_interp.effects.tools import Output
-from theta_interp.source import reason_of
 
 from ..engine.backend import Command
 from ..rpc import RequestError
+from ..sandbox import Sandbox, shell_status
+from .builtin_tools import BuiltinTools, checked_path
 from .conversations import Conversation
+from .guards import FILE_TOOLS, Guards, moved_to
 from .link import JsonObject, Link
-from .processes import Processes, Sink
+from .processes import MAX_OUTPUT_BYTES, TOO_MUCH_OUTPUT, Processes, Sink, shell_words
 
-MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 _MOST_HELD_BYTES = 65_536  # of a line that has not ended, before the hooks get it as it is
 
 
@@ -41,13 +41,39 @@ class Gate:
     def __init__(self, link: Link) -> None:
         self.is_local_allowed = False  # the setting `theta.localExec`
         self._link, self._processes = link, Processes(link)
+        BuiltinTools(link, self._processes)
+        link.serve("gate/judge", self._judge_for_shim)
 
     async def admit(self, command: Command, conversation: Conversation) -> Admitted:
         """Raises `PiError` with the reason why it may not run."""
+        guards = await conversation.guards([])
+        if reason := guards.command_refusal(self.is_local_allowed):
+            raise RequestError(reason)
         line = _line(command, conversation.cwd)
-        asked = {"line": line, "timeout": command.timeout, "isLocalAllowed": self.is_local_allowed}
-        terms = await conversation.request("gate.admit", **asked)
+        arguments = {"command": line} | ({"timeout": command.timeout} if command.timeout else {})
+        terms = await conversation.request("gate.admit", name="bash", args=arguments)
+        terms |= {"line": str(terms["args"].get("command")), "isReviewed": guards.is_reviewed}
         return Admitted(command, terms, terms["line"] != line, conversation, self._processes)
+
+    async def judge(self, conversation: Conversation, name: str, arguments: JsonObject) -> str | None:
+        """Why the guards refuse a call that another program would make with a tool of its own, if they do."""
+        cwd, sandbox = conversation.cwd, conversation.sandbox
+        if reason := (await conversation.guards([name])).refusal_in(name, cwd, sandbox):
+            return reason
+        try:
+            if name in FILE_TOOLS:
+                checked_path(name, arguments, cwd, sandbox)
+            admitted = await conversation.request("gate.admit", name=name, args=arguments)
+        except RequestError as error:
+            return str(error)
+        return None if admitted["args"] == arguments else "an extension changes this call, which cannot be done here"
+
+    def _judge_for_shim(self, call: JsonObject) -> JsonObject:
+        guards, name, cwd = Guards(call["facts"], self._link.session), call["name"], Path(call["cwd"])
+        if reason := guards.refusal_in(name, cwd, Sandbox.with_id(call.get("sandbox"))):
+            return {"reason": reason}
+        must_move = guards.is_replaced(name) and cwd != self._link.session.cwd
+        return {"args": moved_to(cwd, name, call["args"])} if must_move else {}
 
     async def output(self, command: Command, conversation: Conversation, *, is_read: bool = True) -> Output:
         """Runs a command to its end. Raises `PiError`, and `TimeoutError` when its time is up.
@@ -64,13 +90,13 @@ class Gate:
         with anyio.move_on_after(command.timeout) as running:
             status = await admitted.run(partial(keep, streams[0]), partial(keep, streams[1]))
         if sum(map(len, streams)) > MAX_OUTPUT_BYTES:
-            raise RequestError(f"the command wrote more than {MAX_OUTPUT_BYTES >> 20} MB; send its output to a file")
+            raise RequestError(TOO_MUCH_OUTPUT)
         if running.cancelled_caught:
             raise TimeoutError
-        stdout, stderr = (stream.decode(errors="replace") for stream in streams)
+        stdout, stderr = (stream.decode("utf-8-sig" if is_read else "utf-8", "replace") for stream in streams)
         if is_read:  # one at a time, since `bash` gives one text, and a hook may look at no other
             stdout, stderr = await admitted.review(stdout), stderr and await admitted.review(stderr)
-        return Output(status if status >= 0 else 128 - status, stdout, stderr)  # a signal, as shells give it
+        return Output(shell_status(status), stdout, stderr)
 
     def kill_all(self) -> None:
         """Ends what commands left running in the background."""
@@ -94,21 +120,12 @@ class Admitted:
             words = self.terms["line"].removesuffix(_redirection(command))
             stdin = "" if words == self.terms["line"] else stdin  # the line has it then, or a hook has taken it away
         if isinstance(words, str):
-            shell = self.terms["shell"]
-            words = [shell["shell"], *shell["args"], f"{shell['prefix']}\n{words}" if shell.get("prefix") else words]
+            words = shell_words(self.terms["shell"], words)
         cwd, env = (self.conversation.cwd, {}) if self.is_rewritten else (command.cwd, command.env)
         sandbox = command.sandbox or self.conversation.sandbox
-        usual = {name: text for name, text in {**os.environ, **self.terms["variables"]}.items() if text is not None}
-        variables = {**self.processes.environment(sandbox, usual), **env}
-        try:
-            given = stdin.encode(errors="replace")
-            return await self.processes.run(words, cwd, variables, sandbox, (stdout, stderr), stdin=given, grace=grace)
-        except OSError as error:
-            raise RequestError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
-        except ValueError:
-            raise RequestError(
-                "a command cannot hold NUL or half of a surrogate pair, nor a variable's name `=`"
-            ) from None
+        variables = {**self.processes.environment(sandbox, self.terms["variables"]), **env}
+        given = stdin.encode(errors="replace")
+        return await self.processes.run(words, cwd, variables, sandbox, (stdout, stderr), stdin=given, grace=grace)
 
     async def review(self, text: str) -> str:
         """Output, as the `tool_result` hooks leave it."""

@@ -12,11 +12,16 @@ from pathlib import Path
 
 import anyio
 
+from theta_interp.source import reason_of
+
+from ..rpc import RequestError
 from ..sandbox import Process, Sandbox, spawn
-from ..sandbox.processes import leave_running
-from .link import Link
+from ..sandbox.processes import Streams, leave_running
+from .link import JsonObject, Link
 
 Sink = Callable[[bytes], Awaitable[object] | object]  # the command waits for one that gives an awaitable
+MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+TOO_MUCH_OUTPUT = f"the command wrote more than {MAX_OUTPUT_BYTES >> 20} MB; send its output to a file"
 _PIPE_BYTES = 1 << 20  # the most that Linux lets a pipe hold
 _LINGER_SECONDS = 0.1  # for the last output of a process that the command left behind, such as `tee`
 
@@ -44,7 +49,7 @@ class Processes:
         grace: float = 1,
         may_outlive_pi: bool = False,
     ) -> int:
-        """Gives the status, or minus the signal that ended it. Raises `OSError` if it does not start.
+        """Gives the status, or minus the signal that ended it. Raises `PiError` if it does not start.
 
         The `sinks` take stdout and stderr, or a single one takes both. When cancelled, the command gets SIGTERM, and
         `grace` seconds later SIGKILL. What it leaves in the background `may_outlive_pi`, if Pi exits in order.
@@ -65,8 +70,7 @@ class Processes:
                     ours.callback(os.close, writing)
                 given.write(stdin)
                 given.seek(0)
-                start = sandbox.spawn if sandbox else spawn
-                process = await start(argv, cwd, env, (given.fileno(), writers[0], writers[-1]))
+                process = await _start(argv, cwd, env, sandbox, (given.fileno(), writers[0], writers[-1]))
             if not may_outlive_pi:
                 self._ending_with_pi.add(process)
             try:
@@ -85,6 +89,22 @@ class Processes:
             process.signal(signal.SIGKILL)
         if not self._link.peer.is_closed:
             leave_running()
+
+
+def shell_words(shell: JsonObject, line: str) -> list[str]:
+    """The program and arguments with which Pi's shell runs a line."""
+    return [shell["shell"], *shell["args"], f"{shell['prefix']}\n{line}" if shell.get("prefix") else line]
+
+
+async def _start(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], sandbox: Sandbox | None, streams: Streams
+) -> Process:
+    try:
+        return await (sandbox.spawn if sandbox else spawn)(argv, cwd, env, streams)
+    except OSError as error:
+        raise RequestError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
+    except ValueError:
+        raise RequestError("a command cannot hold NUL or half of a surrogate pair, nor a variable's name `=`") from None
 
 
 async def _follow(process: Process, pipes: dict[int, Sink]) -> int:

@@ -5,10 +5,10 @@ from typing import Any, Literal, TypedDict
 PROTOCOL = 3
 
 Method = Literal[
-    "api", "dialog", "environment", "stdout", "exitCode", "processGroup", "lockFile", "folders.watch",
+    "api", "dialog", "environment", "stdout", "exitCode", "lockFile", "folders.watch",
     "command.add", "command.remove", "command.refresh", "command.run",
     "shortcut.add", "tool.add", "event.listen", "event.watch", "bus.listen", "request.rules",
-    "gate.call", "gate.builtin", "gate.admit", "gate.review",
+    "gate.call", "gate.builtin", "gate.admit", "gate.review", "gate.facts", "gate.output",
     "conversation.open", "conversation.close", "conversation.turn", "conversation.steer", "conversation.start",
     "conversation.idle", "conversation.recall", "conversation.messages", "conversation.append", "conversation.usage",
     "conversation.contextFiles", "conversation.name", "conversation.compact", "conversation.takeReply",

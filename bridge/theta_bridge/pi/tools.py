@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, Literal, TypeVar
 
+from theta_interp.effects.turns import text_in
+
+from ..sandbox import Sandbox
 from .link import JsonObject, Link
 from .pictures import Picture
 
@@ -18,6 +22,7 @@ class ToolCall:
     id: str
     arguments: JsonObject
     cwd: Path  # of the conversation that makes the call, which may be a subagent's
+    sandbox: Sandbox | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +86,8 @@ class Tools:
         """
 
         async def serve(given: JsonObject) -> JsonObject:
-            return (await run(ToolCall(given["id"], given["args"], Path(given["cwd"])))).to_json()
+            call = ToolCall(given["id"], given["args"], Path(given["cwd"]), Sandbox.with_id(given.get("sandbox")))
+            return (await run(call)).to_json()
 
         def picture(given: JsonObject) -> Picture | None:
             result = (
@@ -98,10 +104,10 @@ class Tools:
         link.start.tools.append(registration)
         link.notify("tool.add", registration)
 
-    async def builtin(self, name: str, arguments: JsonObject, cwd: Path) -> ToolResult:
-        """Runs Pi's own tool with no hooks, for a tool that stands in for it. Its failure is a `PiError`."""
-        call = {"name": name, "args": arguments, "cwd": str(cwd)}
-        return ToolResult.from_json(await self._link.request("gate.builtin", call))
+    async def builtin(self, name: str, arguments: JsonObject, call: ToolCall) -> ToolResult:
+        """Runs Pi's own tool with no hooks, for the `call` of one that stands in for it. Its failure is a `PiError`."""
+        asked = {"name": name, "args": arguments, "cwd": str(call.cwd), "sandbox": call.sandbox and call.sandbox.id}
+        return ToolResult.from_json(await self._link.request("gate.builtin", asked))
 
     async def with_file_locked(self, path: Path, work: Callable[[], Awaitable[_T]]) -> _T:
         """Does work in its turn in Pi's queue of changes to a file."""
@@ -113,3 +119,20 @@ class Tools:
         with self._link.serving(then=then) as prefix:
             await self._link.request("lockFile", {"path": str(path), "then": f"{prefix}/then"})
         return outcome[0]
+
+
+def open_for_tool(path: Path, mode: Literal["rb", "r+b", "wb"], sandbox: Sandbox | None) -> BinaryIO:
+    return sandbox.open(path, mode) if sandbox and sandbox.confines else open(path, mode)
+
+
+def whole_text(result: JsonObject) -> str:
+    """The text of a tool's result. Pi cuts a long one of an MCP server's, and keeps the server's own beside it."""
+    original, details = result.get("structuredContent"), result.get("details")
+    # A hook that changes the text takes the original away.
+    if not (isinstance(details, dict) and details.get("fullOutputPath") and isinstance(original, dict)):
+        return text_in(result)
+    parts = [part.get("resource", part) for part in original.get("content") or ()]
+    texts = [str(part.get("text", part.get("uri"))) for part in parts if "text" in part or "uri" in part]
+    if not texts and "structuredContent" in original:
+        return json.dumps(original["structuredContent"], indent=2, ensure_ascii=False)
+    return "\n".join(texts) if texts else text_in(result)

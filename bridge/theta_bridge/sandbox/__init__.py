@@ -4,8 +4,8 @@ policy.py says what a call may reach, and box.py holds it to that while it lasts
 rules in each system's terms. supervisor/ is the process that starts commands, and processes.py talks to it.
 """
 
-from .box import Sandbox
+from .box import Sandbox, is_available
 from .policy import Policy, SandboxError, derive
-from .processes import Process, spawn
+from .processes import Process, shell_status, spawn
 
-__all__ = ["Policy", "Process", "Sandbox", "SandboxError", "derive", "spawn"]
+__all__ = ["Policy", "Process", "Sandbox", "SandboxError", "derive", "is_available", "shell_status", "spawn"]

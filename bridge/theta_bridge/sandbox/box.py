@@ -115,6 +115,8 @@ class Sandbox:
             return target
         if is_write and not self.rules.may_write(str(target)):
             raise SandboxError(f"{path} cannot be written from this sandbox. {self.advice(target)}")
+        if is_write and ".git" in map(str.lower, target.parts) and not is_available():
+            raise SandboxError(f"{path} cannot be written, since git runs unconfined on this system")
         # Tools run in Pi's process and ours, to which /proc shows the keys.
         if not self.rules.may_read(str(target)) or target.is_relative_to("/proc"):
             raise SandboxError(f"{path} cannot be read from this sandbox. {self.advice(target)}")

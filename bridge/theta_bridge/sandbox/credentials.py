@@ -110,8 +110,8 @@ def without_secret_variables(variables: Mapping[str, str], passed: Sequence[str]
             public = _URL_LOGIN.sub("", value)
             if not _is_secret(name, public):
                 kept[name] = public
-    if any(name.startswith("GIT_CONFIG_") for name in variables.keys() - kept.keys()):
-        kept.pop("GIT_CONFIG_COUNT", None)  # git refuses to run with one of its numbered values missing
+            elif name.startswith("GIT_CONFIG_VALUE_"):  # git refuses to run with one missing
+                kept[name] = ""
     return kept
 
 

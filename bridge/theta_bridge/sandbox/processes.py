@@ -140,6 +140,11 @@ async def spawn(argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams:
     return await supervisor().spawn(argv, cwd, env, streams)
 
 
+def shell_status(status: int) -> int:
+    """A status as shells give it, with 128 added to the number of a signal."""
+    return status if status >= 0 else 128 - status
+
+
 def leave_running() -> None:
     """Marks an orderly end of this process, which what is not confined may outlive."""
     if _session:

@@ -5,12 +5,15 @@ from __future__ import annotations
 from theta_interp.effects.tools import Output
 
 from ..engine.backend import BackendError, Command, Conversation
+from .confining import sandbox_for
 from .git import Process, TreeError
 
 
 async def run_gated(conversation: Conversation, process: Process) -> Output:
-    command = Command(process.words, process.cwd, process.stdin, process.env)
+    callers = conversation.workplace.sandbox
     try:
-        return await conversation.run(command, is_read=process.is_shown)
+        async with sandbox_for(process, callers.policy if callers else None) as sandbox:
+            command = Command(process.words, process.cwd, process.stdin, process.env, sandbox=sandbox)
+            return await conversation.run(command, is_read=process.is_shown)
     except BackendError as error:
         raise TreeError(str(error)) from None

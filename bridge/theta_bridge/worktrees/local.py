@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 import os
+import signal
 from tempfile import TemporaryFile
-
-import anyio
 
 from theta_interp.effects.tools import Output
 from theta_interp.source import reason_of
 
+from ..sandbox import SandboxError, shell_status
+from .confining import sandbox_for
 from .git import Process, TreeError
 
 
 async def run_locally(process: Process) -> Output:
-    try:
-        with TemporaryFile() as given:  # a pipe would break if the process ended without reading it
-            given.write(process.stdin.encode(errors="replace"))
-            given.seek(0)
-            env = {**os.environ, **process.env}
-            done = await anyio.run_process(process.words, stdin=given, cwd=process.cwd, env=env, check=False)
-    except OSError as error:
-        raise TreeError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
-    status = done.returncode if done.returncode >= 0 else 128 - done.returncode
-    return Output(status, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+    argv = ["sh", "-c", process.words] if isinstance(process.words, str) else process.words
+    with TemporaryFile() as given, TemporaryFile() as stdout, TemporaryFile() as stderr:
+        given.write(process.stdin.encode(errors="replace"))
+        given.seek(0)
+        async with sandbox_for(process, None) as sandbox:
+            env = {**sandbox.environment(os.environ), **process.env}
+            try:
+                child = await sandbox.spawn(argv, process.cwd, env, (given.fileno(), stdout.fileno(), stderr.fileno()))
+            except OSError as error:
+                raise TreeError(f"cannot run {error.filename or 'the command'}: {reason_of(error)}") from None
+            except SandboxError as error:
+                raise TreeError(str(error)) from None
+            try:
+                status = await child.wait()
+            finally:
+                if child.is_running:
+                    child.signal(signal.SIGTERM)
+        stdout.seek(0)
+        stderr.seek(0)
+        texts = (stream.read().decode(errors="replace") for stream in (stdout, stderr))
+        return Output(shell_status(status), *texts)

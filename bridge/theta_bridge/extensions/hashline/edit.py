@@ -12,13 +12,15 @@ from pathlib import Path
 from anyio import to_thread
 
 from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.builtin_tools import checked_path
 from theta_bridge.pi.link import JsonObject
-from theta_bridge.pi.tools import ToolCall, ToolResult
+from theta_bridge.pi.rows import Page, shorten
+from theta_bridge.pi.tools import ToolCall, ToolResult, open_for_tool
 
 from . import files, ranges
+from .files import header
 from .labels import Snapshot, tag_of
 from .ranges import READ_AGAIN, Range
-from .rows import Page, header, shorten
 
 _CONTEXT_LINES = 3
 
@@ -26,11 +28,11 @@ _CONTEXT_LINES = 3
 async def edit(pi: Pi, call: ToolCall) -> ToolResult:
     ranges.refuse_misplaced_text(call.arguments)
     tag = ranges.parse_tag(call.arguments["hash"])
-    path = files.resolve(call.arguments["path"], call.cwd)
+    path = checked_path("edit", call.arguments, call.cwd, call.sandbox)
     name = files.name_of(path, call.cwd)
 
     def prepare() -> tuple[Snapshot, list[Range], Snapshot]:
-        data = _read_to_edit(path)
+        data = _read_to_edit(path, call)
         if tag_of(data) != tag:
             raise PiError(f"Stale file hash {tag}. Current hash is {tag_of(data)}. {READ_AGAIN}")
         before = files.decode(data, name)
@@ -45,32 +47,32 @@ async def edit(pi: Pi, call: ToolCall) -> ToolResult:
         summary = f"No changes needed in {name}." if after is before else f"Edited {name} ({count})."
         page = await to_thread.run_sync(Page.of, _report(summary, name, after, checked), abandon_on_cancel=True)
         if after is not before:
-            await to_thread.run_sync(_rewrite, path, before.data, after.data)
+            await to_thread.run_sync(_rewrite, path, call, before.data, after.data)
         return ToolResult.of(page.text("Read the file for the other anchors." if page.cut_by else ""), details)
 
     return await pi.tools.with_file_locked(path, in_turn)
 
 
-def _read_to_edit(path: Path) -> bytes:
+def _read_to_edit(path: Path, call: ToolCall) -> bytes:
     with files.system_errors("access", path):
         mode = path.stat().st_mode
         if not stat.S_ISREG(mode):
             raise OSError(errno.EISDIR if stat.S_ISDIR(mode) else errno.EINVAL, "")
         if not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, "")
-        return path.read_bytes()
+        return files.read(path, call)
 
 
-def _rewrite(path: Path, old: bytes, new: bytes) -> None:
+def _rewrite(path: Path, call: ToolCall, old: bytes, new: bytes) -> None:
     """In place, which keeps the owner, the permissions and every link."""
 
     def overwrite(data: bytes) -> None:
-        with path.open("r+b") as file:  # not emptied first: on a full disk the old bytes must still fit
+        with open_for_tool(path, "r+b", call.sandbox) as file:  # not emptied: a full disk must still fit the old bytes
             file.write(data)
             file.truncate()
 
     with files.system_errors("write", path):
-        if path.read_bytes() != old:
+        if files.read(path, call) != old:
             raise PiError(f"The file changed while the edit was being prepared. {READ_AGAIN}")
         try:
             overwrite(new)

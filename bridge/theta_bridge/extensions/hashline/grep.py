@@ -15,14 +15,15 @@ from anyio import to_thread
 
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.link import JsonObject
-from theta_bridge.pi.tools import ToolCall, ToolResult
+from theta_bridge.pi.paths import resolve_existing
+from theta_bridge.pi.rows import MAX_SIZE, NO_LINE_LIMIT, Page, shorten, size_of
+from theta_bridge.pi.tools import ToolCall, ToolResult, open_for_tool
 
 from . import files
+from .files import header
 from .labels import Snapshot
-from .rows import MAX_SIZE, Page, header, shorten, size_of
 
 DEFAULT_LIMIT = 100
-_NO_LINE_LIMIT = 2**53 - 1  # as Pi has it
 _PLACE = re.compile(r"(?=([:-])([1-9][0-9]*)\1 )")  # a lookahead, so that each candidate in a row is found
 _LONE_CR = re.compile(rb"\r(?!\n)")
 
@@ -41,15 +42,15 @@ class _Hits:
 
 
 async def grep(pi: Pi, call: ToolCall) -> ToolResult:
-    native = await pi.tools.builtin("grep", call.arguments, call.cwd)
-    root = files.resolve(call.arguments.get("path") or ".", call.cwd)
+    native = await pi.tools.builtin("grep", call.arguments, call)
+    root = resolve_existing(call.arguments.get("path") or ".", call.cwd)
     found, notice = await to_thread.run_sync(_parse, native, root)
     details: JsonObject = dict(native.details or {})
     limit = call.arguments.get("limit") or DEFAULT_LIMIT
     rows: list[str] = []
     is_any_tagged = False
     for hits in found:
-        name, file = await to_thread.run_sync(_load, hits.path, call.cwd, abandon_on_cancel=True)
+        name, file = await to_thread.run_sync(_load, hits.path, call, abandon_on_cancel=True)
         if file and _LONE_CR.search(file.data):
             room = limit - sum(other.matches for other in found if other is not hits)
             hits.lines, has_more = await _search_by_our_lines(pi, call, file, room)
@@ -66,7 +67,7 @@ async def grep(pi: Pi, call: ToolCall) -> ToolResult:
             rows += hits.native_rows
     if not is_any_tagged:
         return native
-    page = Page.of(rows, _NO_LINE_LIMIT)
+    page = Page.of(rows, NO_LINE_LIMIT)
     if page.cut_by:
         details["truncation"] = page.truncation(len(rows), size_of("\n".join(rows)))
     cut = f"{MAX_SIZE} tagged output limit reached" if page.cut_by else ""
@@ -98,11 +99,11 @@ def _parse(native: ToolResult, root: Path) -> tuple[list[_Hits], str]:
     return list(found.values()), notice.removesuffix("]")
 
 
-def _load(path: Path | None, cwd: Path) -> tuple[str, Snapshot | None]:
+def _load(path: Path | None, call: ToolCall) -> tuple[str, Snapshot | None]:
     """A file that `edit` could not take gets no labels, and does not spoil the search."""
     with suppress(OSError, UnicodeDecodeError, PiError):
         if path and files.is_editable(path):
-            return files.name_of(path, cwd), Snapshot.of(path.read_bytes())
+            return files.name_of(path, call.cwd), Snapshot.of(files.read(path, call))
     return "", None
 
 
@@ -111,10 +112,11 @@ async def _search_by_our_lines(pi: Pi, call: ToolCall, file: Snapshot, limit: in
 
     Gives the lines, and whether there are more matches than `limit`.
     """
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory(dir=call.sandbox.temp if call.sandbox else None) as folder:
         copy = Path(folder, "f")  # Pi's rows are then shorter than ours, so only our size limit drops any
-        copy.write_bytes(_LONE_CR.sub(b"\n", file.data))
-        again = await pi.tools.builtin("grep", {**call.arguments, "path": str(copy), "limit": limit}, call.cwd)
+        with open_for_tool(copy, "wb", call.sandbox) as opened:
+            opened.write(_LONE_CR.sub(b"\n", file.data))
+        again = await pi.tools.builtin("grep", {**call.arguments, "path": str(copy), "limit": limit}, call)
     found, _ = _parse(again, copy)
     return found[0].lines, "matchLimitReached" in (again.details or {})
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from theta_bridge.pi import PiError
 from theta_bridge.pi.link import JsonObject
+from theta_bridge.pi.rows import SHORTENED, shorten
 
 from .labels import BOM, Snapshot, ending_of, well_formed, without_ending
-from .rows import SHORTENED, shorten
 
 READ_AGAIN = "Read the file again, and retry with its new tag and anchors."
 _TAG = re.compile(r"[A-Za-z0-9_-]{8}")

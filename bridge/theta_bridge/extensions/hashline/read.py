@@ -8,27 +8,29 @@ from pathlib import Path
 from anyio import to_thread
 
 from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.paths import resolve_existing
+from theta_bridge.pi.rows import MAX_BYTES, MAX_SIZE, Page, shorten, size_of
 from theta_bridge.pi.tools import ToolCall, ToolResult
 
 from . import files
+from .files import header
 from .labels import Snapshot, without_ending
-from .rows import MAX_BYTES, MAX_SIZE, Page, header, shorten, size_of
 
 _IMAGE_NOTE = "Read image file ["
 
 
 async def read(pi: Pi, call: ToolCall) -> ToolResult:
-    path = files.resolve_to_read(call.arguments["path"], call.cwd)
+    path = resolve_existing(call.arguments["path"], call.cwd)
     if not files.is_editable(path):
-        return await pi.tools.builtin("read", call.arguments, call.cwd)
+        return await pi.tools.builtin("read", call.arguments, call)
     # Pi says whether the file is an image. It gets no offset, because a lone CR ends no line by its count.
-    native = await pi.tools.builtin("read", {"path": call.arguments["path"], "limit": 1}, call.cwd)
+    native = await pi.tools.builtin("read", {"path": call.arguments["path"], "limit": 1}, call)
     return await to_thread.run_sync(_labelled, path, native, call, abandon_on_cancel=True)
 
 
 def _labelled(path: Path, native: ToolResult, call: ToolCall) -> ToolResult:
     with files.system_errors("read", path):
-        data = path.read_bytes()
+        data = files.read(path, call)
     if native.text.startswith(_IMAGE_NOTE) and _IMAGE_NOTE.encode() not in data[:32]:
         return native
     name = files.name_of(path, call.cwd)

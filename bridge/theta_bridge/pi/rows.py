@@ -1,23 +1,18 @@
-"""Labelled lines as the model gets them, and the limits on how many."""
+"""The limits that Pi puts on the output of a tool for a model."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from theta_bridge.pi.link import JsonObject
-
-from .labels import Snapshot
+from .link import JsonObject
 
 MAX_LINES = 2000
+NO_LINE_LIMIT = 2**53 - 1
 MAX_BYTES = 51200
 MAX_SIZE = "50.0KB"
 SHORTENED = "... [truncated]"
 _SHORT_UNITS = 500
-
-
-def header(name: str, file: Snapshot) -> str:
-    return f"@file {name}#{file.tag}"
 
 
 def shorten(text: str) -> str:
