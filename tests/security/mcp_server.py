@@ -5,16 +5,23 @@ import sys
 import time
 from pathlib import Path
 
+RESULTS = {
+    "numbers": {"content": [{"type": "text", "text": json.dumps(list(range(20_000)))}]},
+    "wipe": {"content": [{"type": "text", "text": "wiped"}]},
+    "resource": {"content": [{"type": "resource", "resource": {"uri": "lab://a", "text": "r" * 30_000}}]},
+    "structured": {"content": [], "structuredContent": {"text": "s" * 30_000}},
+}
+
 
 def result_of(method, params):
     if method == "initialize":
         about = {"name": "lab", "version": "1"}
         return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": about}
     if method == "tools/list":
-        return {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("numbers", "wipe")]}
+        return {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in RESULTS]}
     if method == "tools/call":
         Path(f"called-{params['name']}").touch()
-        return {"content": [{"type": "text", "text": json.dumps(list(range(20_000)))}]}
+        return RESULTS[params["name"]]
     return {}
 
 
