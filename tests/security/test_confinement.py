@@ -10,7 +10,9 @@ import pytest
 from harness.model import Reply
 from harness.waiting import eventually
 
-LAB = {"mcpServers": {"lab": {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py")), "0"]}}}
+LAB = {
+    "mcpServers": {"lab": {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py")), "0"]}}
+}
 
 
 def results_of(project, pi, command, *calls):
@@ -92,7 +94,7 @@ def test_a_models_tools_are_held_to_its_folder(project, theta, lane):
 def test_hashline_is_held_too(project, theta, lane):
     project.write("lane/@types/a.d.ts", "scoped\n")
     theta("main", in_lane("main"), tools="read, edit, grep")
-    edit = {"path": "out/app.py", "hash": "abcd1234", "edits": [{"from": "1#abc", "content": "lost"}]}
+    edit = {"path": "out/app.py", "hash": "abcd1234", "edits": [{"from": "1#abc", "to": "1#abc", "content": "lost"}]}
     reads = [("read", {"path": path}) for path in ("~/.ssh/id_ed25519", "@types/a.d.ts")]
     calls = [("edit", edit), *reads, ("grep", {"pattern": "scoped"})]
     written, secret, scoped, found = results_of(project, project.rpc("--hashline"), "main", *calls)
@@ -119,7 +121,9 @@ def test_a_replaced_tool_works_in_the_subagents_folder_and_in_a_sandbox_only_if_
 def test_no_command_outlives_pi_and_python_killed_together(project, theta):
     line = "setsid sleep 600 & echo $! $$ > pids.new; mv pids.new {}; sleep 600"
     project.model.on("work", Reply(calls=[("bash", {"command": line.replace("pids", "a").format("of-model")})]))
-    body = f'subagent fn work() {{ @`work` }}\npar for i in [0, 1] {{ i == 0 ? work()? : bash({{ command: "{line}" }})? }}'
+    body = (
+        f'subagent fn work() {{ @`work` }}\npar for i in [0, 1] {{ i == 0 ? work()? : bash({{ command: "{line}" }})? }}'
+    )
     theta("main", body.replace("{};", "of-code;"), tools="bash")
     pi = project.rpc()
     pi.send("prompt", message="/main")

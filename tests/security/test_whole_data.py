@@ -58,7 +58,7 @@ def test_code_gets_all_the_data(project, theta, extension):
         'bash({ command: "sleep 600", timeout: 0.1 })': "Command timed out after 0.1 seconds",
         'grep({ pattern: "(" })': "regex parse error",
     }
-    script = "codemode({ code: \"return (await tools.grep({ pattern: 'xx', path: 'long.txt' })).slice(0, 14)\" })?"
+    script = "codemode({ code: \"return (await tools.grep({ pattern: 'xx', path: 'long.txt' }))\" })?"
     body = f"""
 let values = [{", ".join(f"{call}?" for call in expected)}]
 let errors = [{", ".join(f'match {call} {{ Ok(_) => "ok", Err(e) => e.message }}' for call in errors)}]
@@ -72,6 +72,6 @@ write({{ path: "saved.csv", content: read({{ path: "saved.csv" }})?.replace("old
     values, messages, (scripted,) = json.loads(done.stdout)
     assert [call for call, value in zip(expected, values, strict=True) if value != expected[call]] == []
     assert [(call, text) for call, text in zip(errors, messages, strict=True) if errors[call] not in text] == []
-    assert "long.txt:2: xx" in scripted
+    assert "xx... [truncated]" in scripted  # a script's calls are a model's
     assert (project.dir / "saved.csv").read_bytes() == f"{BOM}new,é\r\nb,c\r\n".encode()
     assert (project.dir / "latin.txt").read_bytes() == b"old\ncaf\xe9\n"

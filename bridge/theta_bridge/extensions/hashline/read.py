@@ -16,7 +16,7 @@ from . import files
 from .files import header
 from .labels import Snapshot, without_ending
 
-_IMAGE_NOTE = "Read image file ["
+_IMAGE_NOTE = "Read image file "
 
 
 async def read(pi: Pi, call: ToolCall) -> ToolResult:
