@@ -6,8 +6,9 @@ from pathlib import Path
 
 BOM = "\ufeff"
 HOOK = """
-  pi.on("tool_result", ({ content: [part] }) =>
-    part?.text?.includes("hush") ? { content: [{ type: "text", text: part.text.replace("hush", "****") }] } : undefined);
+  pi.on("tool_result", ({ content: [part] }) => {
+    if (part?.text?.includes("hush")) return { content: [{ type: "text", text: part.text.replace("hush", "****") }] };
+  });
 """
 
 

@@ -57,11 +57,20 @@ class PiConversation:
     async def run(self, command: Command, *, is_read: bool = True) -> Output:
         return await self._pi.gate.output(command, self._inner, is_read=is_read)
 
+    def confined(self, sandbox: Sandbox) -> backend.Conversation:
+        return PiConversation(self._pi, copy(self._inner), self.id, Workplace(self.workplace.folder, sandbox))
+
     async def judge(self, name: str, arguments: Fields) -> str | None:
         return await self._pi.gate.judge(self._inner, name, arguments)
 
     async def plain_tools(self, names: Sequence[str]) -> list[str]:
         return list(filter((await self._inner.guards(names)).is_plain, names))
+
+    async def declarations(self, names: Sequence[str]) -> list[Fields]:
+        return [tool for tool in (await self._pi.environment())["tools"] if tool["name"] in names]
+
+    async def context_files(self) -> list[Fields]:
+        return await self._inner.context_files()
 
     async def call_for_model(self, name: str, arguments: object, reach: Sequence[str]) -> tuple[Fields, Usage]:
         given = await self._inner.request("gate.call", name=name, args=arguments, reach=reach)
