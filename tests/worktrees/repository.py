@@ -18,6 +18,7 @@ def git(folder, *words):
 
 def put(folder, **files):
     for name, text in files.items():
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
         Path(folder, name).write_bytes(text.encode())
 
 
@@ -50,18 +51,20 @@ def branches(folder):
 
 
 class Run:
-    def __init__(self, repository, name="run"):
+    def __init__(self, repository, name="run", home=None):
         self.repository, self.warnings, self.diffs = repository, [], {}
-        self.trees = Trees(repository.parent / "trees" / name, self.warnings.append, self.diffs.__setitem__)
+        self.runner = run_locally
+        self.trees = Trees((home or repository.parent / "trees") / name, self.warnings.append, self.diffs.__setitem__)
 
-    def tree(self, cwd=None, *, base=None, setup=None, **files):
-        request = Worktree(base, setup)
-        path = Path(anyio.run(self.trees.create, run_locally, cwd or self.repository, request, "made").path)
+    def tree(self, cwd=None, *, base=None, setup=None, check=None, target=None, step="made", **files):
+        request = Worktree(base, setup, check, target=target)
+        path = Path(anyio.run(self.trees.create, self.runner, cwd or self.repository, request, step).path)
         put(path, **files)
         return path
 
-    def merge(self, tree, check=None, message="The work", step="merged"):
-        return anyio.run(self.trees.merge, run_locally, self.repository, Merge(str(tree), message, check), step)
+    def merge(self, tree, check=None, message="The work", step="merged", **more):
+        request = Merge(str(tree), message, check, **more)
+        return anyio.run(self.trees.merge, self.runner, self.repository, request, step)
 
     def close(self):
         return anyio.run(self.trees.close, run_locally)

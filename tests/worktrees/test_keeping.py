@@ -139,3 +139,54 @@ def test_a_git_that_is_killed_while_it_writes_the_checkout(repo, run, tmp_path):
     git(repo, "config", "filter.deadly.smudge", f"if rm {flag} 2>/dev/null; then kill -9 $PPID; fi; cat")
     assert run.merge(tree).status == "merged"
     assert (flag.exists(), git(repo, "status", "--porcelain"), (repo / "z").read_text()) == (False, "", "3")
+
+
+def test_a_conflict_that_is_left_keeps_the_lanes_own_work_without_markers(repo, run):
+    left, tried = run.tree(f="ours\n"), run.tree(f="ours\n")
+    commit(repo, f="theirs\n")
+    assert run.merge(left).status == run.merge(tried).status == "conflict"
+    put(tried, notes="half-way")
+    assert [git(repo, "show", f"{each.branch}:f") for each in run.close()] == ["ours", "ours"]
+    assert branches(repo) == ["main", "theta-run/1", "theta-run/2", "theta-run/2-half-mended"]
+    assert run.resumed().merge(left).status == "conflict"
+
+
+def test_an_agents_own_branch_and_stash_are_named_and_kept(repo, run):
+    put(repo, f="the person's\n")
+    git(repo, "stash")
+    tree = run.tree()
+    assert git(tree, "stash", "list") == ""
+    git(tree, "switch", "-c", "fix/it")
+    commit(tree, a="work")
+    git(tree, "switch", "-")
+    put(tree, f="stashed\n")
+    git(tree, "stash")
+    empty = run.merge(tree)
+    assert empty.status == "empty" and "theta-run/1-fix-it" in empty.output
+    run.close()
+    assert [git(repo, "show", f"theta-run/1-{name}") for name in ("fix-it:a", "stash-0:f")] == ["work", "stashed"]
+    assert len(git(repo, "stash", "list").splitlines()) == 1
+
+
+def test_a_merge_that_fails_half_way_leaves_the_checkout_as_it_was(repo, run):
+    commit(repo, **{".gitattributes": "m filter=x", "a": "old", "gone": "old", "m": "old", "z": "old"})
+    tree = run.tree(a="new", m="new", z="new", **{"b/new": ""})
+    (tree / "gone").unlink()
+    for setting in ("clean=cat", "smudge=false", "required=true"):
+        git(repo, "config", *f"filter.x.{setting}".split("="))
+    put(repo, f="the person's\n")
+    with pytest.raises(TreeError, match="could not be advanced"):
+        run.merge(tree)
+    assert (git(repo, "status", "--porcelain"), (repo / "b").exists()) == ("M f", False)
+
+
+def test_a_merge_waits_for_the_index(repo, run, monkeypatch):
+    tree, lock, sleep = run.tree(a=""), repo / ".git/index.lock", anyio.sleep
+    lock.touch()
+
+    async def unlock(seconds):
+        lock.unlink(missing_ok=True)
+        await sleep(0)
+
+    monkeypatch.setattr(anyio, "sleep", unlock)
+    assert run.merge(tree).status == "merged"

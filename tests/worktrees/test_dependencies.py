@@ -1,0 +1,113 @@
+"""A tree runs the project's tests with no setup, and they test the tree's code."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from worktrees.repository import Run, commit, git, put, start
+
+FINDER = """
+import sys
+from importlib.util import spec_from_file_location
+MAPPING = {"shop": %r}
+class Finder:
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return spec_from_file_location(name, MAPPING[name] + ".py") if name in MAPPING else None
+sys.meta_path.append(Finder)
+"""
+
+
+def editable_install(repo, venv, kind):
+    commit(repo, **{".gitignore": ".venv/\n.env\n", "src/shop.py": "total = 2\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    packages = next(venv.glob("lib/*/site-packages"))
+    if kind == "finder":
+        finder = FINDER % str(repo / "src/shop")
+        put(packages, **{"__editable___shop_finder.py": finder, "shop.pth": "import __editable___shop_finder\n"})
+    else:
+        put(packages, **{"shop.pth": f"{repo}/src\n"})
+    script = "import shop, sys\nassert shop.total == 2\nprint(sys.prefix)\n"
+    put(venv, **{"bin/shop-test": f"#!/bin/sh\n'''exec' \"{venv}/bin/python\" \"$0\" \"$@\"\n' '''\n{script}"})
+    (venv / "bin/shop-test").chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "setup"),
+    [
+        ("path", "inside", None),
+        ("finder", "inside", None),
+        ("path", "outside", None),
+        ("finder", "outside", None),
+        ("path", "inside", "cp -a"),
+        ("finder", "inside", "ln -s"),
+    ],
+)
+def test_an_active_venv_with_an_editable_install(repo, run, monkeypatch, kind, place, setup):
+    venv = repo / ".venv" if place == "inside" else repo.parent / "venv"
+    editable_install(repo, venv, kind)
+    monkeypatch.setenv("PATH", f"{venv}/bin:{os.environ['PATH']}")
+    tree = run.tree(setup=setup and [*setup.split(), str(venv), "."], **{"src/shop.py": "total = 3\n"})
+    assert "AssertionError" in run.merge(tree, "shop-test").output
+    put(tree, **{"src/shop.py": "total = 1 + 1\n"})
+    merged = run.merge(tree, "shop-test")
+    assert (merged.files, merged.output) == (["src/shop.py"], ".venv" if place == "inside" else str(venv))
+    if place == "inside":  # without the variables too, as under `python -I` or tox
+        asked = [tree / ".venv/bin/python", "-Ic", "import shop; print(shop.__file__)"]
+        assert subprocess.check_output(asked, text=True) == f"{tree}/src/shop.py\n"
+
+
+def test_a_shebang_works_in_a_tree_whose_path_has_a_space(tmp_path):
+    repo = start(tmp_path / "plain")
+    editable_install(repo, repo / ".venv", "path")
+    put(repo, **{".venv/bin/shop-test": f"#!{repo}/.venv/bin/python -E\nimport shop\nprint(shop.__file__)\n"})
+    tree = Run(repo, home=tmp_path / "my trees").tree()
+    assert subprocess.check_output([tree / ".venv/bin/shop-test"], text=True) == f"{tree}/src/shop.py\n"
+
+
+def test_a_workspace_is_copied_with_its_links_and_without_secrets(repo, run):
+    commit(repo, **{".gitignore": "node_modules\n.env*\n", "packages/a/index.js": "old"})
+    put(repo, **{"node_modules/b/index.js": "b", "packages/a/node_modules/c": "c", ".env": "secret", ".env.test": "t"})
+    put(repo.parent, **{"sibling/index.js": "sibling"})
+    links = {"a": "../packages/a", "absolute": repo / "packages/a", "sibling": "../../sibling"}
+    for name, goal in links.items():
+        (repo / "node_modules" / name).symlink_to(goal)
+    put(repo, **{".worktreeinclude": ".env.test\n"})
+    tree = run.tree(**{"packages/a/index.js": "new", "node_modules/b/index.js": "patched"})
+    assert [(tree / "node_modules" / name / "index.js").read_text() for name in links] == ["new", "new", "sibling"]
+    assert [(tree / name).exists() for name in ("packages/a/node_modules/c", ".env.test", ".env")] == [True, True, False]
+    assert (repo / "node_modules/b/index.js").read_text() == "b"
+    merged = run.merge(tree, "cat node_modules/a/index.js node_modules/b/index.js")
+    assert (merged.files, merged.output) == (["packages/a/index.js"], "newb")
+
+
+def test_a_setup_brings_nothing_and_builds_the_commit_that_is_checked(repo, run):
+    commit(repo, **{".gitignore": "node_modules/\nbuilt\n"})
+    put(repo, **{"node_modules/a": ""})
+    tree = run.tree(setup="cp f built", f="new\n")
+    assert not (tree / "node_modules").exists()
+    assert run.merge(tree, "cat built").output == "new"
+
+
+def test_a_link_to_an_ignored_folder_is_never_committed(repo, run):
+    commit(repo, **{".gitignore": "data/\ncache/\n"})
+    put(repo, **{"data/a": ""})
+    tree = run.tree(**{"cache/a": "", "docs/a": ""})
+    for name, goal in {"data": repo / "data", "shortcut": "cache", "manual": "docs"}.items():
+        (tree / name).symlink_to(goal)
+    git(tree, "add", "--all")
+    git(tree, "commit", "-m", "Everything")
+    assert run.merge(tree).files == ["docs/a", "manual"]
+    assert (run.close(), (repo / "data/a").exists()) == ([], True)
+
+
+def test_a_tree_has_the_tags_and_settings_and_no_credentials(repo, run):
+    git(repo, "tag", "-am", "One", "v1")
+    git(repo, "remote", "add", "origin", "https://me:madeUpToken@example.invalid/a.git")
+    git(repo, "config", "http.https://example.invalid/.extraheader", "madeUpToken")
+    git(repo, "config", 'odd.a "b".name', 'c\\d "e"\nf')
+    tree = run.tree()
+    assert (git(tree, "describe"), git(tree, "config", 'odd.a "b".name')) == ("v1", 'c\\d "e"\nf')
+    assert "madeUpToken" not in (tree / ".git/config").read_text()

@@ -1,0 +1,150 @@
+"""A run goes on in a fresh checkout, after a month, or with the trees of an earlier release."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from theta_bridge.worktrees import TreeError
+from worktrees.repository import Run, branches, commit, git, put, start
+
+
+def replace_with_clone(repo, remote):
+    shutil.rmtree(repo)
+    git(repo.parent, "clone", "--no-local", str(remote), str(repo))
+    git(repo, "config", "user.name", "A person")
+    git(repo, "config", "user.email", "person@example.invalid")
+
+
+@pytest.fixture
+def remote(repo):
+    git(repo.parent, "clone", "--bare", "--no-local", str(repo), "remote.git")
+    return repo.parent / "remote.git"
+
+
+def test_a_named_target_is_made_or_taken_from_the_remote_and_leaves_the_checkout_alone(repo, run, remote):
+    before = git(repo, "rev-parse", "HEAD")
+    put(repo, a="the person's")
+    assert run.merge(run.tree(target="night", a="1")).commit == git(repo, "rev-parse", "night")
+    assert (git(repo, "rev-parse", "HEAD"), (repo / "a").read_text()) == (before, "the person's")
+    git(repo, "push", str(remote), "night")
+    replace_with_clone(repo, remote)
+    assert (Run(repo, "second").tree(target="night") / "a").read_text() == "1"
+    with pytest.raises(TreeError, match="does not allow `a b`"):
+        run.tree(target="a b")
+
+
+@pytest.mark.parametrize("target", [None, "night"])
+def test_a_fresh_checkout_gets_back_what_had_landed_and_what_had_not(repo, run, remote, target):
+    git(repo, "branch", "local", git(repo, "commit-tree", "-m", "Never pushed", "HEAD^{tree}"))
+    one, two, refused = (run.tree(target=target, **{name: name}) for name in "abc")
+    landed = [run.merge(one, step="1").commit, run.merge(two, step="2").commit]
+    run.merge(refused, "false")
+    unfinished = run.tree(target=target, d="d")
+    replace_with_clone(repo, remote)
+    again = run.resumed()
+    assert (again.trees.lost_merges, git(repo, "rev-list", "-2", "--reverse", target or "main").split()) == ([], landed)
+    assert (again.merge(refused).files, again.merge(unfinished).files) == (["c"], ["d"])
+    assert (again.close(), again.warnings, git(repo, "status", "--porcelain")) == ([], [], "")
+
+
+def test_what_had_landed_lands_again_on_a_target_that_has_moved_on(repo, run, remote):
+    one, two = run.tree(a="a"), run.tree(b="b")
+    run.merge(one, step="1")
+    run.merge(two, step="2")
+    run.close()
+    replace_with_clone(repo, remote)
+    commit(repo, c="c")
+    assert run.resumed().trees.lost_merges == (again := run.resumed()).trees.lost_merges == ["1", "2"]
+    assert (again.merge(two, step="2").files, again.merge(one, step="1").files) == (["b"], ["a"])
+    assert (again.close(), run.resumed().trees.lost_merges) == ([], [])
+
+
+def test_a_checkout_that_lacks_the_base_is_refused(repo, run, remote):
+    commit(repo, unpushed="")
+    run.tree(a="")
+    replace_with_clone(repo, remote)
+    for _ in range(2):
+        with pytest.raises(TreeError, match="lacks commits that this run has built on"):
+            run.resumed()
+
+
+def test_the_linked_worktrees_of_version_1(repo, run):
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", str(start(repo.parent / "lib")))
+    base, folder = commit(repo, **{".gitignore": "node_modules/\n"}), run.trees.folder
+    put(repo, **{"node_modules/a": "dependency"})
+    for number in "123":
+        git(repo, "worktree", "add", "-b", f"theta-run/{number}", str(folder / number))
+    working, conflicted, closed = (folder / number for number in "123")
+    git(working, "-c", "protocol.file.allow=always", "submodule", "update", "--init")
+    commit(working, committed="")
+    put(working, uncommitted="")
+    tips = {"2": commit(conflicted, f="ours\n"), "3": commit(closed, kept="")}
+    git(repo, "worktree", "remove", "--force", str(closed))
+    newest = commit(repo, f="theirs\n")
+    with pytest.raises(AssertionError):
+        git(conflicted, "merge", "main")
+    for number in "123":
+        record = {
+            **{"version": 1, "state": "closed" if number == "3" else "open", "step": number, "subfolder": ""},
+            **{"root": str(folder / number), "branch": f"theta-run/{number}", "setup": None, "needs_setup": False},
+            **{"repository": str(repo / ".git"), "checkout": str(repo), "target": "refs/heads/main", "settled": base},
+            **{"brought_in": newest if number == "2" else base, "is_on_target": True, "safe_commit": ""},
+            **{"tip": tips["3"] if number == "3" else "", "conflicts": {"f": "1 1"} if number == "2" else {}},
+            "landing": None,
+        }
+        (folder / f"{number}.json").write_text(json.dumps(record))
+    again = run.resumed()
+    assert len(git(repo, "worktree", "list").splitlines()) == 1
+    assert again.merge(working, "cat node_modules/a lib/f").files == ["committed", "uncommitted"]
+    assert (again.merge(closed).files, again.merge(conflicted).status) == (["kept"], "conflict")
+    put(conflicted, f="both\n")
+    assert again.merge(conflicted).files == ["f"]
+    assert (again.close(), branches(repo), again.warnings) == ([], ["main"], [])
+
+
+HEADER = "tools: exec, worktree, merge, ask_human"
+
+
+def test_the_trees_of_a_run_that_nobody_resumes_become_branches(engine):
+    repo = start(engine.project.dir)
+    engine.write('let tree = worktree({ setup: "echo draft > a" })?\nErr("no")', HEADER)
+    old = engine.run()
+    engine.write("1", name="other")
+    for is_old in (False, True):
+        if is_old:
+            os.utime(engine.journal(old), (0, 0))
+        engine.run("other.theta")
+        assert (engine.project.agent_dir / "theta-trees" / old.id / "1").exists() != is_old
+    assert git(repo, "show", f"theta-{old.id}/1:a") == "draft"
+
+
+def test_a_landed_tree_goes_with_its_lane_and_comes_back_when_it_is_used(engine):
+    start(engine.project.dir)
+    body = """
+        let trees = par for name in ["a", "b"] {
+          let tree = worktree({ setup: `touch ${name}` })?
+          if name == "a" { merge({ tree: tree.path, message: name })? }
+          tree.path
+        }
+        let left = exec({ command: "cd ../agent/theta-trees/* && ls -d ? | wc -l" })?.stdout.trim()
+        `${left} ${exec({ command: "ls a", cwd: trees[0]? })?.stdout}`
+    """
+    engine.write(body.replace("../agent", str(engine.project.agent_dir)), HEADER)
+    assert engine.run().value == "1 a\n"
+
+
+def test_mending_the_setup_and_the_check_keeps_the_work(engine):
+    repo = start(engine.project.dir)
+    commit(repo, **{".gitignore": "ready\n*.theta\n"})
+    body = """
+        let tree = worktree({ setup: "SETUP", check: "test ! -e a || test -e ready" })?
+        exec({ command: "echo $$ >> a", cwd: tree.path })?
+        merge({ tree: tree.path, message: "a" })?.status
+    """
+    engine.write(body.replace("SETUP", "true"), HEADER)
+    first = engine.run()
+    engine.write(body.replace("SETUP", "touch ready"), HEADER)
+    assert (first.value, engine.resume(first, "failed").value) == ("check_failed", "merged")
+    assert len((repo / "a").read_text().splitlines()) == 1
