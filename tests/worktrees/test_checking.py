@@ -43,7 +43,7 @@ def test_which_files_define_a_check(repo):
         return json.dumps({"scripts": scripts})
 
     files = {
-        "Makefile": "PY = python3\nrun:\n\tsh run.sh\ntest: lint\n\t@$(PY) -m pytest\nlint:\n\t./ci/lint\ninclude a.mk\n",
+        "Makefile": "PY = python\nrun:\n\tsh run.sh\ntest: x\n\t@$(PY) -m pytest\nx:\n\t./ci/lint\ninclude a.mk\n",
         "package.json": package(test="npm run unit", unit="sh unit.sh && node test.js", other="sh run.sh"),
         "web/package.json": package(test="vitest"),
         "pyproject.toml": "[project]\nname = 'a'\n[tool.pytest.ini_options]\naddopts = '-q'\n",
@@ -149,7 +149,7 @@ def test_a_file_outside_the_sparse_cone_lands(repo, run):
     assert (git(repo, "status", "--porcelain"), (repo / "out").exists()) == ("", False)
 
 
-@pytest.mark.parametrize("name", ["short", os.fsdecode(b"caf\xe9 \"1\"")])
+@pytest.mark.parametrize("name", ["short", os.fsdecode(b'caf\xe9 "1"')])
 def test_markers_of_any_size_in_any_file_are_a_conflict(repo, run, name):
     commit(repo, **{".gitattributes": "short conflict-marker-size=5\n", name: "start\n"})
     tree = run.tree(**{name: "ours\n"})

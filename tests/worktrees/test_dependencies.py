@@ -77,7 +77,11 @@ def test_a_workspace_is_copied_with_its_links_and_without_secrets(repo, run):
     put(repo, **{".worktreeinclude": ".env.test\n"})
     tree = run.tree(**{"packages/a/index.js": "new", "node_modules/b/index.js": "patched"})
     assert [(tree / "node_modules" / name / "index.js").read_text() for name in links] == ["new", "new", "sibling"]
-    assert [(tree / name).exists() for name in ("packages/a/node_modules/c", ".env.test", ".env")] == [True, True, False]
+    assert [(tree / name).exists() for name in ("packages/a/node_modules/c", ".env.test", ".env")] == [
+        True,
+        True,
+        False,
+    ]
     assert (repo / "node_modules/b/index.js").read_text() == "b"
     merged = run.merge(tree, "cat node_modules/a/index.js node_modules/b/index.js")
     assert (merged.files, merged.output) == (["packages/a/index.js"], "newb")

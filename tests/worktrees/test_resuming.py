@@ -87,11 +87,23 @@ def test_the_linked_worktrees_of_version_1(repo, run):
         git(conflicted, "merge", "main")
     for number in "123":
         record = {
-            **{"version": 1, "state": "closed" if number == "3" else "open", "step": number, "subfolder": ""},
-            **{"root": str(folder / number), "branch": f"theta-run/{number}", "setup": None, "needs_setup": False},
-            **{"repository": str(repo / ".git"), "checkout": str(repo), "target": "refs/heads/main", "settled": base},
-            **{"brought_in": newest if number == "2" else base, "is_on_target": True, "safe_commit": ""},
-            **{"tip": tips["3"] if number == "3" else "", "conflicts": {"f": "1 1"} if number == "2" else {}},
+            "version": 1,
+            "state": "closed" if number == "3" else "open",
+            "step": number,
+            "subfolder": "",
+            "root": str(folder / number),
+            "branch": f"theta-run/{number}",
+            "setup": None,
+            "needs_setup": False,
+            "repository": str(repo / ".git"),
+            "checkout": str(repo),
+            "target": "refs/heads/main",
+            "settled": base,
+            "brought_in": newest if number == "2" else base,
+            "is_on_target": True,
+            "safe_commit": "",
+            "tip": tips["3"] if number == "3" else "",
+            "conflicts": {"f": "1 1"} if number == "2" else {},
             "landing": None,
         }
         (folder / f"{number}.json").write_text(json.dumps(record))

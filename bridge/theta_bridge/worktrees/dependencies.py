@@ -56,8 +56,9 @@ def _matching(folder: Path, patterns: tuple[str, ...]) -> Iterator[Path]:
 def _moved(path: Path, moves: dict[Path, Path]) -> Path:
     """What the tree lacks, such as an interpreter that is kept in the checkout, is still taken from there."""
     for old, new in moves.items():
-        if path.is_relative_to(old) and os.path.lexists(new / path.relative_to(old)):
-            return new / path.relative_to(old)
+        if path.is_relative_to(old):
+            moved = new / path.relative_to(old)
+            return moved if os.path.lexists(moved) or not os.path.lexists(path) else path
     return path
 
 

@@ -129,8 +129,7 @@ class Merging:
         if tip == record.brought_in == target and not work.incoming():
             await work.add_all()
             return None
-        if status.changed or work.incoming():
-            tip = await work.commit_all(f"Unmerged work in {record.branch}", tip)
+        tip = await work.commit_all(f"Unmerged work in {record.branch}", tip)
         incoming = await self._to_bring_in(target)
         async with work.guarded(tip):
             done = await git.attempt(*OWN_IDENTITY, "-c", "rerere.enabled=false", *_BRING_IN, incoming)
