@@ -6,9 +6,12 @@ Run `scripts/benchmark language_server`. It fails if a 95th percentile is over i
 from __future__ import annotations
 
 import asyncio
+import gc
 import statistics
 import sys
 import tempfile
+from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from time import perf_counter, process_time
 
@@ -16,8 +19,10 @@ from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
 
 from harness import THETA_LSP
-from theta_interp.check.workspace import Workspace
-from theta_interp.syntax import tree
+from theta_lsp.completion import complete
+from theta_lsp.diagnostics import Publisher
+from theta_lsp.editor import Editor
+from theta_lsp.project import Project
 
 LINES = 2000
 TARGETS = {"diagnostics": 100, "completion": 50}  # milliseconds
@@ -132,27 +137,37 @@ async def measure(folder: Path) -> dict[str, list[float]]:
     return times
 
 
-def floor(folder: Path) -> str:
-    """What no edit can avoid while the whole file is checked, in processor time and with no server."""
-    path = folder / "review.theta"
-    path.write_text(program()[0])
-    body = Workspace().check(path).parsed.body  # later checks find it parsed
-    checks, visits = [], []
-    for _ in range(20):
-        began = process_time()
-        Workspace().check(path)
-        checked = process_time()
-        nodes = sum(1 for _ in tree.walk(body))
-        checks.append(checked - began)
-        visits.append(process_time() - checked)
-    check, visit = min(checks) * 1000, min(visits) * 1000
-    return f"at best, the check alone takes {check:.0f} ms, and a visit to each of {nodes} nodes {visit:.0f} ms"
+def profile(folder: Path) -> dict[str, list[float]]:
+    """The processor time of each stage of the same keys, with no protocol between them."""
+    path, project = folder / "review.theta", Project()
+    editor, times = Editor(project), defaultdict(list)
+    publisher = Publisher(editor)
+    gc.freeze()
+    gc.disable()
+    for version, (text, cursor) in enumerate(keystrokes()):
+        project.update(path, path.as_uri(), text, version)
+        marks = [process_time()]
+        source = project.parsed(path).source
+        marks.append(process_time())
+        complete(editor, path, editor.offset(source, cursor), None)
+        marks.append(process_time())
+        project.forget_outdated()
+        gc.collect(0)
+        marks.append(process_time())
+        list(publisher.updates([path]))
+        marks.append(process_time())
+        for stage, (began, ended) in zip(("parse", "complete", "free", "check"), pairwise(marks), strict=True):
+            times[stage].append(ended - began)
+        times["all four"].append(marks[-1] - marks[0])
+    return times
 
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         times = asyncio.run(measure(Path(folder)))
-        print(floor(Path(folder)))
+        for stage, each in profile(Path(folder)).items():
+            median, p95 = statistics.median(each), statistics.quantiles(each, n=20)[-1]
+            print(f"processor time, {stage}: median {median * 1000:.0f} ms, p95 {p95 * 1000:.0f}")
     print(f"from launch to the first diagnostics: {times['start'][0] * 1000:.0f} ms")
     missed = False
     for name, target in TARGETS.items():
