@@ -109,6 +109,14 @@ def test_the_command_and_the_last_note(runs, theta):
     assert json.loads(theta("report", report.id[:4], "--format", "json").out)["tasks"][2]["outcome"] == "check_failed"
 
 
+def test_an_agent_that_could_not_mend_its_work_is_not_blamed_on_the_check(runs):
+    runs.write(f'{NIGHT}par for task in ["breaks"] {{ land(task)?\nwork("mend")? }}', TOOLS)
+    runs.start(Repository(runs, mend={"ending": "refused", "limit": "cost"}))
+    with read(runs.path) as journal:
+        (task,) = report_of(journal).tasks
+    assert task.reason == "it could not mend its work: the budget of cost is spent" and "1 failed" in task.output
+
+
 def test_open_questions_are_listed_with_the_command_that_answers_them(runs, theta):
     report = night(runs, ["good", "asks"])
     assert [task.outcome for task in report.tasks] == ["landed", "waiting"]

@@ -9,6 +9,8 @@ import subprocess
 
 from harness.model import call, slowly
 from harness.waiting import eventually
+from theta_bridge.messages import ResumeRequest
+from theta_interp.journal.store import Store
 
 
 def program(body, **settings):
@@ -104,8 +106,7 @@ def test_from_a_faulty_source_to_a_saved_command(project):
 
 def test_it_is_off_until_the_person_consents(project):
     project.write(".pi/settings.json", json.dumps({"theta": {"runTool": True}}))
-    project.print("hello")
-    refused = project.print("/theta-do anything")
+    refused = project.print("/theta-do anything", "hello")  # two prompts
     assert (refused.returncode, '"runTool": true' in refused.stderr) == (1, True)
     [request] = project.model.requests
     assert "theta_run" not in json.dumps(request.body)
@@ -177,7 +178,7 @@ def test_a_model_that_cannot_read_gets_the_skill_with_its_first_errors(project):
     assert "## The whole library" in first and "## The whole library" not in second and "`nobody`" in second
 
 
-def test_a_killed_run_resumes_within_the_budget_setting(project):
+def test_a_killed_run_resumes_within_the_budget_setting(project, engine):
     project.configure(theta={"runTool": True, "runBudget": {"requests": 4}})  # the one that is cut short counts
     source = 'exec({ command: "echo once >> log" })?\n@`first`?\n@`second`?\nwhile true { @`spend`? }'
     project.model.on("^go$", run(source, tools="exec, grep"))
@@ -185,12 +186,12 @@ def test_a_killed_run_resumes_within_the_budget_setting(project):
     pi = project.start("go")
     told(project, "second")
     pi.kill()
-    resumed = eventually(lambda: done if "budget" in (done := project.theta("resume")).stderr else None, str)
-    assert "the budget of requests is spent" in resumed.stderr
+    (journal,) = Store.of(project.agent_dir).all()
+    assert "the budget of requests is spent" in engine.take(ResumeRequest(id=journal.stem, waits_for_lock=True)).text
     assert (project.dir / "log").read_text() == "once\n" and project.model.prompts.count("first") == 1
     assert project.model.prompts.count("spend") == 1
     project.configure(theta={"runBudget": {"requests": 6}})
-    assert "the budget of requests is spent" in project.theta("resume").stderr
+    assert "the budget of requests is spent" in engine.take(ResumeRequest()).text
     assert project.model.prompts.count("spend") == 3
 
 

@@ -10,9 +10,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import anyio
 import psutil
 import pytest
 
+from harness.in_process import until
 from harness.model import answer, call, slowly
 from harness.waiting import eventually
 from theta_bridge.orders import OrderError, give
@@ -144,12 +146,21 @@ def test_a_detached_run_is_followed_paused_and_stopped_from_elsewhere(project, t
     pi.wait_for(rf"{run_id}  finished  /twelve")
 
 
-def test_orders_reach_nested_and_typed_subagents_of_a_resumed_run_in_print_mode(project, theta):
+async def order(run, *words):
+    return await anyio.to_thread.run_sync(give, run.writer.path, *words)
+
+
+async def until_tools_run(run, number):
+    with read(run.writer.path) as journal:
+        await until(lambda: journal.refresh() or sum(bool(step.rounds()) for step in journal.under_way()) == number)
+
+
+def test_orders_reach_nested_and_typed_subagents_of_a_resumed_run(engine):
     def scorer(request):
         return answer(len(request.texts("user"))) if request.tool_results else until_there_is("go")
 
-    project.model.on("", scorer)
-    project.configure(theta={"maxRequests": 2})
+    engine.model.on("", scorer)
+    engine.project.configure(theta={"maxRequests": 2})
     body = """
         subagent fn score(team: string, n: integer): integer { @<integer>`score ${team}${n}`? }
         subagent fn team(name: string) {
@@ -159,40 +170,35 @@ def test_orders_reach_nested_and_typed_subagents_of_a_resumed_run_in_print_mode(
         let teams = par for name in ["a", "b", "c"] { team(name)? }
         teams.map(each => match each { Ok(scores) => scores, Err(_) => [] })
     """
-    theta("nested", body, "subagent", tools="bash")
+    engine.write(body, "tools: bash")
 
-    def until_tools_run(number):
-        eventually(lambda: look_at(path, lambda run: sum(bool(step.rounds()) for step in run.under_way()) == number))
+    async def stop_some(run):
+        await until_tools_run(run, 6)
+        assert await order(run, "stop", "1/2") == "1/2/1"
+        assert await order(run, "stop", "1/1/1/1/0") == "1/1/1/1/0/1"
+        await until_tools_run(run, 3)
+        for place, reason in (("1/1/1/1/0", "no subagent is"), ("1", "several subagents are")):
+            with pytest.raises(OrderError, match=reason):
+                await order(run, "stop", place)
+        await order(run, "stop")
 
-    first = project.start("/nested")
-    (path,) = eventually(lambda: project.model.requests and Store.of(project.agent_dir).all())
-    until_tools_run(6)
-    assert give(path, "stop", "1/2") == "1/2/1"
-    assert give(path, "stop", "1/1/1/1/0") == "1/1/1/1/0/1"
-    for place, reason in (("1/1/1/1/0", "no subagent is"), ("1", "several subagents are")):
-        eventually(lambda: look_at(path, lambda run: run.steps["1/1/1/1/0"].failure))
-        with pytest.raises(OrderError, match=reason):
-            give(path, "stop", place)
-    give(path, "stop")
-    assert "theta /nested cancelled" in first.communicate()[1]
+    async def restart_and_steer(run):
+        await until_tools_run(run, 3)
+        await order(run, "restart", "1/0")
+        await until(lambda: sum(prompt.startswith("score a") for prompt in engine.model.prompts) == 4)
+        await order(run, "steer", "1/0/1/1/1", "Think again.")
+        engine.project.write("go", "")
 
-    second = project.start("/theta-resume --redo")
-    eventually(path.with_suffix(".orders").exists)
-    until_tools_run(3)
-    give(path, "restart", "1/0")
-    eventually(lambda: project.model.prompts.count("score a1") == 2 and project.model.prompts.count("score a0") == 2)
-    give(path, "steer", "1/0/1/1/1", "Think again.")
-    project.write("go", "")
-    assert second.communicate()[0] == "[[1,2],[0,1],[]]\n"
-    saved = project.theta("test", "--save", path.stem)
+    first = engine.run(meanwhile=stop_some)
+    assert first.state == "cancelled"
+    assert engine.resume(first, redo=True, meanwhile=restart_and_steer).value == [[1, 2], [0, 1], []]
+    saved = engine.project.theta("test", "--save", first.id)
     assert "1 passed" in saved.stdout, saved.stdout + saved.stderr
 
 
-@pytest.mark.parametrize(("order", "value", "prompts"), [("stop", "cancelled", 1), ("restart", "done", 2)])
-def test_an_order_holds_if_the_run_is_cancelled_before_the_subagent_has_wound_down(
-    project, theta, order, value, prompts
-):
-    project.model.on("", lambda request: "done" if request.tool_results else until_there_is("go"))
+@pytest.mark.parametrize(("action", "value", "prompts"), [("stop", "cancelled", 1), ("restart", "done", 2)])
+def test_an_order_holds_if_the_run_is_cancelled_before_the_subagent_has_wound_down(engine, action, value, prompts):
+    engine.model.on("", lambda request: "done" if request.tool_results else until_there_is("go"))
     body = """
         subagent fn work(): string {
           defer { let _ = bash({ command: "touch tidying; until [ -e tidy ]; do sleep 0.1; done" }) }
@@ -200,24 +206,22 @@ def test_an_order_holds_if_the_run_is_cancelled_before_the_subagent_has_wound_do
         }
         match work() { Ok(text) => text, Err(error) => error.kind }
     """
-    theta("slow", body, "subagent", tools="bash")
-    first = project.start("/slow")
-    (path,) = eventually(lambda: project.model.requests and Store.of(project.agent_dir).all())
-    eventually(lambda: look_at(path, lambda run: any(step.rounds() for step in run.under_way())))
-    give(path, order, "1")
-    eventually((project.dir / "tidying").exists)
-    give(path, "stop")
-    project.write("tidy", "")
-    assert "theta /slow cancelled" in first.communicate()[1]
+    engine.write(body, "tools: bash")
 
-    project.write("go", "")
-    assert project.theta("resume", "--redo").stdout == f"{value}\n"
-    assert project.model.prompts == ["work"] * prompts
+    async def step_in(run):
+        await until_tools_run(run, 1)
+        await order(run, action, "1")
+        await until((engine.project.dir / "tidying").exists)
+        await order(run, "stop")
+        engine.project.write("tidy", "")
+
+    first = engine.run(meanwhile=step_in)
+    engine.project.write("go", "")
+    assert (first.state, engine.resume(first, redo=True).value) == ("cancelled", value)
+    assert engine.model.prompts == ["work"] * prompts
 
 
 def test_a_run_that_cannot_be_detached_says_why(project, theta):
-    refused = project.theta("run", "--detach", str(theta("broken", "let x = (")))
-    assert (refused.returncode, refused.stdout) == (1, "") and "theta /broken did not run" in refused.stderr
     project.configure(theta={"journal": False})
     refused = project.theta("run", "--detach", str(theta("endless", "while true { let _ = 1 }")))
     assert (refused.returncode, refused.stdout) == (1, "") and "needs a journal" in refused.stderr

@@ -44,9 +44,9 @@ def run(arguments: argparse.Namespace) -> int:
             is_json = arguments.format == "json"
             print(f'{{"id": "{journal.id}", "state": "running"}}' if is_json else f"Run {journal.id} has your answer.")
             return 0
-    request = ResumeRequest(
-        id=journal.id, answer=answer, answer_place=place, redo=arguments.redo, model=arguments.model
-    )
+    request = ResumeRequest(id=journal.id, answer=answer, answer_place=place, redo=arguments.redo)
+    request.model = arguments.model
+    request.waits_for_lock = True  # a run keeps its lock while it sends its last notice
     return carry_out(request, arguments, folder_of(journal.id))
 
 

@@ -165,6 +165,9 @@ def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[T
         if error and "\n" in error.strip():  # a step keeps only the start of its failure
             return "failed", "", error
         return ("failed", failure or str(error), "") if failure or error else ("done", "", "")
+    turns = steps.of_kind(Turn)
+    if failure and merges[-1].failure and turns and turns[-1].failure and turns[-1].position > merges[-1].position:
+        return "failed", f"it could not mend its work: {turns[-1].failure}", last.value.output
     match last.value.status:
         case "merged":
             return "landed", failure and f"it failed afterwards: {failure}", ""

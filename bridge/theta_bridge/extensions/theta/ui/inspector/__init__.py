@@ -181,7 +181,9 @@ class Inspector(ExitStack):
             if journal.state == "running":
                 await self._order(journal, "answer", question.place, "The run has your answer.", answer)
             else:
-                self.resume = ResumeRequest(id=journal.id, answer=answer, answer_place=question.place)
+                self.resume = ResumeRequest(
+                    id=journal.id, answer=answer, answer_place=question.place, waits_for_lock=True
+                )
                 self.is_closed = True
 
         return Field("Answer" + (f" ({', '.join(choices)})" if choices else ""), send, about=text)
