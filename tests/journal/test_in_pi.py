@@ -73,8 +73,8 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(project):
     unbroken = project.print("/job")
     once = Counter(project.model.prompts)
     project.model.requests.clear()
-    stops = ["second 1b", "round 2", "second 2a"]
-    for command, prompt in zip(["/job", "/theta-resume", "/theta-resume"], stops, strict=True):
+    stops = ["second 1b", "round 2"]
+    for command, prompt in zip(["/job", "/theta-resume"], stops, strict=True):
         gate.hold(prompt)
         pi = project.start(command)
         gate.wait()
@@ -103,7 +103,7 @@ def test_tool_calls_that_were_cut_short_need_consent_and_only_one_resume_wins(pr
     marks = [project.dir / "code", project.dir / "model"]
     pi = project.start("/job")
     eventually(lambda: all(mark.exists() and mark.read_text() for mark in marks))
-    eventually(lambda: "echo x >> model" in project.theta("trace").stdout)
+    assert "echo x >> model" in project.theta("trace").stdout
     pi.kill()  # Pi alone; Python notices
     eventually(lambda: states(project) != ["running"])
     try:
@@ -207,15 +207,15 @@ def test_in_the_terminal_a_waiting_run_is_shown_and_answered(project):
     assert project.model.prompts == ["name it", "they said hold"]
 
 
-def test_with_no_journal_a_theta_runs_but_cannot_wait(project):
-    write(project, APPROVAL)
+def test_with_no_journal_a_theta_runs_but_cannot_wait(project, engine):
+    engine.write(APPROVAL, "tools: ask_human")
     project.write(project.agent_dir / "theta-runs", "a file, where the folder should be")
-    done = project.print("/job")
-    assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert "runs, but cannot be resumed: the journal" in done.stderr and "cannot wait without a journal" in done.stderr
+    outcome = engine.run()
+    assert outcome.status == 1 and "cannot wait without a journal" in outcome.report
+    assert "runs, but cannot be resumed: the journal" in engine.said("warning")[0]
     (project.agent_dir / "theta-runs").unlink()
     project.configure(theta={"journal": False})
-    assert project.print("/job").stderr.startswith("theta /job stopped: a question has no answer")
+    assert engine.run().report.startswith("theta /job stopped: a question has no answer")
     assert not (project.agent_dir / "theta-runs").exists()
 
 

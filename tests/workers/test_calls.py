@@ -1,7 +1,6 @@
 """Remote calls with a real server and real workers. Starting those is the cost, so each test checks a whole topic."""
 
 import base64
-import json
 import random
 import re
 import shutil
@@ -12,62 +11,9 @@ import subprocess
 import pytest
 
 from harness import THETA
-from harness.model import Reply, answer, slowly
+from harness.model import Reply, slowly
 from harness.waiting import eventually
-
-HEAD = "---\nmode: subagent\ntools: exec, read, ask_human\n{}---\n"
-
-
-def theta(project, body, header=""):
-    project.write("main.theta", HEAD.format(header) + body)
-
-
-def run(project, *flags):
-    done = project.theta("run", "main.theta", "--format", "json", "--quiet", *flags)
-    return json.loads(done.stdout) | {"said": done.stderr}
-
-
-def steps_of(project, outcome):
-    return json.loads(project.theta("trace", outcome["id"], "--format", "json").stdout)["steps"]
-
-
-def test_a_call_gives_what_it_would_give_here(project, cluster):
-    project.write(
-        "shared/kinds.thetalib",
-        """
-        enum Size { Small = "s", Large = "l" }
-        schema Verdict { size: Size, why as "Why": string }
-        subagent fn judge(name: string, least: Size): Verdict {
-          let verdict: Verdict = @`Judge ${name}, at least ${least}`?
-          verdict
-        }
-        """,
-    )
-    (project.dir / "linked.thetalib").symlink_to("shared/kinds.thetalib")
-    theta(
-        project,
-        """
-        import { Size, judge } from "./linked.thetalib"
-        subagent fn refuse(): string { Err(Size.Large) }
-        subagent fn crash(): number { [1][5] }
-        let sizes = par for name in ["é🙂", "b"] { judge(name, Size.Small)?.size == Size.Large }
-        let failures = par for n in [0, 1] { n == 0 ? `${refuse()?}` : `${crash()?}` }
-        [sizes, failures]
-        """,
-    )
-    project.model.on("Judge", answer({"size": "l", "Why": "tall"}))
-    here = run(project, "--on", "builds")  # no server is set
-    assert here["value"][0] == [{"Ok": True}, {"Ok": True}], here
-
-    cluster.join(project)
-    cluster.start_workers(project, "builds", "ada")
-    there = run(project, "--on", "builds")
-    assert (there["value"], there["usage"]) == (here["value"], here["usage"]), there
-    assert there["said"].count("remote calls get an empty folder") == 1
-    local, remote = steps_of(project, here), steps_of(project, there)
-    alike = ("place", "kind", "label", "state", "failure", "line", "usage")
-    assert [[step[key] for key in alike] for step in remote] == [[step[key] for key in alike] for step in local]
-    assert [step["title"] for step in remote if "worker" in step][:2] == ["subagent judge on ada"] * 2
+from workers.support import run, theta
 
 
 def test_sizes_budgets_and_refusals(project, cluster):
@@ -135,9 +81,17 @@ def test_sizes_budgets_and_refusals(project, cluster):
     assert run(project)["usage"]["requests"] == len(project.model.requests) == 3
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="`openssl` is not installed, to make a certificate")
 def test_a_run_waits_for_what_is_missing(project, cluster):
     theta(project, 'subagent fn greet(): string { @`Greet`? }\ngreet() with { on: "builds" }')
     cluster.join(project)
+    project.env["TEMPORAL_API_KEY"] = "key"
+    assert "it does not speak TLS, which an API key also turns on" in run(project)["error"]
+    address, certificate = cluster.start_tls_proxy()
+    cluster.join(project, address=address)
+    assert re.search("cannot be reached: .*certificate", run(project)["error"], re.IGNORECASE)
+
+    project.env["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = str(certificate)
     assert "no worker is on the queue `builds`; start one with `theta worker --queue builds`" in run(project)["error"]
     cluster.start_workers(project, "builds", "ada")
     assert project.theta("resume").stdout == "ok\n"
@@ -151,6 +105,7 @@ def test_a_run_waits_for_what_is_missing(project, cluster):
     shadow.unlink()
 
     cluster.server.kill()
+    cluster.join(project)
     assert f"the Temporal server at {cluster.address} cannot be reached: nothing listens" in run(project)["error"]
 
 
@@ -181,22 +136,6 @@ def test_esc_stops_a_call_and_sigterm_does_not(project, cluster):
     worker.popen.send_signal(signal.SIGTERM)
     assert (worker.popen.wait(30), caller.popen.wait(30)) == (0, 0), worker.said
     assert caller.said.endswith("done\n")
-
-
-@pytest.mark.skipif(not shutil.which("openssl"), reason="`openssl` is not installed, to make a certificate")
-def test_tls_comes_from_temporals_own_variables(project, cluster):
-    theta(project, 'subagent fn greet(): string { @`Greet`? }\ngreet() with { on: "builds" }')
-    cluster.join(project)
-    project.env["TEMPORAL_API_KEY"] = "key"
-    assert "it does not speak TLS, which an API key also turns on" in run(project)["error"]
-    address, certificate = cluster.start_tls_proxy()
-    cluster.join(project, address=address)
-    project.env["TEMPORAL_TLS"] = "true"
-    assert re.search("cannot be reached: .*certificate", run(project)["error"], re.IGNORECASE)
-
-    project.env["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = str(certificate)
-    cluster.start_workers(project, "builds", "ada")
-    assert project.theta("resume").stdout == "ok\n"
 
 
 def test_a_worker_stops_while_it_waits_for_its_server(project):

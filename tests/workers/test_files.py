@@ -1,3 +1,5 @@
+"""What a remote call gives, and what becomes of its files."""
+
 import json
 import re
 import shutil
@@ -7,9 +9,61 @@ from harness.cluster import git
 from harness.demo import FIXES, TESTS
 from harness.model import answer, call, slowly
 from theta_bridge.worktrees.git import without_credentials
+from workers.support import run, theta
 
 
-def test_a_folder_goes_there_and_its_changes_come_back(project, cluster):
+def steps_of(project, outcome):
+    return json.loads(project.theta("trace", outcome["id"], "--format", "json").stdout)["steps"]
+
+
+def test_a_call_gives_what_it_would_give_here(site):
+    project, cluster = site
+    project.write(
+        "shared/kinds.thetalib",
+        """
+        enum Size { Small = "s", Large = "l" }
+        schema Verdict { size: Size, why as "Why": string }
+        subagent fn judge(name: string, least: Size): Verdict {
+          let verdict: Verdict = @`Judge ${name}, at least ${least}`?
+          verdict
+        }
+        """,
+    )
+    (project.dir / "linked.thetalib").symlink_to("shared/kinds.thetalib")
+    theta(
+        project,
+        """
+        import { Size, judge } from "./linked.thetalib"
+        subagent fn refuse(): string { Err(Size.Large) }
+        subagent fn crash(): number { [1][5] }
+        let sizes = par for name in ["é🙂", "b"] { judge(name, Size.Small)?.size == Size.Large }
+        let failures = par for n in [0, 1] { n == 0 ? `${refuse()?}` : `${crash()?}` }
+        [sizes, failures]
+        """,
+    )
+    project.model.on("Judge", answer({"size": "l", "Why": "tall"}))
+    here = run(project, "--on", "builds")  # no server is set
+    assert here["value"][0] == [{"Ok": True}, {"Ok": True}], here
+
+    cluster.join(project)
+    there = run(project, "--on", "builds")
+    assert (there["value"], there["usage"]) == (here["value"], here["usage"]), there
+    assert there["said"].count("remote calls get an empty folder") == 1
+    local, remote = steps_of(project, here), steps_of(project, there)
+    alike = ("place", "kind", "label", "state", "failure", "line", "usage")
+    assert [[step[key] for key in alike] for step in remote] == [[step[key] for key in alike] for step in local]
+    assert [step["title"] for step in remote if "worker" in step][:2] == ["subagent judge on ada"] * 2
+
+    theta(
+        project,
+        'subagent fn note(): void with { tools: [write] } { write({ path: "a", content: "" })? }\n'
+        'note() with { on: "builds" }?',
+    )
+    assert "it has written `a`, and files cannot come back" in run(project)["error"]
+
+
+def test_a_folder_goes_there_and_its_changes_come_back(site):
+    project, cluster = site
     for name in ("web/é b.txt", "web/gone.txt", "web/staged.txt", "clash.txt"):
         project.write(name, "one\n")
     project.write(".gitignore", "secret\n")
@@ -33,7 +87,6 @@ def test_a_folder_goes_there_and_its_changes_come_back(project, cluster):
         """,
     )
     remote = cluster.share_files(project)
-    cluster.start_workers(project, "builds", "ada")
     project.write("web/é b.txt", "one\ntwo\n")
     project.write("web/new.txt", "untracked\n")
     project.write("web/staged.txt", "staged\n")
@@ -64,19 +117,19 @@ def test_a_folder_goes_there_and_its_changes_come_back(project, cluster):
     assert (project.dir / "web/é b.txt").read_text() == "one\ntwo\nthree\n"
 
 
-def test_a_call_is_handed_back_for_each_merge(project, cluster):
+def test_a_call_is_handed_back_for_each_merge(site):
+    project, cluster = site
     shutil.copytree(ROOT / "examples" / "sample-project", project.dir, dirs_exist_ok=True)
     project.write(".gitignore", "__pycache__/\n")
     remote = cluster.share_files(project)
-    cluster.start_workers(project, "builds", "ada")
     edits = [call("edit", path="basket.py", edits=[{"oldText": old, "newText": new}]) for old, new, _ in FIXES]
     project.model.on("Review this fix", answer(None))
     project.model.on("The merge ended as check_failed", edits[1], "done")
     project.model.on("total counts", edits[0], "done")
     project.model.on("shipping is free", call("write", path="notes", content="no fix yet"), "I have tried.")
 
-    theta = str(ROOT / "examples" / "fix-failures.theta")
-    done = project.theta("run", theta, "--on", "builds", f"test_command={TESTS}")
+    example = str(ROOT / "examples" / "fix-failures.theta")
+    done = project.theta("run", example, "--on", "builds", f"test_command={TESTS}")
     assert done.stdout == "total counts quantities: fixed\nshipping is free from 50.00: fixed\n", done.stderr
     assert all(new in git(project.dir, "show", "HEAD:basket.py") for _, new, _ in FIXES)
     assert (git(project.dir, "status", "--porcelain"), git(remote, "for-each-ref")) == ("", "")
@@ -85,7 +138,8 @@ def test_a_call_is_handed_back_for_each_merge(project, cluster):
     assert len(project.model.prompts) == 6  # three fixes and three reviews: nothing is asked again
 
 
-def test_trees_sandboxes_agents_races_and_task_graphs(project, cluster):
+def test_trees_sandboxes_agents_races_and_task_graphs(site):
+    project, cluster = site
     project.write("web/page.txt", "")
     project.write(
         "main.theta",
@@ -119,7 +173,6 @@ def test_trees_sandboxes_agents_races_and_task_graphs(project, cluster):
     project.model.on("late", slowly(600, "late"))
     project.model.on("soon|sum up", lambda request: "+".join(request.texts("user")))
     remote = cluster.share_files(project)
-    cluster.start_workers(project, "builds", "ada")
     done = project.theta("run", "main.theta", "--on", "builds", "--format", "json")
     outcome = json.loads(done.stdout)
     assert outcome["value"] == [[{"Ok": "merged"}] * 2, "merged study+soon study+sum up[0,0]", "own\n"], done.stderr

@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +12,9 @@ from harness.cluster import git
 from theta_bridge.workers.checkouts import Checkouts
 from theta_bridge.workers.folders import CallerFolders
 from theta_bridge.workers.protocol import Report
-from theta_interp.effects.tools import Output
+from theta_bridge.worktrees import Trees
+from theta_bridge.worktrees.local import run_locally
+from theta_interp.effects.trees import Worktree
 from theta_interp.host import UndeliveredError
 
 pytestmark = pytest.mark.anyio
@@ -22,24 +26,15 @@ def anyio_backend():
     return "asyncio"
 
 
-class Machine:
-    """Stands in for the conversation, through which git runs."""
-
-    def __init__(self, **env):
-        self.env = env
-
-    async def run(self, command, is_read):
-        env = os.environ | self.env | dict(command.env)
-        done = subprocess.run(
-            command.words, cwd=command.cwd, env=env, input=command.stdin.encode(), capture_output=True
-        )
-        return Output(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+def machine(**env):
+    """Runs git with these variables."""
+    return lambda process: run_locally(replace(process, env={**env, **process.env}))
 
 
 class Trip:
     def __init__(self, scratch):
         self.scratch, self.repo, self.remote = scratch, scratch / "my répo", scratch / "remote.git"
-        self.warnings, self.worker = [], Machine()
+        self.warnings, self.worker = [], machine()
 
     def start(self, *flags, **files):
         git(self.scratch, "init", "--bare", "-b", "main", *flags, self.remote)
@@ -57,17 +52,19 @@ class Trip:
         git(self.repo, "add", "--all")
         git(self.repo, "commit", "-m", "Work")
 
-    async def call(self, script):
+    async def call(self, script, folder=None):
         """Runs a script on a worker's copy, brings its changes back, and gives what it has printed."""
-        caller = CallerFolders(Machine(), "origin", "run", self.scratch / "trees", self.warnings.append)
+        caller = CallerFolders(machine(), "origin", "run", self.scratch / "trees", self.warnings.append)
         home = self.scratch / f"worker-{len(list(self.scratch.glob('worker-*')))}"
         (home / "work").mkdir(parents=True)
-        checkout = await Checkouts(self.worker, home).check_out(await caller.send(self.repo, "1"), home / "work")
+        checkout = await Checkouts(self.worker, home).check_out(
+            await caller.send(folder or self.repo, "1"), home / "work"
+        )
         said = subprocess.check_output(["sh", "-ec", script], cwd=home / "work", text=True)
         self.report = Report(worker="ada", attempt=1)
         await checkout.send_back(self.report)
         if self.report.changes:
-            await caller.bring_back(self.repo, "1", 1, self.report.changes, None)
+            await caller.bring_back(folder or self.repo, "1", 1, self.report.changes, None)
         await caller.clear(self.repo / ".git", ())
         assert "refs/theta" not in git(self.remote, "for-each-ref")
         return said
@@ -86,6 +83,7 @@ def trip(tmp_path, monkeypatch):
     config.write_text("[user]\nname = Theta\nemail = theta@example.com\n[protocol]\nallow = always\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     return Trip(tmp_path)
 
 
@@ -156,14 +154,20 @@ async def test_files_in_lfs(trip):
     git(trip.scratch, "lfs", "install", "--skip-repo")
     trip.start(**{".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "large\n"})
     trip.write({"new.bin": "larger\n", "key.bin": TOKEN})
-    trip.worker = Machine(GIT_CONFIG_GLOBAL=os.devnull)
+    trip.worker = machine(GIT_CONFIG_GLOBAL=os.devnull)
     assert await trip.call("cat *.bin; echo still >> old.bin") == "larger\nlarge\n"
     assert (trip.repo / "old.bin").read_text() == "large\nstill\n"
     assert not trip.remote_holds("large\n")
 
+    trees = Trees(trip.scratch / "trees" / "run", trip.warnings.append)
+    tree = Path((await trees.create(run_locally, trip.repo, Worktree(), "1")).path)
+    (tree / "own.bin").write_text("of the tree\n")
+    assert await trip.call("cat own.bin; echo back > old.bin", tree) == "of the tree\n"
+    assert (tree / "old.bin").read_text() == "back\n"
+
     (trip.scratch / "bin").mkdir()
     (trip.scratch / "bin/git").symlink_to(shutil.which("git"))
-    trip.worker = Machine(GIT_CONFIG_GLOBAL=os.devnull, PATH=str(trip.scratch / "bin"))
+    trip.worker = machine(GIT_CONFIG_GLOBAL=os.devnull, PATH=str(trip.scratch / "bin"))
     with pytest.raises(UndeliveredError, match="install git-lfs on the worker"):
         await trip.call("true")
 

@@ -13,8 +13,7 @@ import anyio
 
 from theta_interp.host import UndeliveredError
 
-from ..engine.backend import Conversation
-from ..worktrees.git import Git, TreeError, some_of
+from ..worktrees.git import Git, Runner, TreeError, some_of
 from .protocol import Report, Snapshot
 from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
 
@@ -47,8 +46,8 @@ class Checkout:
 
 
 class Checkouts(Transfer):
-    def __init__(self, conversation: Conversation, home: Path) -> None:
-        super().__init__(conversation)
+    def __init__(self, run: Runner, home: Path) -> None:
+        super().__init__(run)
         self.home = home
         self._locks: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
 

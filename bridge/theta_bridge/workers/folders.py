@@ -20,10 +20,9 @@ import anyio
 from theta_interp.host import UndeliveredError
 from theta_interp.source import real_path
 
-from ..engine.backend import Conversation
 from ..sandbox import Sandbox
 from ..worktrees.clones import receive
-from ..worktrees.git import Git, TreeError, as_input, branch_name, some_of, unquoted, without_credentials
+from ..worktrees.git import Git, Runner, TreeError, as_input, branch_name, some_of, unquoted, without_credentials
 from ..worktrees.records import Record, record_at
 from .leaks import LeakFilter
 from .protocol import Snapshot, refs_of
@@ -51,11 +50,9 @@ class _Remote(NamedTuple):
 
 
 class CallerFolders(Transfer):
-    def __init__(
-        self, conversation: Conversation, remote: str, run_id: str, trees: Path, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, run: Runner, remote: str, run_id: str, trees: Path, warn: Callable[[str], None]) -> None:
         """`remote` is a name or a URL, and `trees` is the folder of all worktrees."""
-        super().__init__(conversation)
+        super().__init__(run)
         self._setting, self._run_id, self._refs = remote, run_id, refs_of(run_id)
         self._trees, self._warn = real_path(trees), warn
         self._remotes: dict[Path, _Remote] = {}

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace as changed
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ from ..messages import Event
 from ..sandbox import Policy
 from ..sandbox.policy import real
 from ..worktrees import TreeError
+from ..worktrees.gated import run_gated
 from . import ServerError, connect, transcripts
 from .allowances import Account, Grants, shared_limits
 from .folders import CallerFolders, ClashError
@@ -68,8 +70,8 @@ class Sender:
         self._packed: dict[str, Sources] = {}
         self._sent = dict(sent)  # the latest try at each place
         remote = self._settings.get("remote")
-        trees = run.backend.session.agent_dir / TREES_FOLDER
-        self._folders = CallerFolders(run.backend.conversation, remote, self._id, trees, self.warn) if remote else None
+        gated, trees = partial(run_gated, run.backend.conversation), run.backend.session.agent_dir / TREES_FOLDER
+        self._folders = CallerFolders(gated, remote, self._id, trees, self.warn) if remote else None
         self._grants, self._presence = Grants(throttle.spending), Presence()
         throttle.allowance = self._grants.cover
         self._server: Server | ServerError | None = None

@@ -8,9 +8,7 @@ import anyio
 
 from theta_interp.effects.tools import Output
 
-from ..engine.backend import Conversation
-from ..worktrees.gated import run_gated
-from ..worktrees.git import SUBMODULE_MODE, Git, Process, unquoted
+from ..worktrees.git import SUBMODULE_MODE, Git, Process, Runner, unquoted
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
@@ -18,10 +16,10 @@ _MOST_AT_ONCE = 8
 
 
 class Transfer:
-    """Runs git under Pi's guards, a few processes at a time. A command that fails raises `TreeError`."""
+    """Runs git, a few processes at a time. A command that fails raises `TreeError`."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
+    def __init__(self, run: Runner) -> None:
+        self._runner = run
         self._processes = anyio.Semaphore(_MOST_AT_ONCE)
 
     def git(self, folder: Path, **env: str) -> Git:
@@ -29,7 +27,7 @@ class Transfer:
 
     async def _run(self, process: Process) -> Output:
         async with self._processes:
-            return await run_gated(self._conversation, process)
+            return await self._runner(process)
 
 
 async def submodules_of(git: Git, tree: str) -> list[str]:

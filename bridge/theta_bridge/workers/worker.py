@@ -37,6 +37,7 @@ from ..engine.stack import Past, stack_hosts
 from ..engine.trees import RunTrees
 from ..messages import Event, RunOutcome, WorkRequest
 from ..pi import Pi
+from ..worktrees.gated import run_gated
 from ..worktrees.git import some_of
 from . import ServerError, connect, transcripts
 from .allowances import AbandonedError, Allowance
@@ -79,7 +80,7 @@ class Worker:
         home = real_path(Path(mkdtemp(prefix="theta-worker-")))
         try:
             server = await connect(settings, request.name)
-            checkouts = Checkouts(self._engine.backend.conversation, home)
+            checkouts = Checkouts(partial(run_gated, self._engine.backend.conversation), home)
             from .polling import Poller  # `connect` has found the library
 
             poller = Poller(server, request.queue, request.slots, partial(self._take, server, checkouts))
