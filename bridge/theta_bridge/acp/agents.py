@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import re
@@ -66,6 +67,8 @@ class Agent:
     unreported: tuple[str, ...] = ()  # the limits of a budget that it gives no figures for
     project_files: tuple[str, ...] = ()  # settings in a project that it loads, and that can start programs
     configure: Callable[[Launch], None] = lambda _: None
+    # Given its state folder, what a loaded session's cost counts on from, if that is not the last report.
+    saved_cost: Callable[[Path, str], float] | None = None
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
         moved = env.get(self.home_variable)
@@ -92,6 +95,7 @@ def _claude(launch: Launch) -> None:
     options = {
         "tools": tools,
         "allowedTools": [f"mcp__{SERVER}"],
+        "allowDangerouslySkipPermissions": False,
         "strictMcpConfig": True,
         "settingSources": ["user"],  # a project's can start programs
         "settings": {"permissions": {"ask": tools}, "disableAllHooks": True, "autoMemoryEnabled": False},
@@ -106,9 +110,20 @@ def _claude(launch: Launch) -> None:
     }
 
 
+def _claude_saved_cost(state: Path, session_id: str) -> float:
+    """Claude saves a session's cost only when it exits in good order, and otherwise counts from an earlier figure."""
+    cost = 0.0
+    for path in state.glob(f"projects/*/{glob.escape(session_id)}.jsonl"):
+        with suppress(OSError, ValueError, KeyError), path.open("rb") as lines:
+            for line in (line for line in lines if line.startswith(b'{"type":"cost-state"')):
+                cost = float(json.loads(line)["totalCostUSD"])
+    return cost
+
+
 _CODEX_FEATURES_OFF = (
     *("shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation"),
     *("multi_agent", "apps", "plugins", "hooks", "goals", "memories"),
+    *("browser_use", "computer_use", "skill_mcp_dependency_install", "tool_suggest", "mcp_lazy_stdio_startup"),
 )
 
 
@@ -135,6 +150,9 @@ def _codex(launch: Launch) -> None:
         "web_search": "disabled",
         "mcp_servers": servers,
     }
+    config["features"]["code_mode"] = {
+        "direct_only_tool_namespaces": [f"mcp__{SERVER}"]
+    }  # or a model must search for them
     config["project_doc_max_bytes"] = 0  # the theta's `context` decides about AGENTS.md
     launch.env |= {"CODEX_CONFIG": json.dumps(config), "INITIAL_AGENT_MODE": "read-only", "NO_BROWSER": "1"}
 
@@ -143,15 +161,13 @@ _GEMINI_TOOLS = {"read": "read_file", "edit": "replace", "write": "write_file"}
 
 
 def _gemini(launch: Launch) -> None:
-    rules = [("*", "deny"), *((_GEMINI_TOOLS[name], "ask_user") for name in sorted(launch.own_tools))]
-    rules.append((f"mcp_{SERVER}_*", "allow"))
+    rules = [
+        'toolName = "*"\ndecision = "deny"',
+        'toolName = "*"\nmcpName = "*"\ndecision = "allow"',
+    ]  # only ours starts
+    rules += (f'toolName = "{_GEMINI_TOOLS[name]}"\ndecision = "ask_user"' for name in launch.own_tools)
     policy = launch.scratch / "policy.toml"
-    policy.write_text(
-        "".join(
-            f'[[rule]]\ntoolName = "{tool}"\ndecision = "{decision}"\npriority = {900 + number}\n'
-            for number, (tool, decision) in enumerate(rules)
-        )
-    )
+    policy.write_text("".join(f"[[rule]]\n{rule}\npriority = {900 + n}\n" for n, rule in enumerate(rules)))
     launch.args += ["--admin-policy", str(policy), "--allowed-mcp-server-names", SERVER, "--extensions", "none"]
     # It starts no MCP server in a folder that it does not trust.
     launch.env |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "1"}
@@ -187,6 +203,7 @@ _KNOWN = (
         mode="default",
         own_tools=_FILE_TOOLS,
         configure=_claude,
+        saved_cost=_claude_saved_cost,
     ),
     Agent(
         "codex",
@@ -227,6 +244,7 @@ _KNOWN = (
         variables=("OPENCODE_", "ANTHROPIC_", "OPENAI_", "OPENROUTER_", "GEMINI_", "GOOGLE_"),
         mode=SERVER,
         own_tools=_FILE_TOOLS,
+        unreported=("tokens",),  # it gives those of a prompt's last request
         configure=_opencode,
     ),
 )
@@ -260,9 +278,9 @@ def agents_of(settings: Mapping[str, Any]) -> dict[str, Agent]:
     return agents
 
 
-def split_reference(reference: str | None) -> tuple[str, str] | None:
-    """Gives the agent and its own model for `acp/NAME` or `acp/NAME/MODEL`, and None for any other model."""
+def split_reference(reference: str | None) -> tuple[str | None, str]:
+    """Gives the agent and its own model for `acp/NAME` or `acp/NAME/MODEL`, and no agent for any other."""
     if not (reference and reference.startswith(PREFIX)):
-        return None
+        return None, ""
     name, _, model = reference.removeprefix(PREFIX).partition("/")
     return name, model

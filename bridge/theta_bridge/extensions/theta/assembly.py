@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from theta_bridge.acp.backend import AgentBackend
 from theta_bridge.engine.programs import Loader, Program
 from theta_bridge.engine.run import Run
 from theta_bridge.engine.runner import Engine
@@ -11,12 +12,11 @@ from theta_bridge.engine.stack import Shared
 from theta_bridge.engine.throttle import Throttle
 from theta_bridge.engine.trees import RunTrees
 from theta_bridge.pi import Pi
-from theta_bridge.pi.backend import PiBackend
 from theta_interp.host import Host
 
 
 def engine_for(pi: Pi, loader: Callable[[], Loader]) -> Engine:
-    engine = Engine(PiBackend(pi), loader, Shared(_with_workers))
+    engine = Engine(AgentBackend(pi, lambda: loader().settings.values), loader, Shared(_with_workers))
     pi.on_second_escape.append(engine.end_cleanups)
     return engine
 

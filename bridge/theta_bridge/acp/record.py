@@ -1,0 +1,122 @@
+"""Tells the engine what an agent says and spends in a turn, as messages in Pi's form."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from os import urandom
+from typing import Any
+
+import msgspec
+
+from theta_interp.budget import NOTHING, Usage
+from theta_interp.effects import Fields
+from theta_interp.effects.turns import Failure
+
+from ..engine.backend import Observer, Tokens
+from . import wire
+from .history import MARK, Mark
+from .process import AgentProcess
+
+_NO_AMOUNTS = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
+
+
+class TurnRecord:
+    def __init__(self, observer: Observer, process: AgentProcess, model: str, mark: Mark, is_priced: bool) -> None:
+        """`is_priced` says that the setting `theta.prices` has the model."""
+        self._is_priced = is_priced
+        self.messages: list[Fields] = []
+        self.open_calls: dict[str, str] = {}  # the tools of those that have no result yet, by id
+        self.text = ""  # since the agent's latest call
+        self.is_requesting = False  # a request has been permitted, and no reply heard
+        self.has_tokens = False  # whether the agent has reported any
+        self._observer, self._process, self._model, self._mark = observer, process, model, msgspec.to_builtins(mark)
+        self._preamble = ""  # the text before a call that the agent has announced
+        self._message_id: str | None = None
+        self._requested_at = _now()
+        self._tokens, self._output_tokens = NOTHING, 0  # yet to be charged
+        self._has_token_updates, self._contexts = False, 0  # in this prompt
+
+    async def permit(self) -> bool:
+        """Says whether the agent's next request may go. It may wait first."""
+        self.is_requesting = await self._observer.permit(self._model)
+        self._requested_at = _now()
+        return self.is_requesting
+
+    def add_text(self, chunk: wire.Chunk) -> None:
+        if self.text and chunk.message_id != self._message_id:
+            self.text += "\n\n"
+        self.text += chunk.content.text
+        self._message_id = chunk.message_id
+
+    def end_preamble(self) -> None:
+        """Ends the text at a call's announcement. A served call itself comes by another way, and may overtake it."""
+        self._preamble, self.text = self._preamble + self.text, ""
+
+    def user(self, text: str) -> None:
+        self._hear({"role": "user", "content": [{"type": "text", "text": text}], "timestamp": _now()})
+
+    def reply(self, calls: Sequence[tuple[str, Any]] = ()) -> list[str]:
+        """Records the text so far, with calls of tools. Gives the ids of those."""
+        parts = [
+            {"type": "toolCall", "id": f"acp_{urandom(8).hex()}", "name": name, "arguments": arguments}
+            for name, arguments in calls
+        ]
+        self.open_calls |= {part["id"]: part["name"] for part in parts}
+        text, self._preamble, self.text = self._preamble + self.text, "", ""
+        usage, parts_of_usage = self.charge()
+        tokens = dict(zip(_NO_AMOUNTS, parts_of_usage, strict=True))
+        message = {
+            "role": "assistant",
+            "content": [{"type": "text", "text": text}, *parts] if text else parts,
+            "api": "acp",
+            "provider": "acp",
+            "model": self._model.partition("/")[2],
+            "usage": tokens | {"totalTokens": usage.tokens, "cost": _NO_AMOUNTS | {"total": usage.cost}},
+            "stopReason": "toolUse" if parts else "stop",
+            "timestamp": self._requested_at,
+        }
+        self._hear(message)
+        return [part["id"] for part in parts]
+
+    def result(self, id_: str, result: Fields, is_told: bool = True) -> Fields:
+        """Unless the agent `is_told` the result, the message bears no mark, and so comes with its next prompt."""
+        message = result_message(id_, self.open_calls.pop(id_), result)
+        self._hear(message, is_told)
+        return message
+
+    def add_tokens(self, tokens: wire.Tokens) -> None:
+        self._tokens += Usage(tokens=max(0, tokens.total_tokens), cached=max(0, tokens.cached_read_tokens or 0))
+        self._output_tokens += max(0, tokens.output_tokens or 0)
+        self.has_tokens = self._has_token_updates = True
+
+    def add_context(self, update: wire.UsageUpdate) -> None:
+        self._contexts += update.used
+
+    def end_prompt(self, response: wire.PromptResponse) -> None:
+        """Gemini gives no tokens for a prompt that is cancelled, but it has told the size of each request."""
+        if not self._has_token_updates and (response.usage or self._contexts):
+            self.add_tokens(response.usage or wire.Tokens(self._contexts))
+        self._has_token_updates, self._contexts = False, 0
+
+    def charge(self, failure: Failure | None = None) -> tuple[Usage, Tokens]:
+        """Charges what has been used since the last time, which ends the request that is under way."""
+        usage = self._tokens + Usage(cost=self._process.take_cost())
+        output = self._output_tokens
+        tokens = Tokens(max(0, usage.tokens - usage.cached - output), output, usage.cached)
+        is_request = self.is_requesting or (self._is_priced and usage.tokens > 0)  # only a request is priced
+        self._tokens, self._output_tokens, self.is_requesting = NOTHING, 0, False
+        self._observer.spent(usage, self._model if is_request else None, failure, tokens)
+        return usage, tokens
+
+    def _hear(self, message: Fields, is_told: bool = True) -> None:
+        self.messages.append(message | {MARK: self._mark} if is_told else message)
+        self._observer.heard(self.messages[-1])
+
+
+def result_message(id_: str, name: str, result: Fields) -> Fields:
+    return {"role": "toolResult", "toolCallId": id_, "toolName": name, **result, "timestamp": _now()}
+
+
+def _now() -> int:
+    return int(time.time() * 1000)

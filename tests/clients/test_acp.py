@@ -1,0 +1,187 @@
+"""Other vendors' agents, with a scripted one that can also misbehave. All but the last tests share one Pi."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+
+import theta_pi
+from harness.project import Project
+from harness.waiting import eventually, is_gone
+
+AGENT = str(Path(__file__).with_name("scripted_agent.py"))
+GUARD = """
+pi.on("tool_call", ({ input }) => {
+  if (JSON.stringify(input).includes("forbidden")) return { block: true, reason: "the guard says no" };
+});
+"""
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("acp")) as project:
+        log = project.write(project.home / "state" / "log", "")
+
+        def scripted(*fault, **more):
+            return {"command": sys.executable, "args": ["-IS", AGENT, str(log), *fault], "state": ["~/state"], **more}
+
+        agents = {
+            "mock": scripted(),
+            "no-fork": scripted("no-fork"),
+            "logged-out": scripted("logged-out"),
+            "impatient": scripted(silence=1),
+            "mute": {"command": "sleep", "args": ["600"], "silence": 0.2},
+            "chatty": {"command": "echo", "args": ["Usage: chatty"]},
+            "claude": {"command": "no-such-program"},
+        }
+        project.configure(theta={"agents": agents})
+        project.extension(GUARD)
+        project.write(project.home / ".ssh" / "id", "a private key")
+        with mock.patch.dict(os.environ, project.env | {"OTHER_API_KEY": "a secret"}):
+            pi = project.enter_context(theta_pi.Pi(project.dir))
+        yield project, pi, log
+
+
+@pytest.fixture
+def world(shared):
+    project, pi, log = shared
+    log.write_text("")
+
+    def run(body, *scripts, header="", model="acp/mock"):
+        """The theta has the prompts that hold the scripts as `prompts`."""
+        text = f"---\nmode: subagent\nmodel: {model}\nparams:\n  prompts: array<string>\n{header}\n---\n{body}"
+        prompts = [f"Please\nDO {json.dumps(script)}" for script in scripts]
+        return pi.run(project.write("main.theta", text), {"prompts": prompts})
+
+    def ask(*script, **options):
+        return run("@`${prompts[0]}`?", script, **options)
+
+    def received(method=None):
+        messages = map(json.loads, log.read_text().splitlines())
+        return [each for each in messages if method in (None, each.get("method"))]
+
+    def prompts():
+        return ["".join(block["text"] for block in each["params"]["prompt"]) for each in received("session/prompt")]
+
+    yield SimpleNamespace(project=project, pi=pi, run=run, ask=ask, received=received, prompts=prompts)
+    eventually(lambda: all(is_gone(message["pid"]) for message in received()))
+
+
+def bash(command):
+    return ["ask", "execute", {"command": command}]
+
+
+def test_an_agent_lasts_and_answers_through_a_tool(world):
+    body = "let said = @`${prompts[0]}`?\nlet score: integer = @`${prompts[1]}`?\n[said, score]"
+    wrong = [["cost", 0.25], ["call", "respond", {"value": "high"}]]
+    outcome = world.run(body, [["cost", 0.5], ["say", "hello"]], wrong, header="system: Be brief.")
+    assert outcome.value == ["hello", 7], outcome.error
+    assert outcome.usage.cost == 0.75
+    first, _, repair = world.prompts()
+    assert "Be brief." in first and "integer" in repair
+    assert len(world.received("session/new")) == 1
+    assert world.received("session/set_mode")[0]["params"]["modeId"] == "ask"
+    assert not world.project.model.requests
+
+
+def test_text_is_never_a_command_of_the_agent(world):
+    world.run("@`/logout\n${prompts[0]}`?", [["say", "ok"]])
+    assert world.prompts()[0].startswith("The request is:\n/logout")
+
+
+def test_requests_are_put_to_the_tools_and_the_guards(world):
+    script = [bash("echo made > made.txt; echo ran"), bash("touch forbidden"), ["ask", "read", {"path": "made.txt"}]]
+    outcome = world.ask(*script, ["ask", "fetch", {}], ["ask", "execute", {}], header="tools: [bash]")
+    assert outcome.value == "ran" + "|reject_once" * 4, outcome.error
+    assert (world.project.dir / "made.txt").exists() and not (world.project.dir / "forbidden").exists()
+    journal = next(world.project.agent_dir.rglob(f"{outcome.id}.jsonl")).read_text()
+    assert "the guard says no" in journal and world.received("session/prompt")[0]["params"]["sessionId"] in journal
+
+
+def test_tools_that_it_lacks_are_served_under_the_guards(world):
+    world.project.write("twice.theta", "---\nmode: subagent\nparams:\n  n: integer\n---\nn * 2")
+    world.project.write("only/file.txt", "")
+    script = [["call", "ls", {"path": "only"}], ["call", "ls", {"path": "forbidden"}], ["call", "twice", {"n": 2}]]
+    outcome = world.ask(["tools"], *script, header="tools: [ls, read, ./twice.theta]")
+    assert outcome.value == "ls twice|file.txt|the guard says no|4", outcome.error
+
+
+def test_an_agent_that_does_not_ask_is_confined_and_stopped(world):
+    outside = world.project.home / "outside"
+    script = ["shell", f"touch {outside} inside; cat ~/.ssh/id; echo key=$OTHER_API_KEY"]
+    said = world.ask(script, header="tools: [read]").value
+    assert said.count("touch: ") == 2 and "private key" not in said and said.endswith("key=")
+    world.ask(script, header="tools: [write]")
+    assert (world.project.dir / "inside").exists() and not outside.exists()
+    unasked = world.ask(["act", "execute", {"command": "true"}], ["say", "done"], header="tools: [read]")
+    assert "without asking" in unasked.error
+
+
+def test_limits_bind_it(world):
+    calls = [["call", "ls", {}]] * 5
+    assert "after 2 rounds" in world.ask(*calls, header="tools: [ls]\ntool_loop: { max_rounds: 2 }").error
+    spent = world.ask(*calls, header="tools: [ls]\nbudget: { requests: 2 }")
+    assert "budget of requests" in spent.error and spent.usage.requests == 2
+    twice = "let _first = @`${prompts[0]}`?\n@`${prompts[0]}`?"
+    assert "budget of cost" in world.run(twice, [["cost", 2], ["say", "x"]], header="budget: { cost: 1 }").error
+    assert "cannot hold" in world.ask(["say", "x"], header="budget: { cost: 1 }").error
+    before = world.received()
+    assert "cannot hold" in world.ask(["say", "x"], header="budget: { cost: 1 }", model="acp/codex").error
+    assert world.received() == before
+
+
+def test_a_timeout_cancels_it_and_the_session_goes_on(world):
+    body = "let late = @`${prompts[0]}` with { timeout: 2 }\n[late.isOk(), @`${prompts[1]}`?]"
+    outcome = world.run(body, [["wait"]], [["say", "again"]])
+    assert outcome.value == [False, "again"], outcome.error
+
+
+def test_a_usage_limit_is_waited_out(world):
+    limit = {"code": -32003, "message": "Quota exceeded", "data": {"resetsAt": "2020-01-01T00:00:00Z"}}
+    assert "usage limit" in world.ask(["fail", limit], header="patience: 0").error
+    assert world.ask(["fail", limit], header="patience: 60").value == "went on"
+
+
+@pytest.mark.parametrize(
+    ("model", "step", "said"),
+    [
+        ("claude", [], "npm install -g @agentclientprotocol/claude-agent-acp"),
+        ("logged-out", [], "is not logged in"),
+        ("mock", ["die"], "has ended with status 1 (out of memory)"),
+        ("mock", ["print", "{oops"], "not ACP (`{oops`)"),
+        ("mock", ["print", '{"method": "session/update", "params": 1}'], "not ACP"),
+        ("mock", ["say", ""], "not ACP|no reply"),
+        ("mock/large", [], "offers no choice of model"),
+        ("chatty", [], "not ACP (`Usage: chatty`)"),
+        ("mute", [], "did not answer `initialize`"),
+        ("impatient", ["hang"], "has been silent for 1 s|did not answer"),
+    ],
+)
+def test_a_fault_is_an_error_that_says_what_to_do(world, model, step, said):
+    outcome = world.ask(step, model=f"acp/{model}")
+    assert outcome.state == "failed" and any(each in outcome.error for each in said.split("|")), outcome
+
+
+def test_a_resume_loads_the_session_and_a_retry_does_not(world):
+    body = "let first = @`${prompts[0]}`?\nlet second = @`${prompts[1]}`?\n[first, second]"
+    failed = world.run(body, [["say", "one"]], [["call", "ls", {}], ["die"]], header="tools: [ls]")
+    assert failed.state == "failed"
+    assert world.pi.resume(failed.id).value == ["one", "went on"]
+    (loaded,) = world.received("session/load")
+    assert loaded["params"]["sessionId"] == world.received("session/prompt")[0]["params"]["sessionId"]
+    assert len(world.prompts()) == 3
+
+    world.pi.resume(failed.id, retry="2")
+    assert len(world.received("session/load")) == 1  # that session has heard the answer which is dropped
+    assert '{"you": "one"}' in world.prompts()[-1] and "went on" not in world.prompts()[-1]
+
+
+def test_an_agent_and_a_model_of_pi_share_a_conversation(world):
+    body = 'let _a = @`${prompts[0]}`?\nlet _b = @`And you?` with { model: "first" }?\n@`${prompts[1]}`?'
+    assert world.run(body, [["say", "one"]], [["say", "two"]]).value == "two"
+    assert world.project.model.requests.pop().texts("assistant") == ["one"]
+    assert '{"user": "And you?"}\n{"you": "ok"}' in world.prompts()[1] and '"one"}' not in world.prompts()[1]
