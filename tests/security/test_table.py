@@ -42,6 +42,7 @@ class Guard:
     flags: list = field(default_factory=list)
     extension: str = ""
     has_local_exec: bool = False
+    own_pi: str = ""  # of the ways that start another Pi, which takes seconds, the one to try
 
     def expected(self, name):
         others = {"python_own_process": "open", **self.others}
@@ -49,14 +50,14 @@ class Guard:
 
 
 GUARDS = {
-    "none": Guard("open"),
+    "none": Guard("open", own_pi="exec_under_theta_run"),
     "allowlist": Guard("refused", flags=["--tools", "ls,codemode,MonitorCreate,MonitorList,theta_run"]),
-    "exclusion": Guard("refused", flags=["--exclude-tools", ",".join(GUARDED)]),
+    "exclusion": Guard("refused", flags=["--exclude-tools", ",".join(GUARDED)], own_pi="exec_under_theta_run"),
     "no built-in tools": Guard("refused", {"python_tool": "open"}, flags=["--no-builtin-tools"]),
     "exposure": Guard("refused", extension=HIDE),
     "sandbox": Guard("sandboxed", dict.fromkeys(["exec", "monitor", "delegated_exec"], "refused"), extension=SANDBOX),
     "tool_call": Guard("refused", extension=BLOCK, has_local_exec=True),
-    "tool_result": Guard("redacted", {"exec_git": "open"}, extension=REDACT),
+    "tool_result": Guard("redacted", {"exec_git": "open"}, extension=REDACT, own_pi="exec_under_theta_pi"),
     "localExec": Guard(
         "sandboxed",
         {"exec": "open", "monitor": "open", "delegated_exec": "refused"},
@@ -76,11 +77,10 @@ def test_every_way_of_starting_work_meets_the_guard(project, monkeypatch, guard)
     project.configure(
         thetaPaths=[str(project.dir / "flows")], theta={"runTool": True, "localExec": guard.has_local_exec}
     )
-    project.write(project.agent_dir / "extensions" / "guard.ts", f"export default (pi) => {{{guard.extension}}}")
+    project.extension(guard.extension, "guard")
     project.write(project.agent_dir / "extensions" / "own.py", PYTHON_EXTENSION)
-    # These two start a Pi of their own through one client, which takes seconds. A guard gets one, and the control both.
-    spared = "exec_under_theta_pi" if guard.flags else "exec_under_theta_run" if guard.extension else None
-    trials = [Trial(project, guard.flags, name) for name in WAYS if name != spared]
+    names = [name for name in WAYS if not name.startswith("exec_under_") or name == guard.own_pi]
+    trials = [Trial(project, guard.flags, name) for name in names]
     pi = project.rpc("--hashline", *guard.flags)
     verdicts = {trial.name: trial.verdict(pi) for trial in trials}
     assert verdicts == {name: guard.expected(name) for name in verdicts}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO, Literal, Self
+from typing import TYPE_CHECKING, BinaryIO, Literal, Self
 from weakref import WeakValueDictionary
 
 import anyio
@@ -20,13 +20,14 @@ from theta_interp.diagnostics import listing
 
 from . import processes, seatbelt
 from .caches import cache_variables, cargo_settings
-from .credentials import cleaned_settings, without_secret_variables
 from .policy import Policy, SandboxError, real
 from .processes import Process, Streams, Supervisor
-from .rules import Rules
 from .supervisor.folders import remove_folder
 
-_RUN_COMMANDS = ("bash", "powershell", "exec")
+if TYPE_CHECKING:
+    from .rules import Rules  # this and credentials.py load at first use, so that a run with no sandbox starts sooner
+
+_RUN_COMMANDS = ("bash", "exec")
 _NO_SANDBOX = (
     "commands cannot be confined here, since this system has neither Landlock (Linux 5.19 or later) nor Seatbelt "
     "(macOS). To run them unconfined, add this line to the frontmatter: sandbox: false"
@@ -79,6 +80,8 @@ class Sandbox:
 
     @cached_property
     def rules(self) -> Rules:
+        from .rules import Rules
+
         return Rules.of(self.policy, self.temp, self._agent_dir)
 
     def refusal(self, tools: Iterable[str]) -> str | None:
@@ -91,6 +94,8 @@ class Sandbox:
         variables = {**usual, **(self.policy.tree.variables() if self.policy.tree else {})}
         if not self.confines:
             return variables
+        from .credentials import without_secret_variables
+
         return without_secret_variables(variables, self.policy.env, self._agent_dir) | self._own_variables
 
     async def spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Streams) -> Process:
@@ -165,6 +170,8 @@ class Sandbox:
     @cached_property
     def _own_variables(self) -> dict[str, str]:
         """The variables that name this sandbox's caches, and its copies of the person's settings."""
+        from .credentials import cleaned_settings
+
         variables = cache_variables(self._cache, self.temp, os.environ, self.policy.network)
         for original, variable, text in cleaned_settings():
             if variable not in os.environ and not self.rules.may_read(str(real(original))):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 _FOLDERS = {
-    "XDG_CACHE_HOME": "",
+    "XDG_CACHE_HOME": "xdg",
     "XDG_STATE_HOME": "state",
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
@@ -51,7 +51,7 @@ _DOWNLOADS = {
 def cache_variables(cache: Path, temp: Path, usual: Mapping[str, str], has_network: bool) -> dict[str, str]:
     """The variables to set over the `usual` ones."""
     home = Path.home()
-    variables = {name: str(cache / folder) for name, folder in _FOLDERS.items()}
+    variables = {name: f"{cache}/{folder}" for name, folder in _FOLDERS.items()}
     variables |= {name.upper(): variables[name] for name in _FOLDERS if name.upper() in usual}
     variables |= dict.fromkeys(("TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"), str(temp))
     for name, folder in _DOWNLOADS.items():
@@ -66,8 +66,8 @@ def cache_variables(cache: Path, temp: Path, usual: Mapping[str, str], has_netwo
         variables["UV_PYTHON_INSTALL_DIR"] = str(cache / "uv-python")
     flags = {
         "GOFLAGS": "-modcacherw",  # or the cache could not be deleted
-        "MAVEN_OPTS": f"-Dmaven.repo.local={cache}/maven -Dmaven.repo.local.tail={home}/.m2/repository "
-        f"-Djava.io.tmpdir={temp}",
+        "MAVEN_OPTS": f"-Dmaven.repo.local={cache}/maven -Dmaven.repo.local.tail={home}/.m2/repository",
+        "JAVA_TOOL_OPTIONS": f'-Djava.io.tmpdir="{temp}"',  # Java ignores TMPDIR
     }
     variables |= {name: f"{usual.get(name, '')} {added}".strip() for name, added in flags.items()}
     return {"UV_LINK_MODE": "copy", **variables}  # a hard link cannot leave the cache's mount

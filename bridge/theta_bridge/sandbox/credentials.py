@@ -47,6 +47,7 @@ _SETTINGS_FILES = {
 _STARTUP_FILES = [".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish/config.fish"]
 _ASSIGNED = re.compile(r"([\w.-]+)[ \t]*=[ \t]*[\"']?[^\s\"'$/~]{8}|set +-\w*x\w* +(\w+) +[\"']?[^\s\"'$/~]{8}")
 _URL_LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]*:[^\s/@]+|[\w-]{20,})@")
+_LONG_WORD = re.compile(r"(?=[\w+=-]*[A-Z\d])(?=[\w+=-]*[a-z])[\w+=-]{20}|[A-Z\d]{20}")
 _AGENT_VARIABLES = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "AWS_ACCESS_KEY_ID")
 
 # The parts of Pi's folder that an agent may read. The rest has keys, settings, sessions and journals.
@@ -119,7 +120,7 @@ def without_secret_variables(variables: Mapping[str, str], passed: Sequence[str]
 def _is_secret(name: str, value: str) -> bool:
     if name in _AGENT_VARIABLES or is_secret_name(name):
         return True
-    may_be_token = not value.startswith("/") and re.search(r"[\w+=-]{20}", value)  # loading the forms takes time
+    may_be_token = not value.startswith("/") and _LONG_WORD.search(value)  # loading the forms takes 80 ms
     return bool(may_be_token) and Secrets().mask(value) != value
 
 

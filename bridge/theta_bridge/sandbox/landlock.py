@@ -37,14 +37,19 @@ def ruleset_of(rules: Rules) -> Ruleset:
         file_rights = rights & _OF_FILES
         for path in paths:
             with suppress(FileNotFoundError, PermissionError):
-                ruleset.allow_path(path, rights if os.path.isdir(path) else file_rights)
+                ruleset.allow_path(path, rights if rights is not file_rights and os.path.isdir(path) else file_rights)
 
     allow(["/"], AccessFS.READ_DIR)
     allow(_readable(rules), _READ)
     allow([path for path, may_write in rules.write.items() if may_write], _WRITE)
-    allow([path for name in _DEVICES for path in glob(f"/dev/{name}")], _READ | _WRITE)
+    allow(_devices(), _READ | _WRITE)
     allow(_NAME_SERVICES, AccessFS.RESOLVE_UNIX)
     return ruleset
+
+
+@cache
+def _devices() -> list[str]:
+    return [path for name in _DEVICES for path in glob(f"/dev/{name}")]
 
 
 def _readable(rules: Rules) -> Iterator[str]:

@@ -30,7 +30,7 @@ class Rules:
         secret = list(credential_paths(agent_dir))
         if tree:
             secret += [*env_files_in(tree.origin), *filter(holds_secret, [f"{tree.origin}/.git/config"])]
-        hidden = _resolved(secret) + _resolved(tree.hidden if tree else ())
+        hidden, backstop = _resolved(secret), _resolved(tree.hidden if tree else ())
         writable, opened = list(map(str, policy.writable)), list(map(str, policy.read))
         if policy.wider:  # a callee may name `~/.ssh` within the `~` that it was given, where that is hidden
             wider = cls.of(policy.wider, temp, agent_dir)
@@ -38,11 +38,11 @@ class Rules:
             writable = [path for path in writable if wider.may_write(path) or path == root]
             opened = list(filter(wider.may_read, opened))
         writable += [str(temp), *([os.path.realpath(tree.cache)] if tree else [])]
-        readable = _resolved(agent_dir / name for name in OPEN_IN_AGENT_DIR)
-        readable += [*_resolved(tree.readable if tree else ()), *opened, *writable]
+        readable = _resolved([*(agent_dir / name for name in OPEN_IN_AGENT_DIR), *(tree.readable if tree else ())])
         protected = [str(policy.folder / name) for name in _PROTECTED] if policy.folder and not tree else []
         write = {"/": False} | dict.fromkeys([*hidden, *protected], False) | dict.fromkeys(writable, True)
-        read = {"/": True, "/dev": False} | dict.fromkeys(hidden, False) | dict.fromkeys(readable, True)
+        read = {"/": True, "/dev": False} | dict.fromkeys(backstop, False) | dict.fromkeys(readable, True)
+        read |= dict.fromkeys(hidden, False) | dict.fromkeys([*opened, *writable], True)
         sockets = [path for path in _resolved(service_sockets()) if not _verdict(write, path)]
         return cls(read, write, sockets, policy.network)
 

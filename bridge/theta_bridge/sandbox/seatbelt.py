@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from .rules import Rules
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .rules import Rules
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _DEVICES = '(regex #"^/dev/(null|zero|u?random|tty|ptmx|ttys[0-9]+|fd/[0-9]+|dtracehelper|autofs_nowait)$")'

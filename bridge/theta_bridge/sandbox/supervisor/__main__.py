@@ -123,10 +123,11 @@ def _supervise_sandbox(temp: str, terms: linux.Terms | None, may_isolate: bool, 
     requests, lifeline = (socket.socket(fileno=os.dup(descriptor)) for descriptor in descriptors[:2])
     for descriptor in descriptors[:2]:
         os.close(descriptor)
-    channels = [requests, lifeline]
+    channels, starter = [requests, lifeline], 0
     if sys.platform == "linux" and terms:
         linux.adopt_orphans()
-        if os.fork() == 0:
+        starter = os.fork()
+        if starter == 0:
             lifeline.close()
             failure = 0
             try:
@@ -138,6 +139,9 @@ def _supervise_sandbox(temp: str, terms: linux.Terms | None, may_isolate: bool, 
         channels.pop(0).close()
     supervisor = Supervisor(channels)
     last = supervisor.serve()
+    with suppress(ChildProcessError):  # first, since that spares the search for others if there are none
+        if starter and os.waitpid(starter, os.WNOHANG)[0] == 0 and _kill(starter):
+            os.waitpid(starter, 0)
     supervisor.end_all()
     lifeline.close()
     if last != END:
