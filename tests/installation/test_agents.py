@@ -1,7 +1,6 @@
 """Real agents against the scripted model. scripts/compatibility runs this, with all in THETA_TEST_AGENTS."""
 
 import json
-import os
 import subprocess
 
 import psutil
