@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -29,9 +30,11 @@ class WithoutPi:
 def evaluate(project, monkeypatch, capsys):
     """`theta eval` in this process, on the backend that needs no Pi."""
     monkeypatch.chdir(project.dir)
-    for name in ("HOME", "PI_CODING_AGENT_DIR"):
-        monkeypatch.setenv(name, project.env[name])
-    monkeypatch.setenv("THETA_DEBUG", "1")
+    project.env["THETA_DEBUG"] = "1"
+    for name in os.environ.keys() - project.env.keys():  # so that it is the same for an eval that `start` starts
+        monkeypatch.delenv(name)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setattr(eval_command, "started_pi", lambda flags: nullcontext(WithoutPi(project)))
 
     def evaluate(*arguments):

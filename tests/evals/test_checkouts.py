@@ -26,7 +26,7 @@ exec({ command: "cat notes.txt" })?.stdout == `start ${word}`
 """
 
 
-def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, start):
+def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, start, evaluate):
     def git(*words):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words]
         return subprocess.run(command, cwd=project.dir, check=True, capture_output=True, text=True).stdout
@@ -36,7 +36,7 @@ def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, st
     project.write("cases.yaml", "".join(f"- arguments: {{word: {word}}}\n" for word in ("one", "two", "three")))
     project.write("notes.txt", "start ")
     command = ("worker.theta", "cases.yaml", "--worktree", "--judge", "judge.theta", "--format", "json")
-    assert "--worktree needs a git repository" in project.theta("eval", *command).stderr
+    assert "--worktree needs a git repository" in evaluate(*command).stderr
     git("init")
     git("add", ".")
     git("commit", "-m", "Start")
@@ -46,7 +46,7 @@ def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, st
     eventually(lambda: "wrote three" in project.model.prompts)
     process.terminate()
     process.communicate()
-    done = project.theta("eval", *command)
+    done = evaluate(*command)
     assert done.returncode == 0, done.stderr
     runs = json.loads(done.stdout)["variants"][0]["runs"]
     assert [run["score"] for run in runs] == [1, 1, 1]
@@ -54,13 +54,19 @@ def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, st
     assert "wrote one" in project.theta("trace", runs[0]["id"]).stdout
 
     shutil.rmtree(next((project.agent_dir / "theta-evals").glob("judge-*")))
-    again = json.loads(project.theta("eval", *command).stdout)["variants"][0]["runs"]
+    again = json.loads(evaluate(*command).stdout)["variants"][0]["runs"]
     assert [(run["id"], run["score"]) for run in again] == [(run["id"], 1) for run in runs]
 
     project.write(
         "fails.theta", "---\nmode: subagent\nparams:\n  word: string\ntools: worktree\n---\nworktree({})?\nErr(word)"
     )
-    assert project.theta("eval", "fails.theta", "cases.yaml").returncode == 0
+    assert evaluate("fails.theta", "cases.yaml").returncode == 0
     assert git("worktree", "list").count("\n") == 1
+    project.write(".gitignore", "node_modules")
+    project.write("notes.txt", "uncommitted")
+    assert "Kept 3 runs" in evaluate(*command).stderr
+    project.write("node_modules/a/index.js", "")
+    assert "Discarded 3 runs of an earlier eval, as node_modules/a/index.js has" in evaluate(*command).stderr
+    git("checkout", "notes.txt")
     git("apply", runs[2]["patch"])
     assert (project.dir / "notes.txt").read_text() == "start three"

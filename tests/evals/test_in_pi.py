@@ -5,32 +5,24 @@ import signal
 
 import pytest
 
-from harness.model import Reply, answer, slowly
+from harness.model import slowly
 from harness.waiting import eventually
 
 
-def number_in(request):
-    return int(request.texts("user")[0].split()[1])
-
-
-def doubled(request):
-    return answer(2 * number_in(request))
-
-
-def report(project, *arguments, status=0):
+def report_in_pi(project, *arguments, status=0):
     done = project.theta("eval", *arguments, "--format", "json")
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout), done.stderr
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_eval_goes_on_and_repeats_nothing(project, double, start, ending):
+def test_a_stopped_eval_goes_on_and_repeats_nothing(project, double, start, evaluate, ending):
     project.write("double.theta", "---\nmode: prompt\nparams:\n  n: integer\n---\n@`a ${n}`?\n@`b ${n}`?\n2 * n")
     project.model.on("b 3", slowly(60, "late"), "ok")
     process = start(*double, "--jobs", "1")
     eventually(lambda: "b 3" in project.model.prompts)
     if ending == signal.SIGINT:
-        assert "another `theta eval` is running" in project.theta("eval", *double).stderr
+        assert "another `theta eval` is running" in evaluate(*double).stderr
     process.send_signal(ending)
     table, said = process.communicate()
     if ending == signal.SIGINT:
@@ -40,13 +32,13 @@ def test_a_stopped_eval_goes_on_and_repeats_nothing(project, double, start, endi
     lost, torn = project.agent_dir.glob("theta-evals/*/*/result.json")
     lost.unlink()
     torn.write_text('{"version": 1, "val')
-    found, _ = report(project, *double, "--jobs", "1")
+    found, _ = report_in_pi(project, *double, "--jobs", "1")
     assert [run["value"] for run in found["variants"][0]["runs"]] == [2, 4, 6, 8]
     assert project.model.prompts == ["a 1", "b 1", "a 2", "b 2", "a 3", "b 3", "b 3", "a 4", "b 4"]
     assert project.model.requests[6].texts("user") == ["a 3", "b 3"]
 
 
-def test_a_command_that_was_cut_short_is_repeated_only_with_consent(project, start):
+def test_a_command_that_was_cut_short_is_repeated_only_with_consent(project, start, report):
     command = "echo >> log; test -e go || sleep 60"
     project.write("a.theta", f'---\nmode: prompt\ntools: exec\n---\nexec({{ command: "{command}" }})?.code')
     project.write("cases.yaml", "- expected: 0")
@@ -55,22 +47,12 @@ def test_a_command_that_was_cut_short_is_repeated_only_with_consent(project, sta
     process.terminate()
     process.communicate()
     project.write("go", "")
-    _, said = report(project, "a.theta", "cases.yaml", status=1)
+    _, said = report("a.theta", "cases.yaml", status=1)
     assert ("To allow that: theta eval … --redo" in said, (project.dir / "log").read_text()) == (True, "\n")
-    assert report(project, "a.theta", "cases.yaml", "--redo")[0]["variants"][0]["score"] == 1
+    assert report("a.theta", "cases.yaml", "--redo")[0]["variants"][0]["score"] == 1
 
 
-def test_budgets_and_a_providers_failure(project, double):
-    project.model.on("double 2", Reply("down", status=503), doubled)
-    project.model.on("double", doubled)
-    found, said = report(project, *double, "--jobs", "1", "--budget", "requests=3", status=1)
-    assert [run["score"] for run in found["variants"][0]["runs"]] == [1, 1]
-    assert "No score for 1 run, the first at line 2: a request failed: " in said
-    assert "the budget of requests is spent" in said
-    assert report(project, *double, "--jobs", "1")[0]["variants"][0]["score"] == 1
-    assert list(map(number_in, project.model.requests)) == [1, 2, 3, 2, 4]
-
+def test_the_budget_stops_a_run_that_is_under_way(project, double):
     project.write("endless.theta", "---\nmode: subagent\nparams:\n  n: integer\n---\nwhile true { @`more`? }")
-    found, _ = report(project, "endless.theta", double[1], "--run-budget", "requests=2")
-    assert (found["variants"][0]["failures"], found["variants"][0]["requests"]) == (4, 8)
-    assert "the budget of cost is spent" in report(project, "endless.theta", double[1], "--budget", "0.1", status=1)[1]
+    _, said = report_in_pi(project, "endless.theta", double[1], "--budget", "0.1", status=1)
+    assert "the budget of cost is spent" in said

@@ -137,6 +137,28 @@ def test_a_providers_fault_in_any_lane_leaves_no_score_and_no_winner(project, en
     assert ([each["score"] for each in found["variants"]], project.model.prompts) == ([1, 1], ["vote 1 on 2"])
 
 
+def test_a_race_that_a_fault_has_decided_is_run_again(project, engine, report):
+    engine.write('race for name in ["a", "b"] max 1 { agent {}@`${name}`? }?')
+    project.write("cases.csv", "expected\nby a\n")
+    project.model.on("a", Reply("down", status=503), "by a")
+    report("job.theta", "cases.csv", status=1)
+    assert report("job.theta", "cases.csv")[0]["variants"][0]["score"] == 1
+
+
+def test_budgets(project, double, report):
+    project.model.on("double 2", Reply("down", status=503), doubled)
+    project.model.on("double", doubled)
+    found, said = report(*double, "--jobs", "1", "--budget", "requests=3", status=1)
+    assert [run["score"] for run in found["variants"][0]["runs"]] == [1, 1]
+    assert "the budget of requests is spent" in said
+    assert report(*double, "--jobs", "1")[0]["variants"][0]["score"] == 1
+    assert list(map(number_in, project.model.requests)) == [1, 2, 3, 2, 4]
+
+    project.write("endless.theta", "---\nmode: subagent\nparams:\n  n: integer\n---\nwhile true { @`more`? }")
+    found, _ = report("endless.theta", double[1], "--run-budget", "requests=2")
+    assert (found["variants"][0]["failures"], found["variants"][0]["requests"]) == (4, 8)
+
+
 def test_a_run_that_drops_a_failure_has_not_simply_finished(project, engine, report):
     engine.write("let lanes = par for x in [1, 2] { [x][n] }\nlanes.oks()", "params:\n  n: integer")
     project.write("cases.csv", "n\n0\n5\n")

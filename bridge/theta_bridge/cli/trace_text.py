@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterable, Iterator
 
 from theta_interp.budget import Usage
+from theta_interp.diagnostics import count
 from theta_interp.effects import Fields
 from theta_interp.journal.survey import MARKS
 from theta_interp.journal.trace import Text
-from theta_interp.report import Paint, printable, without_colours
+from theta_interp.report import Paint, printable
 
 from ..columns import fitted
 from ..figures import duration, spending
@@ -28,12 +29,15 @@ _LEAST_TEXT, _LEAST_ROOM, _MOST_COLUMNS = 12, 30, 140
 
 
 def heading(trace: Fields, paint: Paint) -> str:
-    state = paint("bold", f"Run {printable(trace['id'])}: {trace['state']}{', paused' if trace['paused'] else ''}")
-    cached = f" · {trace['cached_tokens']:,} tokens cached" if trace["cached_tokens"] else ""
-    wait = f"\n{paint('warning', printable(trace['wait']))}" if trace["wait"] else ""
-    return (
-        f"{state} · {duration(trace['seconds'], is_precise=True)} · {spending(Usage(**trace['usage']))}{cached}{wait}"
+    failed = f", {trace['failed_lanes']:,} of {count(trace['lanes'], 'lane')} failed" if trace["failed_lanes"] else ""
+    state = paint(
+        "bold", f"Run {printable(trace['id'])}: {trace['state']}{', paused' if trace['paused'] else ''}{failed}"
     )
+    figures = [duration(trace["seconds"], is_precise=True), spending(Usage(**trace["usage"]))]
+    if trace["cached_tokens"]:
+        figures.append(f"{trace['cached_tokens']:,} tokens cached")
+    trouble = trace["wait"] or trace["shortfall"]
+    return " · ".join([state, *figures]) + (f"\n{paint('warning', printable(trouble))}" if trouble else "")
 
 
 def tree(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:
@@ -72,9 +76,7 @@ def act(action: str, text: str) -> str:
 def texts(said: Iterable[Text], paint: Paint) -> Iterator[str]:
     for _, title, text in said:
         yield paint("accent", printable(f"{title}:"))
-        yield from (
-            f"  {printable(line)}" for line in without_colours(text).replace("\r\n", "\n").rstrip("\n").split("\n")
-        )
+        yield from (f"  {printable(line)}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n"))
 
 
 def _details(step: Fields, room: int, paint: Paint) -> Iterator[str]:

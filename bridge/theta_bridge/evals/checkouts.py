@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import threading
 from collections.abc import Callable
@@ -27,6 +28,18 @@ def head_commit() -> str:
     if not commit:
         raise EvalError("--worktree needs a git repository with a commit, and this folder is in none")
     return commit
+
+
+def ignored_paths() -> list[Path]:
+    """What git ignores. A checkout gets its dependencies from there, and all else from its commit."""
+    git = Git(run_locally, Path.cwd())
+    try:
+        listed = anyio.run(
+            git.names, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", ":/"
+        )
+    except TreeError as error:
+        raise EvalError(f"--worktree needs git: {error}") from None
+    return [Path(os.path.abspath(name)) for name in listed]
 
 
 class Checkouts:

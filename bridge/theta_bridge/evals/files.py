@@ -46,15 +46,19 @@ class _Record(msgspec.Struct):
 class Project:
     """The repository that an eval runs in, or else its folder. A command may read any file there."""
 
-    def __init__(self, cwd: Path, own_files: Collection[Path]) -> None:
-        """`own_files` are the eval's thetas, cases and page. They count only for a run that names them."""
+    def __init__(self, cwd: Path, own_files: Collection[Path], parts: Collection[Path] | None = None) -> None:
+        """`own_files` are the eval's thetas, cases and page. They count only for a run that names them.
+
+        `parts` are the only files and folders that runs can reach, if that is not all of them.
+        """
         self.root = next((each for each in (cwd, *cwd.parents) if os.path.exists(each / ".git")), cwd)
+        self._parts = [self.root] if parts is None else parts
         self._own = {str(real_path(path)) for path in own_files}
         self._records: dict[Path, _Record] = {}
         self.changes: dict[Path, str] = {}  # one file that has changed, by the folder of a variant
 
     def covers(self, path: Path) -> bool:
-        return path.is_relative_to(self.root) and str(path) not in self._own
+        return any(map(path.is_relative_to, self._parts)) and str(path) not in self._own
 
     def open(self, home: Path) -> str:
         """The edition of the files for the variant that has this folder."""
@@ -96,7 +100,8 @@ class Project:
     def _files(self) -> Iterator[tuple[str, os.stat_result]]:
         """Without the files that this command's output goes to."""
         outputs = {(status.st_dev, status.st_ino) for status in map(os.fstat, (1, 2))}
-        for name, status in islice(_files_at(str(self.root)), _MOST_FILES + len(self._own) + 2):
+        found = (each for part in self._parts if part.name not in _CACHES for each in _files_at(str(part)))
+        for name, status in islice(found, _MOST_FILES + len(self._own) + 2):
             if (status.st_dev, status.st_ino) in outputs:
                 self._own.add(name)
             elif name not in self._own:

@@ -11,11 +11,13 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 import msgspec
 
 from theta_interp.effects import REQUESTS
+from theta_interp.effects.agents import NewAgent
 from theta_interp.effects.request import READ_ONLY_TOOLS
 from theta_interp.effects.tools import Folder
 from theta_interp.effects.trees import TREES_FOLDER
@@ -62,8 +64,8 @@ class _Record(msgspec.Struct):
 class Inputs:
     """Those of the runs of one theta. Any thread may use it."""
 
-    def __init__(self, theta: Theta, home: Path, project: Project, flags: Sequence[str], has_checkouts: bool) -> None:
-        """`home` is the theta's folder in the store, and `flags` are Pi's. A checkout is known by its commit."""
+    def __init__(self, theta: Theta, home: Path, project: Project, flags: Sequence[str]) -> None:
+        """`home` is the theta's folder in the store, and `flags` are Pi's."""
         self._theta, self._home, self._project = theta, home, project
         self._lock = threading.Lock()
         folders = real_path(agent_dir()), Path.cwd() / ".pi"
@@ -71,11 +73,11 @@ class Inputs:
         self._settings += [str(real_path(Path(flag))) for flag in flags if os.path.isfile(flag)]
         self._context = [str(folder / name) for folder in folders for name in _CONTEXT]
         self._context += _context_in(folders[0], Path.home(), Path.cwd(), *Path.cwd().parents)
-        self._passing = [home.parent, real_path(home.parent), real_path(agent_dir() / TREES_FOLDER), Path("/proc")]
+        self._trees = [home.parent, real_path(home.parent), real_path(agent_dir() / TREES_FOLDER)]
         # These are taken before any run, so that an edit during the eval counts against it.
         self._known = {name: self._digest_now(name) for name in (*self._settings, *self._context, _ENVIRONMENT)}
         tools = (tool for module in theta.module.reachable(invokes=True) for tool in module.tools())
-        if not has_checkouts and any(tool.kind != "theta" and _sees_project(tool.real_name) for tool in tools):
+        if any(tool.kind != "theta" and _sees_project(tool.real_name) for tool in tools):
             self._digest(_PROJECT)
         self._at_start = dict(self._known)
 
@@ -123,15 +125,19 @@ class Inputs:
     def _read_in(self, journal: Journal) -> Iterator[str]:
         steps = [step for step in journal.root.walk() if step.place and step.traits]
         cwd = Path(journal.run.cwd)
-        folders = [cwd, *{_resolved(step.request.path, cwd) for step in steps if step.kind == Folder.kind}]
+        elsewhere = {step.request.path for step in steps if step.kind == Folder.kind}
+        elsewhere |= {step.request.cwd or "." for step in steps if step.kind == NewAgent.kind}
+        folders = list({cwd, *(_resolved(path, cwd) for path in elsewhere)})
         yield from self._settings
         for step in steps:
+            if step.kind == NewAgent.kind:
+                continue
             request = step.request
             calls: list[tuple[str | None, Json]] = [] if isinstance(request, Turn) else [request.call()]
             if isinstance(request, Turn):
                 if request.context or self._theta.module.header.mode == "prompt":
                     yield from self._context
-                    yield from _context_in(*filter(self._counts, folders))
+                    yield from _context_in(*filterfalse(self._is_in_tree, folders))
                 calls += [("read", {"path": image}) for image in request.images]
                 made = (call for message in step.messages() for call in calls_in(message))
                 calls += [(request.tools.get(str(call.get("name"))), call.get("arguments")) for call in made]
@@ -150,12 +156,15 @@ class Inputs:
             paths += folders
         else:
             return
-        for path in filter(self._counts, paths):
-            yield _PROJECT if tool != "read" and self._project.covers(path) else str(path)
+        for path in paths:
+            if self._is_in_tree(path) or (tool != "read" and self._project.covers(path)):
+                yield _PROJECT
+            elif not path.is_relative_to("/proc"):
+                yield str(path)
 
-    def _counts(self, path: Path) -> bool:
-        """A tree is gone after its run. It was made of the project's files, or of a commit that the key has."""
-        return not any(map(path.is_relative_to, self._passing))
+    def _is_in_tree(self, path: Path) -> bool:
+        """A tree is gone after its run, so the project that it was made of stands for it."""
+        return any(map(path.is_relative_to, self._trees))
 
     def _digest(self, name: str) -> str:
         if name in self._known:

@@ -128,8 +128,9 @@ class Runner:
                     return _replayed(theta, journal)
                 if journal.end and journal.state == "failed" and not faults:
                     return _summed_up(journal, None, journal.end.text)
-                if any(holder.kind == Turn.kind for fault in faults for holder in fault.holders()):
-                    return None  # a model has heard of it, and what it said then cannot be taken back
+                holders = (holder for fault in faults for holder in fault.holders())
+                if any(holder.kind == Turn.kind or holder.is_closed for holder in holders):
+                    return None  # a model has heard of it, or it has decided a race
                 tried_anyway = last_failures(journal.root) if journal.state == "failed" else []
                 retry = [fault.place for fault in faults if fault not in tried_anyway]
                 spent = journal.usage

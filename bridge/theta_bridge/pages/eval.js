@@ -1,21 +1,38 @@
-// Opens the trace of the run that the address names, so that it can be linked to.
-"use strict";
-
-const { viewer, traces } = JSON.parse(document.getElementById("data").textContent);
+// The page of an eval. An address such as #RUN or #RUN:4/17 opens that run, so that it can be linked to.
 const dialog = document.querySelector("dialog");
+let hasOwnEntry = false; // whether opening the run has added one to the history
 
-function choose() {
-  const id = location.hash.slice(1);
-  dialog.querySelector("iframe")?.remove();
-  if (!Object.hasOwn(traces, id)) return dialog.close();
-  // Without a base of its own, the frame's links would lead to this page.
-  const opening = viewer[0].replace("<head>", '<head><base href="about:srcdoc">');
-  const srcdoc = opening + JSON.stringify(traces[id]).replaceAll("<", "\\u003c") + viewer[1];
-  dialog.append(Object.assign(document.createElement("iframe"), { title: `Run ${id}`, srcdoc }));
+function openRun() {
+  const [, id, address] = location.hash.match(/^#?([^:]*):?(.*)$/);
+  if (!Object.hasOwn(DATA, id)) {
+    hasOwnEntry = false;
+    return dialog.close();
+  }
+  const { variant, model, name, score, texts, trace } = DATA[id];
+  const state = score === 1 ? "done" : score ? "waiting" : "failed";
+  dialog
+    .querySelector("h2")
+    .replaceChildren(element(`span.${state}`, `Score ${score.toFixed(2)}`), ` · ${variant} · ${name}`);
+  dialog
+    .querySelector(".scoring")
+    .replaceChildren(facts(model ? `Model: ${model}` : "It asked no model."), ...texts.map((text) => folded(text)));
   if (!dialog.open) dialog.showModal();
+  dialog.querySelector(".contents").scrollTop = 0;
+  // Steps add nothing to the history, so that one press of Back closes the run.
+  const remember = (chosen) => history.replaceState(null, "", `#${id}:${chosen}`);
+  const home = dialog.querySelector(".view");
+  if (trace) new TraceView(home, { ...trace, text: "" }, remember, `${id}:`).show(address);
+  else home.replaceChildren(facts("Its journal can no longer be read."));
 }
 
-// No element has this name, so the page keeps its place.
-dialog.addEventListener("close", () => location.replace("#closed"));
-addEventListener("hashchange", choose);
-choose();
+dialog.addEventListener("close", () => {
+  if (hasOwnEntry) history.back();
+  else history.replaceState(null, "", location.href.split("#")[0]);
+  hasOwnEntry = false;
+});
+dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
+addEventListener("hashchange", () => {
+  hasOwnEntry ||= !dialog.open;
+  openRun();
+});
+openRun();

@@ -1,23 +1,26 @@
-"""A trace as one HTML file. The run's text is only ever data, and the page's policy allows no other script."""
+"""The page of one run."""
 
 from __future__ import annotations
 
-import json
-from base64 import b64encode
-from hashlib import sha256
-from importlib.resources import files
-from string import Template
+from html import escape
+
+from msgspec import to_builtins
 
 from theta_interp.effects import Fields
+from theta_interp.journal.reading import Journal
+
+from ..reports import report_of
+from ..reports.text import headline
+from .assembly import assemble
 
 
 def page_of(trace: Fields) -> str:
-    page, style, script = (
-        files(__package__).joinpath(f"trace.{end}").read_text("utf-8") for end in ("html", "css", "js")
-    )
-    return Template(page).substitute(
-        style=style,
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        data=json.dumps(trace, separators=(",", ":")).replace("<", "\\u003c"),
-    )
+    return assemble("trace", escape(f"{trace['steps'][0]['title']} · run {trace['id']}"), "<main></main>", trace)
+
+
+def report_for_page(journal: Journal) -> Fields | None:
+    """The report of a run that has worked in trees. For any other, the steps say as much."""
+    if not any(step.kind == "worktree" for step in journal.root.walk()):
+        return None
+    report = report_of(journal)
+    return {"headline": headline(report), "tasks": to_builtins(report.tasks), "commands": to_builtins(report.commands)}

@@ -24,7 +24,7 @@ from theta_interp.source import PROGRAM_SUFFIXES, reason_of
 from ...client import PiProcess, PiProcessError
 from ...evals import EvalError, store
 from ...evals.cases import Case, Expectation, read_cases
-from ...evals.checkouts import Checkouts, head_commit
+from ...evals.checkouts import Checkouts, head_commit, ignored_paths
 from ...evals.files import Project
 from ...evals.inputs import Inputs
 from ...evals.report import Report, report_on
@@ -139,9 +139,9 @@ def _carry_out(
             *filter(None, [arguments.html]),
             *(path for each in homes for path in each.stamps),
         ]
-        project = Project(Path.cwd(), own_files)
+        project = Project(Path.cwd(), own_files, ignored_paths() if commit else None)
         stack.callback(project.close)
-        inputs = {theta: Inputs(theta, home, project, arguments.pi, bool(commit)) for theta, home in homes.items()}
+        inputs = {theta: Inputs(theta, home, project, arguments.pi) for theta, home in homes.items()}
         checkouts = Checkouts(commit, lambda text: runner.warn(f"theta: warning: {text}")) if commit else None
         progress = Progress(trials, runner.ledger, arguments.quiet)
         judging = (judge, homes[judge]) if judge else None
