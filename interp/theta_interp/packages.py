@@ -14,7 +14,7 @@ _MOST_LEVELS = 22  # a host, GitLab's 20 levels of groups, and a project
 
 
 def find_package(written: str, near: Path, installed: Iterable[Path] | None) -> Path | None:
-    """`installed` is what Pi reports. Where no Pi runs, the places in which it installs packages are searched."""
+    """The file that an import from a package means. `installed` is what Pi reports, if one runs."""
     parts = written.split("/")
     length = 2 if written.startswith("@") else 1
     name, inside = "/".join(parts[:length]), parts[length:]
@@ -63,7 +63,7 @@ def _listed_in(home: Path) -> Iterator[Path]:
 
 
 def _clones(folder: Path, levels: int) -> Iterator[Path]:
-    """Clones lie under `HOST/PATH`, and the path has any number of parts."""
+    """The clones under a folder, which lie at `HOST/PATH` with any number of parts."""
     for child in _folders_in(folder) if levels else ():
         is_clone = os.path.exists(child / "package.json") or os.path.exists(child / ".git")
         yield from [child] if is_clone else _clones(child, levels - 1)

@@ -56,7 +56,7 @@ def one_line(text: str, length: int) -> str:
 
 
 def render(diagnostic: Diagnostic, base: Path | None = None, paint: Paint = plain) -> str:
-    """Paths are shown from `base` where they lie below it."""
+    """A diagnostic as text. Paths are shown from `base` where they lie below it."""
     span, severity = diagnostic.span, diagnostic.severity
     gutter = len(str(max(each.line for each in (span, *(related.span for related in diagnostic.related)))))
     lines = [paint(severity, f"{severity}[{diagnostic.code}]") + paint("bold", f": {printable(diagnostic.message)}")]

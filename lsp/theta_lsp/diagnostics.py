@@ -24,7 +24,7 @@ _FADED = UNUSED_CODES - {codes.UNUSED_RESULT.name}
 
 
 class Publisher:
-    """Open files show their diagnostics, and so do the closed files that they import or call."""
+    """Publishes the diagnostics of open files, and of the closed files that they import or call."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
@@ -65,7 +65,7 @@ def _diagnostics_of(module: Module) -> list[Diagnostic]:
 
 
 def _in_own_file(found: Diagnostic, module: Module) -> Diagnostic:
-    """A cycle is reported where it closes. In its other files, it is shown on the path that leads there."""
+    """Moves a cycle that closes in another file onto the path that leads there."""
     if found.span.source is module.source:
         return found
     leads = (link for link in links_of(module) if link.module and reaches(link.module, found.span.source.path))

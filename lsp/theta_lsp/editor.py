@@ -61,7 +61,7 @@ class Editor:
         return "\n\n".join(_FENCED.sub(r"\2", paragraph) for paragraph in paragraphs if paragraph)
 
     def kind(self, kinds: str, kind: _Kind) -> _Kind:
-        """A client that declares no set of `kinds` knows only those of the protocol's first version."""
+        """A kind that the client knows. If it declares no `kinds`, it has only the protocol's oldest."""
         return kind if self.supports(f"{kinds}.value_set") else type(kind)[_OLDER_KINDS.get(kind.name, kind.name)]
 
     def uri(self, path: Path) -> str:
@@ -84,7 +84,7 @@ class Editor:
         return self.width(_BOM) if buffer and buffer.text.startswith(_BOM) else 0
 
     def offset(self, source: Source, position: lsp.Position) -> int:
-        """A position past the end of a line is at its end, and one inside a character is before it."""
+        """A position's offset. One past a line's end is at its end, and one inside a character before it."""
         if position.line >= len(source.lines):
             return len(source.text)
         codec, size = _UNITS[self.encoding]
@@ -103,7 +103,7 @@ class Editor:
         return lsp.Location(self.uri(span.source.path), self.range(span))
 
     def text_edit(self, edit: Edit) -> lsp.TextEdit:
-        """New lines end as the buffer's first line does."""
+        """An edit for the client, whose new lines end as the buffer's first line does."""
         buffer = self.project.buffers.get(edit.span.source.path)
         ending = re.search(r"\r\n?|\n", buffer.text) if buffer else None
         return lsp.TextEdit(self.range(edit.span), edit.text.replace("\n", ending[0] if ending else "\n"))

@@ -70,7 +70,7 @@ class _Level:
 
 
 def ending_of(tokens: list[Token], parsed: ParsedFile, offset: int) -> str:
-    """`tokens` are those of the statement up to an offset. What the checker needs from beyond it is copied."""
+    """The text that ends a statement, given its tokens up to an offset."""
     text = parsed.source.text
     clause = _FROM_CLAUSE.match(text, offset)
     pieces = []
@@ -92,7 +92,7 @@ def _is_ternary(token: Token, text: str) -> bool:
 
 
 def _open_levels(tokens: list[Token], text: str) -> list[_Level]:
-    """Outermost first. The first is the statement itself."""
+    """The statement, and then each bracket that is still open in it."""
     levels = [_Level()]
     for before, token in pairwise([NO_TOKEN, *tokens]):
         level = levels[-1]
@@ -162,7 +162,7 @@ def _open(bracket: Token, before: Token, outer: _Level) -> _Level:
 
 
 def _second_argument(opener: Token, parsed: ParsedFile) -> str:
-    """As the whole file has it, if it is written yet."""
+    """The text of a call's second argument in the whole file, if it is written yet."""
     depth, start = 0, None
     for token in (each for each in parsed.tokens if each.start >= opener.start):
         if token.type in CLOSER_OF:

@@ -36,7 +36,7 @@ _ABOUT_A_KEY = {
 
 
 def quick_fixes(editor: Editor, module: Module, start: int, end: int) -> list[lsp.CodeAction]:
-    """For the diagnostics that touch a stretch of text. With no selection, if none does, for those on its line."""
+    """The fixes for the diagnostics in a selection, or else for those on the cursor's line."""
     own = [found for found in module.report.found if found.span.source is module.source]
     near = [found for found in own if found.span.start <= end and start <= found.span.end]
     if not near and start == end:
@@ -111,7 +111,7 @@ def _declare(place: Span, module: Module, snapshot: Snapshot) -> _Fixes:
 
 
 def _libraries(name: str, module: Module, snapshot: Snapshot) -> dict[str, Module]:
-    """Those that may offer a name, by the path to write: the project's own, and what the file has from packages."""
+    """The libraries that may offer a name, by the path to write: the project's, and the imported packages'."""
     packaged = {link.span.text: link.module for link in links_of(module) if link.package and link.module}
     known = {library.path for library in packaged.values()}
     own = snapshot.modules(mentioning=name, where=lambda path: path.suffix in LIBRARY_SUFFIXES and path not in known)
@@ -148,7 +148,7 @@ def _remove_import(place: Span, module: Module) -> _Fixes:
 
 
 def _add_arms(match: tree.Match, patterns: list[str], module: Module) -> Edit:
-    """Each new arm gives a value of the kind that the others do, so that the `match` still checks."""
+    """Adds the missing arms, each with a value of the others' kind, so that the `match` still checks."""
     source, text = module.source, module.source.text
     value = _blank_value(module.types.get(match, UNKNOWN)) or source.span(match.arms[-1].value).text
     arms = [f"{pattern} => {value}" for pattern in patterns]
@@ -164,7 +164,7 @@ def _add_arms(match: tree.Match, patterns: list[str], module: Module) -> Edit:
 
 
 def _blank_value(type_: Type) -> str | None:
-    """None for a type, such as a schema, that has no obvious blank."""
+    """The blank value of a type. None if it has no obvious one."""
     for shape in map(base_of, shapes(type_)):
         if isinstance(shape, ArrayType):
             return "[]"

@@ -15,7 +15,7 @@ from .refusal import Refusal
 
 
 def formatting(editor: Editor, parsed: ParsedFile) -> list[lsp.TextEdit]:
-    """A file with syntax errors gets no edits, and no message either: many editors format on every save."""
+    """The edits that format a file. Syntax errors get no message, as many editors format at each save."""
     old = parsed.source.text
     try:
         new = None if has_errors(parsed.diagnostics) else format_source(parsed.source)

@@ -39,7 +39,7 @@ def _told_by(declared: Type, actual: Type) -> dict[Type, Type]:
 
 
 def _filled(signature: Signature, known: dict[Type, Type]) -> Signature:
-    """A letter whose type is not known stays."""
+    """A type with its letters filled in. One whose type is not known stays."""
     known = {letter: stated(type_) for letter, type_ in known.items() if type_ is not UNKNOWN}
     element, given = known.get(ELEMENT, ELEMENT), known.get(GIVEN, GIVEN)
 

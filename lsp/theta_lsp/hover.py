@@ -51,7 +51,7 @@ def hover(editor: Editor, module: Module, offset: int) -> lsp.Hover | None:
 
 
 def _as_called(found: Occurrence) -> Referent:
-    """A built-in has the types of the call that names it."""
+    """What a name means. A built-in gets the types of its call."""
     module, name, referent = found
     match nodes_at(module.parsed.body, name.start)[-2:]:
         case [tree.Call(callee=called) | tree.MethodCall(name=called) as call, _] if called is name:

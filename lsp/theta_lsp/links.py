@@ -22,7 +22,7 @@ class Link(NamedTuple):
 
 
 def links_of(module: Module) -> Iterator[Link]:
-    """Those that lead to a file."""
+    """A file's paths that lead to another file."""
 
     def inside_quotes(literal: tree.Node) -> Span:
         return Span(module.source, literal.start + 1, literal.end - 1)

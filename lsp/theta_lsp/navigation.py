@@ -27,7 +27,7 @@ def document_links(editor: Editor, module: Module) -> list[lsp.DocumentLink]:
 
 
 def references(editor: Editor, module: Module, offset: int, with_declaration: bool) -> list[lsp.Location]:
-    """On a path, these are the paths that lead to the same file, and the calls of the tools that they declare."""
+    """The mentions of a name. For a path, the paths to the same file and the calls of their tools."""
     snapshot = Snapshot(editor.project)
     module = snapshot.check(module.path)
     spans: list[Span] = []

@@ -24,7 +24,7 @@ class Occurrence(NamedTuple):
 
     @property
     def declaration(self) -> Span | None:
-        """None for what is built in, and for a tool that a library takes from the theta that uses it."""
+        """The declaration's place. None for a built-in, and for a tool that a library takes from its user."""
         return None if _is_borrowed(self.referent, self.module) else self.referent.span
 
     @property
@@ -38,7 +38,7 @@ def _is_borrowed(referent: Referent, module: Module) -> bool:
 
 
 def written_names(module: Module) -> Iterator[Occurrence]:
-    """Without the names that the checker makes up, as for the lambda that `xs.map(f)` stands for."""
+    """A file's names, without those that the checker makes up, as for the lambda of `xs.map(f)`."""
     return (Occurrence(module, name, referent) for name, referent in module.referents.items() if name.start < name.end)
 
 
@@ -67,7 +67,7 @@ def occurrences_in(module: Module, referents: set[Referent]) -> list[Occurrence]
 
 
 def all_occurrences(origin: Occurrence, snapshot: Snapshot) -> list[Occurrence]:
-    """`origin` must come from the same snapshot."""
+    """Each mention in the project of what `origin` names. It must come from the same snapshot."""
     referent = origin.referent
     if isinstance(referent, Variable | Tool):
         return occurrences_in(origin.module, meanings_of(origin))

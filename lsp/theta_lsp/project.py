@@ -65,7 +65,7 @@ class Snapshot(Workspace):
 
 
 class Project:
-    """Every path in it is a real one, as the checker's are."""
+    """The workspace's files, with the open buffers over them. Its paths have no links in them."""
 
     def __init__(self) -> None:
         self.buffers: dict[Path, Buffer] = {}
@@ -85,7 +85,7 @@ class Project:
         return buffer.text.encode(errors="surrogatepass") if buffer else read_from_disk(path)
 
     def parsed(self, path: Path) -> ParsedFile:
-        """The same object for as long as the file's text is the same. Raises `OSError`."""
+        """A file's tree, which is the same object while its text is the same. Raises `OSError`."""
         with suppress(UnicodeEncodeError):
             if (buffer := self.buffers.get(path)) and len(buffer.text.encode()) <= MAX_SOURCE_BYTES:
                 return buffer.reparser.parse(Source(path, buffer.text))
@@ -127,7 +127,7 @@ def is_installed(path: Path) -> bool:
 
 
 def _theta_files(root: Path) -> Iterator[Path]:
-    """Hidden folders are left out, but for `.pi`, and so are packages that others wrote."""
+    """The Theta files under a folder, outside installed packages and hidden folders but `.pi`."""
     for folder, folders, names in os.walk(root):
         installed = ("node_modules", "npm", "git") if os.path.basename(folder) == ".pi" else ("node_modules",)
         folders[:] = sorted(f for f in folders if f not in installed and (f == ".pi" or not f.startswith(".")))

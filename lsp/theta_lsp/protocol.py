@@ -15,7 +15,7 @@ _IGNORED = JsonRPCNotification("$/ignored", "2.0", None)
 
 
 def tolerant_converter() -> Converter:
-    """A newer editor may name kinds that this version of the protocol lacks. They stay plain values."""
+    """A converter that leaves an unknown enum value as it is, since a newer editor may send one."""
 
     def member(value: object, kind: type[Enum]) -> object:
         with suppress(ValueError):

@@ -30,7 +30,7 @@ def prepare_rename(editor: Editor, module: Module, offset: int) -> lsp.PrepareRe
 
 
 def rename(editor: Editor, module: Module, offset: int, new: str) -> lsp.WorkspaceEdit | None:
-    """On a path, renames the file. A plain name for a path in `tools:` renames only the tool."""
+    """Renames a name or a file. A plain name for a path in `tools:` renames only the tool."""
     snapshot = Snapshot(editor.project)
     module = snapshot.check(module.path)
     if link := link_at(module, offset):

@@ -54,7 +54,7 @@ class _Colour(NamedTuple):
 
 
 def semantic_tokens(editor: Editor, module: Module, start: int, end: int) -> lsp.SemanticTokens:
-    """Those of the tokens that touch a stretch of the file."""
+    """The colours of the tokens that touch a stretch of the file."""
     source, text = module.source, module.source.text
     data: list[int] = []
     line = last_line = last_column = 0
@@ -79,7 +79,7 @@ def semantic_tokens(editor: Editor, module: Module, start: int, end: int) -> lsp
 
 
 def _colours(module: Module, start: int, end: int) -> Iterator[_Colour]:
-    """Where two start at the same place, the first wins."""
+    """The coloured places in a stretch. Of two that start together, the first wins."""
     parsed = module.parsed
     names = [each for each in written_names(module) if start <= each.name.end and each.name.start <= end]
     names.sort(key=lambda each: not isinstance(each.referent, Variable))  # `{ title }` shows its variable

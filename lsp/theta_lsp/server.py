@@ -105,14 +105,14 @@ class _Server(LanguageServer):
             self.window_log_message(lsp.LogMessageParams(lsp.MessageType.Error, _fault("diagnostics", error)))
 
     def _collect_garbage(self) -> None:
-        """The last check is quick to collect while it is young. Older garbage waits for a pause in the typing."""
+        """Frees the last check, which is quick while it is young. Older garbage waits for a pause."""
         gc.collect(0)
         if self._sweep:
             self._sweep.cancel()
         self._sweep = asyncio.get_running_loop().call_later(_PAUSE, gc.collect)
 
     def _ask_to_redraw(self) -> None:
-        """Unless it is told, an editor asks again only about the file that was edited."""
+        """Has the editor ask again about all its files, and not only the edited one."""
         if self.editor.supports("workspace.semantic_tokens.refresh_support"):
             self.workspace_semantic_tokens_refresh(None)
         if self.editor.supports("workspace.inlay_hint.refresh_support"):

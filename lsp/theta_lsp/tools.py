@@ -23,7 +23,7 @@ def known_tools(module: Module) -> dict[str, Tool]:
 
 
 def can_be_listed(path: str) -> bool:
-    """Spaces and commas part the entries of `tools:`, whatever their quotes."""
+    """Whether a path fits in `tools:`, where spaces and commas part entries even in quotes."""
     return not re.search(r"[\s,]", path)
 
 

@@ -33,7 +33,7 @@ _NEAR = 30  # statements
 
 @dataclass(slots=True)
 class Cursor:
-    """`nodes` lead from a top-level statement to the placeholder, or to what holds the cursor where no name fits."""
+    """A place in unfinished code. `nodes` lead from a top-level statement to the placeholder there."""
 
     module: Module
     nodes: list[tree.Node]
@@ -50,7 +50,7 @@ class Cursor:
 
 
 def look_at(project: Project, path: Path, offset: int) -> Cursor | None:
-    """None in a comment, in frontmatter, and in a file that cannot be read as text."""
+    """The cursor at an offset. None in a comment, in frontmatter, and in a file that is no text."""
     parsed = project.parsed(path)
     if parsed.body_start < 0 or (parsed.body_start and offset <= parsed.body_start):
         return None
@@ -85,7 +85,7 @@ def look_at(project: Project, path: Path, offset: int) -> Cursor | None:
 
 
 def _asked_about(nodes: list[tree.Node]) -> tree.Node | None:
-    """A key is no expression, so there the checker is asked about its object."""
+    """The node to ask the checker about: the last, or for a key its object."""
     match nodes[-3:]:
         case [literal, tree.Field(name=key), name] if name is key:
             return literal
@@ -93,7 +93,7 @@ def _asked_about(nodes: list[tree.Node]) -> tree.Node | None:
 
 
 def _needed_above(statements: list[tree.Statement], text: str, typed: str) -> list[tree.Statement]:
-    """Those that declare a name. A distant `let` that the typed code does not lead to loses its value, to save time."""
+    """The statements that declare a name. To save time, a distant `let` that is not needed loses its value."""
     mentioned = set(NAME.findall(typed))
     kept: list[tree.Statement] = []
     for statement in reversed(statements):

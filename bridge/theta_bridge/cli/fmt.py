@@ -68,7 +68,7 @@ def _format(path: Path, check: bool) -> bool:
 
 
 def _formatted(path: Path, data: bytes) -> bytes | None:
-    """None if there are syntax errors, which have then been shown."""
+    """The formatted text. None if there are syntax errors, which have then been shown."""
     if len(data) > MAX_SOURCE_BYTES:
         raise CannotFormat(f"it is larger than {MAX_SOURCE_BYTES:,} bytes; split the file")
     try:

@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _install() -> str:
-    """Pi loads the package where pip put it, so an upgrade moves the shim and the Python code together."""
+    """Has Pi load the package where pip put it, so that an upgrade moves the shim and Python together."""
     earlier, registered = _recorded_package(), _registered()
     for source, folder in registered.items():
         if folder not in (PACKAGE, earlier):

@@ -22,7 +22,7 @@ class ServerError(Exception):
 
 
 async def connect(settings: Mapping[str, Any], identity: str | None = None) -> Server:
-    """`settings` is `theta.temporal`."""
+    """Connects to the server that `theta.temporal` names."""
     try:
         module = await anyio.to_thread.run_sync(import_module, f"{__name__}.server")  # it takes half a second
     except ImportError as error:

@@ -14,7 +14,7 @@ from theta_interp.budget import NOTHING, Ledger, Usage
 from theta_interp.host import InterruptionError
 
 from ..engine.spending import Spending
-from .protocol import Grant, Pulse, decode, encode
+from .protocol import Grant, Heartbeat, decode, encode
 
 if TYPE_CHECKING:
     from .polling import Attempt
@@ -70,17 +70,17 @@ class Grants:
         self._spending = spending
         self._held: dict[Account, Usage] = {}  # in the ledgers, for each running call
 
-    async def answer_pulse(self, server: Server, account: Account, pulse: Pulse) -> None:
+    async def answer_heartbeat(self, server: Server, account: Account, heartbeat: Heartbeat) -> None:
         if not account.answered:  # after a resume, it may have a grant from before
-            account.allowed = pulse.allowed
-        if pulse.asks > account.answered:
+            account.allowed = heartbeat.allowed
+        if heartbeat.asks > account.answered:
             account.allowed = {}
             self._hold(account)
-            while not (grant := self._grant(account, pulse.needs)):
+            while not (grant := self._grant(account, heartbeat.needs)):
                 await anyio.sleep(_POLL_SECONDS)
-            account.allowed, account.answered = grant.allowed, pulse.asks
+            account.allowed, account.answered = grant.allowed, heartbeat.asks
             self._hold(account)
-            note = await server.leave_note(f"{account.id}/{pulse.attempt}/grant/{pulse.asks}", encode(grant))
+            note = await server.leave_note(f"{account.id}/{heartbeat.attempt}/grant/{heartbeat.asks}", encode(grant))
             account.allowed = decode(note, Grant).allowed
         self._hold(account)
 
@@ -160,7 +160,7 @@ class Allowance:
     async def _ask(self) -> Grant:
         attempt, pause = self._attempt, 0.02
         self.asks = self._asked + 1
-        attempt.send_pulse()
+        attempt.send_heartbeat()
         with anyio.move_on_after(_MOST_WAIT_SECONDS):
             while not (note := await self._server.read_note(f"{attempt.id}/{attempt.number}/grant/{self.asks}")):
                 await anyio.sleep(pause)

@@ -69,7 +69,7 @@ class Checkouts(Transfer):
         return Checkout(git, snapshot, await git.read_hash("write-tree"))
 
     async def _fetch(self, snapshot: Snapshot) -> Path:
-        """Each remote has a store of objects here, so that only the first call fetches the history."""
+        """Fetches a snapshot into its remote's store of objects, which later calls use again."""
         commits = [snapshot.commit, snapshot.head or snapshot.commit]
         is_hash = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}").fullmatch
         if not (re.fullmatch(r"refs/theta/[\w./-]+", snapshot.refs) and all(map(is_hash, commits))):

@@ -153,7 +153,7 @@ class CallerFolders(Transfer):
         return sent_head, tree
 
     async def _remote(self, checkout: Path) -> _Remote:
-        """Files go where the remote is pushed to, which may not be where it is fetched from."""
+        """The remote as it is pushed to, which may not be where it is fetched from."""
         if checkout not in self._remotes:
             git = self.git(checkout)
             fetched = (await git.read("ls-remote", "--get-url", "--", self._setting)).removesuffix("\n")
@@ -179,7 +179,7 @@ class CallerFolders(Transfer):
 
 @contextmanager
 def _with_own_index(site: _Site) -> Iterator[Git]:
-    """A copy of the index knows which files are unchanged, and which are tracked though they are ignored."""
+    """Git on a copy of the index, which knows the files that are unchanged, or tracked though ignored."""
     with TemporaryDirectory(prefix="theta-", dir=site.index_file.parent if site.tree else None) as folder:
         if site.index_file.exists():
             shutil.copy2(site.index_file, f"{folder}/index", follow_symlinks=not site.tree)
@@ -193,7 +193,7 @@ async def _tree_of(git: Git) -> str:
 
 
 async def _uses_lfs(git: Git, commit: str) -> bool:
-    """Without the filter, this folder has only pointers too."""
+    """Whether a commit has files in LFS that this folder holds as more than pointers."""
     asked = await git.attempt("grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes", is_shown=False)
     return not asked.code and not (await git.attempt("config", "filter.lfs.clean", is_shown=False)).code
 
@@ -213,7 +213,7 @@ async def _merge(git: Git, tree: str, changes: str) -> tuple[str, list[str]]:
 
 
 async def _show_outside_cone(git: Git, old: str, new: str) -> None:
-    """A sparse checkout would not notice that a file which it leaves out has been changed or deleted."""
+    """Makes a sparse checkout notice the changes to files that it leaves out."""
     if (await git.attempt("config", "--bool", "core.sparseCheckout", is_shown=False)).stdout.strip() == "true":
         changed = {change.path for change in await git.changes(old, new)}
         left_out = {unquoted(line[2:]) for line in await git.lines("ls-files", "-t") if line.startswith("S")}

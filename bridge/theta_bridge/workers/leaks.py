@@ -40,7 +40,7 @@ class LeakFilter:
         self._judging = anyio.Lock()
 
     async def clean_history(self, git: Git, head: str, folder: Path) -> str:
-        """`head`, unless a commit that no remote has holds a credential. Then one clean commit stands for those."""
+        """The commit to send for `head`. If unpushed commits hold a credential, one clean commit replaces them."""
         async with self._judging:
             if head not in self._heads:
                 self._heads[head] = await self._clean_history(git, head, folder)
@@ -123,7 +123,7 @@ def _by_file(patch: BinaryIO) -> Iterator[Iterator[bytes]]:
 
 
 def _with_lfs_content(patch: Iterator[bytes], file: Path) -> Iterator[bytes]:
-    """A patch has only the pointer to a file in LFS."""
+    """A patch's lines, with the content of a file in LFS after its pointer."""
     for line in patch:
         yield line
         if line.startswith(b"+oid sha256:") and file.is_file():

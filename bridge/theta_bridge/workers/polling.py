@@ -17,13 +17,13 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from . import ServerError
-from .protocol import VERSION, Job, Pulse, Report, decode, encode
+from .protocol import VERSION, Heartbeat, Job, Report, decode, encode
 from .server import CALL, OTHER_VERSION, PING, Server, ping_queue
 
 _LOOK_SECONDS = 1  # between looks at what a call has spent
 _DOING_SECONDS = 10  # between heartbeats that only say what a call is doing
-_PULSES_TO_LOSS = 3  # heartbeats in each `lostAfter`
-_LEAST_PULSE_GAP = timedelta(seconds=0.1)
+_HEARTBEATS_TO_LOSS = 3  # heartbeats in each `lostAfter`
+_LEAST_HEARTBEAT_GAP = timedelta(seconds=0.1)
 
 
 @dataclass(slots=True)
@@ -31,12 +31,12 @@ class Attempt:
     id: str  # of the call
     number: int
     waited: float  # seconds since the call was sent
-    pulse: Callable[[], Pulse]
+    heartbeat: Callable[[], Heartbeat]
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     _context: Context = field(default_factory=copy_context)  # the activity's, which Pi's callbacks do not run in
 
-    def send_pulse(self) -> None:
-        self._context.run(activity.heartbeat, encode(self.pulse()))
+    def send_heartbeat(self) -> None:
+        self._context.run(activity.heartbeat, encode(self.heartbeat()))
 
 
 Make = Callable[[Job, Attempt], Awaitable[Report]]  # an exception leaves the call to the next try
@@ -53,14 +53,14 @@ class Poller:
                 task_queue=queue,
                 activities=[self._take],
                 max_concurrent_activities=slots,
-                max_heartbeat_throttle_interval=_LEAST_PULSE_GAP,
+                max_heartbeat_throttle_interval=_LEAST_HEARTBEAT_GAP,
                 graceful_shutdown_timeout=timedelta(days=30),
             ),
             Worker(server.client, task_queue=ping_queue(queue), activities=[_answer_ping]),
         ]
 
     async def run(self, is_draining: anyio.Event) -> None:
-        """Once `is_draining` is set, it finishes what it has. If it is cancelled, it hands that back."""
+        """Takes calls until `is_draining` is set, and finishes them. If cancelled, it hands them back."""
         polls = [asyncio.create_task(worker.run()) for worker in self._workers]  # a cancelled one would not wind down
         drain = asyncio.create_task(is_draining.wait())
         try:
@@ -90,11 +90,11 @@ class Poller:
             raise ApplicationError(VERSION, type=OTHER_VERSION, non_retryable=True)
         info = activity.info()
         waited = (info.started_time - info.scheduled_time).total_seconds()
-        attempt = Attempt(info.activity_id, info.attempt, waited, lambda: Pulse(attempt=info.attempt))
+        attempt = Attempt(info.activity_id, info.attempt, waited, lambda: Heartbeat(attempt=info.attempt))
         # Temporal cancels this task in asyncio's way, which no shield stops. So the work has a task of its own.
         work = asyncio.create_task(self._report_on(decode(job, Job), attempt))
         assert info.heartbeat_timeout
-        gap = info.heartbeat_timeout.total_seconds() / _PULSES_TO_LOSS
+        gap = info.heartbeat_timeout.total_seconds() / _HEARTBEATS_TO_LOSS
         helpers = [asyncio.create_task(_keep_alive(attempt, gap)), asyncio.create_task(self._hear_cancel(attempt))]
         self._attempts.append(attempt)
         try:
@@ -109,19 +109,19 @@ class Poller:
                 await work
 
     async def _hear_cancel(self, attempt: Attempt) -> None:
-        """Temporal delivers a cancellation only in answer to a heartbeat. A long poll tells when to send one."""
+        """Waits for a cancellation by a long poll, and then sends the heartbeat whose answer delivers it."""
         await anyio.sleep(_LOOK_SECONDS / 2)  # a quick call costs no poll
         with suppress(ServerError):
-            standing = await self._server.standing(attempt.id)
-            while standing.state == "running" and standing.attempt == attempt.number:
-                standing = await self._server.standing(attempt.id, standing)
-            if standing.state != "reported":
-                attempt.send_pulse()
+            status = await self._server.status_of(attempt.id)
+            while status.state == "running" and status.attempt == attempt.number:
+                status = await self._server.status_of(attempt.id, status)
+            if status.state != "reported":
+                attempt.send_heartbeat()
 
     async def _report_on(self, job: Job, attempt: Attempt) -> bytes | None:
-        """A server that is down may give this attempt up. A note then keeps the next from repeating the call.
+        """Makes the call, and gives its report unless the server has that already.
 
-        Gives the report, unless the server has it already.
+        A server that is down may give this attempt up. A note then keeps the next from repeating the call.
         """
         note, token = f"{attempt.id}/report", activity.info().task_token
         with attempt.scope:
@@ -138,15 +138,15 @@ class Poller:
 
 
 async def _keep_alive(attempt: Attempt, gap: float) -> None:
-    """Temporal Cloud bills each heartbeat. So one goes out when there is news, and otherwise only to show life."""
-    told, last = Pulse(attempt=attempt.number), anyio.current_time()
+    """Sends a heartbeat when there is news, and otherwise only to show life. Temporal Cloud bills each."""
+    told, last = Heartbeat(attempt=attempt.number), anyio.current_time()
     while True:
         await anyio.sleep(min(_LOOK_SECONDS, gap))
-        pulse, silence = attempt.pulse(), anyio.current_time() - last
-        does_other = pulse.doing != told.doing and (silence >= _DOING_SECONDS or not told.doing)
-        if pulse.usage != told.usage or does_other or silence >= gap:
-            told, last = pulse, anyio.current_time()
-            attempt.send_pulse()
+        heartbeat, silence = attempt.heartbeat(), anyio.current_time() - last
+        does_other = heartbeat.doing != told.doing and (silence >= _DOING_SECONDS or not told.doing)
+        if heartbeat.usage != told.usage or does_other or silence >= gap:
+            told, last = heartbeat, anyio.current_time()
+            attempt.send_heartbeat()
 
 
 @activity.defn(name=PING)

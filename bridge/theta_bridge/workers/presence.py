@@ -11,7 +11,7 @@ import anyio
 from . import ServerError
 
 if TYPE_CHECKING:
-    from .server import Server, Standing
+    from .server import CallStatus, Server
 
 _FIRST_LOOK_SECONDS, _TRUSTED_SECONDS = 1, 10
 _ANSWER_SECONDS, _RETURN_SECONDS = 4, 30  # a worker that was there lately may be slow, or restarting
@@ -36,11 +36,11 @@ class Presence:
         if queue in self._empty:
             raise NoWorkerError(f"no worker is on the queue `{queue}`; start one with `theta worker --queue {queue}`")
 
-    async def until_taken(self, server: Server, queue: str, id_: str, queued: Standing) -> Standing:
-        """The call's next standing. Raises `NoWorkerError` and `ServerError`."""
-        found: list[Standing | NoWorkerError | ServerError] = []
+    async def until_taken(self, server: Server, queue: str, id_: str, queued: CallStatus) -> CallStatus:
+        """The call's next status. Raises `NoWorkerError` and `ServerError`."""
+        found: list[CallStatus | NoWorkerError | ServerError] = []
 
-        async def settle(work: Callable[[], Awaitable[Standing]]) -> None:
+        async def settle(work: Callable[[], Awaitable[CallStatus]]) -> None:
             try:
                 found.append(await work())
             except (NoWorkerError, ServerError) as error:  # a task group would wrap it
@@ -48,7 +48,7 @@ class Presence:
             tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(settle, lambda: server.standing(id_, queued))
+            tasks.start_soon(settle, lambda: server.status_of(id_, queued))
             tasks.start_soon(settle, lambda: self._watch(server, queue))
         if isinstance(found[0], Exception):
             raise found[0]

@@ -43,7 +43,7 @@ class Snapshot(Struct):
     has_lfs: bool = False
 
 
-class Parcel(Struct):
+class Transcript(Struct):
     """Lines of a journal, compressed and cut into parts."""
 
     first: bytes = b""
@@ -55,13 +55,13 @@ class Job(Struct, kw_only=True):
     place: str
     sources: Sources
     snapshot: Snapshot | None
-    past: Parcel  # the steps that the call has made already
+    past: Transcript  # the steps that the call has made already
     conditions: Conditions
     shared_limits: list[str]  # those that other calls draw on too, so that the worker must ask for its part
     spent: Usage  # by the run so far
 
 
-class Pulse(Struct, kw_only=True):
+class Heartbeat(Struct, kw_only=True):
     """What a heartbeat carries."""
 
     attempt: int
@@ -85,7 +85,7 @@ class Report(Struct, kw_only=True):
     state: Literal["made", "handed back", "refused", "abandoned"] = "made"
     reason: str = ""  # why it was refused or abandoned
     usage: Usage = NOTHING
-    steps: Parcel = field(default_factory=Parcel)
+    steps: Transcript = field(default_factory=Transcript)
     changes: str | None = None  # a commit on top of the snapshot
     loss: str = ""  # why some of its changes cannot come back
 

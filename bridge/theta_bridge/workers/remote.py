@@ -162,7 +162,7 @@ class RemoteHost(Wrapper):
                 await self._sender.clear_refs()
 
     async def _make(self, call: Call, queue: str, run_here: RunHere) -> Ending:
-        """A worker takes the call as far as its end or its next `merge`, which only this machine can do."""
+        """Has workers make a call. Each takes it to its end or its next `merge`, which happens here."""
         step = self._journal.steps.get(call.place) if self._journal else None
         past, may_reattach = transcripts.past_of(step), bool(step and step.queue)
         report = None

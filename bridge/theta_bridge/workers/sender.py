@@ -52,7 +52,7 @@ from .sources import pack
 
 if TYPE_CHECKING:
     from ..engine.run import Run
-    from .server import Server, Standing
+    from .server import CallStatus, Server
 
 _LOST_AFTER_SECONDS = 30
 _CANCEL_SECONDS = 3
@@ -79,7 +79,7 @@ class Sender:
         self._warned: set[str] = set()
 
     async def withdraw_the_rest(self) -> None:
-        """For a run that has ended: the calls that it sent before a resume, and has not come to since."""
+        """Cancels the calls that were sent before a resume, and that the run has ended without."""
         for sent in [sent for sent in self._sent.values() if sent.is_open]:
             with suppress(ServerError):
                 await (await self._connected()).cancel(self._id_of(sent))
@@ -169,43 +169,43 @@ class Sender:
         return report, lines
 
     async def _report(self, server: Server, call: Call, account: Account) -> Report | None:
-        queue, standing = self._sent[call.place].queue, await server.standing(account.id)
+        queue, status = self._sent[call.place].queue, await server.status_of(account.id)
         try:
-            while standing.state in ("queued", "running"):
-                account.enter_attempt(standing.attempt)
-                if standing.pulse:
-                    account.charge(standing.pulse.usage)
-                self._show(call, standing)
-                if standing.pulse:
-                    await self._grants.answer_pulse(server, account, standing.pulse)
+            while status.state in ("queued", "running"):
+                account.enter_attempt(status.attempt)
+                if status.heartbeat:
+                    account.charge(status.heartbeat.usage)
+                self._show(call, status)
+                if status.heartbeat:
+                    await self._grants.answer_heartbeat(server, account, status.heartbeat)
                 else:
                     self._grants.release(account)
-                if standing.state == "queued":
-                    standing = await self._presence.until_taken(server, queue, account.id, standing)
+                if status.state == "queued":
+                    status = await self._presence.until_taken(server, queue, account.id, status)
                 else:
-                    standing = await server.standing(account.id, standing)
+                    status = await server.status_of(account.id, status)
         finally:
             self._grants.release(account)
-        self._show(call, standing)
-        if standing.state == "mismatched":
+        self._show(call, status)
+        if status.state == "mismatched":
             raise NoWorkerError(
-                f"the worker {standing.worker} on the queue `{queue}` has Theta {standing.reason}, "
+                f"the worker {status.worker} on the queue `{queue}` has Theta {status.reason}, "
                 f"and this is {VERSION}; install the same version on both"
             )
-        if standing.state == "failed":
+        if status.state == "failed":
             account.write_off()
-            raise UndeliveredError(f"it has failed {TRIES} times, last on {standing.worker}: {standing.reason}")
-        if not standing.report or standing.report.state == "abandoned":
+            raise UndeliveredError(f"it has failed {TRIES} times, last on {status.worker}: {status.reason}")
+        if not status.report or status.report.state == "abandoned":
             return None
-        account.enter_attempt(standing.report.attempt)
-        account.charge(standing.report.usage)
-        if standing.report.state == "refused":
+        account.enter_attempt(status.report.attempt)
+        account.charge(status.report.usage)
+        if status.report.state == "refused":
             account.write_off()
-            raise UndeliveredError(f"the worker {standing.report.worker} says: {standing.report.reason}")
-        return standing.report
+            raise UndeliveredError(f"the worker {status.report.worker} says: {status.report.reason}")
+        return status.report
 
     async def _take_in(self, call: Call, report: Report, lines: bytes, since: float) -> None:
-        """Nothing is awaited between changing the files and saying so in the journal."""
+        """Takes in a call's changes and steps. Nothing is awaited between the two."""
         loss = report.loss
         if report.changes:
             if not self._folders:
@@ -222,10 +222,10 @@ class Sender:
             raise UndeliveredError(loss)
 
     async def _withdraw(self, server: Server, call: Call, account: Account) -> None:
-        """A call that has been made stays open, for a resume to collect."""
+        """Cancels a call. One that has been made stays open, for a resume to collect."""
         seconds = _CANCEL_SECONDS + len(self._run.status.subagents) / _CANCELS_A_SECOND
         with anyio.move_on_after(seconds, shield=True), suppress(ServerError):
-            if await server.cancel(account.id) or not (await server.standing(account.id)).report:
+            if await server.cancel(account.id) or not (await server.status_of(account.id)).report:
                 self._close(call, account.lost + account.usage)
             return
         self.warn("the Temporal server does not answer, so calls may go on at the workers")
@@ -235,10 +235,10 @@ class Sender:
         run = self._run
         return bool(run.writer) and (run.backend.is_gone or run.client.is_gone) and not run.scope.cancel_called
 
-    def _show(self, call: Call, standing: Standing) -> None:
+    def _show(self, call: Call, status: CallStatus) -> None:
         sent, subagent = self._sent[call.place], self._run.status.subagents[call]
-        worker = "" if standing.state == "queued" else one_line(standing.worker, 80)
-        doing = one_line(standing.pulse.doing, 200) if standing.pulse else ""
+        worker = "" if status.state == "queued" else one_line(status.worker, 80)
+        doing = one_line(status.heartbeat.doing, 200) if status.heartbeat else ""
         if worker and worker != sent.worker:
             self._presence.note_seen(sent.queue)
             self._note(replace(sent, worker=worker))

@@ -28,7 +28,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RetryConfig, RPCError, RPCStatusCode
 
 from . import ServerError
-from .protocol import TRIES, VERSION, Pulse, Report, decode
+from .protocol import TRIES, VERSION, Heartbeat, Report, decode
 
 CALL, PING, OTHER_VERSION = "theta.call", "theta.ping", "theta.version"
 _NOTES = "theta.notes"  # a queue that nobody polls
@@ -43,20 +43,20 @@ _T = TypeVar("_T")
 
 
 @dataclass(slots=True)
-class Standing:
+class CallStatus:
     """How a call stands. `dropped` is one that was cancelled, or that the server does not know."""
 
     state: Literal["queued", "running", "reported", "failed", "mismatched", "dropped"]
     attempt: int = 0
     worker: str = ""
-    pulse: Pulse | None = None  # of this attempt
+    heartbeat: Heartbeat | None = None  # of this attempt
     report: Report | None = None
     reason: str = ""  # of a failure, or the worker's version
     cursor: tuple[str, bytes] = ("", b"")  # with which the server waits for the next change
 
 
 def ping_queue(queue: str) -> str:
-    """A worker polls this one too, even while all its slots are taken."""
+    """The second queue that a worker polls, even while all its slots are taken."""
     return f"{queue}.theta-ping"
 
 
@@ -66,14 +66,14 @@ def _runtime() -> Runtime:
 
 
 class Server:
-    """Each method waits out a short outage, and then raises `ServerError`."""
+    """A connection to Temporal. Each method waits out a short outage, and then raises `ServerError`."""
 
     def __init__(self, client: Client, address: str) -> None:
         self.client, self.address = client, address
 
     @classmethod
     async def connect(cls, address: str, namespace: str | None, identity: str | None) -> Server:
-        """TLS and keys come from Temporal's own file and variables."""
+        """Connects, with the TLS and keys of Temporal's own file and variables."""
         try:
             options: dict[str, Any] = {**ClientConfig.load_client_connect_config(), "target_host": address}
             options |= {"namespace": namespace} if namespace else {}
@@ -96,7 +96,7 @@ class Server:
             retry_policy=RetryPolicy(_RETRY_GAP, maximum_attempts=TRIES),
         )
 
-    async def standing(self, id_: str, earlier: Standing | None = None) -> Standing:
+    async def status_of(self, id_: str, earlier: CallStatus | None = None) -> CallStatus:
         """Waits until it differs from `earlier`."""
         run_id, token = earlier.cursor if earlier else ("", b"")
         while True:
@@ -104,12 +104,12 @@ class Server:
                 id_, run_id=run_id, long_poll_token=token, include_outcome=True, include_heartbeat_details=True
             )
             if found is None:
-                return Standing("dropped")
+                return CallStatus("dropped")
             if found.HasField("info"):  # else the poll's time was up
-                return _standing(found)
+                return _status(found)
 
     async def cancel(self, id_: str) -> bool:
-        """False if the call has ended already."""
+        """Cancels a call. False if it has ended already."""
 
         async def request() -> bool:
             try:
@@ -123,7 +123,7 @@ class Server:
         return await self._with_retries(request)
 
     async def has_had_worker(self, queue: str) -> bool:
-        """In the last few minutes, which is how long Temporal lists one that has died."""
+        """Whether a worker has polled the queue in the last few minutes."""
         asked = DescribeTaskQueueRequest(
             namespace=self.client.namespace,
             task_queue=TaskQueue(name=ping_queue(queue)),
@@ -155,7 +155,7 @@ class Server:
         return found.input.payloads[0].data if found else None
 
     async def _start(self, kind: str, id_: str, queue: str, **options: Any) -> bool:
-        """False if there is one of that id."""
+        """Starts an activity. False if there is one of that id."""
         once = {
             "id_reuse_policy": ActivityIDReusePolicy.REJECT_DUPLICATE,
             "id_conflict_policy": ActivityIDConflictPolicy.FAIL,
@@ -213,21 +213,21 @@ def _why_unreachable(error: str) -> str:
     return f"{error[:300] or 'it does not answer'}; {advice}"
 
 
-def _standing(found: DescribeActivityExecutionResponse) -> Standing:
+def _status(found: DescribeActivityExecutionResponse) -> CallStatus:
     info, failure = found.info, found.outcome.failure
-    standing = Standing(
+    status = CallStatus(
         "dropped", info.attempt, info.last_worker_identity, cursor=(found.run_id, found.long_poll_token)
     )
     if info.status == Status.ACTIVITY_EXECUTION_STATUS_COMPLETED:
-        standing.state, standing.report = "reported", decode(found.outcome.result.payloads[0].data, Report)
+        status.state, status.report = "reported", decode(found.outcome.result.payloads[0].data, Report)
     elif info.status in (Status.ACTIVITY_EXECUTION_STATUS_FAILED, Status.ACTIVITY_EXECUTION_STATUS_TIMED_OUT):
-        standing.state = "mismatched" if failure.application_failure_info.type == OTHER_VERSION else "failed"
-        standing.reason = "it stopped answering" if failure.HasField("timeout_failure_info") else failure.message
+        status.state = "mismatched" if failure.application_failure_info.type == OTHER_VERSION else "failed"
+        status.reason = "it stopped answering" if failure.HasField("timeout_failure_info") else failure.message
     elif info.run_state == RunState.PENDING_ACTIVITY_STATE_STARTED:
-        standing.state = "running"
-        pulses = (decode(payload.data, Pulse) for payload in info.heartbeat_details.payloads)
-        standing.pulse = next((pulse for pulse in pulses if pulse.attempt == info.attempt), None)
+        status.state = "running"
+        heartbeats = (decode(payload.data, Heartbeat) for payload in info.heartbeat_details.payloads)
+        status.heartbeat = next((heartbeat for heartbeat in heartbeats if heartbeat.attempt == info.attempt), None)
     elif info.status == Status.ACTIVITY_EXECUTION_STATUS_RUNNING:
         is_cancelled = info.run_state == RunState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
-        standing.state = "dropped" if is_cancelled else "queued"
-    return standing
+        status.state = "dropped" if is_cancelled else "queued"
+    return status

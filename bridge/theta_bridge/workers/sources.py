@@ -31,7 +31,7 @@ def _links(module: Module) -> dict[str, str]:
 
 
 class PackedWorkspace(Workspace):
-    """Links and packages lead where they led for the caller. No file of this machine is read."""
+    """A workspace of the files that a caller has sent. It reads no file of this machine."""
 
     def __init__(self, sources: Sources) -> None:
         tools = {name: PI_TOOLS.get(name) or pi_tool(name, "", UNKNOWN) for name in sources.tools}
@@ -61,5 +61,5 @@ class PackedWorkspace(Workspace):
 
 
 def _here(path: str) -> Path:
-    """A workspace follows links, and a folder of the caller's, such as /home, may be one on this machine."""
+    """A caller's path as a workspace here has it, since a folder such as /home may be a link here."""
     return real_path(Path(path))

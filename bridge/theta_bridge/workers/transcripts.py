@@ -22,7 +22,7 @@ from theta_interp.journal.steps import HOLDERS, Step
 from theta_interp.journal.writer import VERSION, JournalWriter
 from theta_interp.source import Source, Span
 
-from .protocol import Parcel
+from .protocol import Transcript
 
 if TYPE_CHECKING:
     from .server import Server
@@ -33,7 +33,7 @@ _STEP_EVENTS = ("call", "graph", "part", "return", "start", "round", "finish")
 _NOWHERE = (-1, 1)
 
 
-async def send(server: Server, id_: str, lines: bytes) -> Parcel:
+async def send(server: Server, id_: str, lines: bytes) -> Transcript:
     if len(lines) > _MOST_MEGABYTES << 20:
         advice = "have it write long results to a file"
         raise UndeliveredError(f"its result and transcript are larger than {_MOST_MEGABYTES} MB; {advice}")
@@ -42,12 +42,12 @@ async def send(server: Server, id_: str, lines: bytes) -> Parcel:
     notes = [f"{id_}/{zlib.crc32(packed):x}/{number}" for number in range(len(others))]
     for note, part in zip(notes, others, strict=True):
         await server.leave_note(note, part)
-    return Parcel(first, notes)
+    return Transcript(first, notes)
 
 
-async def receive(server: Server, parcel: Parcel) -> bytes:
-    parts = [parcel.first]
-    for note in parcel.notes:
+async def receive(server: Server, transcript: Transcript) -> bytes:
+    parts = [transcript.first]
+    for note in transcript.notes:
         part = await server.read_note(note)
         if part is None:
             raise UndeliveredError("the Temporal server no longer has its transcript")
@@ -74,8 +74,8 @@ def past_of(call: Step | None) -> bytes:
     return _lines(_kept(call)) if call else b""
 
 
-def _kept(holder: Step) -> Iterator[tuple[str, Fields]]:
-    for step in holder.walk(lambda step: step.kind in HOLDERS and not step.is_closed):
+def _kept(parent: Step) -> Iterator[tuple[str, Fields]]:
+    for step in parent.walk(lambda step: step.kind in HOLDERS and not step.is_closed):
         is_decided = step.kind not in HOLDERS or step.is_closed or step.winner is not None
         if not (is_decided and step.start_line and (step.finish_line or step.rounds())):
             continue

@@ -42,7 +42,7 @@ from ..worktrees.git import some_of
 from . import ServerError, connect, transcripts
 from .allowances import AbandonedError, Allowance
 from .checkouts import Checkouts
-from .protocol import Job, Pulse, Report
+from .protocol import Heartbeat, Job, Report
 from .sources import PackedWorkspace
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ class Worker:
 
             allowance = Allowance(server, attempt, job.shared_limits)
             stack.throttle.allowance = allowance.cover
-            attempt.pulse = lambda: Pulse(
+            attempt.heartbeat = lambda: Heartbeat(
                 attempt=attempt.number,
                 usage=usage(),
                 doing=run.status.wait or run.status.doing,

@@ -26,7 +26,7 @@ class Document:
 
 
 class Text(Document):
-    """Printed as it is. Only a template's text holds line ends."""
+    """Text that is printed as it is. Only a template's holds line ends."""
 
     __slots__ = ("text",)
 
@@ -38,7 +38,7 @@ class Text(Document):
 
 
 class Comment(Document):
-    """Ends its line, and takes no room on it: a long comment is no reason to break the code before it."""
+    """A comment, which ends its line. It takes no room, so a long one does not break the code before it."""
 
     __slots__ = ("text",)
 
@@ -48,7 +48,7 @@ class Comment(Document):
 
 
 class Line(Document):
-    """`flat` in a group on one line; otherwise `ending` and a line end. With `flat` None, it breaks its groups."""
+    """A place to break: `flat` on one line, or else `ending` and a line end. With no `flat`, it must break."""
 
     __slots__ = ("ending", "flat")
 
@@ -75,13 +75,13 @@ class Indent(Concat):
 
 
 class Group(Concat):
-    """Either all of its own lines break, or none."""
+    """Parts whose own lines all break, or none."""
 
     __slots__ = ()
 
 
 class Flat(Concat):
-    """Stays on one line, however long."""
+    """Parts that stay on one line, however long."""
 
     __slots__ = ()
 
@@ -136,7 +136,7 @@ class _Printer:
         self._spaces = 0  # held back until text follows, so that no line ends in blanks
 
     def print(self, document: Document, indent: int, after: float, flat: bool) -> None:
-        """`after` is the width of what must follow the document on its last line."""
+        """Prints a document. `after` is the width of what must follow on its last line."""
         room = self._width - self._column
         if isinstance(document, Text):
             self._write(document.text)

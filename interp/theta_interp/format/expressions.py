@@ -101,7 +101,7 @@ class Expressions(Shapes, ABC):
         return self.block(block) if self.spans_lines(owner) else self._short_block(block)
 
     def if_chain(self, first: tree.If) -> Document:
-        """If one of the branches breaks, all do."""
+        """An `if` with its `else` branches. If one of them breaks, all do."""
         parts: list[Document | str] = []
         node: tree.If | tree.Block | None = first
         while isinstance(node, tree.If):
@@ -255,7 +255,7 @@ class Expressions(Shapes, ABC):
         return Concat(*parts, self.token())
 
     def _interpolation(self, node: tree.Expression) -> Document:
-        """Spaced like other code if that keeps it on one line, and left as written otherwise."""
+        """A `${…}`, spaced like other code if that keeps it on one line, and otherwise as written."""
         start, end = self.next.start, self.end_of_interpolation()
         if self.text.find("\n", start, end) >= 0:
             return Text(self.take_verbatim(end))

@@ -32,7 +32,7 @@ _NEAR = 80  # names that come before the keywords, which a long list must not pu
 
 
 def complete_code(cursor: Cursor, trigger: str | None) -> list[Offer]:
-    """`trigger` is the character that made the editor ask, when the person did not."""
+    """The offers at a cursor. `trigger` is the character that made the editor ask, if one did."""
     if cursor.in_text:
         return []
     if not cursor.has_placeholder or not cursor.nodes or isinstance(cursor.nodes[-1], tree.Broken):
@@ -47,14 +47,14 @@ def complete_code(cursor: Cursor, trigger: str | None) -> list[Offer]:
 
 
 def _after_word(cursor: Cursor) -> list[Offer]:
-    """Where no name fits, only a keyword can go on."""
+    """The keywords that can go on where no name fits."""
     if cursor.before.type in ("FN", "SCHEMA", "ENUM", "FOR", "_DOT") or not cursor.typed:
         return []
     return keywords(_WORDS_AFTER.get(cursor.before.text, _JOINING_WORDS))
 
 
 def _in_special_place(cursor: Cursor) -> list[Offer] | None:
-    """None means that a value goes here."""
+    """The offers for a path, a member, a type or a key. None where a value goes."""
     module, nodes = cursor.module, cursor.nodes
     node, parent = nodes[-1], nodes[-2] if len(nodes) > 1 else None
     if entry := next((each for each in nodes if isinstance(each, tree.Entry)), None):
@@ -153,7 +153,7 @@ def _values(cursor: Cursor) -> list[Offer]:
 
 
 def _first_keys(cursor: Cursor) -> list[Offer]:
-    """Until it has a colon, `{ …` may become a block or an object. The parser has taken it for a block."""
+    """The keys for a `{ …` that the parser has taken for a block, since it has no colon yet."""
     match cursor.nodes[-3:]:
         case [holder, tree.Block(statements=[_]), _] if isinstance(holder, _HOLDS_A_VALUE):
             return keys(cursor, cursor.nodes[:-1]) if fields_of(_wanted(cursor)) else []
@@ -174,7 +174,7 @@ def _words(nodes: list[tree.Node]) -> list[str]:
 
 
 def _jumps(nodes: list[tree.Node]) -> list[str]:
-    """No jump leaves a lambda, a `defer` or a lane."""
+    """The jumps that may stand here. None leaves a lambda, a `defer` or a lane."""
     words = ["return"]
     for node in nodes:
         if isinstance(node, tree.Lambda | tree.Defer | tree.ParFor):
@@ -185,7 +185,7 @@ def _jumps(nodes: list[tree.Node]) -> list[str]:
 
 
 def _unlisted_tools(cursor: Cursor, taken: set[str]) -> list[Offer]:
-    """Choosing one adds it to `tools:`. A library has no such list: it calls the tools of the theta that uses it."""
+    """The tools that choosing adds to `tools:`. A library has no such list, and may call any."""
     module = cursor.module
     offers = (
         named(name, tool)._replace(also=add_tool(module, name, cursor.start))

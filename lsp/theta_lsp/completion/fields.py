@@ -50,7 +50,7 @@ def _options(names: tuple[str, ...]) -> list[Offer]:
 
 
 def _variables(module: Module, taken: set[str]) -> list[Offer]:
-    """Where any key would do, the name of a variable is both a key and its value."""
+    """The variables, each of which is both a key and its value where any key would do."""
     names = module.at_cursor.names if module.at_cursor else {}
     return [
         named(name, each) for name, each in reversed(names.items()) if isinstance(each, Variable) and name not in taken

@@ -41,7 +41,7 @@ _KINDS: dict[type, Kind] = {
 
 
 class Offer(NamedTuple):
-    """Offers are listed best first."""
+    """One item of completion. Offers are listed best first."""
 
     label: str
     kind: Kind
@@ -80,7 +80,7 @@ def constants(cursor: Cursor, wanted: Type) -> list[Offer]:
 
 
 def fields_of(type_: Type) -> dict[str, Field]:
-    """For a union, those that more of its schemas have come first."""
+    """A type's fields. In a union, those that more of its schemas have come first."""
     schemas = [shape for shape in shapes(type_) if isinstance(shape, ObjectType)]
     fields = {name: field for schema in schemas for name, field in schema.fields.items()}
     return dict(sorted(fields.items(), key=lambda item: -sum(item[0] in schema.fields for schema in schemas)))

@@ -23,7 +23,7 @@ def paths(module: Module, typed: str, offset: int, suffixes: tuple[str, ...]) ->
 
 
 def library_paths(module: Module, typed: str, offset: int) -> list[Offer]:
-    """For an import, which may also start with the name of a package."""
+    """The paths for an import, which may also start with the name of a package."""
     near = module.path.parent
     written, slash, name = typed.rpartition("/")
     if not is_package_path(typed):
@@ -48,7 +48,7 @@ def _inside(folder: Path, prefix: str, start: int, suffixes: tuple[str, ...], mo
 
 
 def _packages_with_libraries(near: Path) -> list[str]:
-    """A project may have thousands of packages, so one counts only if Pi loads it or a library lies near its top."""
+    """The names of the packages that Pi loads, or that have a library near their top."""
     names = set()
     for folder in usual_places(near):
         manifest = read_manifest(folder / "package.json")

@@ -44,7 +44,7 @@ def complete_key(keys: Mapping[str, str], taken: Collection[str], has_colon: boo
 
 
 def complete_value(module: Module, key: str, written: str, offset: int) -> list[Offer]:
-    """`written` is all that stands between the key's colon and the cursor."""
+    """Offers for a setting's value. `written` stands between the key's colon and the cursor."""
     line = written.rpartition("\n")[2]
     if key == "tools":
         return _tools(module, written, offset)
@@ -72,7 +72,7 @@ def _tools(module: Module, written: str, offset: int) -> list[Offer]:
 
 
 def _parameter(module: Module, line: str) -> list[Offer]:
-    """After `name:` comes a type, and after `=` a constant."""
+    """Offers for a parameter: a type after `name:`, and a constant after `=`."""
     _, colon, value = line.partition(":")
     if "=" not in value:
         return types(module) if colon else []

@@ -84,7 +84,7 @@ async def setup(pi: Pi) -> None:
 
 
 async def _has_rival(pi: Pi) -> bool:
-    """When Python starts again, Pi still has our own tools and commands. Their descriptions tell them apart."""
+    """Whether another extension has our names. Descriptions tell ours apart, after Python's restart."""
     if TOOLS.keys() & pi.tools or _COMMANDS.keys() & pi.commands:
         return True
     for command in pi.session.commands:

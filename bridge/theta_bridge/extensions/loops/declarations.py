@@ -7,7 +7,7 @@ from theta_bridge.pi.link import JsonObject
 
 
 def default_tools(pi: Pi) -> list[object]:
-    """Pi applies this setting before our tools exist, so we apply it to them."""
+    """Applies the setting `defaultTools` to our tools, which do not exist yet when Pi applies it."""
     entries = pi.session.settings.get("defaultTools")
     return entries if isinstance(entries, list) else []
 

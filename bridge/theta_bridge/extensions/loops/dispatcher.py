@@ -76,7 +76,7 @@ class Dispatcher:
             await self._changed.wait(_RETRY_SECONDS)
 
     async def agent_settled(self, event: JsonObject) -> None:
-        """Pi waits for this, so the next run follows with no gap, and `pi -p` stays for it."""
+        """Delivers the next wake. Pi waits for this, so no gap follows a run, and `pi -p` stays."""
         if self._is_command_running:
             return
         if event.get("aborted"):
@@ -89,14 +89,14 @@ class Dispatcher:
             await self._start_run()
 
     async def _note_interruption(self, wake: Wake) -> None:
-        """If the abort came from leaving the session, this is cancelled in time, and the loop goes on at recovery."""
+        """Tells the loop of an abort. Leaving the session cancels this in time, so the loop then goes on."""
         await anyio.sleep_until(self._held_until)
         if not (self.running and self.running.loop_id == wake.loop_id):
             with self._reported():
                 await self._scheduler.run_ended(wake, was_aborted=True)
 
     def _next_wake(self) -> Wake | None:
-        """Pi looks idle between a theta's turns, but a wake would break into its conversation."""
+        """The wake to deliver now. None while a theta runs, though Pi looks idle between its turns."""
         is_busy = self.running or any(activity.state == "running" for activity in self._pi.activities)
         return None if is_busy or self._pi.is_stopping else self._scheduler.next_wake
 

@@ -138,7 +138,7 @@ class Monitors:
         self._tell_watchers()
 
     async def _follow(self, monitor: Monitor, admitted: Admitted) -> None:
-        """When the session ends this is cancelled, which ends the process and tells nobody."""
+        """Follows a monitor to its end. The session's end cancels this, and ends the process in silence."""
         output, announced, has_news = monitor.output, 0, anyio.Event()
         streams = output.stream(), output.stream()
 

@@ -29,7 +29,7 @@ class Progress:
 
     @classmethod
     def from_json(cls, given: object) -> Progress | None:
-        """None unless it has at least one field, and each is of the right type."""
+        """Reads a progress report. None unless it has a field, and each is of the right type."""
         if not isinstance(given, dict):
             return None
         fields = {name: given[name] for name in _FIELDS if name in given}

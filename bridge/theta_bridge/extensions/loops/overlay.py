@@ -89,7 +89,7 @@ class Board:
         return rows[self._index]
 
     async def press(self, key: str) -> None:
-        """An empty key is the passing of a second."""
+        """Takes a key. An empty one stands for the passing of a second."""
         seen = self._selected
         row = self._select(self._sections(), _MOVES.get(key, 0))
         asked = self._asked if anyio.current_time() <= self._asked_until else None

@@ -28,7 +28,7 @@ _Entry = TypeVar("_Entry")
 
 
 class _Record(Struct, rename="camel", omit_defaults=True):
-    """A field that has its default is not written, unless the default comes from a factory."""
+    """A stored object. A field that has its default is left out, unless that comes from a factory."""
 
 
 class Pause(_Record):
@@ -148,7 +148,7 @@ def to_json(state: State) -> JsonObject:
 
 
 def from_json(given: object) -> State:
-    """Raises a `ValueError` that names the place of what is wrong."""
+    """Reads a state. Raises a `ValueError` that names the place of what is wrong."""
     try:
         top = msgspec.convert(given, JsonObject)
         if (version := msgspec.convert(top.get("version") or VERSION, float)) > VERSION:
@@ -165,7 +165,7 @@ def from_json(given: object) -> State:
 
 
 def _tidied(value: object) -> object:
-    """JavaScript may have written a null for what is absent, and a fraction for a count."""
+    """An entry without nulls, and with whole numbers, as JavaScript may not have written it."""
     if isinstance(value, dict):
         return {key: _tidied(each) for key, each in value.items() if each is not None}
     return math.floor(value) if isinstance(value, float) and math.isfinite(value) else value

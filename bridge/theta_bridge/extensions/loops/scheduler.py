@@ -280,7 +280,7 @@ class Scheduler:
         return is_last
 
     def _queue(self, wake: Wake) -> None:
-        """A newer wake takes the older one's place in the line, or a quick loop could hold a slow one up for ever."""
+        """Queues a wake in the place of its loop's older one, so that a quick loop cannot starve a slow one."""
         queued_at = self._waiting.get(wake.loop_id, wake).queued_at
         self._waiting[wake.loop_id] = structs.replace(wake, queued_at=queued_at)
 
@@ -300,7 +300,7 @@ class Scheduler:
     # Expiry and recovery
 
     async def recover(self, *, is_same_pi: bool) -> None:
-        """While Pi is the same, as after /reload, whoever emits an event loop's events is still there."""
+        """Takes up the stored loops. Event loops go on only in the same Pi, where their sources still are."""
         await self.refresh()
         if self.is_on_standby or not self.loops:
             return
@@ -355,7 +355,7 @@ class Scheduler:
             change.then.append(self._sent.clear)
 
     async def run_ended(self, wake: Wake, *, was_aborted: bool) -> None:
-        """A dynamic loop that got no update is reminded a few times. Then, or after Esc, it is paused."""
+        """Reminds a dynamic loop that got no update. After a few times, or after Esc, it pauses the loop."""
         loop, alarm = self.loops.get(wake.loop_id), self._alarms.get(wake.loop_id)
         if not (loop and alarm and loop.dynamic and loop.dynamic.awaiting_update) or loop.id in self._waiting:
             return
@@ -422,7 +422,7 @@ def _waits_for_idle(loop: Loop) -> bool:
 
 
 def _deadline(loop: Loop) -> int | None:
-    """A dynamic loop may finish the round that it is in."""
+    """When a loop expires. A dynamic one may finish the round that it is in."""
     return None if loop.dynamic and loop.dynamic.awaiting_update else loop.expires_at
 
 

@@ -119,7 +119,7 @@ class Service:
 
     @contextmanager
     def reported(self) -> Iterator[None]:
-        """For work in the background: trouble with the file is shown once, and the work is tried again later."""
+        """Shows trouble with the file once, for work in the background that is tried again later."""
         try:
             yield
         except StoreError as error:
@@ -170,7 +170,7 @@ class Service:
         return f"{counts} | {progress}" if progress else counts or None
 
     async def _tidy_up(self) -> None:
-        """A file with no loops goes. The session then keeps the counter, so that no id is used twice."""
+        """Removes a file with no loops. The session keeps the counter, so that no id is used twice."""
         self.pi.ui.status("loops", None)
         if self.scheduler.is_on_standby:
             return

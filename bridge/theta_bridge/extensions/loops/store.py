@@ -155,7 +155,7 @@ def _private(path: str, flags: int) -> int:
 
 @contextmanager
 def _flock(path: Path) -> Iterator[None]:
-    """Raises `BlockingIOError` if the lock is taken. The file is there only while the lock is held."""
+    """Holds a lock, whose file is there only meanwhile. Raises `BlockingIOError` if it is taken."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     while True:
         with open(path, "ab", opener=_private) as file:

@@ -24,12 +24,12 @@ def parse_duration(text: str) -> int | None:
 
 
 def exactly(span: int) -> str:
-    """In the largest unit that loses nothing."""
+    """A duration in the largest unit that loses nothing."""
     return next(f"{span // size}{unit}" for unit, size in reversed(_UNITS.items()) if span % size == 0 or unit == "s")
 
 
 def roughly(span: float) -> str:
-    """In one rounded unit."""
+    """A duration in one rounded unit, as pi-loop-monitor words it."""
     for unit, limit in (("s", 60), ("m", 60), ("h", 24)):
         if (count := int(max(span, 0) / _UNITS[unit] + 0.5)) < limit:
             return f"{count}{unit}"

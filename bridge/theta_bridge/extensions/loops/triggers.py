@@ -58,7 +58,7 @@ class Trigger:
 
     @property
     def is_companion(self) -> bool:
-        """A monitor fires such a loop itself."""
+        """Whether the loop belongs to a monitor, which fires it."""
         return self.source in (ON_DONE, ON_TIMEOUT) and self.filter is not None and not self.schedule
 
     @property
@@ -105,7 +105,7 @@ class TriggerError(ValueError):
 
 
 def parse_trigger(text: str, kind: str | None = None, debounce: float = DEBOUNCE) -> Trigger:
-    """`kind` is a `triggerType` of `LoopCreate`. A bad schedule is a `ScheduleError`."""
+    """Reads a trigger. `kind` is a `triggerType` of `LoopCreate`. A bad schedule is a `ScheduleError`."""
     text = text.strip()
     match kind or _infer_kind(text):
         case "idle" if text != "idle":

@@ -47,7 +47,7 @@ def monitor_ended(outcome: JsonObject) -> Cause:
 
 
 def allowed_tools(wake: Wake) -> list[str] | None:
-    """None when the wake may use any."""
+    """The tools that a wake may use, or None for any."""
     if not wake.details.get("readOnly"):
         return None
     tools = [*_READING_TOOLS, "LoopList", "MonitorList"]

@@ -12,7 +12,7 @@ def cut(text: str, length: int = 60) -> str:
 
 
 def joined(*parts: object) -> str:
-    """Those that are not empty, with dots between them."""
+    """The parts that are not empty, with dots between them."""
     return " · ".join(str(part) for part in parts if part)
 
 
