@@ -168,7 +168,7 @@ class RemoteHost(Wrapper):
         report = None
         while True:
             if past or report:
-                with transcripts.opened(past) as journal:
+                with transcripts.opened(past, step) as journal:
                     replay = self._replays[call.place] = _Replay(journal, self.inner)
                     try:
                         return await run_here()

@@ -55,15 +55,17 @@ async def receive(server: Server, transcript: Transcript) -> bytes:
     return zlib.decompress(b"".join(parts))
 
 
-def header() -> bytes:
+def header(version: int = VERSION) -> bytes:
     """The first line, which makes a journal of the lines that follow it."""
-    return _lines([("run", {"version": VERSION, "theta": "", "cwd": "", "roots": [], "arguments": {}, "session": ""})])
+    return _lines([("run", {"version": version, "theta": "", "cwd": "", "roots": [], "arguments": {}, "session": ""})])
 
 
 @contextmanager
-def opened(lines: bytes) -> Iterator[Journal]:
+def opened(lines: bytes, call: Step | None) -> Iterator[Journal]:
+    """The lines as a journal. It has the version of the call's oldest step, since that decides how steps compare."""
+    versions = [step.version for step in call.walk() if step.start_line] if call else []
     with NamedTemporaryFile(prefix="theta-", suffix=".jsonl") as file:
-        file.write(header() + lines)
+        file.write(header(min(versions, default=VERSION)) + lines)
         file.flush()
         with read(Path(file.name), is_ours=True) as journal:
             yield journal
