@@ -115,3 +115,23 @@ def test_a_tree_has_the_tags_and_settings_and_no_credentials(repo, run):
     tree = run.tree()
     assert (git(tree, "describe"), git(tree, "config", 'odd.a "b".name')) == ("v1", 'c\\d "e"\nf')
     assert "madeUpToken" not in (tree / ".git/config").read_text()
+
+
+def test_dependencies_that_the_work_declares_are_installed_for_its_check(repo, run, tmp_path, monkeypatch):
+    project = '[project]\ndependencies = ["old"%s]\n'
+    manifests = {"package.json": "{}", "pyproject.toml": project % "", "requirements-dev.txt": "old\n"}
+    commit(repo, **manifests, **{".gitignore": "node_modules\n.venv\n"})
+    put(repo, **{"node_modules/a": "", ".venv/pyvenv.cfg": ""})
+    for name in ("npm", "uv"):
+        put(tmp_path, **{f"bin/{name}": f'#!/bin/sh\necho {name} "$@" >> node_modules/a\n'})
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    assert run.merge(run.tree(**{"package.json": '{"name": "a"}'}), "cat node_modules/a").output == ""
+    changed = {"package.json": '{"devDependencies": {"b": "1"}}', "pyproject.toml": project % ', "new>=1"'}
+    tree = run.tree(**changed, **{"requirements-dev.txt": "old\n-e .\nother==2 # why\n"})
+    npm, uv = run.merge(tree, "cat node_modules/a").output.splitlines()
+    assert npm.startswith("npm install --no-save") and uv.endswith("--python .venv/bin/python -- new>=1 other==2")
+    assert ("npm install" in (run.tree() / "node_modules/a").read_text(), (repo / "node_modules/a").read_text()) == (
+        True,
+        "",
+    )

@@ -92,7 +92,7 @@ async def _check_in(checkout: Checkout, check: Check, commit: str) -> Verdict:
     seconds = max(check.timeout, DEFAULT_TIMEOUT)
     with anyio.move_on_after(seconds) as scope:
         try:
-            await checkout.provide()
+            remark = await checkout.provide(commit)
         except SetupError as error:
             return Verdict(False, str(error))
     if scope.cancelled_caught:
@@ -103,7 +103,8 @@ async def _check_in(checkout: Checkout, check: Check, commit: str) -> Verdict:
     with anyio.move_on_after(check.timeout):
         done = await checkout.run(command, checkout.check_access(command))
         # Whoever mends the work does so in the lane's tree, and this one is gone by then.
-        return Verdict(done.code == 0, text_of(done).replace(f"{checkout.path}/", ""))
+        output = text_of(done).replace(f"{checkout.path}/", "")
+        return Verdict(False, f"{remark}\n\n{output}".lstrip("\n")) if done.code else Verdict(True, output)
     return Verdict(False, f"The check did not end in {check.timeout:g} s; `timeout` sets that limit.", is_timeout=True)
 
 

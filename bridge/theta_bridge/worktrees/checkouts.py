@@ -12,7 +12,7 @@ import anyio
 from theta_interp.effects.tools import Output
 from theta_interp.source import real_path
 
-from . import dependencies, submodules
+from . import dependencies, installing, submodules
 from .access import PYTHON_PATH, Access
 from .clones import Source, exclude
 from .files import copy, inside, remove
@@ -68,8 +68,11 @@ class Checkout:
         shutil.copyfile(_SITECUSTOMIZE, python / _SITECUSTOMIZE.name)
         (python / "origin").write_bytes(os.fsencode(self.record.origin))
 
-    async def provide(self) -> None:
-        """Gives the tree what its code needs to run: copies of the person's dependencies, or the program's `setup`."""
+    async def provide(self, commit: str) -> str:
+        """Gives the tree what its commit needs to run: copies of the person's dependencies, or the program's `setup`.
+
+        Gives the reason if a new dependency could not be installed. A check may well pass without it.
+        """
         origin, setup = Path(self.record.origin), self.record.setup
         wanted = [] if setup else [name for name in self.untracked if dependencies.is_dependency(origin / name)]
         await self._bring([*wanted, *await self._included()])
@@ -79,6 +82,13 @@ class Checkout:
             if done.code:
                 raise SetupError(f"`setup` ended with status {done.code}:\n{text_of(done)}".removesuffix(":\n"))
             await self._detach_from_the_checkout()
+        home, old = self.record.home(self.git.run), self.record.installed_for or commit
+        for folder, words in await installing.commands(home, old, commit, self.root, wanted):
+            access = self.record.access(self.root)
+            done = await self.run(["env", *words], access, folder)  # a program that is missing is then a status
+            if done.code:
+                return f"`{' '.join(words)}` failed, so a new dependency may be missing:\n{text_of(done)}"
+        return ""
 
     async def bring_hooks(self) -> None:
         """Copies the hooks that git does not track, over any that the tree has."""
@@ -104,8 +114,10 @@ class Checkout:
         done = await self.git.attempt("rev-parse", "--git-path", "hooks", is_shown=False, runs_hooks=True)
         return done.stdout.removesuffix("\n")
 
-    async def run(self, command: Command, access: Access) -> Output:
-        return await self.git.run(Process(command, self.path, env=access.variables(), access=access, is_programs=True))
+    async def run(self, command: Command, access: Access, folder: Path | None = None) -> Output:
+        return await self.git.run(
+            Process(command, folder or self.path, env=access.variables(), access=access, is_programs=True)
+        )
 
     def check_access(self, command: Command) -> Access:
         """A check cannot read the person's tracked files, so it fails where it would have tested their code."""

@@ -115,6 +115,10 @@ class Git:
         """The files that differ between two commits."""
         return [Change.of(line) for line in await self.lines("diff-tree", "-r", old, new, "--", *pathspecs)]
 
+    async def text(self, blob: str) -> str:
+        """The text of one side of a `Change`."""
+        return await self.read("cat-file", "blob", blob) if blob.strip("0") else ""
+
     async def lacking(self, objects: Iterable[str]) -> set[str]:
         """Those of the objects that the repository does not have."""
         asked = "".join(f"{each}\n" for each in objects)

@@ -94,6 +94,7 @@ class Trees:
                 origin=str(start.origin),
                 target=start.target,
                 is_target_named=request.target is not None,
+                installed_for=start.installed_for,
                 start=start.base,
                 settled=start.base,
                 brought_in=start.base,
@@ -106,7 +107,7 @@ class Trees:
                 await self._check_baseline(run, record, report)
                 checkout = await Checkout.of(run, record)
                 await checkout.make(start.base, record.ref)
-                await _provide(checkout)
+                await _provide(checkout, self._warn)
                 await keeping.publish(Work(record, run, self._warn), start.base)
             except TreeError:
                 with suppress(TreeError):
@@ -353,7 +354,7 @@ class Trees:
             record.conflicts, record.conflict = {}, None
             record.save()
             self._made_again_for[record.root] = step
-        await _provide(checkout)
+        await _provide(checkout, self._warn)
         record.needs_setup = False
         record.save()
 
@@ -384,11 +385,12 @@ class Trees:
         return False
 
 
-async def _provide(checkout: Checkout) -> None:
+async def _provide(checkout: Checkout, warn: Callable[[str], None]) -> None:
     """Sets a lane's tree up, and notes what it then has, to tell that from the lane's work."""
     record = checkout.record
     before = {*await keeping.ignored_in(checkout.git)} if record.state == "open" else set()
-    await checkout.provide()
+    if remark := await checkout.provide(record.tip or record.start):
+        warn(remark)
     added = {*await keeping.ignored_in(checkout.git)} - before
     record.provided = sorted({*record.provided, *map(printable, added)})
     record.hooks = record.hooks or await checkout.hooks_folder()

@@ -29,6 +29,7 @@ class Start(NamedTuple):
     subfolder: str
     target: str
     base: str
+    installed_for: str
 
 
 class Locator:
@@ -36,11 +37,13 @@ class Locator:
         """`folder` is the run's."""
         self._trees, self._warn = folder.parent, warn
         self._targets: dict[Path, str] = {}  # by checkout: the branch that it was on at the run's first tree
+        self._heads: dict[Path, str] = {}  # and the commit
         self._inspected: set[Path] = set()
         self._making_target = anyio.Lock()
 
     def remember(self, records: Iterable[Record]) -> None:
         for record in records:
+            self._heads.setdefault(Path(record.origin), record.installed_for)
             if not record.is_target_named and not record.is_nested:
                 self._targets.setdefault(Path(record.checkout), record.target)
 
@@ -52,6 +55,8 @@ class Locator:
             raise TreeError(f"{checkout} is a repository within a tree, and cannot have trees of its own")
         git = outer.git(run) if outer else Git(run, checkout)
         home = outer.home(run) if outer else git
+        if home.folder not in self._heads:
+            self._heads.setdefault(home.folder, await home.resolve("HEAD") or "")
         base = request.base and await _resolve_base(git, home, request.base)
         if outer and base:
             await receive(home, git, base, outer)
@@ -65,10 +70,18 @@ class Locator:
             raise TreeError(f"{target}, where this run's work lands, is gone from {git.folder}")
         await self._inspect(git)
         if not outer:
-            return Start(checkout, checkout, repository, subfolder, target, base)
+            return Start(checkout, checkout, repository, subfolder, target, base, self._heads[home.folder])
         await receive(home, git, base, outer)
         origin = Path(outer.origin)
-        return Start(origin if git is home else checkout, origin, Path(outer.repository), subfolder, target, base)
+        return Start(
+            origin if git is home else checkout,
+            origin,
+            Path(outer.repository),
+            subfolder,
+            target,
+            base,
+            self._heads[home.folder],
+        )
 
     async def _named_target(self, home: Git, name: str, base: str) -> str:
         """Makes the branch if need be."""

@@ -84,7 +84,7 @@ class _Definition:
         """The mode and object that the file has in the target's version of the check, if the change touches that."""
         name = posixpath.basename(change.path)
         if name == _PACKAGE and self._uses_scripts and change.kind == "M":
-            old, new = [_json_object(await self._blob(each)) for each in (change.old_object, change.new_object)]
+            old, new = [json_object(await self._git.text(each)) for each in (change.old_object, change.new_object)]
             if old.get("scripts") == new.get("scripts") or not old.get("scripts"):
                 return None
             text = json.dumps(new | {"scripts": old["scripts"]}, indent=2) + "\n"
@@ -92,7 +92,7 @@ class _Definition:
         if change.path not in self._files:
             return None
         if name in _SHARED_FILES:
-            old_text, new_text = [await self._blob(each) for each in (change.old_object, change.new_object)]
+            old_text, new_text = [await self._git.text(each) for each in (change.old_object, change.new_object)]
             if _runners_sections(old_text) == _runners_sections(new_text):
                 return None
         return _as_it_was(change)
@@ -162,7 +162,7 @@ class _Definition:
     async def _follow_package(self, arguments: list[str], folder: str, is_given: bool) -> None:
         self._uses_scripts = True
         folder = _joined(folder, _option(arguments, "--prefix", "-C", "--dir", "--cwd") or "")
-        scripts = _json_object(await self._text(_joined(folder, _PACKAGE)) or "").get("scripts")
+        scripts = json_object(await self._text(_joined(folder, _PACKAGE)) or "").get("scripts")
         scripts = scripts if isinstance(scripts, dict) else {}
         names = ["test" if word == "t" else word for word in arguments]
         for name in (f"{when}{name}" for name in names for when in ("pre", "", "post")):
@@ -174,9 +174,6 @@ class _Definition:
     async def _text(self, path: str) -> str | None:
         done = await self._git.attempt("cat-file", "blob", f"{self._target}:{path}", is_shown=False)
         return None if done.code else done.stdout
-
-    async def _blob(self, name: str) -> str:
-        return await self._git.read("cat-file", "blob", name) if name.strip("0") else ""
 
 
 def _commands_in(script: str) -> Iterator[list[str]]:
@@ -223,7 +220,7 @@ def _joined(folder: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(folder, name))
 
 
-def _json_object(text: str) -> dict[str, object]:
+def json_object(text: str) -> dict[str, object]:
     try:
         value = json.loads(text.removeprefix("\ufeff"))
     except ValueError:

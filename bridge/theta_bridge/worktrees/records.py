@@ -47,6 +47,7 @@ class Record(Struct, kw_only=True):
     target: str  # a branch's full name, or "HEAD"
     is_target_named: bool = False  # by the program
 
+    installed_for: str = ""  # the commit that the person's dependencies go with: their HEAD, as the run found it
     needs_setup: bool = False  # it lacks its dependencies
     hooks: str = ""  # the folder of its hooks, as git gave it before any agent worked there
     provided: list[str] = []  # the ignored files that it had by then

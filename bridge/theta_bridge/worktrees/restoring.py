@@ -103,7 +103,13 @@ async def restore_commits(run: Runner, records: Sequence[Record]) -> None:
 
 
 def _commits_of(record: Record) -> list[str]:
-    commits = [record.tip, record.brought_in, *record.landed.values(), *record.side_branches.values()]
+    commits = [
+        record.installed_for,
+        record.tip,
+        record.brought_in,
+        *record.landed.values(),
+        *record.side_branches.values(),
+    ]
     return [commit for commit in commits if commit]
 
 
