@@ -1,12 +1,13 @@
 """A real repository, and its trees with no Pi around them."""
 
+import os
 import subprocess
 from pathlib import Path
 
 import anyio
 
 from theta_bridge.worktrees import Trees
-from theta_bridge.worktrees.local import run_locally
+from theta_interp.effects.tools import Output
 from theta_interp.effects.trees import Merge, Worktree
 
 
@@ -50,10 +51,22 @@ def branches(folder):
     return git(folder, "for-each-ref", "--format=%(refname:short)", "refs/heads").split()
 
 
+async def run_plainly(process):
+    """Runs a command with no sandbox, which costs a tenth as much. test_confined.py has the real way."""
+    how = {"cwd": process.cwd, "env": {**os.environ, **process.env}, "input": process.stdin.encode()}
+    if process.is_programs:  # it may be cancelled
+        done = await anyio.run_process(process.words, check=False, **how)
+    else:
+        await anyio.lowlevel.checkpoint()
+        done = subprocess.run(process.words, capture_output=True, **how)
+    status = done.returncode if done.returncode >= 0 else 128 - done.returncode
+    return Output(status, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+
+
 class Run:
     def __init__(self, repository, name="run", home=None):
         self.repository, self.warnings, self.diffs = repository, [], {}
-        self.runner = run_locally
+        self.runner = run_plainly
         self.trees = Trees((home or repository.parent / "trees") / name, self.warnings.append, self.diffs.__setitem__)
 
     def tree(self, cwd=None, *, base=None, setup=None, check=None, target=None, step="made", **files):
@@ -67,9 +80,9 @@ class Run:
         return anyio.run(self.trees.merge, self.runner, self.repository, request, step)
 
     def close(self):
-        return anyio.run(self.trees.close, run_locally)
+        return anyio.run(self.trees.close, self.runner)
 
     def resumed(self):
         run = Run(self.repository, self.trees.folder.name)
-        anyio.run(run.trees.reopen, run_locally)
+        anyio.run(run.trees.reopen, run_plainly)
         return run

@@ -8,9 +8,8 @@ import pytest
 
 from theta_bridge.worktrees import TreeError
 from theta_bridge.worktrees.git import Git
-from theta_bridge.worktrees.local import run_locally
 from theta_bridge.worktrees.protecting import with_targets_check
-from worktrees.repository import branches, commit, git, hook, put, start
+from worktrees.repository import branches, commit, git, hook, put, run_plainly, start
 
 
 def test_a_new_ignored_file_is_left_out_named_and_kept(repo, run):
@@ -21,7 +20,7 @@ def test_a_new_ignored_file_is_left_out_named_and_kept(repo, run):
     run.close()
     again = run.resumed()
     assert again.merge(tree).files == ["a"] and (tree / "lib/util").read_text() == "needed"
-    anyio.run(again.trees.delete, run_locally)
+    anyio.run(again.trees.delete, run_plainly)
     assert [path.read_text() for path in run.trees.folder.rglob("*") if path.is_file()] == ["needed"]
 
 
@@ -58,7 +57,7 @@ def test_which_files_define_a_check(repo):
     honest = commit(repo, **files | {"package.json": harmless, "pyproject.toml": "# new\n" + files["pyproject.toml"]})
 
     def protected(command, protect=None, folder="", version=new):
-        found = anyio.run(with_targets_check, Git(run_locally, repo), old, version, command, protect, folder)
+        found = anyio.run(with_targets_check, Git(run_plainly, repo), old, version, command, protect, folder)
         return " ".join(found[1]) if found else ""
 
     assert protected("make test") == "GNUmakefile Makefile a.mk ci/common.sh ci/lint pyproject.toml"
@@ -78,7 +77,7 @@ def test_the_baseline_is_checked_once_and_merge_takes_its_check(repo, run):
 
     async def counting(process):
         commands.extend([process.words] * process.is_programs)
-        return await run_locally(process)
+        return await run_plainly(process)
 
     run.runner = counting
     tree, _ = run.tree(check="test ! -e bad", bad=""), run.tree(check="test ! -e bad")

@@ -8,9 +8,8 @@ import anyio
 import pytest
 
 from theta_bridge.worktrees import TreeError
-from theta_bridge.worktrees.local import run_locally
 from theta_interp.effects.trees import Merge
-from worktrees.repository import Run, branches, commit, git, put, start
+from worktrees.repository import Run, branches, commit, git, put, run_plainly, start
 
 
 def test_closing_keeps_only_the_branches_with_unmerged_work(repo, run):
@@ -34,7 +33,7 @@ def test_a_retry_makes_the_trees_again_and_sets_up_only_those_that_it_needs(repo
     run.merge(merged)
     run.close()
     again = run.resumed()
-    anyio.run(again.trees.prepare, run_locally, lambda folder: folder == str(unmerged))
+    anyio.run(again.trees.prepare, run_plainly, lambda folder: folder == str(unmerged))
     assert [(tree / "ready").exists() for tree in (merged, unmerged)] == [False, True]
     assert (merged.exists(), again.merge(unmerged).files) == (False, ["b"])
     assert (again.close(), branches(repo), again.warnings) == ([], ["main"], [])
@@ -47,7 +46,7 @@ def test_a_setup_that_fails_in_a_resume_is_tried_once_in_each(run, tmp_path):
     for tries, warnings in ((2, 1), (3, 0)):
         again = run.resumed()
         for _ in range(3):
-            anyio.run(again.trees.prepare, run_locally, lambda folder: True)
+            anyio.run(again.trees.prepare, run_plainly, lambda folder: True)
         assert (log.read_text().count("\n"), len(again.warnings)) == (tries, warnings)
 
 
@@ -56,12 +55,12 @@ def test_a_merge_that_no_guard_has_allowed_is_never_completed(repo, run, ending)
     async def guarded(process):
         if "--ff-only" in process.words and process.cwd == repo:
             raise ending
-        return await run_locally(process)
+        return await run_plainly(process)
 
     tree, before = run.tree(a="work"), git(repo, "rev-parse", "HEAD")
     with pytest.raises(ending):
         anyio.run(run.trees.merge, guarded, repo, Merge(str(tree), "The work"))
-    (left,) = anyio.run(run.resumed().trees.delete, run_locally)
+    (left,) = anyio.run(run.resumed().trees.delete, run_plainly)
     assert (git(repo, "rev-parse", "HEAD"), git(repo, "status", "--porcelain")) == (before, "")
     assert git(repo, "show", f"{left.branch}:a") == "work"
 
@@ -69,7 +68,7 @@ def test_a_merge_that_no_guard_has_allowed_is_never_completed(repo, run, ending)
 def test_a_deleted_tree_comes_back_from_its_branch(run):
     tree = run.tree()
     commit(tree, a="")
-    anyio.run(run.trees.publish, run_locally, lambda branch: True)
+    anyio.run(run.trees.publish, run_plainly, lambda branch: True)
     shutil.rmtree(tree)
     again = run.resumed()
     assert again.merge(tree).files == ["a"] and "was deleted" in again.warnings[0]
@@ -80,7 +79,7 @@ def die_after(commands, work):
     started = itertools.count(1)
 
     async def mortal(process):
-        output = await run_locally(process)
+        output = await run_plainly(process)
         if process.is_shown and next(started) == commands:  # the others change nothing
             os._exit(9)
         return output

@@ -6,9 +6,8 @@ import anyio
 import pytest
 
 from theta_bridge.worktrees import TreeError
-from theta_bridge.worktrees.local import run_locally
 from theta_interp.effects.trees import Merge
-from worktrees.repository import Run, branches, commit, git, hook, put, start
+from worktrees.repository import Run, branches, commit, git, hook, put, run_plainly, start
 
 
 def test_the_work_lands_as_one_commit_on_the_newest_head(repo, run):
@@ -256,7 +255,7 @@ def test_a_cancelled_check_frees_the_target_and_leaves_the_work(repo, run):
     async def cancel_in_the_check():
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(
-                run.trees.merge, run_locally, repo, Merge(str(slow), "slow", f"touch {begun}; exec sleep 60")
+                run.trees.merge, run_plainly, repo, Merge(str(slow), "slow", f"touch {begun}; exec sleep 60")
             )
             while not begun.exists():
                 await anyio.sleep(0.01)

@@ -4,10 +4,9 @@ import anyio
 import pytest
 
 from theta_bridge.worktrees import TreeError
-from theta_bridge.worktrees.local import run_locally
 from theta_interp.effects.tools import Output
 from theta_interp.effects.trees import Merge
-from worktrees.repository import git, put
+from worktrees.repository import git, put, run_plainly
 
 
 def merge_all(run, lanes, judge, meanwhile=None):
@@ -16,7 +15,7 @@ def merge_all(run, lanes, judge, meanwhile=None):
 
     async def runner(process):
         if not process.is_programs:
-            return await run_locally(process)
+            return await run_plainly(process)
         checks.append({path.name for path in process.cwd.iterdir()})
         if meanwhile:
             await meanwhile(len(checks), scopes)

@@ -54,7 +54,8 @@ class RunTrees:
         try:
             if isinstance(request, Worktree):
                 return Outcome(await self._trees.create(runner, cwd, request, effect.place, on_doing))
-            return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing))
+            grants = _grants_of(conversation)
+            return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing, grants))
         except TreeError as error:
             return Outcome(error=str(error))
 
@@ -140,6 +141,12 @@ class RunTrees:
 
 def _runner(conversation: Conversation) -> Runner:
     return partial(run_gated, conversation)
+
+
+def _grants_of(conversation: Conversation) -> object:
+    """What a check that this conversation asks for may reach beyond its tree."""
+    sandbox = conversation.workplace.sandbox
+    return sandbox.policy.as_setting() if sandbox else None
 
 
 def _texts_in(value: object) -> Iterator[str]:

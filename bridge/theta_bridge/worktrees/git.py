@@ -37,7 +37,7 @@ class Process:
     env: Mapping[str, str] = field(default_factory=dict)
     is_shown: bool = True  # whether its output may reach a program or a person, and not only our parsing
     access: Access | None = None  # if it runs in a tree. Any other is git or cp in the person's repository.
-    is_programs: bool = False  # whether the program gave the command, as `setup` or `check`
+    is_programs: bool = False  # whether it runs the project's code, as `setup`, `check` and hooks do
 
 
 Runner = Callable[[Process], Awaitable[Output]]  # raises `TreeError` if the process cannot start

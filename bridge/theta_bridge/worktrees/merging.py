@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
@@ -13,7 +12,7 @@ from theta_interp.effects.trees import Merged
 
 from . import keeping
 from .checkouts import Checkout
-from .git import OWN_IDENTITY, Status, TreeError, printable, some_of, text_of
+from .git import OWN_IDENTITY, Process, Status, TreeError, printable, some_of, text_of
 from .locks import turn_at
 from .queue import NO_IDENTITY, Commit, Entry, Queue
 from .records import Conflict
@@ -160,16 +159,17 @@ class Merging:
 
     async def _commit(self, target: str) -> str | None:
         """Commits what is staged, with the repository's hooks. None if they have left nothing to commit."""
-        await self._restore_hooks()
-        git = replace(self._git, env=self._record.access().variables())
-        words = ("commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-")
-        staged = await self._git.read_hash("write-tree")
-        done = await git.attempt(*words, stdin=self._message, runs_hooks=True)
+        git, access = self._git, self._record.access()
+        has_hooks = await self._restore_hooks()
+        words = ["git", "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"]
+        process = Process(words, git.folder, self._message, access.variables(), access=access, is_programs=has_hooks)
+        staged = await git.read_hash("write-tree")
+        done = await git.run(process)
         if done.code and await self._work.contents() != staged:  # a formatter fails when it has changed a file
             await self._work.add_all()
             if await self._has_nothing_staged(target):
                 return None
-            done = await git.attempt(*words, stdin=self._message, runs_hooks=True)
+            done = await git.run(process)
         if done.code:
             if not await git.has_identity():
                 raise TreeError(NO_IDENTITY)
@@ -179,13 +179,14 @@ class Merging:
             raise TreeError(f"`git commit` made no commit in {git.folder}; does an extension rewrite `git`?")
         return commit
 
-    async def _restore_hooks(self) -> None:
-        """An agent may have switched them off in its tree."""
+    async def _restore_hooks(self) -> bool:
+        """Tells whether a commit has hooks. An agent may have switched them off in its tree."""
         checkout = await Checkout.of(self._git.run, self._record)
         await checkout.bring_hooks()
         wanted = self._record.hooks or str(checkout.source.hooks_in_clone)
         if await checkout.hooks_folder() != wanted:
             await self._git.do("config", "--replace-all", "core.hooksPath", wanted)
+        return any(hook.suffix != ".sample" for hook in (self._git.folder / wanted).glob("*commit*"))
 
     async def _with_remarks(self, result: Merged) -> Merged:
         """Names the work that is in the tree, and was no part of the merge."""

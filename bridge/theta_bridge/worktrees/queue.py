@@ -92,7 +92,7 @@ class Queue:
         entry.report("waits for its turn")
         self._wake()
         while entry.is_ready:
-            if not self._round and entry is next(each for each in self._entries if each.is_ready):
+            if not self._round and entry is self._first():
                 await self._lead(entry)
             else:
                 await self._changed.wait()
@@ -114,6 +114,9 @@ class Queue:
             self._leave_round(entry)
         return bool(stopped)
 
+    def _first(self) -> Entry | None:
+        return next((entry for entry in self._entries if entry.is_ready), None)
+
     def _leave_round(self, entry: Entry) -> None:
         if self._round and entry in self._group:
             self._round.cancel()
@@ -130,6 +133,8 @@ class Queue:
                 self._group = [leader]
                 if leader.check and not leader.stacked:
                     await self._gather()
+                if leader is not self._first():  # the order must hold, for a failure to be of use in the next round
+                    return
                 async with turn_at(Path(leader.record.repository), target.name):
                     await target.recover()
                     await self._decide(leader, target)

@@ -83,6 +83,9 @@ async def restore_commits(run: Runner, records: Sequence[Record]) -> None:
     """
     home = records[0].home(run)
     lacking = await home.lacking({commit for record in records for commit in _commits_of(record)})
+    gone = await home.lacking({record.installed_for for record in records if record.installed_for})
+    for record in (each for each in records if each.installed_for in gone):
+        record.installed_for = await home.resolve("HEAD") or ""
     marker = records[0].run_folder / "restoring"  # the commits will no longer be lacking, if a kill comes now
     if lacking:
         for record in records:
@@ -103,13 +106,7 @@ async def restore_commits(run: Runner, records: Sequence[Record]) -> None:
 
 
 def _commits_of(record: Record) -> list[str]:
-    commits = [
-        record.installed_for,
-        record.tip,
-        record.brought_in,
-        *record.landed.values(),
-        *record.side_branches.values(),
-    ]
+    commits = [record.tip, record.brought_in, *record.landed.values(), *record.side_branches.values()]
     return [commit for commit in commits if commit]
 
 
