@@ -19,8 +19,6 @@ def test_a_trees_config_hooks_and_check_are_confined(repo, run, tmp_path):
     git(tree, "config", "filter.own.clean", f"{escape}; touch .git/filtered; cat")
     git(tree, "config", "core.fsmonitor", f"{escape}; false")
     put(repo, untracked="readable")
-    merged = run.merge(
-        tree, 'sh guard.sh; cd "$(cat .git/theta/python/origin)"; cat untracked; ! cat f 2>&-'
-    )
+    merged = run.merge(tree, 'sh guard.sh; cd "$(cat .git/theta/python/origin)"; cat untracked; ! cat f 2>&-')
     assert (merged.status, merged.output, (tree / ".git/filtered").exists()) == ("merged", "readable", True)
     assert (run.close(), (tmp_path / "escaped").exists()) == ([], False)
