@@ -16,6 +16,6 @@ def duration(seconds: float, *, is_precise: bool = False) -> str:
 
 
 def spending(usage: Usage, seconds: float | None = None) -> str:
-    tokens = count(usage.tokens, "token") if usage.tokens < 10_000 else f"{usage.tokens / 1000:,.0f}k tokens"
-    spent = f"{count(usage.requests, 'request')} · {tokens} · ${usage.cost:.2f}"
+    tokens = f"{usage.tokens:,}" if usage.tokens < 10_000 else f"{usage.tokens / 1000:,.0f}k"
+    spent = f"{count(usage.requests, 'request')} · {tokens} tokens · ${usage.cost:.2f}"
     return spent if seconds is None else f"{duration(seconds)} · {spent}"

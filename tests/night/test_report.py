@@ -117,6 +117,12 @@ def test_an_agent_that_could_not_mend_its_work_is_not_blamed_on_the_check(runs):
     assert task.reason == "it could not mend its work: the budget of cost is spent" and "1 failed" in task.output
 
 
+def test_a_report_that_must_fit_keeps_the_tasks_that_went_wrong(runs):
+    text = markdown(night(runs, [*(f"task {n}" for n in range(100)), "breaks"]), 3000)
+    assert len(text) <= 3000 and "| breaks | check failed" in text and "| task 0 |" in text
+    assert " more tasks." in text and text.endswith("```\n")
+
+
 def test_open_questions_are_listed_with_the_command_that_answers_them(runs, theta):
     report = night(runs, ["good", "asks"])
     assert [task.outcome for task in report.tasks] == ["landed", "waiting"]

@@ -88,6 +88,6 @@ def _commands(report: Report) -> Iterator[Command]:
     if kept:
         target = report.targets[0] if len(report.targets) == 1 else "HEAD"
         yield Command("see work that has not landed", shlex.join(["git", "diff", f"{target}...{kept.branch}"]))
-    if commits := [commit for task in tasks for commit in task.commits]:
-        selection = [f"--grep=^Theta-Run: {run}", *report.targets, "--"] if report.targets else ["--no-walk", *commits]
-        yield Command("see what has landed", shlex.join(["git", "log", "--stat", *selection]))
+    if report.targets and any(task.commits for task in tasks):  # older runs have neither targets nor trailers
+        log = ["git", "log", "--stat", f"--grep=^Theta-Run: {run}", *report.targets, "--"]
+        yield Command("see what has landed", shlex.join(log))
