@@ -51,7 +51,7 @@ class World:
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     home = Path(os.path.realpath(tmp_path))
+    for name in [name for name in os.environ if not name.endswith(("PATH", "TMPDIR"))]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
-    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "GIT_CONFIG_GLOBAL", "NPM_CONFIG_USERCONFIG"):
-        monkeypatch.delenv(name, raising=False)
     return World(home)

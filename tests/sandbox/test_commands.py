@@ -77,6 +77,7 @@ async def test_credentials_are_hidden_and_settings_are_not(world, has_namespaces
         ".npmrc": "registry=http://localhost:1/\n//localhost:1/:_authToken=madeUpKey\n",
         ".gitconfig": '[user]\nname = Me\n[url "https://me:madeUpKey@localhost/"]\ninsteadOf = x:\n',
         ".bashrc": "export OPENAI_API_KEY=madeUpKey\n",
+        ".m2/settings.xml": "<server><password>madeUpKey</password></server>",
         ".config/tool/settings": "open\n",
         ".pi/agent/models.json": '{"apiKey": "$CORP_LLM"}',
     }

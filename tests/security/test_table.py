@@ -69,7 +69,6 @@ GUARDS = {
 
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
 def test_every_way_of_starting_work_meets_the_guard(project, monkeypatch, guard):
-    project.env["PROJECT"] = str(project.dir)
     subprocess.run(NEW_REPOSITORY, shell=True, cwd=project.dir, env=project.env, check=True)
     for name, value in project.env.items():  # for the Pi that `theta_pi` starts
         monkeypatch.setenv(name, value)

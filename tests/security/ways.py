@@ -113,7 +113,7 @@ WAYS = {
     "exec_under_theta_pi": Way("exec", EXEC, start=from_python),
     "delegated_exec": Way("exec", EXEC, "subagent", start=delegated),
     "exec_git_worktree": Way("worktree", 'worktree({ base: "FILE" })?\n"secret" + "-NAME;"'),
-    "exec_worktree_setup": Way("worktree", 'worktree({ setup: "cd $PROJECT; COMMAND; exit 1" })'),
+    "exec_worktree_setup": Way("worktree", 'worktree({ setup: "cd $HOME/../project; COMMAND; exit 1" })'),
     "monitor": Way("MonitorCreate as start, MonitorList as list", MONITOR),
     "monitor_by_a_model": Way(asks=("MonitorCreate", {**SHELL, "timeout": 0}), start=chat),
     "hashline_read": Way(asks=("read", PATH), start=chat),

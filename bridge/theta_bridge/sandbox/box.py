@@ -202,6 +202,7 @@ class Sandbox:
 
         rules = self.rules
         terms = {"write": rules.write, "sockets": rules.sockets, "network": rules.network, "abi": landlock.version()}
+        terms["shared_memory"] = str(self.temp) if rules.has_shared_memory else None
         with landlock.ruleset_of(rules) as ruleset:
             return processes.supervisor().fork(self.temp, (terms, ruleset.fileno()))
 

@@ -32,20 +32,33 @@ _IN_CONFIG = """
 _IN_DATA = ["keyrings", "kwalletd", "opencode", "com.vercel.cli", "uv/credentials", "fish/fish_history", "atuin"]
 _OF_SYSTEM = ["/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/secrets", "/var/run/secrets"]
 # Variables that move a store of credentials to another place.
-_NAMING_STORES = re.compile(
-    r"KUBECONFIG|GNUPGHOME|NETRC|CLOUDSDK_CONFIG|(AZURE|GH|CLAUDE)_CONFIG_DIR|CODEX_HOME|AWS_CONFIG_FILE"
-    r"|.*(CREDENTIALS?|(CREDENTIALS?|TOKEN|SECRET|PASSWORD|KEY)_(FILE|PATH))"
+_NAMING_FOLDERS = (
+    "GNUPGHOME",
+    "CLOUDSDK_CONFIG",
+    "AZURE_CONFIG_DIR",
+    "GH_CONFIG_DIR",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+)
+_NAMING_FILES = re.compile(
+    r"KUBECONFIG|NETRC|AWS_CONFIG_FILE|\w*(CREDENTIALS?|TOKEN|SECRET|PASSWORD|PASS|KEY)(_?FILE|_PATH)?"
 )
 
 # These are hidden only if they hold a secret. Their tools get a copy without it, through the variable.
 _SETTINGS_FILES = {
     ".npmrc": "NPM_CONFIG_USERCONFIG",
+    ".config/git/config": "GIT_CONFIG_GLOBAL",
     ".gitconfig": "GIT_CONFIG_GLOBAL",
     ".config/pip/pip.conf": "PIP_CONFIG_FILE",
     ".pip/pip.conf": "PIP_CONFIG_FILE",
+    ".config/uv/uv.toml": "UV_CONFIG_FILE",
 }
-_STARTUP_FILES = [".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish/config.fish"]
-_ASSIGNED = re.compile(r"([\w.-]+)[ \t]*=[ \t]*[\"']?[^\s\"'$/~]{8}|set +-\w*x\w* +(\w+) +[\"']?[^\s\"'$/~]{8}")
+_OTHER_SETTINGS = """
+    .profile .bashrc .bash_profile .zshrc .zshenv .zprofile .config/fish/config.fish
+    .yarnrc.yml .bunfig.toml .condarc .gradle/gradle.properties .m2/settings.xml .bundle/config .cargo/config.toml
+""".split()  # noqa: SIM905
+# A name that is given a literal value: `name=`, `name:`, `<name>`, or fish's `set -x name`.
+_ASSIGNED = re.compile(r"""(?:([\w.-]+)[ \t]*[=:>][ \t]*|set +-\w*x\w* +(\w+) +)(?=["']?[^\s"'$/~]{8})""")
 _URL_LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]*:[^\s/@]+|[\w-]{20,})@")
 _LONG_WORD = re.compile(r"(?=[\w+=-]*[A-Z\d])(?=[\w+=-]*[a-z])[\w+=-]{20}|[A-Z\d]{20}")
 _AGENT_VARIABLES = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "AWS_ACCESS_KEY_ID")
@@ -64,9 +77,11 @@ def credential_paths(agent_dir: Path) -> Iterator[str]:
     yield str(agent_dir)
     yield from (path for path in _OF_SYSTEM if os.access(path, os.R_OK))
     yield from (str(key) for key in Path("/etc/ssh").glob("ssh_host_*_key") if os.access(key, os.R_OK))
-    for name in filter(_NAMING_STORES.fullmatch, os.environ):
-        yield from filter(os.path.isabs, os.environ[name].split(os.pathsep))
-    yield from filter(holds_secret, (f"{home}/{name}" for name in (*_SETTINGS_FILES, *_STARTUP_FILES)))
+    for name in filter(_NAMING_FILES.fullmatch, os.environ):
+        yield from filter(os.path.isfile, os.environ[name].split(os.pathsep))
+    yield from filter(os.path.isabs, (os.environ.get(name, "") for name in _NAMING_FOLDERS))
+    yield from (f"{folder}/config.json" for folder in [os.environ.get("DOCKER_CONFIG")] if folder)
+    yield from filter(holds_secret, (f"{home}/{name}" for name in (*_SETTINGS_FILES, *_OTHER_SETTINGS)))
     yield from env_files_in(home)
     # A store is often made of links into a folder of dotfiles.
     for store in (f"{home}/.ssh", f"{home}/.aws", agent_dir):

@@ -11,13 +11,13 @@ from glob import glob
 
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version
 
-from .rules import Rules
+from .rules import SHARED_MEMORY, Rules
 
 _OLDEST_ABI = 2  # the first refuses to move a file to another folder, which package managers do
 _READ = AccessFS.READ_FILE | AccessFS.EXECUTE
 _WRITE = ~(_READ | AccessFS.MAKE_BLOCK | AccessFS.MAKE_CHAR)
 _OF_FILES = _READ | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "dri", "nvidia*")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "dri", "nvidia*")
 _NAME_SERVICES = ("/run/nscd", "/run/systemd/resolve", "/run/systemd/userdb")
 
 
@@ -43,6 +43,7 @@ def ruleset_of(rules: Rules) -> Ruleset:
     allow(_readable(rules), _READ)
     allow([path for path, may_write in rules.write.items() if may_write], _WRITE)
     allow(_devices(), _READ | _WRITE)
+    allow([SHARED_MEMORY] if rules.has_shared_memory else [], _READ | _WRITE)
     allow(_NAME_SERVICES, AccessFS.RESOLVE_UNIX)
     return ruleset
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from .credentials import OPEN_IN_AGENT_DIR, credential_paths, env_files_in, holds_secret, service_sockets
 from .policy import Policy
 
+SHARED_MEMORY = "/dev/shm"
 # In a person's own folder, what is written here would later run unconfined.
 _PROTECTED = (".git/config", ".git/hooks", ".pi")
 
@@ -41,10 +42,19 @@ class Rules:
         readable = _resolved([*(agent_dir / name for name in OPEN_IN_AGENT_DIR), *(tree.readable if tree else ())])
         protected = [str(policy.folder / name) for name in _PROTECTED] if policy.folder and not tree else []
         write = {"/": False} | dict.fromkeys([*hidden, *protected], False) | dict.fromkeys(writable, True)
-        read = {"/": True, "/dev": False} | dict.fromkeys(backstop, False) | dict.fromkeys(readable, True)
+        read = (
+            {"/": True, "/dev": False, SHARED_MEMORY: True}
+            | dict.fromkeys(backstop, False)
+            | dict.fromkeys(readable, True)
+        )
         read |= dict.fromkeys(hidden, False) | dict.fromkeys([*opened, *writable], True)
         sockets = [path for path in _resolved(service_sockets()) if not _verdict(write, path)]
         return cls(read, write, sockets, policy.network)
+
+    @property
+    def has_shared_memory(self) -> bool:
+        """Whether commands may write where semaphores are kept. Not if that would open a home or a checkout there."""
+        return not any(path.startswith(f"{SHARED_MEMORY}/") for path in self.read)
 
     def may_read(self, path: str) -> bool:
         return _verdict(self.read, path)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         sockets: list[str]
         network: bool
         abi: int
+        shared_memory: str | None  # a folder to put in the place of /dev/shm
 
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -58,7 +59,7 @@ def has_namespaces() -> bool:
     pid = os.fork()
     if pid == 0:
         try:
-            _isolate({"write": {"/": False}, "sockets": [], "network": False, "abi": 0})
+            _isolate({"write": {"/": False}, "sockets": [], "network": False, "abi": 0, "shared_memory": None})
             os._exit(0)
         finally:
             os._exit(1)
@@ -98,12 +99,12 @@ def _isolate(terms: Terms) -> None:
         around = [verdict for other, verdict in mounted.items() if path.startswith(f"{other.rstrip('/')}/")]
         if os.path.exists(path) and around[-1:] != [may_write]:
             mounted[path] = may_write
-    if os.path.isdir("/dev/shm"):  # for semaphores
-        mounted["/dev/shm"] = True
     for path, may_write in mounted.items():
         if path != "/":
             _bind(path, path)
         _set_read_only(path, not may_write)
+    if terms["shared_memory"] and os.path.isdir("/dev/shm"):
+        _bind(terms["shared_memory"], "/dev/shm")
     for path in terms["sockets"]:
         _bind(os.devnull, path)
     if not terms["network"]:
