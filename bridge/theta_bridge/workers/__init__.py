@@ -5,13 +5,13 @@ remote.py and sender.py are the caller, and worker.py is the worker. Only server
 
 from __future__ import annotations
 
-import shlex
-import sys
 from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import anyio
+
+from ..extras import missing_extra
 
 if TYPE_CHECKING:
     from .server import Server
@@ -25,8 +25,7 @@ async def connect(settings: Mapping[str, Any], identity: str | None = None) -> S
     """Connects to the server that `theta.temporal` names."""
     try:
         module = await anyio.to_thread.run_sync(import_module, f"{__name__}.server")  # it takes half a second
-    except ImportError as error:
-        command = f"{shlex.quote(sys.executable)} -m pip install 'pi-theta-py[workers]'"
-        raise ServerError(f"remote calls need the extra `workers` ({error}); install it with: {command}") from None
+    except ImportError:
+        raise ServerError(missing_extra("a remote call", "workers")) from None
     server: Server = await module.Server.connect(settings["address"], settings.get("namespace"), identity)
     return server
