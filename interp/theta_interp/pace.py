@@ -7,10 +7,12 @@ enough, it is started again in a form that can: a function as a coroutine, and a
 
 from __future__ import annotations
 
+import os
+import sys
 from asyncio import AbstractEventLoop, get_running_loop
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from itertools import chain, islice
 from time import monotonic
 from typing import Any, Literal, TypeVar
@@ -53,7 +55,7 @@ class MemoryWatch:
     def weigh(self, now: float) -> None:
         if now < max(self._from, MemoryWatch._weighed_at + self._GAP_SECONDS):
             return
-        size = _process().memory_info().rss
+        size = _resident_bytes()
         self._taken = max(0, self._taken + size - (MemoryWatch._size or size))
         MemoryWatch._size, MemoryWatch._weighed_at = size, now
         if min(self._taken, size) > self._most_mb * 2**20:
@@ -61,11 +63,13 @@ class MemoryWatch:
             raise MemoryLimitError(f"the run has taken more than its {self._most_mb:,.0f} MB of memory")
 
 
-@cache
-def _process() -> Any:
+def _resident_bytes() -> int:
+    if sys.platform == "linux":  # psutil reads the same, but takes 20 ms to import
+        with open("/proc/self/statm") as counts:
+            return int(counts.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     import psutil
 
-    return psutil.Process()
+    return psutil.Process().memory_info().rss
 
 
 def _look() -> float:

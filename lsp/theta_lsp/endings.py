@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from theta_interp.check.builtins import JSON_READERS
-from theta_interp.syntax.parser import ParsedFile
+from theta_interp.syntax.parsed import ParsedFile
 from theta_interp.syntax.tokens import (
     CLOSER_OF,
     CLOSERS,

@@ -8,7 +8,7 @@ from lsprotocol import types as lsp
 
 from theta_interp.source import Extent
 from theta_interp.syntax import tree
-from theta_interp.syntax.parser import ParsedFile
+from theta_interp.syntax.parsed import ParsedFile
 from theta_interp.syntax.tokens import CLOSER_OF, CLOSERS
 
 Kind = lsp.FoldingRangeKind

@@ -8,7 +8,7 @@ from theta_interp.diagnostics import has_errors
 from theta_interp.format import CannotFormat, format_source
 from theta_interp.source import Span
 from theta_interp.syntax.incremental import difference
-from theta_interp.syntax.parser import ParsedFile
+from theta_interp.syntax.parsed import ParsedFile
 
 from .editor import Edit, Editor
 from .refusal import Refusal

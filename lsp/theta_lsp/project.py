@@ -16,7 +16,7 @@ from theta_interp.limits import MAX_SOURCE_BYTES
 from theta_interp.packages import agent_dir
 from theta_interp.source import LIBRARY_SUFFIXES, PROGRAM_SUFFIXES, Source, read_from_disk, real_path
 from theta_interp.syntax.incremental import Reparser
-from theta_interp.syntax.parser import ParsedFile
+from theta_interp.syntax.parsed import ParsedFile
 
 SUFFIXES = PROGRAM_SUFFIXES + LIBRARY_SUFFIXES
 

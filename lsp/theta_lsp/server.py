@@ -16,7 +16,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from theta_interp.check.model import Module
-from theta_interp.syntax.parser import ParsedFile
+from theta_interp.syntax.parsed import ParsedFile
 
 from . import (
     completion,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lsprotocol import types as lsp
 
 from theta_interp.syntax import tree
-from theta_interp.syntax.parser import ParsedFile
+from theta_interp.syntax.parsed import ParsedFile
 
 from .editor import Editor
 from .spelling import has_in_order

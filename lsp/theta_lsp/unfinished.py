@@ -17,7 +17,8 @@ from theta_interp.diagnostics import Reporter
 from theta_interp.source import Source
 from theta_interp.syntax import tree
 from theta_interp.syntax.lexer import Lexer
-from theta_interp.syntax.parser import ParsedFile, parse_code
+from theta_interp.syntax.parsed import ParsedFile
+from theta_interp.syntax.parser import parse_code
 from theta_interp.syntax.tokens import NAME, Token
 
 from .endings import NO_TOKEN, ending_of, ends_value

@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 
 import anyio
 
-from theta_bridge.worktrees import Process, Trees
+from theta_bridge.worktrees import Process
+from theta_bridge.worktrees.lifecycle import Trees
 from theta_bridge.worktrees.local import run_locally
 from theta_interp.effects.tools import Output
 from theta_interp.effects.trees import Merge, Worktree

@@ -1,6 +1,8 @@
 """What a plain prompt waits for at Pi's start, and what it does not."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 
@@ -77,3 +79,20 @@ cache.save()
     assert [run(), run()] == ["Point(x=1, y=2) True True\n", "Point(x=1, y=2) True False\n"]
     next(tmp_path.rglob("*.methods")).write_bytes(b"\xfb")
     assert [run(), run()] == ["Point(x=1, y=2) True True\n", "Point(x=1, y=2) True False\n"]
+
+
+def test_a_second_run_loads_no_parser_and_an_edit_is_never_missed(project):
+    def run(word):
+        if word not in theta.read_text():  # an edit of the same size, with the same time
+            before = theta.stat()
+            theta.write_text(theta.read_text().replace("one", word))
+            os.utime(theta, ns=(before.st_atime_ns, before.st_mtime_ns))
+        imports = project.print("/say").stderr
+        assert project.model.requests[-1].prompt == word
+        return set(re.findall(r"(?m)\| +([\w.]+)$", imports))
+
+    theta = project.write(project.agent_dir / "theta" / "say.theta", "---\nmode: prompt\n---\n@`one`?")
+    project.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    assert "lark" in run("one")
+    assert not run("one") & {"lark", "yaml", "jsonschema", "psutil", "theta_bridge.worktrees.lifecycle"}
+    assert "lark" in run("two")

@@ -12,7 +12,7 @@ from harness.cluster import git
 from theta_bridge.workers.checkouts import Checkouts
 from theta_bridge.workers.folders import CallerFolders
 from theta_bridge.workers.protocol import Report
-from theta_bridge.worktrees import Trees
+from theta_bridge.worktrees.lifecycle import Trees
 from theta_bridge.worktrees.local import run_locally
 from theta_interp.effects.trees import Worktree
 from theta_interp.host import UndeliveredError

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from theta_bridge.worktrees import Trees
+from theta_bridge.worktrees.lifecycle import Trees
 from theta_interp.effects.tools import Output
 from theta_interp.effects.trees import Merge, Worktree
 

@@ -22,7 +22,8 @@ from theta_interp.source import reason_of
 
 from ..messages import exit_status
 from ..orders import pipe_of
-from ..worktrees import Leftover, TreeError, Trees
+from ..worktrees import TreeError
+from ..worktrees.lifecycle import Leftover, Trees
 from ..worktrees.local import run_locally
 from .failure import CommandError
 from .journals import opened_store

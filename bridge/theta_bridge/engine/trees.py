@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from msgspec import to_builtins
@@ -22,10 +22,13 @@ from theta_interp.journal.events import Diffed
 from theta_interp.journal.store import KEPT_DAYS, Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 
-from ..worktrees import Runner, TreeError, Trees
+from ..worktrees import Runner, TreeError
 from ..worktrees.gated import run_gated
 from .backend import Conversation
 from .run import Run
+
+if TYPE_CHECKING:
+    from ..worktrees.lifecycle import Trees
 
 _MOST_NAMED = 8  # a step that names more trees is a report about them, and needs none
 
@@ -38,6 +41,8 @@ class RunTrees:
 
     @cached_property
     def _trees(self) -> Trees:
+        from ..worktrees.lifecycle import Trees
+
         return Trees(self._folder_of(self._run.id or os.urandom(5).hex()), self._run.warn, self._note_diff)
 
     async def perform(
@@ -124,6 +129,8 @@ class RunTrees:
     async def _close_abandoned(self, runner: Runner) -> None:
         """Turns the trees of old runs into branches. Such a run can still be resumed from those."""
         for journal in Store.of(self._run.backend.session.agent_dir).abandoned():
+            from ..worktrees.lifecycle import Trees
+
             trees = Trees(self._folder_of(journal.stem), self._run.warn)
             with suppress(JournalError, TreeError), JournalWriter(journal):  # its lock keeps a resume out
                 trees.load()

@@ -12,8 +12,9 @@ import anyio
 
 from theta_interp.effects.trees import Worktree
 
-from ..worktrees import TreeError, Trees
+from ..worktrees import TreeError
 from ..worktrees.git import Git
+from ..worktrees.lifecycle import Trees
 from ..worktrees.local import run_locally
 from ..worktrees.records import records_in
 from . import EvalError

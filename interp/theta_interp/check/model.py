@@ -11,7 +11,7 @@ from ..diagnostics import Diagnostic, Reporter
 from ..effects import REQUESTS
 from ..source import LIBRARY_SUFFIXES, Span
 from ..syntax import tree
-from ..syntax.parser import ParsedFile
+from ..syntax.parsed import ParsedFile
 from .builtins import Signature
 from .types import UNKNOWN, Field, NamedType, Type, Variant
 

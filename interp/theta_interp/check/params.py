@@ -6,7 +6,6 @@ from .. import codes
 from ..diagnostics import Reporter
 from ..syntax import tree
 from ..syntax.lexer import Lexer
-from ..syntax.parser import parse_expression, parse_type
 from ..syntax.tokens import NAME, Token
 from .annotations import resolve_type
 from .model import Module, Variable
@@ -40,6 +39,8 @@ def read_params(field: tree.Entry, module: Module) -> list[Variable]:
 
 
 def _read_value(entry: tree.Entry, param: Variable, module: Module) -> None:
+    from ..syntax.parser import parse_expression, parse_type  # slow to import, and a kept tree has not needed it
+
     scratch = Reporter(module.source)  # what is wrong with a parameter is all said by one message
     tokens = _tokens(entry, module, scratch)
     equal = next((at for at, token in enumerate(tokens) if token.type == "_EQUAL"), len(tokens))

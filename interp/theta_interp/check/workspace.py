@@ -24,7 +24,7 @@ from ..source import (
     reason_of,
 )
 from ..syntax import tree
-from ..syntax.parser import ParsedFile, parse
+from ..syntax.parsed import ParsedFile
 from .bodies import BodyChecker
 from .declarations import declare
 from .model import Callee, Environment, Function, Module, diagnostics_of
@@ -64,7 +64,7 @@ class Workspace:
 
     def parsed(self, path: Path) -> ParsedFile:
         """The tree of a file. An editor, which has its own trees, overrides this."""
-        return _parse(path, self._read(path))
+        return parse_bytes(path, self._read(path))
 
     def diagnostics(self, paths: Iterable[Path]) -> list[Diagnostic]:
         """All there is to say about these files and the files that they reach."""
@@ -202,7 +202,9 @@ def collector_paused() -> Iterator[None]:
 
 
 @lru_cache(maxsize=256)
-def _parse(path: Path, data: bytes) -> ParsedFile:
+def parse_bytes(path: Path, data: bytes) -> ParsedFile:
+    from ..syntax.parser import parse  # a workspace with trees of its own is spared the import
+
     if len(data) > MAX_SOURCE_BYTES:
         problem = Diagnostic.of(codes.SOURCE_TOO_LARGE, Span(Source(path)), what="this file")
     else:

@@ -7,7 +7,8 @@ import re
 from ..diagnostics import has_errors
 from ..limits import MAX_SOURCE_BYTES, allow_deep_recursion
 from ..source import Source
-from ..syntax.parser import ParsedFile, parse
+from ..syntax.parsed import ParsedFile
+from ..syntax.parser import parse
 from .document import render
 from .equivalence import same_program
 from .statements import Statements

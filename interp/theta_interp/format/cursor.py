@@ -10,7 +10,7 @@ from math import inf
 from typing import TypeVar
 
 from ..syntax import tree
-from ..syntax.parser import ParsedFile
+from ..syntax.parsed import ParsedFile
 from ..syntax.tokens import Token
 from .document import (
     EMPTY,

@@ -7,7 +7,7 @@ from dataclasses import fields
 
 from ..diagnostics import has_errors
 from ..syntax import tree
-from ..syntax.parser import ParsedFile
+from ..syntax.parsed import ParsedFile
 
 
 def same_program(before: ParsedFile, after: ParsedFile) -> bool:

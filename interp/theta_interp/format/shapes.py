@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar, assert_never
 
 from ..syntax import tree
-from ..syntax.parser import ParsedFile
+from ..syntax.parsed import ParsedFile
 from .cursor import Cursor
 from .document import EMPTY, HARD_LINE, LINE, Concat, Document, Group, Indent
 

@@ -12,7 +12,8 @@ from . import tree
 from .comments import DocComment
 from .frontmatter import read_frontmatter
 from .lexer import Lexer
-from .parser import ParsedFile, parse_code
+from .parsed import ParsedFile
+from .parser import parse_code
 from .tokens import CLOSER_OF, CLOSERS, Token
 
 _Item = TypeVar("_Item", bound=Token | tree.Node)

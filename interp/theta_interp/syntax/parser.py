@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,31 +12,20 @@ from lark import Lark, UnexpectedToken
 from lark.lexer import Lexer as LarkLexer
 from lark.parsers.lalr_analysis import Shift
 
-from ..diagnostics import Code, Diagnostic, Reporter
+from ..diagnostics import Code, Reporter
 from ..source import Source
 from . import tree
 from .brackets import TooDeep, balance
 from .builder import Builder
-from .comments import DocComment, doc_comments
+from .comments import doc_comments
 from .frontmatter import read_frontmatter
 from .layout import lay_out
 from .lexer import Lexer
 from .mistakes import FOREIGN_DECLARATIONS, TELLING_KINDS, explain_mistake, explain_type_mistake
+from .parsed import ParsedFile
 from .tokens import CLOSER_OF, CLOSERS, STATEMENT_KEYWORDS, Token
 
 GRAMMAR = Path(__file__).with_name("grammar.lark")
-
-
-@dataclass(slots=True)
-class ParsedFile:
-    source: Source
-    frontmatter: tree.Mapping | None  # None when there is none, or it cannot be read
-    body_start: int
-    body: tree.Block
-    tokens: list[Token] = field(default_factory=list)
-    comments: list[Token] = field(default_factory=list)
-    docs: dict[int, DocComment] = field(default_factory=dict)  # by the offset of what follows the comment
-    diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
 def parse(source: Source) -> ParsedFile:

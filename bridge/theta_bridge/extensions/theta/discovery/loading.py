@@ -18,6 +18,7 @@ from theta_interp.check.workspace import Workspace
 from theta_interp.diagnostics import Diagnostic
 from theta_interp.source import Source, Span, real_path, reason_of
 
+from .kept_trees import KeptTrees
 from .sources import Discovery
 
 
@@ -35,13 +36,23 @@ class Loader:
 
     async def load(self, path: Path, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
         """Waits for the tools that an MCP server may be about to bring."""
-        program = self.check(path, await self.pi.environment(), more_roots, any_model)
+        program = self.check(path, await self.pi.environment(), more_roots, any_model, keeps=True)
         if program.unknown_tools:
-            program = self.check(path, await self.pi.environment(program.unknown_tools), more_roots, any_model)
+            program = self.check(
+                path, await self.pi.environment(program.unknown_tools), more_roots, any_model, keeps=True
+            )
         return program
 
-    def check(self, path: Path, state: JsonObject, more_roots: Sequence[Path] = (), any_model: bool = False) -> Program:
-        """`state` is `Pi.environment`."""
+    def check(
+        self,
+        path: Path,
+        state: JsonObject,
+        more_roots: Sequence[Path] = (),
+        any_model: bool = False,
+        *,
+        keeps: bool = False,
+    ) -> Program:
+        """`state` is `Pi.environment`. A check for a run `keeps` the files' trees for the next start."""
         models = Models.of(state, self.settings.values)
         roots, packages = self.discovery.roots, self.discovery.packages
         # Only a project's own theta, which the person has typed, reaches the rest of a project that is unvetted.
@@ -54,7 +65,8 @@ class Loader:
             None if self.pi.session.is_trusted else self.pi.session.cwd,
         )
         try:
-            module = Workspace(environment).check(path)
+            workspace = KeptTrees(environment, self.pi.session.agent_dir) if keeps else Workspace(environment)
+            module = workspace.check(path)
         except OSError as error:
             return Program(
                 None,
