@@ -37,7 +37,7 @@ export class Bridge {
     readonly host: AgentSession,
   ) {
     this.user = new OwnConversation(host, new Gate(pi, host, this.request.bind(this)), this.rewrite);
-    this.undo = [...watchInterruptions(this), () => this.user.release()];
+    this.undo = [...watchInterruptions(this), ...this.user.undo];
   }
 
   /** Starts the session in Python, for the first time or because Python has died. */
@@ -47,7 +47,7 @@ export class Bridge {
     python.peer.methods = methodsOf(this, python);
     python.adopt((line) => this.tell(line, "info"));
     void python.ended.then(() => {
-      for (const undo of this.leftovers) if (this.leftovers.delete(undo) && !this.hasStopped) undo();
+      for (const undo of this.leftovers) if (this.leftovers.delete(undo) && !this.ending.aborted) undo();
     });
     const session = {
       protocol: PROTOCOL,
@@ -91,7 +91,7 @@ export class Bridge {
 
   /** Starts Python again if it has died. */
   async request(method: string, params: unknown, signal?: AbortSignal) {
-    if (this.hasStopped) throw new Error("The session has ended");
+    if (this.ending.aborted) throw new Error("The session has ended");
     const peer = await (this.python?.peer.closed ? this.start("restart") : this.ready!);
     return peer.request(method, params, signal);
   }
@@ -116,7 +116,7 @@ export class Bridge {
     };
     const reply = this.request(method, { text }, signal ? AbortSignal.any([signal, run.signal]) : run.signal).catch(
       (error) => {
-        if (this.hasStopped || (run.signal.aborted && !this.python?.peer.closed)) return;
+        if (this.ending.aborted || (run.signal.aborted && !this.python?.peer.closed)) return;
         this.tell(messageOf(error), "error");
         if (!this.context.hasUI) process.exitCode = 1;
       },
@@ -128,16 +128,12 @@ export class Bridge {
     this.running.delete(run);
   }
 
-  private get hasStopped() {
-    return this.ending.aborted;
-  }
-
   otherCommands() {
     return this.pi.getCommands().filter(({ name, source }) => source !== "extension" || !this.commands.has(name));
   }
 
   tell(text: string, level: "info" | "error") {
-    if (!this.hasStopped && this.context.hasUI) this.context.ui.notify(text, level);
+    if (!this.ending.aborted && this.context.hasUI) this.context.ui.notify(text, level);
     else console.error(text);
   }
 

@@ -1,6 +1,6 @@
 // Serves what Python can ask of Pi, which protocol.ts lists.
 
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { watch } from "node:fs";
 import { join } from "node:path";
 import * as library from "@earendil-works/pi-coding-agent";
@@ -15,9 +15,6 @@ import type { Peer } from "./rpc.ts";
 import { declareCard, declareEntry } from "./transcript.ts";
 import { View } from "./views.ts";
 
-const PENDING_TOOLS_MS = 60_000; // as long as Pi itself waits for an MCP server
-const UNANNOUNCED_TOOLS_MS = 10_000; // from Pi's start, for an extension that brings MCP tools without saying so
-
 export function methodsOf(bridge: Bridge, { peer }: Python): Methods {
   const { pi, context, host, user } = bridge;
   const { ui, sessionManager } = context;
@@ -25,72 +22,42 @@ export function methodsOf(bridge: Bridge, { peer }: Python): Methods {
   return {
     api: ({ target, name, args }) => targets[target][name](...args.map((arg) => arg ?? undefined)),
     dialog: ({ name, args }, signal) => targets.ui[name](...args, { signal }),
-    environment: async ({ awaited }, signal) => {
-      for (const name of awaited) await untilRegistered(bridge, name, signal);
+    environment: () => {
       const { model } = user.usual ?? host;
-      const models = context.modelRegistry.getAvailable();
       return {
         tools: user.gate.tools(),
         facts: user.gate.facts(pi.getAllTools().map(({ name }) => name)),
         active: pi.getActiveTools(),
-        models: models.map(({ provider, id }) => `${provider}/${id}`),
-        prices: Object.fromEntries(models.map(({ provider, id, cost }) => [`${provider}/${id}`, cost])),
+        prices: Object.fromEntries(context.modelRegistry.getAvailable().map((m) => [`${m.provider}/${m.id}`, m.cost])),
         model: model && `${model.provider}/${model.id}`,
         commands: bridge.otherCommands(),
+        pending: pi.getPendingNamespaces?.().map(({ namespace }) => namespace.name),
       };
     },
     stdout: ({ text, harmless }) => writeStdout(process.stdout.isTTY ? harmless : text),
     exitCode: ({ code }) => void (process.exitCode = code),
     lockFile: ({ path, then }, signal) => library.withFileMutationQueue(path, () => peer.request(then, {}, signal)),
-    ...watching(bridge, peer),
+    // Node is woken by the system, where a watcher in Python would have to poll.
+    "folders.watch": async ({ folders, run }, signal) => {
+      setMaxListeners(0, signal);
+      for (const folder of folders) {
+        const changed = (_: string, name: string | null) => peer.notify(run, { path: join(folder, name ?? "") });
+        try {
+          watch(folder, { signal, persistent: false }, changed).on("error", () => {});
+        } catch {} // it has gone, or cannot be read, and Python finds that out
+      }
+      await once(signal, "abort");
+    },
     ...registration(bridge, peer),
     ...conversationMethods(bridge, peer),
     ...display(bridge, peer),
   };
 }
 
-/** Waits for a tool that an MCP server may be about to bring. */
-function untilRegistered({ pi, host, user }: Bridge, name: string, signal: AbortSignal) {
-  const pending = pi.getPendingNamespaces?.().find(({ namespace }) => name.startsWith(`${namespace.name}__`));
-  const unannounced = name.startsWith("mcp__") ? UNANNOUNCED_TOOLS_MS - performance.now() : 0;
-  const { promise, resolve } = Promise.withResolvers<unknown>();
-  const timer = setTimeout(resolve, pending ? PENDING_TOOLS_MS : Math.max(0, unannounced));
-  const look = () => void (host.getToolDefinition(name) && resolve(name));
-  pending?.ready.then(resolve, resolve);
-  signal.addEventListener("abort", resolve);
-  user.toolWatchers.add(look);
-  look();
-  return promise.finally(() => {
-    clearTimeout(timer);
-    user.toolWatchers.delete(look);
-  });
-}
+type Registering = "command" | "shortcut" | "tool" | "event" | "bus" | "request";
 
-/** Node is woken by the system, where a watcher in Python would have to poll. */
-function watching({ leftovers }: Bridge, peer: Peer): MethodsOf<"folders"> {
-  const watches = new Map<string, AbortController>();
-  leftovers.add(() => watches.forEach((each) => each.abort()));
-  return {
-    "folders.watch": ({ folders, run }) => {
-      const [earlier, own] = [watches.get(run), new AbortController()];
-      watches.set(run, own);
-      setMaxListeners(0, own.signal);
-      for (const folder of folders) {
-        const changed = (_: string, name: string | null) => peer.notify(run, { path: join(folder, name ?? "") });
-        try {
-          watch(folder, { signal: own.signal, persistent: false }, changed).on("error", () => {});
-        } catch {} // it has gone, or cannot be read, and discovery says so
-      }
-      earlier?.abort();
-    },
-  };
-}
-
-function registration(
-  bridge: Bridge,
-  peer: Peer,
-): MethodsOf<"command" | "shortcut" | "tool" | "event" | "bus" | "request"> {
-  const { pi, context, host, commands, leftovers } = bridge;
+function registration(bridge: Bridge, peer: Peer): MethodsOf<Registering> {
+  const { pi, context, host, user, commands } = bridge;
   const cards = new WeakMap<object, Record<string, { key: string; view: View }>>();
   const card = (method: string, part: object, theme: library.Theme, shown: any) => {
     // Pi asks again after every `invalidate`, so a card is kept until what it shows has changed.
@@ -107,11 +74,9 @@ function registration(
       // The terminal UI takes no input while a handler is pending, so there the command runs on its own.
       const handler = async (text: string) =>
         context.mode === "tui" ? void bridge.runCommand(run, text) : bridge.runCommand(run, text);
-      const getArgumentCompletions = complete
-        ? (text: string) => bridge.request(complete, { text }).catch(() => null)
-        : undefined;
+      const completions = (text: string) => bridge.request(complete!, { text }).catch(() => null);
       commands.set(name, handler);
-      pi.registerCommand(name, { description, handler, getArgumentCompletions });
+      pi.registerCommand(name, { description, handler, getArgumentCompletions: complete ? completions : undefined });
     },
     "command.remove": ({ name }) => {
       removeCommand(host, name, commands.get(name));
@@ -124,7 +89,7 @@ function registration(
     "request.rules": (rules) => void (bridge.rules = rules),
     "tool.add": ({ run, draw, isModelOnly, ...definition }) => {
       const execute: library.ToolDefinition["execute"] = (id, args, signal, _, called) =>
-        bridge.request(run, { id, args, cwd: called.cwd, sandbox: bridge.user.gate.sandboxOf(id, called) }, signal);
+        bridge.request(run, { id, args, cwd: called.cwd, sandbox: user.gate.sandboxOf(id, called) }, signal);
       if (draw) declareCard(definition.name);
       pi.registerTool({
         ...definition,
@@ -134,8 +99,13 @@ function registration(
         renderResult: draw ? (result, _, theme, shown) => card(draw, { result }, theme, shown) : undefined,
       });
       if (!isModelOnly) return;
-      bridge.user.gate.standIns.set(definition.name, execute);
+      user.gate.standIns.set(definition.name, execute);
       yieldToOthers(host, definition.name, execute); // such as a sandbox that brings its own tool of that name later
+    },
+    "tool.await": async ({ name }, signal) => {
+      const pending = pi.getPendingNamespaces?.().find(({ namespace }) => name.startsWith(`${namespace.name}__`));
+      const ready = pending ? Promise.allSettled([pending.ready]).then(() => false) : new Promise(() => {});
+      while (!host.getToolDefinition(name) && (await Promise.race([ready, once(user.changes, "tools", { signal })])));
     },
     "event.listen": ({ name, run }) => {
       // A handler may be a guard, so it stays in place while Python is dead: the next event starts Python again.
@@ -147,72 +117,50 @@ function registration(
       });
       bridge.listeners.set(run, stop);
     },
-    "event.watch": ({ name, run }, signal) =>
+    "event.watch": ({ name, run }, signal) => {
       // A private conversation keeps the handlers that it was opened with.
-      until(
-        signal,
-        pi.on(name, async (event: any) =>
-          signal.aborted ? undefined : ((await peer.request(run, event)) ?? undefined),
-        ),
-      ),
+      const handle = async (event: any) =>
+        signal.aborted ? undefined : ((await peer.request(run, event)) ?? undefined);
+      return once(signal, "abort").then(pi.on(name, handle));
+    },
     "bus.listen": ({ channel, run }, signal) => {
-      const stop = pi.events.on(channel, (data) => {
-        try {
-          peer.notify(run, { data });
-        } catch {
-          peer.notify(run, {}); // the payload is no JSON, but the event has happened
-        }
-      });
-      leftovers.add(stop);
-      return until(signal, stop);
+      const tell = async (data: unknown) => peer.notify(run, { data });
+      // If the payload is no JSON, the event has still happened.
+      return once(signal, "abort").then(pi.events.on(channel, (data) => tell(data).catch(() => tell(null))));
     },
   };
 }
-
-/** For a request that lasts until it is cancelled. */
-const until = (signal: AbortSignal, stop: () => void) =>
-  new Promise<void>((done) => signal.addEventListener("abort", () => done(stop())));
 
 function display({ pi, context: { ui } }: Bridge, peer: Peer): MethodsOf<"entry" | "view"> {
   const views = new Map<string, View>();
   /** Shows a view until its request is cancelled. */
   const show = (draw: string, signal: AbortSignal, hide: () => void, theme: library.Theme, tui: any) => {
-    const view = new View(
-      theme,
-      (width) => peer.request(draw, { width, height: tui.terminal.rows }),
-      () => tui.requestRender(),
-    );
+    const ask = (width: number) => peer.request(draw, { width, height: tui.terminal.rows });
+    const view = new View(theme, ask, () => tui.requestRender());
     views.set(draw, view);
-    signal.addEventListener("abort", () => {
-      views.delete(draw);
-      hide();
-    });
+    signal.addEventListener("abort", () => views.delete(draw) && hide());
     return view;
   };
   return {
     "entry.declare": ({ type }) => declareEntry(pi, type),
     "view.refresh": ({ draw }) => views.get(draw)?.refresh(),
-    "view.widget": ({ draw }, signal) =>
-      new Promise<void>((done) => {
-        signal.addEventListener("abort", () => done());
-        ui.setWidget(draw, (tui, theme) => show(draw, signal, () => ui.setWidget(draw, undefined), theme, tui));
-      }),
-    "view.overlay": ({ draw, press, bindings, options }, signal) =>
-      ui.custom<void>(
-        (tui, theme, keys, close) => {
-          const handleInput = (data: string) => {
-            const actions = bindings.filter((binding) => keys.matches(data, binding));
-            // `parseKey` does not know Home and End as tmux sends them.
-            const name = parseKey(data) ?? (["home", "end"] as const).find((name) => matchesKey(data, name));
-            const key = decodeKittyPrintable(data)?.trim() || (name ?? data); // "!" and not "shift+1"
-            if (!isKeyRelease(data)) peer.notify(press, { key, actions });
-          };
-          return Object.assign(
-            show(draw, signal, () => close(), theme, tui),
-            { handleInput },
-          );
-        },
-        { overlay: true, overlayOptions: options },
-      ),
+    "view.widget": async ({ draw }, signal) => {
+      ui.setWidget(draw, (tui, theme) => show(draw, signal, () => ui.setWidget(draw, undefined), theme, tui));
+      await once(signal, "abort");
+    },
+    "view.overlay": ({ draw, press, bindings, options }, signal) => {
+      const make: Parameters<typeof ui.custom<void>>[0] = (tui, theme, keys, close) => {
+        const view = show(draw, signal, () => close(), theme, tui);
+        view.handleInput = (data) => {
+          const actions = bindings.filter((binding) => keys.matches(data, binding));
+          // `parseKey` does not know Home and End as tmux sends them.
+          const name = parseKey(data) ?? (["home", "end"] as const).find((name) => matchesKey(data, name));
+          const key = decodeKittyPrintable(data)?.trim() || (name ?? data); // "!" and not "shift+1"
+          if (!isKeyRelease(data)) peer.notify(press, { key, actions });
+        };
+        return view;
+      };
+      return ui.custom(make, { overlay: true, overlayOptions: options });
+    },
   };
 }

@@ -1,7 +1,7 @@
 // What Pi knows of the project: whether the person trusts it, and which packages are installed.
 
-import { readFileSync, realpathSync, statSync } from "node:fs";
-import { dirname, join, relative, resolve, sep } from "node:path";
+import { statSync } from "node:fs";
+import { resolve, sep } from "node:path";
 import * as library from "@earendil-works/pi-coding-agent";
 import { type AgentSession, getAgentDir } from "@earendil-works/pi-coding-agent";
 
@@ -26,21 +26,10 @@ function findTrust(host: AgentSession): Trust {
   return usual === "always" ? "yes" : usual === "never" ? "no" : "undecided";
 }
 
-export function isTrustedFolder(host: AgentSession, folder: string) {
-  const isInProject = `${originalOf(folder)}${sep}`.startsWith(`${host.sessionManager.getCwd()}${sep}`);
+/** `original` is the folder of which this one is a copy, or else the same. */
+export function isTrustedFolder(host: AgentSession, folder: string, original: string) {
+  const isInProject = `${original}${sep}`.startsWith(`${host.sessionManager.getCwd()}${sep}`);
   return isRemembered(folder) ?? (isInProject && trustOf(host) === "yes");
-}
-
-/** For a folder in a git worktree that lies in Pi's agent folder, the same one in the checkout that it was made from. */
-function originalOf(folder: string) {
-  const own = `${realpathSync(getAgentDir())}${sep}`;
-  for (let root = folder; root.startsWith(own); root = dirname(root)) {
-    const link = join(root, ".git");
-    if (!statSync(link, { throwIfNoEntry: false })?.isFile()) continue;
-    const checkout = readFileSync(link, "utf8").match(/^gitdir: (.*)\/\.git\/worktrees\//)?.[1];
-    return checkout ? resolve(root, checkout, relative(root, folder)) : folder;
-  }
-  return folder;
 }
 
 export const isRemembered = (folder: string) => new library.ProjectTrustStore(getAgentDir()).get(folder);

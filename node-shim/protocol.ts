@@ -9,17 +9,10 @@ export const PROTOCOL = 3;
 
 export type Flags = Record<string, { type: "string" | "boolean"; description?: string }>;
 
-export interface Declaration {
-  name: string;
-  description: string;
-  parameters: any;
-}
+export type Declaration = { name: string; description: string; parameters: any };
 
 /** The user's conversation has the number 0. */
-interface InConversation {
-  conversation: number;
-  sandbox: number | null;
-}
+type InConversation = { conversation: number; sandbox: number | null };
 
 export interface TurnRequest extends InConversation {
   /** Prefix of the Python methods that serve this turn: /begin, /permit, /spent, /message, /plan, /tool and /judge. */
@@ -57,18 +50,13 @@ export type Plan = { results: Record<string, any>; verdict: Verdict | null };
 export type Verdict = { step: "more" | "done" | "stop"; unhooked?: Declaration[] | null };
 
 /** A compaction in a conversation's history. The last `kept` messages before it stay. */
-export interface CompactionMessage {
-  role: "compactionSummary";
-  summary: string;
-  tokensBefore: number;
-  kept: number;
-}
+export type CompactionMessage = { role: "compactionSummary"; summary: string; tokensBefore: number; kept: number };
 
 export interface Parameters {
   /** Any part of the API whose arguments and result are plain data. */
   api: { target: "pi" | "context" | "library" | "ui" | "bus" | "sessionManager"; name: string; args: unknown[] };
   dialog: { name: "select" | "confirm" | "input" | "editor"; args: unknown[] };
-  environment: { awaited: string[] };
+  environment: null;
   stdout: { text: string; harmless: string };
   exitCode: { code: number };
   lockFile: { path: string; then: string };
@@ -80,6 +68,7 @@ export interface Parameters {
   "command.run": { run: string; text: string };
   "shortcut.add": { key: KeyId; description: string; run: string };
   "tool.add": Declaration & { label: string; run: string; draw: string | null; isModelOnly: boolean };
+  "tool.await": { name: string };
   "event.listen": { name: any; run: string };
   "event.watch": { name: any; run: string };
   "bus.listen": { channel: string; run: string };
@@ -93,7 +82,7 @@ export interface Parameters {
   "gate.admit": InConversation & { name: string; args: object };
   "gate.review": InConversation & { id: string; line: string; text: string };
 
-  "conversation.open": InConversation & { cwd: string; system: string; hasContext: boolean };
+  "conversation.open": InConversation & { cwd: string; original: string; system: string; hasContext: boolean };
   "conversation.close": InConversation;
   "conversation.turn": TurnRequest;
   "conversation.steer": InConversation & { text: string };
@@ -102,8 +91,7 @@ export interface Parameters {
   "conversation.recall": InConversation & { type: string };
   "conversation.messages": InConversation;
   "conversation.append": InConversation & { messages: (AgentMessage | CompactionMessage)[] };
-  "conversation.contextFiles": InConversation;
-  "conversation.usage": InConversation;
+  "conversation.describe": InConversation;
   "conversation.name": InConversation & { name: string };
   "conversation.compact": InConversation & { instructions: string };
   "conversation.takeReply": InConversation;

@@ -39,8 +39,6 @@ function commandLine(): { program: string; args: string[]; advice: string } {
 export class Python {
   readonly peer: Peer;
   readonly ended: Promise<void>;
-  /** Process groups that Python started. They are killed if Python goes without doing so. */
-  readonly groups = new Set<number>();
   /** What decides which Python this is. */
   readonly identity = [commandLine(), process.env.PATH, process.env.PYTHONPATH];
   private child: ChildProcessWithoutNullStreams;
@@ -93,23 +91,19 @@ export class Python {
   async stop() {
     this.peer.notify("session.stop");
     const isSettingUp = !this.hasAnswered && !this.peer.closed;
-    if (isSettingUp && this.child.pid) this.groups.add(this.child.pid); // pip goes too
-    const timer = setTimeout(() => this.end("Python did not stop in time."), isSettingUp ? 0 : EXIT_GRACE_MS);
+    const end = () => this.end("Python did not stop in time.", isSettingUp); // pip goes too
+    const timer = setTimeout(end, isSettingUp ? 0 : EXIT_GRACE_MS);
     await this.ended;
     clearTimeout(timer);
   }
 
   /** Pi waits for Python's start, so that must not hang. A set-up may take longer, but says so on stderr. */
   private endIfSilent(reason: string) {
-    const { stdout, stderr, pid } = this.child;
+    const { stdout, stderr } = this.child;
     let isHeard = false;
     for (const pipe of [stdout, stderr]) pipe.once("data", () => (isHeard = true));
     this.peer.request(PING).catch(() => {});
-    const judge = () => {
-      if (isHeard || this.peer.closed || !pid) return;
-      this.groups.add(pid); // it may be a wrapper script, whose child hangs
-      this.end(reason);
-    };
+    const judge = () => isHeard || this.peer.closed || this.end(reason, true); // a wrapper script's child may hang
     // If it is Pi that has been busy, the answer is read only after the timer has fired.
     setTimeout(() => setImmediate(judge), START_SECONDS * 1000).unref();
   }
@@ -120,16 +114,13 @@ export class Python {
     return [this.child, ...pipes.filter((pipe): pipe is Socket => Boolean(pipe.ref && pipe.unref))];
   }
 
-  private end(reason: string) {
+  private end(reason: string, withChildren = false) {
     this.peer.close(new Error(reason));
+    try {
+      if (withChildren) process.kill(-this.child.pid!, "SIGKILL");
+    } catch {} // they have gone already
     this.child.kill("SIGKILL");
     for (const handle of this.handles()) handle.unref();
-    for (const group of this.groups) {
-      try {
-        process.kill(-group, "SIGKILL");
-      } catch {} // it has gone already
-    }
-    this.groups.clear();
   }
 }
 

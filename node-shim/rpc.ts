@@ -81,7 +81,10 @@ export class Peer {
   }
 
   private send(message: object) {
-    if (!this.closed) this.output.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+    if (this.closed) return;
+    this.output.cork(); // messages that follow each other go in one write, and wake Python once
+    process.nextTick(() => this.output.uncork());
+    this.output.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
   }
 
   private async receive(line: string) {

@@ -39,6 +39,7 @@ export class View implements Component {
   private taken = 0;
   /** Pi clears this when a dialog takes the keyboard from an overlay, which must then not hide it. */
   focused = true;
+  handleInput?: (data: string) => void;
 
   constructor(
     private theme: Theme,

@@ -22,12 +22,23 @@ def test_both_sides_of_the_protocol_have_the_same_methods_and_version():
     assert f"export const PROTOCOL = {protocol.PROTOCOL};" in text
 
 
+def test_the_shim_stays_small():
+    lines = {path: len(text.splitlines()) for path, text in SHIM.items()}
+    assert sum(count for path, count in lines.items() if path.parent == FOLDER) <= 1100
+    assert sum(lines.values()) < 2200
+
+
 def test_the_shim_has_no_import_cycle():
     imports = {
         path: [(path.parent / name).resolve() for name in re.findall(r'(?m)^(?!import type).*"(\.[./\w]+\.ts)"', text)]
         for path, text in SHIM.items()
     }
     assert list(TopologicalSorter(imports).static_order())[-1] == FOLDER / "index.ts"
+
+
+def test_the_shim_names_theta_only_where_it_starts_python_or_says_why_it_could_not():
+    naming = {path.name for path, text in SHIM.items() if re.search(r"(?i)theta(?!_bridge/)|loom", text)}
+    assert naming == {"index.ts", "python.ts"}
 
 
 def test_only_one_file_of_the_shim_reads_pis_private_fields_or_changes_its_objects():

@@ -5,11 +5,11 @@ import type { Usage } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { CompactionMessage } from "../protocol.ts";
 import { type Gate, NO_MESSAGE, type Scope } from "./gate.ts";
-import { addTemporaryTools, installHooks, isSettling, lineUp, rewriteRequests } from "./internals.ts";
+import { addTemporaryTools, installHooks, isSettling, lineUp } from "./internals.ts";
 import type { Hooks, Rewrite, Undo } from "./internals.ts";
 
 /** A turn, or a run with fewer tools. */
-export type ActiveRun = Partial<Hooks> & Scope;
+export type ActiveRun = Partial<Hooks> & Scope & { offered?: string[] };
 
 export class Conversation {
   active?: ActiveRun;
@@ -28,7 +28,8 @@ export class Conversation {
   /** For a call that outlasts its turn. */
   idleScope?: Scope;
   readonly toolHooks;
-  protected readonly undo: Undo[];
+  /** The steps that give the session back as it was. */
+  readonly undo: Undo[];
 
   constructor(
     readonly session: AgentSession,
@@ -37,19 +38,13 @@ export class Conversation {
   ) {
     const { beforeToolCall, afterToolCall } = session.agent;
     this.toolHooks = { beforeToolCall, afterToolCall };
-    this.undo = [rewriteRequests(session, rewrite), gate.bind(this)];
-    this.undo.unshift(installHooks(session, () => this.active, NO_MESSAGE));
+    this.undo = [installHooks(session, () => this.active, rewrite, NO_MESSAGE), gate.bind(this)];
   }
 
   /** A call that a tool such as `codemode` makes has that tool's scope, and is not made by code. */
   scopeOf(id: string): Scope | undefined {
     const parent = this.scopes.get(id.split("/")[0]);
     return this.scopes.get(id) ?? (parent ? { ...parent, isByCode: false } : (this.active ?? this.idleScope));
-  }
-
-  /** Gives the session back as it was. */
-  release() {
-    for (const step of this.undo.splice(0)) step();
   }
 
   abort() {

@@ -15,13 +15,16 @@ interface Hidden {
   _beforeToolCall(call: { toolCall: ToolCall; args: unknown }, parentId?: string): Promise<unknown>;
   agent: { steeringQueue: { drain(): unknown[] }; prompt(messages: AgentMessage[]): Promise<void> };
 }
+const FIELDS = ["_toolRegistry", "_baseToolDefinitions", "_isEmittingAgentSettled", "_deferredSettledActions"];
+const HIDDEN = [...FIELDS, "_isRetryableError", "_findLastAssistantMessage", "_getCallableTools", "_beforeToolCall"];
 const hidden = (session: AgentSession) => session as unknown as Hidden;
 
 export type Undo = () => void;
-const undoing =
-  (steps: Undo[]): Undo =>
-  () =>
-    steps.splice(0).forEach((step) => step());
+const undoing = (steps: Undo[]) => () =>
+  steps
+    .splice(0)
+    .reverse()
+    .forEach((step) => step());
 
 /** Replaces a method, and gives the function that puts it back. */
 function patch<T, K extends keyof T>(owner: T, key: K, replace: (original: T[K]) => T[K]): Undo {
@@ -32,32 +35,17 @@ function patch<T, K extends keyof T>(owner: T, key: K, replace: (original: T[K])
 
 /** The session that `pi` belongs to. */
 export function hostSession(pi: ExtensionAPI): AgentSession {
-  let found: AgentSession | undefined;
-  function note(this: AgentSession) {
-    found = this;
-    return [];
+  function itself(this: AgentSession) {
+    return this as any;
   }
-  const undo = patch(AgentSession.prototype, "getAllTools", () => note);
+  const undo = patch(AgentSession.prototype, "getAllTools", () => itself);
   try {
-    pi.getAllTools();
+    const found: any = pi.getAllTools();
+    if (HIDDEN.every((key) => key in found) && found.agent.steeringQueue?.drain && found.agent.finishTurn) return found;
   } finally {
     undo();
   }
-  if (found && hasAllParts(found)) return found;
   throw new Error(`Pi ${VERSION} lacks parts that this version of the package leans on. Update both.`);
-}
-
-function hasAllParts(session: AgentSession) {
-  const parts = hidden(session);
-  const maps = [parts._toolRegistry, parts._baseToolDefinitions];
-  const methods = [parts._beforeToolCall, parts._findLastAssistantMessage, parts.agent.steeringQueue?.drain];
-  methods.push(parts._getCallableTools);
-  return (
-    maps.every((map) => map instanceof Map) &&
-    [...methods, parts._isRetryableError, session.agent.finishTurn].every((method) => typeof method === "function") &&
-    "_isEmittingAgentSettled" in parts &&
-    Array.isArray(parts._deferredSettledActions)
-  );
 }
 
 type Hooked = Required<Pick<Agent, "beforeToolCall" | "afterToolCall" | "streamFunction" | "finishTurn">>;
@@ -67,29 +55,42 @@ type Around<F extends (...args: any[]) => any> = (next: F, ...args: Parameters<F
 export type Hooks = { [Name in keyof Hooked]: Around<Hooked[Name]> } & {
   takeSteering: Around<() => unknown[]>;
   isRetryable: Around<Hidden["_isRetryableError"]>;
+  prepareContext: Around<(messages: AgentMessage[]) => Promise<AgentMessage[]>>;
   /** Gives the messages with which a run really starts. */
   start(messages: AgentMessage[]): AgentMessage[];
 };
 
+/** Gives the messages that a request really carries. */
+export type Rewrite = (model: Model<any>, messages: Message[], signal?: AbortSignal) => Promise<Message[]>;
+type Current = () => Partial<Hooks> | undefined;
+
 /** For as long as the session lasts. */
 export function installHooks(
   session: AgentSession,
-  current: () => Partial<Hooks> | undefined,
+  current: Current,
+  rewrite: Rewrite,
   standInReply: AssistantMessage,
-): Undo {
+) {
   const parts = hidden(session);
   const { steeringQueue } = parts.agent;
-  const around =
-    (name: keyof Hooks, owner: object) =>
-    (original: any) =>
-    (...args: unknown[]) => {
-      const next = (...given: unknown[]) => original?.apply(owner, given);
+  const around = (name: keyof Hooks, owner: object) => (original: any) => {
+    const next = (...args: unknown[]) => original?.apply(owner, args);
+    return (...args: unknown[]) => {
       const hooks: any = current();
       return hooks?.[name] ? hooks[name](next, ...args) : next(...args);
     };
+  };
   const names = ["beforeToolCall", "afterToolCall", "streamFunction", "finishTurn"] as const;
   return undoing([
+    patch(session.agent, "streamFunction", (original) => async (model, context, options) => {
+      return original(
+        model,
+        { ...context, messages: await rewrite(model, context.messages, options?.signal) },
+        options,
+      );
+    }),
     ...names.map((name) => patch(session.agent, name, around(name, session.agent))),
+    patch(session.extensionRunner, "emitContext", around("prepareContext", session.extensionRunner)),
     patch(steeringQueue, "drain", around("takeSteering", steeringQueue)),
     patch(parts, "_isRetryableError", around("isRetryable", parts)),
     patch(parts.agent, "prompt", (original) => (messages, ...rest) => {
@@ -120,14 +121,6 @@ export function interceptTools(
   ]);
 }
 
-/** `rewrite` gives the messages that a request really carries. */
-export function rewriteRequests(session: AgentSession, rewrite: Rewrite): Undo {
-  return patch(session.agent, "streamFunction", (original) => async (model, context, options) => {
-    return original(model, { ...context, messages: await rewrite(model, context.messages, options?.signal) }, options);
-  });
-}
-export type Rewrite = (model: Model<any>, messages: Message[], signal?: AbortSignal) => Promise<Message[]>;
-
 /** Stands between extensions and the session's active tools. `usual` gives what they see in their place, if anything. */
 export function maskTools(session: AgentSession, usual: () => string[] | undefined, around: (change: Undo) => void) {
   const { runtime } = session.resourceLoader.getExtensions();
@@ -156,10 +149,7 @@ export function holdCommands(session: AgentSession, until: Promise<unknown>): Un
   });
 }
 
-export interface Prompt {
-  onEscape: () => void;
-  getText?(): string;
-}
+type Prompt = { onEscape: () => void; getText?(): string };
 
 /** Takes over what Esc does in the prompt's editor, unless someone else has taken it over meanwhile. */
 export function takeEscape(prompt: Prompt, handle: (original: () => void) => void): Undo {

@@ -1,6 +1,5 @@
 // Serves the methods that have to do with conversations and the gate.
 
-import { contentText } from "@earendil-works/pi-ai";
 import type { Bridge } from "../bridge.ts";
 import type { MethodsOf } from "../protocol.ts";
 import type { Peer } from "../rpc.ts";
@@ -13,12 +12,11 @@ export function conversationMethods(bridge: Bridge, peer: Peer): MethodsOf<"conv
   const { pi, host, user, leftovers } = bridge;
   const { gate } = user;
   const open = new Map<number, Promise<Conversation>>();
-  const on =
-    <Params extends { conversation: number }>(
-      method: (conversation: Conversation, params: Params, signal: AbortSignal) => unknown,
-    ) =>
-    async (params: Params, signal: AbortSignal) =>
+  type Method<Params> = (conversation: Conversation, params: Params, signal: AbortSignal) => unknown;
+  function on<Params extends { conversation: number }>(method: Method<Params>) {
+    return async (params: Params, signal: AbortSignal) =>
       method(params.conversation ? await open.get(params.conversation)! : user, params, signal);
+  }
   const close = async (id: number) => {
     const closing = open.get(id);
     open.delete(id);
@@ -34,10 +32,7 @@ export function conversationMethods(bridge: Bridge, peer: Peer): MethodsOf<"conv
     "gate.builtin": ({ name, args, cwd, sandbox }, signal) => gate.builtin(name, args, cwd, sandbox, signal),
     "gate.admit": on((conversation, { name, args }) => gate.admit(conversation, name, args)),
     "gate.review": on((conversation, { id, line, text }) => gate.review(conversation, id, line, text)),
-    "conversation.open": async (terms) => {
-      open.set(terms.conversation, openPrivate(pi, user, terms));
-      await open.get(terms.conversation);
-    },
+    "conversation.open": (terms) => open.set(terms.conversation, openPrivate(pi, user, terms)).get(terms.conversation),
     "conversation.close": ({ conversation }) => close(conversation),
     "conversation.turn": on((conversation, request, signal) =>
       untilEither([signal, bridge.ending], (either) => takeTurn(conversation, request, peer, either)),
@@ -50,12 +45,11 @@ export function conversationMethods(bridge: Bridge, peer: Peer): MethodsOf<"conv
     ),
     "conversation.messages": on(({ session }) => session.messages),
     "conversation.append": on((conversation, { messages }) => conversation.append(messages)),
-    "conversation.contextFiles": on(({ session }) => session.resourceLoader.getAgentsFiles().agentsFiles),
-    "conversation.usage": on(({ session }) => session.getContextUsage()),
-    "conversation.name": on(({ session }, { name }) => {
-      session.setSessionName(name);
-      return session.sessionName;
+    "conversation.describe": on(({ session }) => {
+      const { agentsFiles } = session.resourceLoader.getAgentsFiles();
+      return { name: session.sessionName, usage: session.getContextUsage(), agentsFiles };
     }),
+    "conversation.name": on(({ session }, { name }) => session.setSessionName(name)),
     "conversation.compact": on(async (conversation, { instructions }, signal) => {
       const { session } = conversation;
       await session.waitForIdle();
@@ -65,9 +59,8 @@ export function conversationMethods(bridge: Bridge, peer: Peer): MethodsOf<"conv
     }),
     "conversation.takeReply": () => {
       const last = host.state.messages.at(-1);
-      if (last?.role !== "assistant") return;
-      hideLastReply(host);
-      return ["error", "aborted", "length"].includes(last.stopReason) ? "" : contentText(last.content);
+      if (last?.role === "assistant") hideLastReply(host);
+      return last;
     },
   };
 }

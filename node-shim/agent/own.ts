@@ -1,12 +1,13 @@
 // The person's own conversation. Their tools and model come back after a turn, and after a crash in one.
 
+import { EventEmitter } from "node:events";
 import type { AgentTool, ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { getCurrentTools } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { Conversation } from "./conversation.ts";
 import type { Gate } from "./gate.ts";
 import { hasLinedUp, isSettling, lineUp, maskTools, resetActiveTools } from "./internals.ts";
-import type { Rewrite, Undo } from "./internals.ts";
+import type { Hooks, Rewrite, Undo } from "./internals.ts";
 
 const LOADOUT_ENTRY = "python-tool-loadout";
 const MODEL_ENTRY = "python-model-pin";
@@ -16,8 +17,8 @@ export class OwnConversation extends Conversation {
   isAborting = false;
   /** The session's own model and level, while a turn has others. */
   usual?: Pick<AgentSession, "model" | "thinkingLevel">;
-  /** Each is called when an extension has changed the tools. */
-  readonly toolWatchers = new Set<() => void>();
+  /** Emits `tools` when an extension has changed them. */
+  readonly changes = new EventEmitter().setMaxListeners(0);
   private offer?: { usual: string[]; offered: string[]; temporary: AgentTool[]; remove: Undo };
   private lastLoadout = "";
 
@@ -28,7 +29,7 @@ export class OwnConversation extends Conversation {
       const offer = this.endOffer();
       change();
       if (offer) this.offerTools(offer.offered, offer.temporary);
-      for (const watcher of this.toolWatchers) watcher();
+      this.changes.emit("tools");
     };
     this.undo.push(maskTools(session, () => this.offer?.usual, aside));
   }
@@ -112,16 +113,11 @@ export class OwnConversation extends Conversation {
 
   private limitTools(tools: string[], offered: string[]): Undo {
     const lift = this.offerTools(offered, []);
-    this.active = {
-      reach: tools,
-      // Another extension may make more tools active in the meantime.
-      beforeToolCall: async (next, call, signal) => {
-        const { name } = call.toolCall;
-        return tools.includes(name)
-          ? next(call, signal)
-          : { block: true, reason: `Tool ${name} is not available in this run` };
-      },
-    };
+    // Another extension may make more tools active in the meantime.
+    const refusal = (name: string) => ({ block: true, reason: `Tool ${name} is not available in this run` });
+    const beforeToolCall: Hooks["beforeToolCall"] = async (next, call, signal) =>
+      tools.includes(call.toolCall.name) ? next(call, signal) : refusal(call.toolCall.name);
+    this.active = { reach: tools, beforeToolCall };
     return () => {
       this.active = undefined;
       lift();

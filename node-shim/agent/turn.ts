@@ -32,6 +32,7 @@ export async function takeTurn(conversation: Conversation, request: TurnRequest,
 /** Its hooks stop applying when it is `over`, since queued messages may follow in the same run of Pi's. */
 class Turn implements ActiveRun, Hooks {
   readonly reach: string[];
+  offered: string[] = [];
   readonly sandbox: number | null;
   private state: "preparing" | "asking" | "over" = "preparing";
   private beginning: Beginning = {};
@@ -43,7 +44,6 @@ class Turn implements ActiveRun, Hooks {
   private plan?: Promise<Plan>;
   /** The tools that Pi's hooks must not see. Renamed ones pass the gate under their real names. */
   private unhooked: AgentTool[] = [];
-  private offered: string[] = [];
   private restoreTools?: () => void;
   private restoreModel?: () => Promise<void>;
   /** Settles when Python has heard what the latest request has used. */
@@ -205,6 +205,14 @@ class Turn implements ActiveRun, Hooks {
 
   start: Hooks["start"] = (messages) =>
     this.beginning.isUnprompted ? messages.filter(({ role }) => role !== "user") : messages;
+
+  /** Pi copies the whole conversation for the handlers of these events, even if there are none. */
+  prepareContext: Hooks["prepareContext"] = async (next, messages) => {
+    const events = ["context", "context_with_system", "before_provider_request"];
+    return events.some((event) => this.conversation.session.extensionRunner.hasHandlers(event))
+      ? next(messages)
+      : messages;
+  };
 
   isRetryable: Hooks["isRetryable"] = (next, reply) => this.mayRetry && next(reply);
 

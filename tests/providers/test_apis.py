@@ -6,8 +6,10 @@ from itertools import pairwise
 import pytest
 
 from harness.model import Reply, answer, call
+from harness.project import Project
 from harness.providers import BEDROCK_ENV, Providers, codex
 from harness.providers.common import FILTERED
+from harness.shared import SharedPi
 
 # The second model of a provider takes changes of its tools in mid-conversation.
 MODELS = {
@@ -64,6 +66,7 @@ let fourth: boolean = @`Unforced`?
 let fifth = @`Untyped`?
 @`Results: ${first} ${second} ${third} ${fourth} ${fifth}`?
 """
+BOUND = "@`Bound: ${pet.kind} ${tree.label} ${count}`?"
 ERRORS = """
 for what in ["401", "429", "503", "overflow", "length", "cut", "filtered"] {
   let outcome = @<integer>`Fail: ${what}`
@@ -75,8 +78,32 @@ for what in ["401", "429", "503", "overflow", "length", "cut", "filtered"] {
 """
 
 
-@pytest.fixture
-def providers(project):
+@pytest.fixture(scope="module")
+def shared_pi(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("providers")) as project:
+        shared = SharedPi(project, "--model", "my-chat.v2/thinker")
+        shared.providers = connect_providers(project)
+        project.write("notes.txt", "A dog.")
+        parameters = "params:\n  tree: Tree\n  pet: Pet\n  count: integer = 2"
+        theta(project, "shared", "mode: prompt\ntools: [read]", TYPES + QUERIES)
+        theta(project, "private", 'mode: subagent\nsystem: " "\ntools: [read]', TYPES + QUERIES)
+        theta(project, "bound", f"mode: subagent\n{parameters}", TYPES + BOUND)
+        theta(project, "errors", "mode: subagent", ERRORS)
+        theta(project, "toolless", "mode: prompt", "@`No tools`?")
+        theta(project, "typed", "mode: prompt", "let n: integer = @`A number`?")
+        yield shared
+
+
+def use(shared, name):
+    """Switches the Pi to a model, and gives the list of what the stand-ins refuse from now on."""
+    provider, _, model = name.partition("/")
+    shared.pi.ask("set_model", provider=provider, modelId=model)
+    shared.pi.ask("set_thinking_level", level="medium")
+    shared.providers.refusals.clear()
+    return shared.providers.refusals
+
+
+def connect_providers(project):
     providers = Providers(project.model)
     project.callback(providers.close)
     own = {"apiKey": "none", "models": [{"id": "thinker", "reasoning": True}]}
@@ -93,7 +120,9 @@ def providers(project):
     }
     project.env = {name: value for name, value in project.env.items() if not name.startswith("AWS_")} | BEDROCK_ENV
     project.write(project.agent_dir / "models.json", json.dumps({"providers": entries}))
-    project.configure(compaction={"enabled": False})
+    project.configure(
+        compaction={"enabled": False}, retry={"enabled": False, "baseDelayMs": 1, "provider": {"maxRetries": 0}}
+    )
     return providers
 
 
@@ -173,16 +202,10 @@ def check_errors(project, pi, api):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_an_api(project, providers, name):
-    project.write("notes.txt", "A dog.")
-    theta(project, "shared", "mode: prompt\ntools: [read]", TYPES + QUERIES)
-    theta(project, "private", 'mode: subagent\nsystem: " "\ntools: [read]', TYPES + QUERIES)
-    parameters = "params:\n  tree: Tree\n  pet: Pet\n  count: integer = 2"
-    theta(project, "bound", f"mode: subagent\n{parameters}", TYPES + "@`Bound: ${pet.kind} ${tree.label} ${count}`?")
-    theta(project, "errors", "mode: subagent", ERRORS)
-    theta(project, "toolless", "mode: prompt", "@`No tools`?")
-    theta(project, "typed", "mode: prompt", "let n: integer = @`A number`?")
-    pi = project.rpc("--model", name, "--thinking", "medium")
+def test_an_api(shared, name):
+    project, pi = shared.project, shared.pi
+    pi.ask("new_session")
+    refusals = use(shared, name)
     try:
         check_queries(project, pi, "/shared")
         check_chat_after_an_answer(project, pi)
@@ -192,27 +215,26 @@ def test_an_api(project, providers, name):
         check_binder(project, pi)
         check_errors(project, pi, MODELS[name])
     finally:
-        assert not providers.refusals
+        assert not refusals
 
 
-def test_a_model_that_cannot_stop_thinking_is_asked_again_unforced(project, providers):
-    theta(project, "count", "mode: subagent", "let n: integer = @`How many?`?\nn")
-    project.model.on("How many", "A few.", answer(3))
-    assert project.print("/count", "--model", "anthropic/claude-opus-5-5").stdout == "3\n"
-    assert providers.refusals == ["Thinking may not be enabled when tool_choice forces tool use."]
+def test_a_model_that_cannot_stop_thinking_is_asked_again_unforced(shared):
+    refusals = use(shared, "anthropic/claude-opus-5-5")
+    shared.model.on("How many", "A few.", answer(3))
+    assert shared.run("let n: integer = @`How many?`?\nn", "subagent") == "3"
+    assert refusals == ["Thinking may not be enabled when tool_choice forces tool use."]
 
 
-def test_a_model_on_bedrock_that_cannot_be_forced_is_asked_again_unforced(project, providers):
+def test_a_model_on_bedrock_that_cannot_be_forced_is_asked_again_unforced(shared):
+    refusals = use(shared, "amazon-bedrock/us.meta.llama3-3-70b-instruct-v1:0")
     body = "let m: integer = @`How many?`?\nlet said = @`Well?`?\n[m + n, said.length]"
-    theta(project, "sum", "mode: subagent\nparams:\n  n: integer", body)
-    project.model.on("four", answer({"kind": "ok", "args": {"n": 4}}))
-    project.model.on("How many", "A few.", answer("many"), answer(3))
-    done = project.print("/sum four", "--model", "amazon-bedrock/us.meta.llama3-3-70b-instruct-v1:0")
-    assert json.loads(done.stdout) == [7, 2], done.stderr
-    assert set(providers.refusals) == {"This model doesn't support the toolConfig.toolChoice.any field."}
+    shared.model.on("four", answer({"kind": "ok", "args": {"n": 4}}))
+    shared.model.on("How many", "A few.", answer("many"), answer(3))
+    assert json.loads(shared.run(body, "subagent", "four", params={"n": "integer"})) == [7, 2]
+    assert set(refusals) == {"This model doesn't support the toolConfig.toolChoice.any field."}
 
 
-def test_pi_retries_only_what_can_pass_and_a_value_has_no_reasoning(project, providers):
+def test_pi_retries_only_what_can_pass_and_a_value_has_no_reasoning(shared):
     body = """
     let mut all: array<string> = []
     for what in ["large", "unpaid", "busy", "thinks"] {
@@ -220,69 +242,98 @@ def test_pi_retries_only_what_can_pass_and_a_value_has_no_reasoning(project, pro
     }
     all.concat([match @`spent` with { model: "my-codex/thinker" } { Err(e) => `${e}`, Ok(text) => text }])
     """
-    theta(project, "failures", "mode: subagent", body)
-    project.configure(retry={"enabled": True, "baseDelayMs": 1, "provider": {"maxRetries": 0}})
-    project.model.on("large", Reply("Request too large on tokens per min: Limit 300, Requested 410.", status=429))
-    project.model.on("unpaid", Reply("You have no credits remaining.", status=429))
-    project.model.on("busy", Reply("Slow down.", status=429), "At last.")
-    project.model.on("thinks", "<think>Hm.</think>\n\nSo.")
-    project.model.on("spent", Reply(codex.SPENT, status=429))
-    large, unpaid, busy, thinks, spent = json.loads(project.print("/failures", "--model", "my-chat.v2/thinker").stdout)
-    assert project.model.prompts == ["large", "unpaid", "busy", "busy", "thinks", "spent"]
+    use(shared, "my-chat.v2/thinker")
+    shared.model.on("large", Reply("Request too large on tokens per min: Limit 300, Requested 410.", status=429))
+    shared.model.on("unpaid", Reply("You have no credits remaining.", status=429))
+    shared.model.on("busy", Reply("Slow down.", status=429), "At last.")
+    shared.model.on("thinks", "<think>Hm.</think>\n\nSo.")
+    shared.model.on("spent", Reply(codex.SPENT, status=429))
+    shared.pi.ask("set_auto_retry", enabled=True)
+    try:
+        large, unpaid, busy, thinks, spent = json.loads(shared.run(body, "subagent"))
+    finally:
+        shared.pi.ask("set_auto_retry", enabled=False)
+    assert shared.model.prompts == ["large", "unpaid", "busy", "busy", "thinks", "spent"]
     assert (busy, thinks) == ("At last.", "So.")
     for error in map(json.loads, (large, unpaid, spent)):
         assert (error["http_status"], error["retryable"]) == (429, False)
 
 
-def test_a_local_model_that_never_sees_the_tools(project):
+def test_a_local_model_that_never_sees_the_tools(shared):
     def in_the_form_asked_for(request):
         form = f"{request.system}\n{request.prompt}".partition("in the form ")[2].splitlines()[0]
         return f"```json\n{form.replace('...', '3')}\n```"
 
-    theta(project, "sum", "mode: subagent\nparams:\n  n: integer", "let m: integer = @`How many?`?\nm + n")
-    project.model.on("How many", *["A few.", in_the_form_asked_for] * 2)
-    project.model.on("three", in_the_form_asked_for)
-    project.model.on("four", answer({"kind": "ok", "args": '{"n": 4}'}))
-    assert project.print("/sum three").stdout == "6\n"
-    assert project.model.requests[-1].body["tool_choice"] == "required"  # llama.cpp knows no other way
-    assert project.print("/sum four").stdout == "7\n"
+    def run(arguments):
+        return shared.run("let m: integer = @`How many?`?\nm + n", "subagent", arguments, params={"n": "integer"})
+
+    use(shared, "my-chat.v2/thinker")
+    shared.model.on("How many", *["A few.", in_the_form_asked_for] * 2)
+    shared.model.on("three", in_the_form_asked_for)
+    shared.model.on("four", answer({"kind": "ok", "args": '{"n": 4}'}))
+    assert run("three") == "6"
+    assert shared.model.requests[-1].body["wire"]["tool_choice"] == "required"  # llama.cpp knows no other way
+    assert run("four") == "7"
 
 
-@pytest.mark.parametrize("name", ["anthropic/claude-haiku-4-5", "anthropic/claude-opus-5", "openai/gpt-6-sol"])
-def test_each_request_starts_with_the_one_before_whatever_its_type(project, providers, name):
-    def uncached(part):
-        return json.dumps(part).replace(', "cache_control": {"type": "ephemeral"}', "")
+def uncached(part):
+    return json.dumps(part).replace(', "cache_control": {"type": "ephemeral"}', "")
 
+
+def start_of(body):
+    return uncached([body.get(key) for key in ("system", "instructions", "tools", "prompt_cache_key")])
+
+
+CACHING = ["anthropic/claude-haiku-4-5", "anthropic/claude-opus-5", "openai/gpt-6-sol"]
+
+
+@pytest.mark.parametrize("name", CACHING)
+def test_each_request_starts_with_the_one_before_whatever_its_type(shared, name):
     asks = "let n: integer = @`Count`?\n@`Say`?\nlet _sure: boolean = @`Judge`?\n"
-    theta(project, "own", "mode: prompt", asks + "n")
-    theta(
-        project, "lanes", "mode: subagent", f"subagent fn f(): integer {{\n{asks}n\n}}\npar for _ in [1, 2] {{ f()? }}"
-    )
-    project.model.on("^Count", answer(1))
-    project.model.on("^Judge", answer(True))
-    pi = project.rpc("--model", name)
-    pi.prompt("/own")
-    bodies = [request.body["wire"] for request in project.model.requests]
+    use(shared, name)
+    requests = shared.model.requests
+    shared.model.on("^Count", answer(1))
+    shared.model.on("^Judge", answer(True))
+    shared.run(asks + "n")
+    bodies = [request.body["wire"] for request in requests]
     turns = [len(body.get("messages") or body["input"]) for body in bodies]
     assert len(bodies) == 3 and turns == sorted(set(turns))
-    assert len({uncached([body.get("system"), body.get("tools")]) for body in bodies}) == 1
-    said = [request.body["messages"] for request in project.model.requests]
+    assert len(set(map(start_of, bodies))) == 1
+    said = [request.body["messages"] for request in requests]
     assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(said))
 
-    project.model.requests.clear()
-    pi.prompt("/lanes")
-    bodies = [request.body["wire"] for request in project.model.requests]
-    assert len(bodies) == 6
-    assert len({uncached([body.get(key) for key in ("system", "tools", "prompt_cache_key")]) for body in bodies}) == 1
+    requests.clear()
+    shared.run(f"subagent fn f(): integer {{\n{asks}n\n}}\npar for _ in [1, 2] {{ f()? }}", "subagent")
+    assert len(requests) == 6
+    assert len({start_of(request.body["wire"]) for request in requests}) == 1
 
 
-def test_a_call_of_another_querys_answer_tool_is_turned_down(project):
+@pytest.mark.parametrize("context", ["true", "false"])
+@pytest.mark.parametrize("name", CACHING)
+def test_a_forks_first_request_starts_with_its_parents_last(shared, name, context):
+    body = f"""
+    let parent = agent {{ system: "You study.", tools: [read], context: {context} }}
+    let _: integer = parent@`Count`?
+    parent@`Study`?
+    parent.fork()@`Next`?
+    """
+    use(shared, name)
+    shared.model.on("^Count", "A few.", answer(3))  # the forced follow-up changes the tools for a while
+    shared.model.on("^Study", call("read", path="notes.txt"), "Studied.")
+    shared.run(body, "subagent")
+    *_, parent, fork = (request.body["wire"] for request in shared.model.requests)
+    assert start_of(fork) == start_of(parent)
+    earlier, later = (uncached(each.get("messages") or each["input"]) for each in (parent, fork))
+    assert "A dog." in earlier and later.startswith(earlier.removesuffix("]"))
+
+
+def test_a_call_of_another_querys_answer_tool_is_turned_down(shared):
     def with_the_first_tool(request):
         return call(next(iter(request.tools)), value=7)
 
-    theta(project, "mixed", "mode: subagent", "let n: integer = @`Count`?\nlet s = @`Say`?\n`${n} ${s}`")
-    project.model.on("^Count", answer(1))
-    project.model.on("^Say", with_the_first_tool, "text")
-    assert project.print("/mixed").stdout == "1 text\n"
-    assert project.model.requests[-1].tool_results[-1] == "That tool is for another request. Answer in plain text."
-    assert [len(request.tools) for request in project.model.requests] == [1, 1, 0]
+    use(shared, "my-chat.v2/thinker")
+    shared.model.on("^Count", answer(1))
+    shared.model.on("^Say", with_the_first_tool, "text")
+    assert shared.run("let n: integer = @`Count`?\nlet s = @`Say`?\n`${n} ${s}`", "subagent") == "1 text"
+    assert shared.model.requests[-1].tool_results[-1] == "That tool is for another request. Answer in plain text."
+    assert [len(request.tools) for request in shared.model.requests] == [1, 1, 0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from copy import copy
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import anyio
@@ -23,6 +24,9 @@ from .ui import UI
 
 __all__ = ["Pi", "PiError"]
 
+_ANNOUNCED_TOOLS_SECONDS = 60  # as long as Pi itself waits for an MCP server
+_UNANNOUNCED_TOOLS_SECONDS = 10  # from the session's start, for an extension that brings MCP tools without saying so
+
 
 class Pi:
     def __init__(self, link: Link) -> None:
@@ -39,7 +43,7 @@ class Pi:
         self.start_soon = link.start_soon
         self.on_shutdown: list[Callable[[], Awaitable[object]]] = []  # awaited when the session ends, while Pi listens
         self.on_second_escape: list[Callable[[], object]] = []
-        self._link = link
+        self._link, self._started = link, monotonic()
         link.serve("session.insist", self._insist)
         add_rules(link)
 
@@ -70,7 +74,17 @@ class Pi:
 
         It first waits for those of the `awaited` tools that an MCP server may be about to bring.
         """
-        found: JsonObject = await self._link.request("environment", {"awaited": awaited})
+        found: JsonObject = await self._link.request("environment", None)
+        if awaited:
+            for name in awaited:
+                is_announced = name.startswith(tuple(f"{namespace}__" for namespace in found.get("pending", ())))
+                unannounced = (
+                    self._started + _UNANNOUNCED_TOOLS_SECONDS - monotonic() if name.startswith("mcp__") else 0
+                )
+                with anyio.move_on_after(_ANNOUNCED_TOOLS_SECONDS if is_announced else unannounced):
+                    await self._link.request("tool.await", {"name": name})
+            found = await self._link.request("environment", None)
+        found["models"] = list(found["prices"])
         guards = Guards(found.pop("facts"), self.session)
         return found | {"tools": [tool for tool in found["tools"] if not guards.refusal(tool["name"])]}
 

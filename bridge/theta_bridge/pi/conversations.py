@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from theta_interp.effects.request import Outcome
-from theta_interp.effects.turns import Rounds, Turn, TurnOutcome
+from theta_interp.effects.turns import Rounds, Turn, TurnOutcome, text_in
 
 from ..engine.backend import Observer
 from ..sandbox import Sandbox
@@ -33,9 +33,9 @@ class Conversation:
         """
         number = next(link.ids)
         system = system if system.strip() else ""  # Anthropic refuses a blank one; Pi leaves an empty one out
-        link.notify(
-            "conversation.open", {"conversation": number, "cwd": str(cwd), "system": system, "hasContext": has_context}
-        )
+        original = _original_of(cwd, link.session.agent_dir) if has_context else cwd
+        terms = {"cwd": str(cwd), "original": str(original), "system": system, "hasContext": has_context}
+        link.notify("conversation.open", {"conversation": number, **terms})
         return cls(link, number, cwd)
 
     def close(self) -> None:
@@ -96,15 +96,16 @@ class Conversation:
 
     async def context_files(self) -> list[JsonObject]:
         """The `path` and `content` of each file of instructions, such as AGENTS.md, that Pi has loaded for it."""
-        files: list[JsonObject] = await self.request("conversation.contextFiles")
+        files: list[JsonObject] = (await self.request("conversation.describe"))["agentsFiles"]
         return files
 
     async def context_usage(self) -> JsonObject | None:
-        usage: JsonObject | None = await self.request("conversation.usage")
+        usage: JsonObject | None = (await self.request("conversation.describe")).get("usage")
         return usage
 
     async def rename(self, name: str) -> str:
-        return str(await self.request("conversation.name", name=name))
+        await self.request("conversation.name", name=name)
+        return str((await self.request("conversation.describe")).get("name"))
 
     async def compact(self, instructions: str) -> JsonObject:
         summary: JsonObject = await self.request("conversation.compact", instructions=instructions)
@@ -112,9 +113,19 @@ class Conversation:
 
     async def take_reply(self) -> str | None:
         """The last reply, which print mode is about to print. Pi then leaves the output and the status to us."""
-        reply: str | None = await self.request("conversation.takeReply")
-        return reply
+        last = await self.request("conversation.takeReply")
+        if not last or last["role"] != "assistant":
+            return None
+        return "" if last["stopReason"] in ("error", "aborted", "length") else text_in(last)
 
     async def request(self, method: Method, **params: object) -> Any:
         whose = {"conversation": self._number, "sandbox": self.sandbox and self.sandbox.id}
         return await self._link.request(method, whose | params)
+
+
+def _original_of(folder: Path, agent_dir: Path) -> Path:
+    """For a folder in a worktree, the same one in the person's checkout, whose trust it has."""
+    from ..worktrees import access_at
+
+    tree = access_at(agent_dir, folder)
+    return tree.origin / folder.resolve().relative_to(tree.root) if tree else folder

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import anyio
+
 from .link import JsonObject, Link
 
 
@@ -14,6 +16,7 @@ class Events:
     def __init__(self, link: Link, owner: str) -> None:
         self._link, self._owner = link, owner
         self._handlers: Counter[str] = Counter()
+        self._watching = anyio.CancelScope()
 
     def on(self, name: str, handle: Callable[[JsonObject, Path], Awaitable[JsonObject | None]]) -> None:
         """Handles one of Pi's events, as `pi.on` does there. `handle` gets the event and the working directory.
@@ -39,7 +42,19 @@ class Events:
     async def watch_folders(self, folders: Iterable[Path], changed: Callable[[Path], object]) -> None:
         """Reports changes directly inside these folders, and no longer in those that this extension named before."""
         method = self._link.serve(f"folders/{self._owner}", lambda given: changed(Path(given["path"])))
-        await self._link.request("folders.watch", {"folders": list(map(str, folders)), "run": method})
+        earlier, self._watching = self._watching, anyio.CancelScope()
+        watching, is_sent = self._watching, anyio.Event()
+
+        async def watch() -> None:
+            is_sent.set()
+            with watching:
+                await self._link.request("folders.watch", {"folders": list(map(str, folders)), "run": method})
+
+        self._link.start_soon(watch)
+        with anyio.CancelScope(shield=True):
+            await is_sent.wait()
+        earlier.cancel()
+        await self._link.ask("context", "isIdle")  # the shim answers in order, so the watch has begun by then
 
     def emit(self, channel: str, data: object) -> None:
         self._link.tell("bus", "emit", channel, data)

@@ -7,11 +7,11 @@ PROTOCOL = 3
 Method = Literal[
     "api", "dialog", "environment", "stdout", "exitCode", "lockFile", "folders.watch",
     "command.add", "command.remove", "command.refresh", "command.run",
-    "shortcut.add", "tool.add", "event.listen", "event.watch", "bus.listen", "request.rules",
+    "shortcut.add", "tool.add", "tool.await", "event.listen", "event.watch", "bus.listen", "request.rules",
     "gate.call", "gate.builtin", "gate.admit", "gate.review", "gate.facts", "gate.output",
     "conversation.open", "conversation.close", "conversation.turn", "conversation.steer", "conversation.start",
-    "conversation.idle", "conversation.recall", "conversation.messages", "conversation.append", "conversation.usage",
-    "conversation.contextFiles", "conversation.name", "conversation.compact", "conversation.takeReply",
+    "conversation.idle", "conversation.recall", "conversation.messages", "conversation.append", "conversation.describe",
+    "conversation.name", "conversation.compact", "conversation.takeReply",
     "entry.declare", "view.refresh", "view.widget", "view.overlay",
 ]  # fmt: skip
 

@@ -35,7 +35,8 @@ BEDROCK_ENV = {
     "AWS_MAX_ATTEMPTS": "1",
 }
 # Pi compresses its requests to Codex. Node has zstd, which Python lacks before 3.14.
-_UNZSTD = "process.stdin.pipe(zlib.createZstdDecompress()).pipe(process.stdout)"
+_UNZSTD = """readline.createInterface({ input: process.stdin })
+  .on("line", (line) => console.log(String(zlib.zstdDecompressSync(Buffer.from(line, "hex")))))"""
 
 
 class Providers(ThreadingHTTPServer):
@@ -43,12 +44,22 @@ class Providers(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.model = model
         self.refusals: list[str] = []
+        self._node = subprocess.Popen(["node", "-e", _UNZSTD], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._decompressing = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def url(self, api: str) -> str:
         return f"http://127.0.0.1:{self.server_port}/{api}"
 
+    def decompress(self, data: bytes) -> bytes:
+        assert self._node.stdin and self._node.stdout
+        with self._decompressing:
+            self._node.stdin.write(f"{data.hex()}\n".encode())
+            self._node.stdin.flush()
+            return self._node.stdout.readline()
+
     def close(self) -> None:
+        self._node.communicate()
         self.shutdown()
         self.server_close()
 
@@ -83,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _body(self) -> Json:
         data = self.rfile.read(int(self.headers["Content-Length"]))
         if self.headers["Content-Encoding"] == "zstd":
-            data = subprocess.run(["node", "-e", _UNZSTD], input=data, capture_output=True, check=True).stdout
+            data = self.server.decompress(data)
         body: Json = json.loads(data)
         return body
 
