@@ -39,7 +39,7 @@ def test_values_come_from_the_environment_and_from_env_files(tmp_path):
     (tmp_path / ".env").write_bytes(b'\xef\xbb\xbfexport SHOP_SECRET="a \\"b\\" c&d" # note\r\nREGION=eu-west-1\r\n')
     (tmp_path / "app/api/.env.local").write_text(f"DB=postgres://me:swordfish@db/x\nMAPS={FILLER[:20]} # ours\n")
     (tmp_path / "app/.env.example").write_text("SHOP_SECRET=fill-this-in\n")
-    environment = {"PGPASSWORD": "hunter2", "MAX_TOKENS": "100000", "SSH_KEY": str(tmp_path), "DB_PASS": "postgres"}
+    environment = {"PGPASSWORD": "hunter2", "TOKEN_CAP": "100000", "SSH_KEY": str(tmp_path), "DB_PASS": "postgres"}
     secrets = Secrets.of(tmp_path / "app", environment)
 
     text = f'-phunter2 swordfish {FILLER[:20]} a "b" c&d a%20%22b%22%20c%26d ' + json.dumps('a "b" c&d')

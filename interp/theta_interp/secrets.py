@@ -7,7 +7,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import deque
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -23,6 +24,8 @@ MASK = re.compile(r"MASKED_[A-Z0-9_]+")
 
 _SHORTEST = 6  # a shorter value would be found in ordinary text
 _HEAD = 8  # from this length on, a secret is found inside a word too, and so is the start of one that was cut off
+_ANCHOR = 4  # the tokens of one kind share this much of their start
+_CUT_OFF = re.compile(rf"[^\s…)]{{{_HEAD},500}}(?=[…)]|\Z)")  # as at the end of a label
 _MOST_FOLDERS = 2000  # that are searched for `.env` files, nearest first
 
 _SECRET_WORDS = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|COOKIE|WEBHOOK"
@@ -86,6 +89,7 @@ class Secrets:
     def __init__(self) -> None:
         self._masks: dict[str, str] = {}  # by secret
         self._secrets: dict[str, str] = {}  # by mask
+        self._namesakes: Counter[str] = Counter()
 
     @classmethod
     def of(cls, folder: Path, environment: Mapping[str, str] = os.environ) -> Secrets:
@@ -103,51 +107,80 @@ class Secrets:
 
     def mask(self, value: Json) -> Json:
         """A text, or a JSON value, without its secrets. One that is recognized in any part is masked in all."""
-        present = self._present_in("\n".join(texts_in(value)))
-        if not present:
-            return value
-        longest_first = sorted(present, key=len, reverse=True)
-        whole = re.compile("|".join(map(_pattern_of, longest_first)))
-        heads = "|".join(re.escape(secret[:_HEAD]) for secret in present if len(secret) > _HEAD) or "(?!)"
-        cut_off = re.compile(rf"(?:{heads})[^\s…)]{{0,500}}(?=[…)]|\Z)")
-
-        def mask_start(start: re.Match[str]) -> str:
-            return next((self._masks[secret] for secret in present if secret.startswith(start[0])), start[0])
+        finder = self._finder_for("\n".join(texts_in(value)))
 
         def mask_text(text: str) -> str:
-            return cut_off.sub(mask_start, whole.sub(lambda found: self._masks[found[0]], text))
+            parts, done = [], 0
+            for start, end, secret in finder.find(text):
+                parts += [text[done:start], self._masks[secret]]
+                done = end
+            return "".join([*parts, text[done:]])
 
-        return _with_texts(value, mask_text)
+        return _with_texts(value, mask_text) if finder.secrets else value
 
     def names_in(self, text: str) -> list[str]:
         """What the secrets in a text are called: by their variables, or by their kinds."""
-        found = (secret for secret in self._present_in(text) if re.search(_pattern_of(secret), text))
+        found = (secret for start, end, secret in self._finder_for(text).find(text) if end - start == len(secret))
         return sorted({self._masks[secret].removeprefix("MASKED_") for secret in found})
 
     def reveal(self, value: Json) -> Json:
         """The value with each mask that is known here turned back into its secret."""
         return _with_texts(value, lambda text: MASK.sub(lambda mask: self._secrets.get(mask[0], mask[0]), text))
 
-    def _present_in(self, text: str) -> list[str]:
-        """The secrets of which the text has at least the start."""
+    def _finder_for(self, text: str) -> _Finder:
         for name, secret in _recognized_in(text):
             self._add(name, secret)
-        return [secret for secret in self._masks if secret[:_HEAD] in text]
+        anchors = {anchor for anchor in {secret[:_ANCHOR] for secret in self._masks} if anchor in text}
+        return _Finder([secret for secret in self._masks if secret[:_ANCHOR] in anchors])
 
     def _add(self, name: str, secret: str) -> None:
         secret = secret.strip()
         if len(secret) < _SHORTEST or secret in self._masks or MASK.search(secret) or _PLACEHOLDER.fullmatch(secret):
             return
+        if secret.isdigit() and len(secret) < 10 and "PASS" not in name.upper():  # such as TOKEN_BUDGET=100000
+            return
         mask = first = "MASKED_" + re.sub(r"[^A-Z0-9]", "_", name.upper())
-        number = 1
         while mask in self._secrets:  # so that a program can still tell two secrets apart
-            number += 1
-            mask = f"{first}_{number}"
+            self._namesakes[first] += 1
+            mask = f"{first}_{self._namesakes[first] + 1}"
         self._secrets[mask] = secret
         long_lines = [line.strip() for line in secret.splitlines() if _RANDOM.fullmatch(line.strip())]
         escaped = json.dumps(secret, ensure_ascii=False)[1:-1]
         for spelling in (secret, escaped, quote(secret, safe="", errors="replace"), *long_lines):
             self._masks.setdefault(spelling, mask)
+
+
+class _Finder:
+    """Finds secrets by their first characters, so that thousands of them take no longer than a few."""
+
+    def __init__(self, secrets: list[str]) -> None:
+        self.secrets, self._known = sorted(secrets), set(secrets)
+        self._lengths: defaultdict[str, set[int]] = defaultdict(set)
+        for secret in secrets:
+            self._lengths[secret[:_ANCHOR]].add(len(secret))
+        self._anchors = re.compile("|".join(map(re.escape, self._lengths)) or "(?!)")
+
+    def find(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """The start and the end of each secret in the text, and which it is."""
+        position = 0
+        while anchor := self._anchors.search(text, position):
+            position = anchor.start() + 1
+            if found := self._secret_at(text, anchor):
+                position, secret = found
+                yield anchor.start(), position, secret
+
+    def _secret_at(self, text: str, anchor: re.Match[str]) -> tuple[int, str] | None:
+        start = anchor.start()
+        for length in sorted(self._lengths[anchor[0]], reverse=True):
+            word = text[start : start + length]
+            end = start + len(word)
+            if word in self._known and (len(word) >= _HEAD or not text[end : end + 1].isalnum()):
+                return end, word
+        if cut := _CUT_OFF.match(text, start):
+            index = bisect_left(self.secrets, cut[0])
+            if index < len(self.secrets) and self.secrets[index].startswith(cut[0]):
+                return cut.end(), self.secrets[index]
+        return None
 
 
 def is_env_file(name: str) -> bool:
@@ -191,10 +224,6 @@ def is_secret_name(name: str) -> bool:
 
 def _is_path(value: str) -> bool:
     return value.startswith(("/", "./")) and os.path.exists(value)
-
-
-def _pattern_of(secret: str) -> str:
-    return re.escape(secret) if len(secret) >= _HEAD else rf"{re.escape(secret)}(?![A-Za-z0-9])"
 
 
 def _settings_near(folder: Path) -> Iterator[tuple[str, str]]:

@@ -55,6 +55,7 @@ class Project:
         self._parts = [self.root] if parts is None else parts
         self._own = {str(real_path(path)) for path in own_files}
         self._records: dict[Path, _Record] = {}
+        self._stamps: dict[tuple[str, int, int], str] = {}  # so that the second look reads only what has changed
         self.changes: dict[Path, str] = {}  # one file that has changed, by the folder of a variant
 
     def covers(self, path: Path) -> bool:
@@ -92,7 +93,11 @@ class Project:
         return self._look()
 
     def _look(self) -> dict[str, str]:
-        files = {os.fsencode(name).decode(errors="replace"): _stamp(name, status) for name, status in self._files()}
+        files = {}
+        for name, status in self._files():
+            state = name, status.st_size, status.st_ctime_ns
+            self._stamps[state] = self._stamps.get(state) or _stamp(name, status)
+            files[os.fsencode(name).decode(errors="replace")] = self._stamps[state]
         if len(files) >= _MOST_FILES:  # nothing can be said of the rest
             files[f"one of more than {_MOST_FILES:,} files"] = os.urandom(10).hex()
         return files

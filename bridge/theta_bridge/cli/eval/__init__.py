@@ -56,8 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
             variants, judge = _load(pi, commit, arguments)
             cases = _cases(variants, judge, arguments)
             runner = Runner(pi, arguments.budget, arguments.redo)
-            with _caught_signals() as signals:
-                trials = _carry_out(variants, judge, cases, commit, runner, signals, arguments)
+            trials, signals = _carry_out(variants, judge, cases, commit, runner, arguments)
     except (EvalError, PiProcessError) as error:
         raise CommandError(error) from None
     except OSError as error:
@@ -122,9 +121,9 @@ def _carry_out(
     cases: Sequence[Case],
     commit: str | None,
     runner: Runner,
-    signals: Sequence[int],
     arguments: argparse.Namespace,
-) -> list[Trial]:
+) -> tuple[list[Trial], list[int]]:
+    """The trials as far as they have come, and the signals that have stopped them."""
     with ExitStack() as stack:
         homes = {variant: stack.enter_context(store.held(variant.key)) for variant in variants}
         trials = plan(homes, cases, arguments.repeat)
@@ -145,9 +144,10 @@ def _carry_out(
         checkouts = Checkouts(commit, lambda text: runner.warn(f"theta: warning: {text}")) if commit else None
         progress = Progress(trials, runner.ledger, arguments.quiet)
         judging = (judge, homes[judge]) if judge else None
-        Trials(runner, inputs, judging, checkouts).carry_out(trials, arguments.jobs, progress.tick, signals)
+        with _caught_signals() as signals:
+            Trials(runner, inputs, judging, checkouts).carry_out(trials, arguments.jobs, progress.tick, signals)
         progress.end()
-    return trials
+    return trials, signals
 
 
 @contextmanager

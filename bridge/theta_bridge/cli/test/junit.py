@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from theta_interp.report import printable
+from theta_interp.secrets import Secrets
 from theta_interp.source import reason_of
 
 from ..failure import CommandError
@@ -20,11 +21,13 @@ def write_junit(path: Path, verdicts: list[Verdict]) -> None:
     }
     suites = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(suites, "testsuite", totals, name="theta")
+    secrets = Secrets.of(Path.cwd())
     for verdict in verdicts:
         names = {"classname": verdict.case.theta, "name": verdict.case.test.name, "file": verdict.case.shown}
         attributes = {key: _legal(printable(str(name))) for key, name in names.items()}
         case = ElementTree.SubElement(suite, "testcase", attributes, time=f"{verdict.seconds:.3f}")
-        if text := _legal(verdict.describe()):
+        if verdict.failure:
+            text = _legal(secrets.mask(verdict.describe()))
             ElementTree.SubElement(case, "failure", message=text.partition("\n")[0]).text = text
     ElementTree.indent(suites)
     try:
