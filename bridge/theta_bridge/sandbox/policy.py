@@ -55,10 +55,11 @@ class Policy:
     def allows_tool(self, name: str) -> bool:
         return self.is_waived or matches(name, self.tools)
 
-    def widened(self, write: Iterable[Path] = (), read: Iterable[Path] = (), env: Iterable[str] = ()) -> Policy:
+    def widened(self, write: Sequence[Path] = (), read: Sequence[Path] = (), env: Sequence[str] = ()) -> Policy:
         """Adds what a program of ours needs for itself. No setting goes through here."""
+        wider = self.wider and self.wider.widened(write, read, env)
         write, read = (*self.write, *map(real, write)), (*self.read, *map(real, read))
-        return replace(self, write=write, read=read, env=(*self.env, *env), wider=None)
+        return replace(self, write=write, read=read, env=(*self.env, *env), wider=wider)
 
     def as_setting(self) -> Setting:
         """The setting that asks for this policy on another machine."""
