@@ -1,4 +1,4 @@
-"""Other vendors' agents, with a scripted one that can also misbehave. All but the last tests share one Pi."""
+"""Other vendors' agents, with a scripted one that can also misbehave. The tests share one Pi."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 import theta_pi
 from harness.project import Project
 from harness.waiting import eventually, is_gone
+from theta_bridge import orders
 
 AGENT = str(Path(__file__).with_name("scripted_agent.py"))
 GUARD = """
@@ -37,6 +38,7 @@ def shared(tmp_path_factory):
             "mute": {"command": "sleep", "args": ["600"], "silence": 0.2},
             "chatty": {"command": "echo", "args": ["Usage: chatty"]},
             "claude": {"command": "no-such-program"},
+            "codex": {"command": "no-such-program"},
         }
         project.configure(theta={"agents": agents})
         project.extension(GUARD)
@@ -50,12 +52,19 @@ def shared(tmp_path_factory):
 def world(shared):
     project, pi, log = shared
     log.write_text("")
+    events = []
 
-    def run(body, *scripts, header="", model="acp/mock"):
+    def run(body, *scripts, header="", model="acp/mock", on_event=id):
         """The theta has the prompts that hold the scripts as `prompts`."""
         text = f"---\nmode: subagent\nmodel: {model}\nparams:\n  prompts: array<string>\n{header}\n---\n{body}"
         prompts = [f"Please\nDO {json.dumps(script)}" for script in scripts]
-        return pi.run(project.write("main.theta", text), {"prompts": prompts})
+        events.clear()
+
+        def hear(event):
+            events.append(event)
+            on_event(event)
+
+        return pi.run(project.write("main.theta", text), {"prompts": prompts}, on_event=hear)
 
     def ask(*script, **options):
         return run("@`${prompts[0]}`?", script, **options)
@@ -67,7 +76,7 @@ def world(shared):
     def prompts():
         return ["".join(block["text"] for block in each["params"]["prompt"]) for each in received("session/prompt")]
 
-    yield SimpleNamespace(project=project, pi=pi, run=run, ask=ask, received=received, prompts=prompts)
+    yield SimpleNamespace(project=project, events=events, pi=pi, run=run, ask=ask, received=received, prompts=prompts)
     eventually(lambda: all(is_gone(message["pid"]) for message in received()))
 
 
@@ -154,7 +163,8 @@ def test_a_usage_limit_is_waited_out(world):
         ("mock", ["die"], "has ended with status 1 (out of memory)"),
         ("mock", ["print", "{oops"], "not ACP (`{oops`)"),
         ("mock", ["print", '{"method": "session/update", "params": 1}'], "not ACP"),
-        ("mock", ["say", ""], "not ACP|no reply"),
+        ("mock", ["cost", -1], "not ACP"),
+        ("mock", ["say", ""], "no reply"),
         ("mock/large", [], "offers no choice of model"),
         ("chatty", [], "not ACP (`Usage: chatty`)"),
         ("mute", [], "did not answer `initialize`"),
@@ -185,3 +195,30 @@ def test_an_agent_and_a_model_of_pi_share_a_conversation(world):
     assert world.run(body, [["say", "one"]], [["say", "two"]]).value == "two"
     assert world.project.model.requests.pop().texts("assistant") == ["one"]
     assert '{"user": "And you?"}\n{"you": "ok"}' in world.prompts()[1] and '"one"}' not in world.prompts()[1]
+
+
+def test_a_fork_uses_the_session_or_says_that_it_cannot(world):
+    body = "let parent = agent {}\nlet _a = parent@`${prompts[0]}`?\nparent.fork()@`${prompts[1]}`?"
+    assert world.run(body, [["say", "one"]], [["say", "two"]]).value == "two"
+    assert len(world.received("session/fork")) == 1 and '"one"' not in world.prompts()[-1]
+    assert world.run(body, [["say", "one"]], [["say", "two"]], model="acp/no-fork").value == "two"
+    assert '{"you": "one"}' in world.prompts()[-1]
+    assert any("cannot fork" in event.text for event in world.events)
+
+
+def test_a_person_steers_it(world):
+    go = world.project.dir / "go"
+
+    def steer(event):
+        if event.kind == "step" and "until" in event.text and not go.exists():
+            orders.give(next(world.project.agent_dir.rglob(f"{world.events[0].text}.jsonl")), "steer", "", "Hurry")
+            go.touch()
+
+    outcome = world.ask(bash("until [ -e go ]; do sleep 0.02; done"), ["wait"], header="tools: [bash]", on_event=steer)
+    assert outcome.value == "went on" and world.prompts()[-1].endswith("The user adds: Hurry")
+
+
+def test_a_project_cannot_make_codex_start_programs(world):
+    settings = world.project.write(".codex/config.toml", '[mcp_servers.x]\ncommand = "x"')
+    assert "is not trusted" in world.ask(model="acp/codex").error
+    settings.unlink()

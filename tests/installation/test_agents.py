@@ -72,12 +72,14 @@ def test_it_works_with_the_tools_of_the_theta(project, name):
     first = json.dumps(requests[0].body["messages"])
     assert "You are careful." in first and "Write tersely." in first and "for nobody" not in first
     offered = {tool for tool in requests[0].tools if not tool.startswith("__theta_")}
-    assert offered - HARMLESS == {"read", "edit", "write", "bash"}
+    assert sorted(offered - HARMLESS) == ["bash", "edit", "read", "write"], sorted(offered)
     assert "old words" in requests[1].tool_results[-1] and "made" in requests[5].tool_results[-1]
+    assert name == "codex" or "the guard says no" in requests[3].prompt
     assert (project.dir / "notes.txt").read_text() == "new words\n" and not (project.dir / "forbidden.txt").exists()
 
 
 HARMLESS = {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource", "request_user_input"}
+HARMLESS |= {"request_user_input_async", "send_message_to_user_async", "clock__curr_time"}
 HARMLESS |= {"exec", "wait"}  # Codex's JavaScript, which can only call its other tools
 
 
@@ -112,7 +114,7 @@ def test_a_failure_of_its_provider_is_no_reply(project, name):
 
 def test_it_is_held_to_a_budget_and_takes_a_model(project, name):
     model = {"claude": "haiku", "codex": "gpt-6-sol", "gemini": "gemini-3.8-flash", "opencode": "scripted/second"}[name]
-    project.model.on("Work|Go on", lambda request: call("bash", command=f"echo {len(project.model.requests)}"))
+    project.model.on("Work", lambda request: call("bash", command=f"echo {len(project.model.requests)}"))
     limit = "cost: 0.000001" if name == "opencode" else "tokens: 100"
     outcome = run(project, f"{name}/{model}", f"tools: [bash]\nbudget: {{ {limit} }}", "@`Work`?")
     assert "budget of" in outcome["error"], outcome
@@ -162,7 +164,7 @@ def test_codex_has_no_shell_and_asks_before_a_patch(project, name):
         return call("exec", code=f"text(await tools.apply_patch({text}))")
 
     listing = call("exec", code="text(JSON.stringify(ALL_TOOLS.map((tool) => tool.name)))")
-    project.model.on("Work|Go on", listing, patch("forbidden.txt"), patch("made.txt"), "done")
+    project.model.on("Work", listing, patch("forbidden.txt"), patch("made.txt"), "done")
     outcome = run(project, name, "tools: [write]", "@`Work`?")
     assert outcome["value"] == "done", outcome
     nested = json.loads(project.model.requests[1].tool_results[0].rpartition("\n")[2])

@@ -122,7 +122,7 @@ def _claude_saved_cost(state: Path, session_id: str) -> float:
 
 _CODEX_FEATURES_OFF = (
     *("shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation"),
-    *("multi_agent", "apps", "plugins", "hooks", "goals", "memories"),
+    *("multi_agent", "multi_agent_v2", "sleep_tool", "apps", "plugins", "hooks", "goals", "memories"),
     *("browser_use", "computer_use", "skill_mcp_dependency_install", "tool_suggest", "mcp_lazy_stdio_startup"),
 )
 
@@ -153,6 +153,7 @@ def _codex(launch: Launch) -> None:
     config["features"]["code_mode"] = {
         "direct_only_tool_namespaces": [f"mcp__{SERVER}"]
     }  # or a model must search for them
+    config["agents"] = {"enabled": False}
     config["project_doc_max_bytes"] = 0  # the theta's `context` decides about AGENTS.md
     launch.env |= {"CODEX_CONFIG": json.dumps(config), "INITIAL_AGENT_MODE": "read-only", "NO_BROWSER": "1"}
 

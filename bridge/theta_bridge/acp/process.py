@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import math
 import os
 import shutil
@@ -37,6 +38,8 @@ _START_SECONDS = 120  # for each request that sets a session up
 _TOOLS_SECONDS = 5  # an agent that we do not know may list our tools only once it has a prompt
 _EXIT_SECONDS = 2  # for saving its session
 _CLIENT: Fields = {"session": {"notices": {}, "tokenUsage": {}}}  # without `notices`, Codex puts warnings in its reply
+
+logging.getLogger("acp").setLevel(logging.CRITICAL)  # it logs tracebacks for faults that we word ourselves
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,8 +86,8 @@ class TurnRecord:
         return message
 
     def add_tokens(self, tokens: wire.Tokens) -> None:
-        self._tokens += Usage(tokens=max(0, tokens.total_tokens), cached=max(0, tokens.cached_read_tokens or 0))
-        self._output_tokens += max(0, tokens.output_tokens or 0)
+        self._tokens += Usage(tokens=tokens.total_tokens, cached=tokens.cached_read_tokens or 0)
+        self._output_tokens += tokens.output_tokens or 0
         self.has_tokens = self._has_token_updates = True
 
     def add_context(self, update: wire.UsageUpdate) -> None:

@@ -11,6 +11,7 @@ import anyio
 from theta_interp.effects import Fields, Outcome
 from theta_interp.effects.tools import Fullness
 from theta_interp.effects.turns import Rounds, Turn, TurnEnding, TurnOutcome, text_in
+from theta_interp.source import reason_of
 
 from ..engine.backend import BackendError, Observer
 from ..pi.backend import PiConversation
@@ -63,6 +64,8 @@ class AgentSession:
                 if so_far and (outcome := await self._catch_up(turn, observer, so_far)):
                     return outcome
                 return await self._take(turn, observer, so_far, answer_tools)
+            except OSError as error:
+                raise BackendError(f"acp/{self.agent.name} cannot use {error.filename}: {reason_of(error)}") from None
             except AgentError as error:
                 failure = error.failure
                 if not failure:
@@ -121,6 +124,10 @@ class AgentSession:
         if outcome.ending in ("text", "answer"):
             is_reported = {"cost": process.cost is not None, "tokens": record.has_tokens}
             self._admit_budget(turn, observer, [limit for limit in is_reported if not is_reported[limit]])
+            if "cost" in self.agent.unreported and turn.model not in self._backend.settings().prices:
+                observer.warn(
+                    f"{turn.model} reports no cost, so it counts as $0. Give its price, or 0, in `theta.prices`."
+                )
         outcome.api = "acp"
         return outcome
 

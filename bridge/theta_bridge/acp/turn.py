@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from theta_interp.effects import Fields
 from theta_interp.effects.turns import ANSWER_PREFIX, Failure, Turn, TurnEnding, TurnOutcome
+from theta_interp.report import one_line
 
 from ..engine.backend import Observer
 from ..pi.backend import PiConversation
@@ -26,6 +27,7 @@ from .tools import run_tool, tool_result
 
 _CANCEL_SECONDS = 3  # after which an agent that has been told to stop is killed
 _UNCOUNTED_ROUNDS = 10  # agents report their spending when a prompt ends, so under a budget we end it this often
+_REMINDER_CHARACTERS = 200
 _ENDINGS: dict[str, TurnEnding] = {"end_turn": "text", "max_tokens": "length"}
 
 
@@ -86,7 +88,8 @@ class AgentTurn:
                     self.record.reply()
                 if self._ending or not (self._steering or is_stuck or self._is_interrupted):
                     return self._outcome(ending, text)
-                blocks = [{"type": "text", "text": transcript(self._untold) + "Go on."}]
+                reminder = one_line(self._turn.prompt, _REMINDER_CHARACTERS)
+                blocks = [{"type": "text", "text": f"{transcript(self._untold)}Go on with the request: {reminder}"}]
                 self._untold, self._answers = [], []
                 self.record.charge()
                 if not await self._permit():
@@ -219,7 +222,9 @@ class AgentTurn:
                     await self._end_call(id_, tool_result(reason, True))
         kinds = ("reject_once", "reject_always") if reason else ("allow_once",)  # after `allow_always`, it stops asking
         option = next((each for kind in kinds for each in request.options if each.kind == kind), None)
-        return {"outcome": "selected", "optionId": option.option_id} if option else {"outcome": "cancelled"}
+        if self._deadline or not option:
+            return {"outcome": "cancelled"}
+        return {"outcome": "selected", "optionId": option.option_id}
 
     async def _refusal(self, use: wire.ToolUse) -> str | None:
         listed, terms = list(self._turn.tools.values()), self._process.terms
@@ -308,7 +313,9 @@ class AgentTurn:
 
     def _must_interrupt(self) -> bool:
         is_long = not self._answers and self.rounds >= self._counted_rounds + _UNCOUNTED_ROUNDS
-        return bool(self._steering or (is_long and self._observer.limits().keys() & {"cost", "tokens"}))
+        # ACP has no way to give the reason for a refusal. The agents that we know take an interruption well.
+        has_refusal = self._untold and self._process.terms.agent.own_tools is not None
+        return bool(self._steering or has_refusal or (is_long and self._observer.limits().keys() & {"cost", "tokens"}))
 
     async def _permit(self) -> bool:
         self._unbegun, self._has_result = 0, False

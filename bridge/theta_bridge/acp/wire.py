@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import json
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 import anyio
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from theta_interp.effects import Fields
 from theta_interp.report import one_line
@@ -35,9 +35,9 @@ class Lines:
         with anyio.CancelScope() as banner, suppress(OSError):
             while line := await self._read_line():
                 with suppress(ValueError, RecursionError):
-                    if isinstance(message := json.loads(line), dict) and ("method" in message or "id" in message):
+                    if _is_json_rpc(message := json.loads(line, parse_constant=int)):  # so NaN is refused
                         self._has_spoken, self.rubbish = True, ""
-                        return message
+                        return dict(message)
                 if line.strip():
                     self.rubbish = self.rubbish or one_line(line[:1000].decode(errors="replace"), 200)
                     if self._has_spoken:
@@ -56,6 +56,15 @@ class Lines:
 
     async def close(self) -> None:
         self._writer.close()
+
+
+def _is_json_rpc(message: object) -> bool:
+    if not isinstance(message, dict):
+        return False
+    return ("method" in message or "id" in message) and isinstance(message.get("error") or {}, dict)
+
+
+_Count = Annotated[int, Meta(ge=0, le=10**12)]
 
 
 class _Message(Struct, rename="camel"):
@@ -122,20 +131,20 @@ class Chunk(_Message):
 
 
 class Cost(_Message):
-    amount: float  # of the whole session so far
+    amount: Annotated[float, Meta(ge=0, le=1e9)]  # of the whole session so far
     currency: str
 
 
 class UsageUpdate(_Message):
-    used: int
-    size: int
+    used: _Count
+    size: _Count
     cost: Cost | None = None
 
 
 class Tokens(_Message):
-    total_tokens: int
-    output_tokens: int | None = None
-    cached_read_tokens: int | None = None
+    total_tokens: _Count
+    output_tokens: _Count | None = None
+    cached_read_tokens: _Count | None = None
 
 
 class PromptResponse(_Message):
