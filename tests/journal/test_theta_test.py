@@ -179,6 +179,13 @@ def test_a_recording_holds_no_secret_and_passes_without_it(theta, runs, body):
     assert theta("test").status == 0
 
 
+def test_accepting_keeps_the_version_and_masks_new_prompts(theta, runs, saved):
+    saved.write_text(saved.read_text().replace("version: 2", "version: 1"))
+    runs.write(PROGRAM.replace("Sum up", f"With {TOKEN} sum up"))
+    assert theta("test", "--accept").status == 0
+    assert saved.read_text().startswith("version: 1") and "With MASKED_GITHUB_TOKEN sum up" in saved.read_text()
+
+
 def test_a_run_that_turns_on_a_secret_is_not_recorded(theta, runs):
     runs.write('if bash({ command: "token" })?.startsWith("ghp_") { @`one`? } else { @`other`? }')
     runs.start(World(token={"value": TOKEN}))

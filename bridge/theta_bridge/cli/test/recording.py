@@ -116,7 +116,8 @@ def accept(case: Case, judge: Judge) -> str | None:
         if changed := anyio.run(in_time, reworded(judge.module(case.theta), recording)):
             changed = Secrets.of(Path.cwd()).mask(changed)
             steps = [changed.get(index, step) for index, step in enumerate(recording.steps)]
-            _replace(case.test, text_of(recording.arguments, steps, recording.ending))
+            # The other steps are still in the words of their own version.
+            _replace(case.test, text_of(recording.arguments, steps, {"version": recording.version, **recording.ending}))
             print(f"Accepted {count(len(changed), 'changed prompt')} in {printable(str(case.test))}.")
     except DivergenceError as difference:
         advice = "More than the wording of prompts has changed, so record it again with -u."
