@@ -120,13 +120,13 @@ class AgentProcess:
         agent.configure(self._launch)
         self.system = self._launch.system
 
-        ours, theirs = socket.socketpair()
-        stack.callback(ours.close)
+        # With one socket for both ways, a write after its exit would lose its last words.
+        reader, _, stdout = await _pipe(stack)
+        _, writer, stdin = await _pipe(stack)
         log = stack.enter_context((scratch / "stderr").open("ab+"))
-        with theirs:
-            argv, files = [program, *agent.args, *self._launch.args], (theirs.fileno(), theirs.fileno(), log.fileno())
+        with stdin, stdout:
+            argv, files = [program, *agent.args, *self._launch.args], (stdin.fileno(), stdout.fileno(), log.fileno())
             child = await box.spawn(argv, terms.folder, self._launch.env, files)
-        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=wire.MOST_LINE_BYTES)
         lines = wire.Lines(reader, writer)
         self._connection = Connection(self._handle, lines)
         self._is_up.set()
@@ -288,6 +288,15 @@ class AgentProcess:
         question = Question(asked)
         self.post.send_nowait(question)
         return await question.answer
+
+
+async def _pipe(stack: AsyncExitStack) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, socket.socket]:
+    """Gives our end of a pair of sockets as streams, and the other end."""
+    ours, theirs = socket.socketpair()
+    stack.enter_context(theirs)
+    reader, writer = await asyncio.open_unix_connection(sock=ours, limit=wire.MOST_LINE_BYTES)
+    stack.callback(writer.close)
+    return reader, writer, theirs
 
 
 def _find(agent: Agent, env: dict[str, str]) -> str:
