@@ -84,6 +84,9 @@ def once(work: Workload, how: str) -> float:
             project.configure(packages=[])
             prompt = f"/floor {work.floor}" if how == "floor" and work.body else "result 0"
             flags = ["--extension", str(ROOT / "tests/benchmarks" / "floor.ts")] * (how == "floor")
+        if not work.body:  # a start is timed as people meet it: not for the first time
+            project.print(prompt, *flags)
+            project.model.requests.clear()
         launched, peak, requests = time.monotonic(), 0.0, project.model.requests
         if how == "terminal":
             project.terminal(*flags).enter(prompt)

@@ -74,6 +74,8 @@ GOOGLE_QUOTA = (
 KINDS = {
     "rate_limit": [
         "429: No.",
+        "429 Rate limit exceeded. Need more credits? Upgrade your plan.",
+        "400 Too many requests, please slow down",
         "429: Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000. Try again in 2s.",
         "429 Rate limit reached on requests per min (RPM): Limit 3. Add a payment method, or buy more credits.",
         "429: Limit on tokens per minute. Try again in 250ms, or see https://example.com/settings/billing",
@@ -99,6 +101,8 @@ KINDS = {
         "400 Budget has been exceeded! Current cost: 10.2, Max budget: 10.0",
         "402 You have no credits left today. They reset at midnight.",
         "429 You've hit your weekly limit",
+        "403 Workspace monthly budget of $50 exceeded",
+        "400 You've used all of your included usage for this period.",
         "Throttling error: Too many tokens per day, please wait before trying again.",
         "You have hit your ChatGPT usage limit (plus plan). Try again in ~12 min.",
         "Codex error: The usage limit has been reached",
@@ -109,9 +113,12 @@ KINDS = {
         "408 Request Timeout",
         "409: Another request is using this resource",
         "529 Overloaded",
+        "498 Flex tier capacity exceeded",
+        "503 The model is not available in your region right now",
     ],
     "too_large": [
         "429 Request too large for main on tokens per min (TPM): Limit 30000, Requested 41000.",
+        "429 This request requires 50000 tokens, which exceeds your limit of 30000 tokens per minute.",
         "429 Tokens per day: Limit 100,000, Requested 120,000",
         '429 {"error":{"type":"rate_limit_error","message":"Extra usage is required for long context requests."}}',
         "400 The long context beta is not yet available for this subscription.",
@@ -119,6 +126,9 @@ KINDS = {
     "account": [
         "401: Bad key. Try again in 3 different ways",
         "402 No.",
+        "429 Your account is not active, please check your billing details on our website.",
+        '429 {"type":"rate_limit_error","message":"Please add a payment method to go on."}',
+        "400 Please top up your wallet.",
         "402 This request requires more credits, or fewer max_tokens. Create a key with a higher monthly limit",
         '429: {"code":"insufficient_quota"}',
         "429 You exceeded your current quota, please check your plan and billing details.",
@@ -151,6 +161,7 @@ KINDS = {
     ],
     "other": [
         "400: No.",
+        "400 Duplicate key 'x': the key is disabled in strict mode",
         "400 Invalid schema for function 'pay': 'billing' and 'quota' are required, and 'balance' is missing",
         "400 `max_tokens` must be greater than `thinking.budget_tokens`",
         "403 This model requires moderation. Your input was flagged for violence.",

@@ -39,11 +39,12 @@ def _any(*wordings: str) -> re.Pattern[str]:
 _TOO_LONG = _any(r"is longer than .{1,60} context length")  # with the model's name in it, which Pi does not know
 _TOO_LARGE = _any(
     r"(request|prompt|input|message|payload) (is |was )?too (large|big|long)",
-    r"(required|needed|not (yet )?(available|enabled|included)) for long context",
-    r"long context .{0,40}(requires?|not (yet )?(available|enabled|included))",
+    r"(required|needed|not (yet )?(available|enabled|included)) for (long|1m) context",
+    r"(long|1m) context .{0,40}(requires?|not (yet )?(available|enabled|included))",
     r"(single|one) request .{0,40}exceed|exceeds? .{0,40}per request",
 )
-_LIMIT_AND_NEED = re.compile(r"\blimit:? (\d[\d,]*\d).{0,40}?\brequested:? ~?(\d[\d,]*\d)")
+_LIMIT = re.compile(r"\blimit(?::| of| is)? (\d[\d,]*\d)")
+_NEED = re.compile(r"\b(?:requested|requires|needs):? ~?(\d[\d,]*\d)")
 _NO_TOOLS = _any(
     r"(not|n't|endpoints found that) support (tools|tool use|tool call|function call)",  # Ollama, Bedrock, OpenRouter
     r"\b(tools|tool use|tool calling|function calling)\W* (is|are) not (supported|enabled)",  # Groq, Google
@@ -53,7 +54,7 @@ _BAD_IMAGE = _any(
     r"(invalid|unsupported|(not|unable to|failed to) (process|decode|read)) (the )?(input )?image\b(?! url)",
     r"\bimage (exceeds|dimensions|is too|is not valid|does not match)",
 )
-_CONTENT = _any(r"flagged|moderation|guardrail|content (policy|filter)|prompt injection|safety (check|system)")
+_CONTENT = _any(r"flagged|moderation|guardrail|content (policy|filter)|injection|safety (check|system)|firewall")
 
 _NOT_IN_PLAN = _any(
     r"\blimit:? 0(?!\.?\d)|quota value\W+0\b",  # Google, for a model that the tier lacks
@@ -62,16 +63,23 @@ _NOT_IN_PLAN = _any(
     r"not (included|available|supported) (in|on|for|with|under) [\w ']{0,30}(plan|subscription|tier|country|region)\b",
     r"(plan|subscription|tier) does(n't| not) (yet )?(include|support|allow|cover)",
     r"requires? an? [\w ]{0,20}(plan|subscription)\b|(plan|subscription|trial|package) (has |is )?(expired|ended)",
+    r"end of your (free )?trial|only authori[sz]ed for",
     r"(country|region|territory|location) (is )?not supported",
 )
 _NO_MONEY = _any(
-    r"\b(insufficient|not enough|no|out of|more|all( available| your)?) (\w+ )?(credits?|balance|funds)\b",
+    r"\b(insufficient|not enough|no|out of|all( available| your)?) (\w+ )?(credits?|balance|funds)\b",
     r"\b(credits?|balance|funds) (\w+ ){0,3}(too low|exhausted|depleted|insufficient|not enough|empty|used up|run out)",
     r"(depleted|exhausted|used up) your (\w+ ){0,2}(credits|balance)|positive balance|n't have any credits",
     r"payment (is )?(required|failed|overdue|past due)|(unpaid|overdue) (invoice|balance|bill|payment)|arrear",
     r"(enable|set up|activate) billing|billing (\w+ ){0,3}(enabled|disabled|not active|inactive|closed)|billing error",
-    r"(account|organi[sz]ation|project|workspace|key)\b[^.]{0,90}\b(suspended|deactivated|disabled|banned)",
+    r"(account|organi[sz]ation|project|workspace|api key)\b[^.]{0,90}\b"
+    r"(suspended|deactivated|disabled|banned|not active)",
     "余额不足|欠费",
+)
+# Advice to pay comes with limits that pass too, so it counts only where no limit is named.
+_PAY = _any(
+    r"\b(add|buy|purchase|more) (an? |more )?(funds|credits?|payment)|top ?up|recharge",
+    r"billing (details|hard limit)|good standing|upgrade to continue",
 )
 # OpenAI says this when the credit has gone. Google and Alibaba say it of limits that pass, and then name the limit.
 _NO_QUOTA = _any(r"insufficient (user )?quota|exceeded your current quota")
@@ -83,15 +91,16 @@ _NO_ACCESS = _any(
     r"not have access to|n't have access to|must be verified",
 )
 _SHORT_PERIOD = _any(r"\bper (min|sec)|\b(tpm|rpm|rps|qps)\b|concurren")
-_LONG_PERIOD = _any(r"\bper (day|week|month)|\b(daily|weekly|monthly|today's|tpd|rpd)\b")
+_LONG_PERIOD = _any(r"(\bper|/) (hour|day|week|month)|\b(hourly|daily|weekly|monthly|today's|tpd|rpd)\b")
 _ALLOWANCE = _any(
-    r"\b(usage|spend|spending|key|credit|billing|session|plan|hour|daily|weekly|monthly) (hard )?(limit|cap)s?\b",
+    r"\b(usage|spend|spending|key|credit|session|plan|hour|daily|weekly|monthly) (hard )?(limit|cap)s?\b",
     r"out of (extra )?(usage|budget|quota)|\ballowance\b|hit your (\w+ )?limit|exceeded (the |your )?budget",
-    r"\b(quota|budget) (has been |is |was )?(exceeded|exhausted|reached|used up)",
-    r"(exceeded|exhausted) your .{0,20}quota",
+    r"\b(quota|budget|usage|free tier)\b[^.,'`]{0,30}\b(exceeded|exhausted|reached|used up)",
+    r"\b(exceeded|exhausted|used (up|all)) (of )?your [\w ]{0,20}(quota|usage|capacity|allocation)",
 )
 _RESETS = _any(r"\b(resets?|renews?|refreshe[sd]|regain access|resumes?) (at|on|in|after|tomorrow)\b")
-_RATE_LIMIT = _any(r"rate ?limit|too many requests|^throttling|rate increased too quickly|resource exhausted")
+_RATE_LIMIT = _any(r"rate ?limit(?! error)|too many requests|^throttling|rate increased too quickly|resource exhausted")
+_BUSY = _any(r"overloaded|capacity|temporarily unavailable")
 # Pi puts this in the place of every 429 of Codex. A plan or a time follows unless it is a mere rate limit.
 _CODEX_429 = "You have hit your ChatGPT usage limit"
 
@@ -139,7 +148,8 @@ def _kind(facts: ErrorFacts, words: str, status: int | None, wait: float | None,
     is_bad_request = status in (400, 404, 422) or (status is None and words.startswith("validation error:"))
     if is_bad_request and _BAD_IMAGE.search(words):
         return "image"
-    if is_server_error or status in (408, 409) or (status is None and facts.is_retryable):
+    is_busy = not is_bad_request and _BUSY.search(words)
+    if is_server_error or status in (408, 409) or (status is None and facts.is_retryable) or is_busy:
         return "forced_tool_refused" if is_forced and "tool choice" in words else "outage"
     if _NO_ACCESS.search(words) or (status == 403 and not _CONTENT.search(words)):
         return "account"
@@ -148,27 +158,27 @@ def _kind(facts: ErrorFacts, words: str, status: int | None, wait: float | None,
 
 def _needs_a_person(words: str, status: int | None, passes: bool) -> bool:
     """`passes` says that the provider names a time at which the trouble is over."""
-    if status == 401 or _NOT_IN_PLAN.search(words):
-        return "long context" not in words
+    if status == 401 or (_NOT_IN_PLAN.search(words) and (status or 0) < 500):
+        return not _TOO_LARGE.search(words)
     if passes:
         return False
-    if status == 402 or (_NO_QUOTA.search(words) and not _NAMED_LIMIT.search(words)):
+    if status == 402 or _NO_MONEY.search(words) or (_NO_QUOTA.search(words) and not _NAMED_LIMIT.search(words)):
         return True
-    is_advice = _SHORT_PERIOD.search(words) or _LONG_PERIOD.search(words)  # to pay for a higher limit
-    return bool(_NO_MONEY.search(words)) and not (status == 429 and is_advice and "rate limit" in words)
+    limits = (_SHORT_PERIOD, _LONG_PERIOD, _RATE_LIMIT, _ALLOWANCE, _NAMED_LIMIT, _TOO_LARGE)
+    return bool(_PAY.search(words)) and not any(limit.search(words) for limit in limits)
 
 
 def _can_never_fit(words: str) -> bool:
-    if counts := _LIMIT_AND_NEED.search(words):
-        limit, need = (int(count.replace(",", "")) for count in counts.groups())
-        return need > limit
+    limit, need = _LIMIT.search(words), _NEED.search(words)
+    if limit and need:
+        return int(need[1].replace(",", "")) > int(limit[1].replace(",", ""))
     return bool(_TOO_LARGE.search(words))
 
 
 def _limit(text: str, words: str, status: int | None) -> FailureKind | None:
     """The kind of a limit that passes with time, if the error is one."""
     is_long = _LONG_PERIOD.search(words)
-    is_rate = status == 429 or (status in (None, 403) and _RATE_LIMIT.search(words))
+    is_rate = status == 429 or (status in (None, 400, 403) and _RATE_LIMIT.search(words))
     if text == f"{_CODEX_429}.":
         return "rate_limit"
     if _SHORT_PERIOD.search(words) and not is_long and (is_rate or _ALLOWANCE.search(words)):
