@@ -92,7 +92,7 @@ def test_an_agent_lasts_and_answers_through_a_tool(world):
     assert outcome.usage.cost == 0.75
     first, _, repair = world.prompts()
     assert "Be brief." in first and "integer" in repair
-    assert len(world.received("session/new")) == 1
+    assert len(world.received("initialize")) == len(world.received("session/new")) == 1
     assert world.received("session/set_mode")[0]["params"]["modeId"] == "ask"
     assert not world.project.model.requests
 

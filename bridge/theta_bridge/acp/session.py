@@ -140,7 +140,7 @@ class AgentSession:
         declared = {tool["name"]: tool for tool in await self._inner.declarations(listed)}
         served = [declared[real] | {"name": name} for name, real in turn.tools.items() if real in declared]
         served = [tool for tool in served if tool["name"] not in plain or self.agent.may_lack_own]
-        answers = {tool["name"]: tool for tool in (*answer_tools, *filter(None, [turn.answer]))}
+        answers = {tool["name"]: tool for tool in (*filter(None, [turn.answer]), *answer_tools)}
         policy = self._policy(lane.policy if lane else None, is_writing=bool(plain & {"edit", "write", "bash"}))
         system = await self._instructions() if self._has_context else []
         return Terms(
