@@ -75,8 +75,12 @@ class Project(ExitStack):
         return self.write(f"flows/{name}.theta", f"---\n{head}---\n{dedent(body).strip()}\n")
 
     def extension(self, body: str, name: str = "own") -> Path:
-        """Writes a Pi extension from the body of its function. As CommonJS, it spares Pi the start of a compiler."""
-        return self.write(self.agent_dir / "extensions" / f"{name}.js", f"module.exports = (pi) => {{{body}}}")
+        """Writes a Pi extension from the body of its function.
+
+        CommonJS spares Pi the start of its compiler, but only compiled code can import Pi's own modules.
+        """
+        suffix, export = (".ts", "export default") if "import(" in body else (".js", "module.exports =")
+        return self.write(self.agent_dir / "extensions" / f"{name}{suffix}", f"{export} (pi) => {{{body}}}")
 
     def argv(self, *flags: str) -> list[str]:
         """No session is kept unless a flag speaks of sessions."""
