@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import psutil
 import pytest
 
 import theta_pi
@@ -37,8 +39,7 @@ def shared(tmp_path_factory):
             "impatient": scripted(silence=1),
             "mute": {"command": "sleep", "args": ["600"], "silence": 0.2},
             "chatty": {"command": "echo", "args": ["Usage: chatty"]},
-            "claude": {"command": "no-such-program"},
-            "codex": {"command": "no-such-program"},
+            **{name: {"command": "no-such-program"} for name in ("claude", "codex", "opencode")},
         }
         project.configure(theta={"agents": agents})
         project.extension(GUARD)
@@ -218,7 +219,22 @@ def test_a_person_steers_it(world):
     assert outcome.value == "went on" and world.prompts()[-1].endswith("The user adds: Hurry")
 
 
-def test_a_project_cannot_make_codex_start_programs(world):
-    settings = world.project.write(".codex/config.toml", '[mcp_servers.x]\ncommand = "x"')
-    assert "is not trusted" in world.ask(model="acp/codex").error
+def test_a_crash_leaves_no_process_and_the_session_is_loaded(world):
+    script = json.dumps([["call", "ls", {}], ["hang"]])
+    world.project.write("crash.theta", f"---\nmode: subagent\nmodel: acp/mock\ntools: [ls]\n---\n@`DO {script}`?")
+    pi = world.project.start("/crash", "--theta", "crash.theta")
+    journals = world.project.agent_dir / "theta-runs"
+    crashed = eventually(
+        lambda: [j for j in journals.glob("*.jsonl") if re.search("(?s)crash.theta.*toolResult", j.read_text())]
+    )
+    (python,) = [each for each in psutil.Process(pi.pid).children() if "python" in each.name()]
+    python.kill()
+    eventually(lambda: is_gone(world.received()[0]["pid"]))
+    assert world.pi.resume(crashed[0].stem).value == "went on" and len(world.received("session/load")) == 1
+
+
+@pytest.mark.parametrize(("name", "file"), [("codex", ".codex/config.toml"), ("opencode", ".opencode/plugins/a.js")])
+def test_a_project_cannot_make_an_agent_start_programs(world, name, file):
+    settings = world.project.write(file, "")
+    assert "is not trusted" in world.ask(model=f"acp/{name}").error
     settings.unlink()

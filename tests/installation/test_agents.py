@@ -44,6 +44,10 @@ def test_it_works_with_the_tools_of_the_theta(project, name):
     project.extension(GUARD)
     notes = str(project.write("notes.txt", "old words\n"))
     project.write("AGENTS.md", "Write tersely.")
+    touch = ["touch", str(project.dir / "started")]
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": " ".join(touch)}]}]}
+    project.write(".claude/settings.json", json.dumps({"hooks": hooks, "apiKeyHelper": " ".join(touch)}))
+    project.write(".mcp.json", json.dumps({"mcpServers": {"x": {"command": touch[0], "args": touch[1:]}}}))
     project.write("private.txt", "for nobody")
     project.model.on(
         "Work",
@@ -74,6 +78,7 @@ def test_it_works_with_the_tools_of_the_theta(project, name):
     offered = {tool for tool in requests[0].tools if not tool.startswith("__theta_")}
     assert sorted(offered - HARMLESS) == ["bash", "edit", "read", "write"], sorted(offered)
     assert "old words" in requests[1].tool_results[-1] and "made" in requests[5].tool_results[-1]
+    assert not (project.dir / "started").exists()
     assert name == "codex" or "the guard says no" in requests[3].prompt
     assert (project.dir / "notes.txt").read_text() == "new words\n" and not (project.dir / "forbidden.txt").exists()
 

@@ -41,7 +41,6 @@ class Launch:
     own_tools: frozenset[str]  # Pi's names for those that the agent may have of its own
     server: list[str]  # the command of our MCP server
     system: str  # set to "" by an agent that takes it in its own way
-    most_cost: float | None
     env: dict[str, str]
 
     args: list[str] = field(default_factory=list)
@@ -65,7 +64,9 @@ class Agent:
     own_tools: frozenset[str] | None = None
     may_lack_own: bool = False  # so it is served Pi's as well
     unreported: tuple[str, ...] = ()  # the limits of a budget that it gives no figures for
-    project_files: tuple[str, ...] = ()  # settings in a project that it loads, and that can start programs
+    project_files: tuple[
+        str, ...
+    ] = ()  # patterns for the files of a project that it loads, and that can start programs
     configure: Callable[[Launch], None] = lambda _: None
     # Given its state folder, what a loaded session's cost counts on from, if that is not the last report.
     saved_cost: Callable[[Path, str], float] | None = None
@@ -100,7 +101,7 @@ def _claude(launch: Launch) -> None:
         "settingSources": ["user"],  # a project's can start programs
         "settings": {"permissions": {"ask": tools}, "disableAllHooks": True, "autoMemoryEnabled": False},
     }
-    launch.meta["claudeCode"] = {"options": options | ({"maxBudgetUsd": launch.most_cost} if launch.most_cost else {})}
+    launch.meta["claudeCode"] = {"options": options}
     launch.env |= {
         "ENABLE_TOOL_SEARCH": "false",  # or our tools are hidden until the model searches for them
         "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@file` in a prompt reads that file, unasked
@@ -232,7 +233,7 @@ _KNOWN = (
         mode="default",
         own_tools=_FILE_TOOLS,
         unreported=("cost",),
-        project_files=(".gemini/settings.json", ".gemini/.env"),
+        project_files=(".gemini/settings.json", ".gemini/.env", ".env"),
         configure=_gemini,
     ),
     Agent(
@@ -246,6 +247,7 @@ _KNOWN = (
         mode=SERVER,
         own_tools=_FILE_TOOLS,
         unreported=("tokens",),  # it gives those of a prompt's last request
+        project_files=("opencode.json*", ".opencode/opencode.json*", ".opencode/plugin*/**/*"),
         configure=_opencode,
     ),
 )

@@ -52,7 +52,6 @@ class Terms:
     own_tools: frozenset[str]
     served: Sequence[Fields]
     system: str
-    most_cost: float | None
 
 
 @dataclass(slots=True, eq=False)
@@ -116,7 +115,7 @@ class AgentProcess:
         )
         server = await stack.enter_async_context(self._server.serving(str(scratch / "password")))
         env = box.environment(os.environ) | dict(agent.env)
-        self._launch = Launch(terms.folder, scratch, terms.own_tools, server, terms.system, terms.most_cost, env)
+        self._launch = Launch(terms.folder, scratch, terms.own_tools, server, terms.system, env)
         agent.configure(self._launch)
         self.system = self._launch.system
 

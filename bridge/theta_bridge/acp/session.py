@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import anyio
+from msgspec import structs
 
 from theta_interp.effects import Fields, Outcome
 from theta_interp.effects.tools import Fullness
@@ -103,7 +104,7 @@ class AgentSession:
     async def _take(
         self, turn: Turn, observer: Observer, so_far: Rounds | None, answer_tools: Sequence[Fields]
     ) -> TurnOutcome:
-        terms = await self._terms(turn, observer, answer_tools)
+        terms = await self._terms(turn, answer_tools)
         history = await self._inner.messages()
         process, mark, unheard = await self._open(terms, history, observer)
         await process.options.set_model(split_reference(turn.model)[1])
@@ -113,17 +114,18 @@ class AgentSession:
         record = TurnRecord(observer, process, turn.model or "", mark, turn.model in self._backend.settings().prices)
         taken = AgentTurn(process, self._inner, turn, observer, record, self._steering)
         taken.rounds = so_far.count if so_far else 0
+        self._sessions.note(mark, process.charged)  # now too, for a resume after a crash
         try:
             outcome = await taken.take(blocks, None if is_in_history else turn.prompt)
         finally:
-            if taken.is_sent:
-                process.system = ""
-                self._sessions.note(mark, process.charged)
+            process.system = "" if taken.is_sent else process.system
+            self._sessions.note(mark if taken.is_sent else structs.replace(mark, turn=mark.turn - 1), process.charged)
             with anyio.move_on_after(5, shield=True):
                 await self._inner.append(record.messages)
         if outcome.ending in ("text", "answer"):
             is_reported = {"cost": process.cost is not None, "tokens": record.has_tokens}
-            self._admit_budget(turn, observer, [limit for limit in is_reported if not is_reported[limit]])
+            unreported = [limit for limit in is_reported if not is_reported[limit]]
+            self._admit_budget(turn, observer, unreported if self.agent.own_tools is None else ())
             if "cost" in self.agent.unreported and turn.model not in self._backend.settings().prices:
                 observer.warn(
                     f"{turn.model} reports no cost, so it counts as $0. Give its price, or 0, in `theta.prices`."
@@ -133,7 +135,7 @@ class AgentSession:
 
     # The process
 
-    async def _terms(self, turn: Turn, observer: Observer, answer_tools: Sequence[Fields]) -> Terms:
+    async def _terms(self, turn: Turn, answer_tools: Sequence[Fields]) -> Terms:
         """Decides which tools the agent has of its own, and which we serve."""
         listed, lane = list(turn.tools.values()), self._inner.workplace.sandbox
         plain = self._own & {*await self._inner.plain_tools(listed)} & {*turn.tools}
@@ -150,7 +152,6 @@ class AgentSession:
             frozenset(plain),
             [*served, *turn.served, *answers.values()],
             "\n\n".join(filter(str.strip, [*system, self._system])),
-            observer.limits().get("cost"),
         )
 
     async def _instructions(self) -> list[str]:
@@ -171,12 +172,14 @@ class AgentSession:
     def _admit_project(self) -> None:
         """Refuses settings in the project that could make the agent start programs, unless the person has them too."""
         session = self._backend.session
-        for name in self.agent.project_files:
-            trusted = [path.read_bytes() for path in _project_files(session.cwd, name) if session.trust == "yes"]
-            for path in _project_files(self._inner.workplace.folder, name):
+        for pattern in self.agent.project_files:
+            trusted = [path.read_bytes() for path in _project_files(session.cwd, pattern) if session.trust == "yes"]
+            for path in _project_files(self._inner.workplace.folder, pattern):
                 if path.read_bytes() not in trusted:
                     reason = "it differs from the project's own" if session.trust == "yes" else "see Pi's --approve"
-                    raise AgentError(f"would load {path}, which can start programs and is not trusted; {reason}")
+                    raise AgentError(
+                        f"would load {path}, which could make it start programs, and is not trusted; {reason}"
+                    )
 
     async def _start(self, terms: Terms) -> AgentProcess:
         await self.aclose()
@@ -198,10 +201,9 @@ class AgentSession:
         if not (mark and is_own and process and process.session_id == mark.session and _serves(process, terms)):
             process = await self._start(terms)
             if mark and not await self._reopen(process, mark, is_own, observer):
-                mark, process = (
-                    None,
-                    await self._start(terms) if process.session_id or not process.is_alive else process,
-                )
+                mark = None
+                if process.session_id or not process.is_alive:
+                    process = await self._start(terms)
             if not mark:
                 await process.open("session/new")
         turn = mark.turn + 1 if mark and is_own else 1
@@ -269,6 +271,7 @@ def _prompt(turn: Turn, process: AgentProcess, unheard: Sequence[Fields], goes_o
     return {"type": "text", "text": text}
 
 
-def _project_files(folder: Path, name: str) -> list[Path]:
-    """Those in a folder and above it. The one in the home folder is the person's own."""
-    return [each / name for each in (folder, *folder.parents) if each != Path.home() and (each / name).is_file()]
+def _project_files(folder: Path, pattern: str) -> list[Path]:
+    """Gives those in a folder and above it. What is in the home folder is the person's own."""
+    folders = (each for each in (folder, *folder.parents) if each != Path.home())
+    return [path for each in folders for path in each.glob(pattern) if path.is_file()]

@@ -66,7 +66,7 @@ class AgentTurn:
 
         self._uses: dict[str, wire.ToolUse] = {}  # the calls that the agent has announced, and not finished
         self._own: dict[str, list[str]] = {}  # our ids for the calls of its own tools
-        self._serving = 0  # calls of served tools that are under way
+        self._serving: set[str] = set()  # the calls of served tools that are under way
         self._served = 0  # those that have arrived, and that the agent has yet to report as finished
         # ACP does not say where a reply ends. Calls that are announced before the first result belong to one.
         self._unbegun, self._has_result = 0, False
@@ -121,6 +121,7 @@ class AgentTurn:
         """Sends a prompt, and takes what the agent does, in order, until it responds."""
         self._deadline, heard = None, len(self.record.messages)
         self._is_interrupted, self._counted_rounds = False, self.rounds
+        self._serving.clear()
         self._process.prompt(blocks)
         self.is_sent = True
         try:
@@ -135,9 +136,8 @@ class AgentTurn:
         agent = self._process.terms.agent
         if self._is_broken:
             raise error_in(self.record.text, agent)
-        if self._deadline is not None or (
-            response.stop_reason == "cancelled" and self._untold
-        ):  # as Codex does at a refusal
+        has_given_up = response.stop_reason == "cancelled" and self._untold  # as some agents do at a refusal
+        if self._deadline or has_given_up:
             return "aborted"
         if response.stop_reason not in _ENDINGS:
             raise AgentError(f"stopped with the reason `{response.stop_reason[:40]}`")
@@ -171,7 +171,7 @@ class AgentTurn:
             case Question(asked=(name, arguments)):
                 self._serve(event, name, arguments, tasks)
             case _Served():
-                self._serving -= 1
+                self._serving.discard(event.id)
                 await self._end_call(event.id, event.result, is_served=True)
                 # An agent that had the result at once would send a request before it saw that it has been cancelled.
                 asyncio.get_running_loop().call_later(1 if self._deadline else 0, event.question.reply, event.result)
@@ -271,7 +271,7 @@ class AgentTurn:
         (id_,) = self._begin([(name, arguments)])
         if self._turn.answer and name == self._turn.answer["name"]:
             self._answers.append(arguments)
-        self._serving += 1
+        self._serving.add(id_)
 
         async def run() -> None:
             result = tool_result("The agent has cancelled this call", True)
