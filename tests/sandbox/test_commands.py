@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import anyio
 import psutil
 import pytest
 
@@ -145,6 +146,20 @@ async def test_it_goes_on_after_its_supervisor_is_killed(world):
         starter.kill()
         eventually(lambda: not starter.is_running())
         assert await world.shell(box, 'cat "$TMPDIR/a"; touch ~/new 2> /dev/null || echo no') == "kept\nno"
+
+
+async def test_long_requests_arrive_whole_while_other_commands_exit(world, monkeypatch):
+    for number in range(6):
+        monkeypatch.setenv(f"LONG_{number}", "a " * 50_000)
+    outputs = []
+
+    async def run():
+        outputs.append(await world.shell(box, "echo ${#LONG_5}"))
+
+    async with world.sandbox() as box, anyio.create_task_group() as tasks:
+        for _ in range(10):
+            tasks.start_soon(run)
+    assert outputs == ["100000"] * 10
 
 
 async def test_a_callee_gains_nothing_that_is_closed_within_what_it_was_given(world):

@@ -124,7 +124,7 @@ def supervisor() -> Supervisor:
     if _session is None or not _session.is_alive:
         ours, theirs = socket.socketpair()
         # A confined process can be a copy of it, so it gets no secret. Without `site`, it starts in half the time.
-        env = {name: value for name, value in os.environ.items() if name.endswith("LD_LIBRARY_PATH")}
+        env = {name: value for name, value in os.environ.items() if name.endswith(("LD_LIBRARY_PATH", "PYTHONHOME"))}
         argv = [sys.executable, "-S", "-m", "supervisor"]
         with theirs:
             started = Popen(

@@ -45,7 +45,7 @@ class Supervisor:
                 try:
                     header, descriptors, _, _ = socket.recv_fds(self._channels[ready], HEADER.size, 4)
                     kind, length = HEADER.unpack(header)
-                    content = marshal.loads(self._channels[ready].recv(length, socket.MSG_WAITALL))
+                    content = marshal.loads(_receive(self._channels[ready], length))
                 except Exception:  # the parent has died, perhaps in the middle of a request
                     return None
                 if kind == RUN:
@@ -155,6 +155,13 @@ def _close_all_but(kept: list[int]) -> None:
     for descriptor in {int(name) for name in os.listdir("/dev/fd")} - {0, 1, 2, *kept}:
         with suppress(OSError):  # one is the listing's own
             os.close(descriptor)
+
+
+def _receive(channel: socket.socket, length: int) -> bytes:
+    data = b""
+    while len(data) < length and (part := channel.recv(length - len(data))):
+        data += part
+    return data
 
 
 def _reply(channel: int, kind: int, number: int) -> None:
