@@ -13,6 +13,7 @@ from theta_interp.effects.trees import Worktree
 from theta_interp.source import real_path
 
 from .clones import receive
+from .dependencies import is_installed
 from .git import Git, Runner, TreeError, some_of, text_of
 from .queue import NO_IDENTITY
 from .records import Record, record_at
@@ -97,7 +98,10 @@ class Locator:
         if git.folder in self._inspected:
             return
         self._inspected.add(git.folder)
-        if changed := (await git.status()).changed:
+        changed = (await git.status()).changed
+        folders = {str(folder) for name in changed for folder in Path(name).parents}
+        copied = tuple(f"{folder}/" for folder in folders if is_installed(git.folder / folder))
+        if changed := [name for name in changed if not name.startswith(copied)]:
             self._warn(f"a worktree starts from a commit, so it lacks the uncommitted changes to {some_of(changed)}")
         if not await git.has_identity():
             self._warn(f"`merge` will fail: {NO_IDENTITY}")
