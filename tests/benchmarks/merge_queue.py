@@ -1,4 +1,7 @@
-"""How many checks lanes wait for, when they all finish at once. The counts do not depend on the machine."""
+"""How many checks lanes wait for, when they all finish at once.
+
+As with any real test suite, a check takes longer than the lanes need to make their commits.
+"""
 
 from __future__ import annotations
 
@@ -26,17 +29,21 @@ async def count_checks(folder: Path, lanes: int, bad: list[int]) -> int:
     repository, trees, checks = folder / "repository", Trees(folder / "trees" / "run", print), 0
     repository.mkdir()
     subprocess.run(f"{START} --allow-empty", shell=True, cwd=repository, check=True)
-    statuses, slots = {}, anyio.Semaphore(8)
+    statuses, slots, waiting = {}, anyio.Semaphore(8), set()
 
     async def run(process: Process) -> Output:
         nonlocal checks
         checks += process.is_programs
+        while process.is_programs and len(waiting) < lanes:
+            await anyio.sleep(0.1)
         async with slots:
             return await run_locally(replace(process, access=None))  # a sandbox changes no count
 
     async def merge(number: int, path: str) -> None:
         Path(path, f"{'bad' if number in bad else 'good'}-{number}").touch()
-        statuses[number] = (await trees.merge(run, repository, Merge(path, "Change", "! ls bad-*"), str(number))).status
+        request = Merge(path, "Change", "! ls bad-*")
+        merged = await trees.merge(run, repository, request, str(number), lambda doing: waiting.add(number))
+        statuses[number] = merged.status
 
     paths = [(await trees.create(run, repository, Worktree())).path for _ in range(lanes)]
     async with anyio.create_task_group() as tasks:

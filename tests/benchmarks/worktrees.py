@@ -2,7 +2,7 @@
 
 Each round makes a tree, changes a file in it, merges that behind a check, and removes the tree. Git's own time is that
 of a shell script which does the same with the fewest commands. Theta's is the time of a run with such rounds, less that
-of a run which only makes the change.
+of a run which only makes the change. Last, it makes trees of a project with many dependencies, against `cp -a` of those.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from harness.project import Project
 
 TREES, SAMPLES, FILES = 20, 5, 200
 TARGET_MS = 100
+DEPENDENCY_FILES, BIG_TREES = 30_000, 3
 
 HEADER = "---\nmode: subagent\ntools: exec, worktree, merge\n---\n"
 CHANGE = "exec({ command: `echo $$ > change-${i}`, cwd: tree })?"
@@ -58,6 +59,21 @@ def theta(project: Project, name: str) -> float:
     return float(last - first)
 
 
+def with_dependencies(project: Project) -> None:
+    for number in range(DEPENDENCY_FILES):
+        project.write(f"node_modules/package-{number // 50}/lib/{number}.js", f"// line {number}\n" * 250)
+    project.write(".git/info/exclude", "node_modules\n")
+    copying = median(shell(project, "cp -a node_modules ../copy; rm -rf ../copy") for _ in range(BIG_TREES))
+    print(
+        f"Seconds for each tree with {DEPENDENCY_FILES:,} files of dependencies; `cp -a` and `rm -rf` take {copying:.1f}"
+    )
+    for name, steps in {"made and removed": MAKE, "and merged behind a check": f"{MAKE}\n{CHANGE}\n{MERGE}"}.items():
+        project.write(
+            project.agent_dir / "theta" / "trees.theta", f"{HEADER}for i in range(0, {BIG_TREES}) {{\n{steps}\n}}"
+        )
+        print(f"{name:26} {theta(project, 'trees') / BIG_TREES:4.1f}")
+
+
 def main() -> int:
     has_missed = False
     with TemporaryDirectory() as scratch, Project(Path(scratch)) as project:
@@ -78,6 +94,7 @@ def main() -> int:
             verdict = "met" if added < TARGET_MS else "MISSED"
             figures = f"git {median(gits):4.0f}  Theta {median(ours):4.0f}  added {added:4.0f}"
             print(f"{name:14} {figures}  (target: under {TARGET_MS}, {verdict})")
+        with_dependencies(project)
     return int(has_missed)
 
 

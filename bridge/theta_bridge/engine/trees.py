@@ -23,6 +23,7 @@ from theta_interp.journal.store import KEPT_DAYS, Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 
 from ..worktrees import Runner, TreeError
+from ..worktrees.confining import sharing_sandboxes
 from ..worktrees.gated import run_gated
 from .backend import Conversation
 from .run import Run
@@ -57,10 +58,11 @@ class RunTrees:
         self._is_used = True
         runner, cwd = _runner(conversation), effect.call.cwd
         try:
-            if isinstance(request, Worktree):
-                return Outcome(await self._trees.create(runner, cwd, request, effect.place, on_doing))
-            grants = _grants_of(conversation)
-            return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing, grants))
+            async with sharing_sandboxes():
+                if isinstance(request, Worktree):
+                    return Outcome(await self._trees.create(runner, cwd, request, effect.place, on_doing))
+                grants = _grants_of(conversation)
+                return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing, grants))
         except TreeError as error:
             return Outcome(error=str(error))
 
@@ -97,7 +99,8 @@ class RunTrees:
     async def end_lane(self, place: str) -> None:
         """Removes the lane's trees whose work has landed. One that is used after all comes back."""
         if self._is_used:
-            await self._trees.end_lane(_runner(self._run.backend.conversation), place)
+            async with sharing_sandboxes():
+                await self._trees.end_lane(_runner(self._run.backend.conversation), place)
 
     async def discard_losers(self, race: str, winner: str) -> None:
         """Removes the trees of a race's other lanes, and leaves no branch."""
@@ -121,7 +124,8 @@ class RunTrees:
                 await self._trees.show_unmerged(runner)
         elif self._is_used:
             with anyio.CancelScope(shield=True):
-                left = await (self._trees.close(runner) if self._run.id else self._trees.delete(runner))
+                async with sharing_sandboxes():
+                    left = await (self._trees.close(runner) if self._run.id else self._trees.delete(runner))
             self.notes = [each.describe() for each in left]
         if not is_in_a_hurry:
             await self._close_abandoned(runner)

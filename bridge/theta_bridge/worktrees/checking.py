@@ -16,6 +16,7 @@ from .records import Command, Record
 
 DEFAULT_TIMEOUT = 3600  # seconds
 CHECK_PREFIX = "check-"  # of the name of a check's tree, in the run's folder
+STOPPED = "The check was stopped by a person."
 _TREE = "\0"  # stands for the folder of the tree, where a command names it
 _in_use: set[Path] = set()
 

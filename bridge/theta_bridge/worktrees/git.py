@@ -38,9 +38,11 @@ class Process:
     is_shown: bool = True  # whether its output may reach a program or a person, and not only our parsing
     access: Access | None = None  # if it runs in a tree. Any other is git or cp in the person's repository.
     is_programs: bool = False  # whether it runs the project's code, as `setup`, `check` and hooks do
+    timeout: float | None = None  # seconds
 
 
-Runner = Callable[[Process], Awaitable[Output]]  # raises `TreeError` if the process cannot start
+# Raises `TreeError` if the process cannot start, and `TimeoutError`, with the `Output` so far, when its time is up.
+Runner = Callable[[Process], Awaitable[Output]]
 
 
 @dataclass(slots=True)

@@ -14,14 +14,15 @@ from theta_interp.effects.trees import Merge, Merged, Tree, Worktree
 from theta_interp.source import real_path
 
 from . import keeping, restoring
-from .checking import CHECK_PREFIX, Check, Verdict, check_commit
+from .baselines import Baselines
+from .checking import CHECK_PREFIX, Check
 from .checkouts import Checkout
 from .files import explained, remove
 from .git import Runner, TreeError, branch_name, printable
 from .locating import Locator
 from .locks import lock_file, turn_at
 from .merging import Merging
-from .queue import STOPPED, Entry, Queue
+from .queue import Entry, Queue
 from .records import VERSION, Record, records_in
 from .target import Target, short_name
 from .work import Work
@@ -52,9 +53,8 @@ class Trees:
         self._records: list[Record] = []
         self._locator = Locator(self.folder, self._warn)
         self._queues: defaultdict[str, Queue] = defaultdict(Queue)  # by repository and target
-        self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)  # by tree, and by baseline
-        self._baselines: dict[str, Verdict] = {}
-        self._baseline_scopes: dict[str, anyio.CancelScope] = {}  # of those that are being checked, by step
+        self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)  # by tree
+        self._baselines = Baselines()
         self._made_again_for: dict[str, str] = {}  # the step, by tree
         self._failed: set[str] = set()  # trees that could not be made again; the next resume tries once more
         self._warned: set[str] = set()
@@ -104,7 +104,7 @@ class Trees:
             self._make_folder()
             record.save()
             try:
-                await self._check_baseline(run, record, report)
+                await self._baselines.require(run, record, self._records, report)
                 checkout = await Checkout.of(run, record)
                 await checkout.make(start.base, record.ref)
                 await _provide(checkout, self._warn)
@@ -144,11 +144,9 @@ class Trees:
 
     def stop_check(self, place: str) -> bool:
         """Ends the checks within a place as failed. Tells whether there were any."""
-        scopes = [scope for step, scope in self._baseline_scopes.items() if _is_within(step, place)]
-        for scope in scopes:
-            scope.cancel()
-        stopped = [queue.stop(lambda step: _is_within(step, place)) for queue in self._queues.values()]
-        return bool(scopes) or any(stopped)
+        checkers: list[Baselines | Queue] = [self._baselines, *self._queues.values()]
+        stopped = [each.stop(lambda step: _is_within(step, place)) for each in checkers]
+        return any(stopped)
 
     def amend(self, step: str, request: Worktree) -> None:
         """Takes over what a person has mended in the program, since the step made its tree."""
@@ -287,31 +285,6 @@ class Trees:
             return False
         status = await record.git(run).status()
         return status.head == record.settled and not status.changed
-
-    async def _check_baseline(self, run: Runner, record: Record, report: Callable[[str], None]) -> None:
-        """Once for a run, so that no agent is paid for work that could not land."""
-        check = Check.of(record)
-        if not check:
-            return
-        key = f"{record.origin} {record.target} {check}"
-        async with self._locks[key]:
-            # An earlier tree with this check, perhaps from before a resume, shows that it has passed.
-            same = (each for each in self._records if (each.origin, each.target) == (record.origin, record.target))
-            if key not in self._baselines and not any(each.tip and Check.of(each) == check for each in same):
-                report(f"checks the base: {check.describe()}")
-                verdict = Verdict(False, STOPPED)
-                try:
-                    with anyio.CancelScope() as self._baseline_scopes[record.step]:
-                        verdict = await check_commit(run, record, check, record.start)
-                        if not (verdict.has_passed or verdict.is_timeout):  # one failure may be chance
-                            verdict = await check_commit(run, record, check, record.start)
-                finally:
-                    del self._baseline_scopes[record.step]
-                self._baselines[key] = verdict
-        verdict = self._baselines.get(key, Verdict(True))
-        if not verdict.has_passed:
-            where = f"on the untouched base, {record.start[:12]}, in a new tree"
-            raise TreeError(f"`{check.describe()}` fails {where}:\n{verdict.output}".removesuffix(":\n"))
 
     async def _for_each(self, run: Runner, action: Callable[[Runner, Record], Awaitable[None]]) -> None:
         for record in self._records:

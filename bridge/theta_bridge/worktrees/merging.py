@@ -162,7 +162,8 @@ class Merging:
         git, access = self._git, self._record.access()
         has_hooks = await self._restore_hooks()
         words = ["git", "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"]
-        process = Process(words, git.folder, self._message, access.variables(), access=access, is_programs=has_hooks)
+        variables = access.variables() | {"NO_COLOR": "1"}
+        process = Process(words, git.folder, self._message, variables, access=access, is_programs=has_hooks)
         staged = await git.read_hash("write-tree")
         done = await git.run(process)
         if done.code and await self._work.contents() != staged:  # a formatter fails when it has changed a file

@@ -17,7 +17,7 @@ import anyio
 
 from theta_interp.effects.trees import Merged
 
-from .checking import Check, Verdict, judge
+from .checking import STOPPED, Check, Verdict, judge
 from .clones import archive
 from .files import explained
 from .git import Git, Runner, TreeError, printable
@@ -26,7 +26,6 @@ from .records import Record
 from .target import OverlapError, Target
 
 NO_IDENTITY = "git does not know who you are; set `git config user.name` and `git config user.email`"
-STOPPED = "The check was stopped by a person."
 _MOST_MOVES = 5
 _GATHERING_SECONDS = 10  # for which a round waits for merges that are still making their commits
 _TRAILERS = re.compile(r"\n\n([\w-]+: .*(\n|$)([ \t].*(\n|$))*)+$")
