@@ -2,7 +2,7 @@
 
 Each round makes a tree, changes a file in it, merges that behind a check, and removes the tree. Git's own time is that
 of a shell script which does the same with the fewest commands. Theta's is the time of a run with such rounds, less that
-of a run which only makes the change. Last, it makes trees of a project with many dependencies, against `cp -a` of those.
+of a run which only makes the change. Last, it times trees with many dependencies, against `cp -a` of those.
 """
 
 from __future__ import annotations
@@ -64,13 +64,11 @@ def with_dependencies(project: Project) -> None:
         project.write(f"node_modules/package-{number // 50}/lib/{number}.js", f"// line {number}\n" * 250)
     project.write(".git/info/exclude", "node_modules\n")
     copying = median(shell(project, "cp -a node_modules ../copy; rm -rf ../copy") for _ in range(BIG_TREES))
-    print(
-        f"Seconds for each tree with {DEPENDENCY_FILES:,} files of dependencies; `cp -a` and `rm -rf` take {copying:.1f}"
-    )
+    print(f"Seconds for each tree with {DEPENDENCY_FILES:,} files of dependencies")
+    print(f"{'cp -a, and rm -rf':26} {copying:4.1f}")
     for name, steps in {"made and removed": MAKE, "and merged behind a check": f"{MAKE}\n{CHANGE}\n{MERGE}"}.items():
-        project.write(
-            project.agent_dir / "theta" / "trees.theta", f"{HEADER}for i in range(0, {BIG_TREES}) {{\n{steps}\n}}"
-        )
+        body = f"for i in range(0, {BIG_TREES}) {{\n{steps}\n}}"
+        project.write(project.agent_dir / "theta" / "trees.theta", HEADER + body)
         print(f"{name:26} {theta(project, 'trees') / BIG_TREES:4.1f}")
 
 

@@ -64,7 +64,8 @@ def test_which_files_define_a_check(repo):
     assert protected("CI=1 npm test 2>&1 | tail") == "package.json unit.sh web/package.json"
     assert protected(["uv", "run", "pytest", "tests/a.py"]) == "pyproject.toml"
     assert protected("cd ci && bash -e common.sh; .venv/bin/python -B ../app.py") == "app.py ci/common.sh"
-    assert protected(["sh", "-c", "node test.js"]) == "test.js"
+    assert protected(["sh", "-c", "node -r x test.js app.py"]) == "test.js"
+    assert protected("bash -eo pipefail run.sh; python -m tests.a; node --test test.js") == "run.sh tests/a.py"
     assert protected("grep -q good app.py && sh new.sh") == protected("npm test; pytest", version=honest) == ""
     assert protected("make", ["../tests", "*.sh"], "ci/") == "ci/common.sh tests/a.py"
 
@@ -97,7 +98,7 @@ def test_a_check_that_names_the_tree_gets_the_commit(run):
 
 
 def test_hooks_run_wherever_they_lie_and_whatever_the_lane_has_done(repo, run):
-    commit(repo, **{".husky/pre-commit": "! git diff --cached | grep NO_GO\n"})
+    commit(repo, **{".husky/pre-commit": "! git diff --cached a | grep NO_GO\n"})
     put(repo, **{".husky/_/.gitignore": "*", ".husky/_/pre-commit": "#!/bin/sh\nexec sh .husky/pre-commit\n"})
     (repo / ".husky/_/pre-commit").chmod(0o755)
     git(repo, "config", "core.hooksPath", ".husky/_")
@@ -105,6 +106,11 @@ def test_hooks_run_wherever_they_lie_and_whatever_the_lane_has_done(repo, run):
     git(tree, "config", "core.hooksPath", os.devnull)
     with pytest.raises(TreeError, match="NO_GO"):
         run.merge(tree)
+    put(tree, **{".husky/pre-commit": "true\n"})
+    with pytest.raises(TreeError, match="NO_GO"):
+        run.merge(tree)
+    put(tree, a="fine")
+    assert run.merge(tree).files == [".husky/pre-commit", "a"]
 
 
 def test_a_hook_that_formats_gets_a_second_try_and_none_runs_in_the_checkout(repo, run):

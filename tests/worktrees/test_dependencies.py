@@ -74,7 +74,7 @@ def test_a_workspace_is_copied_with_its_links_and_without_secrets(repo, run):
     links = {"a": "../packages/a", "absolute": repo / "packages/a", "sibling": "../../sibling"}
     for name, goal in links.items():
         (repo / "node_modules" / name).symlink_to(goal)
-    put(repo, **{".worktreeinclude": ".env.test\n"})
+    put(repo, **{".worktreeinclude": ".env.test\n", "local/.env.test": "", "local/.env": "", "vendor/mine": ""})
     tree = run.tree(**{"packages/a/index.js": "new", "node_modules/b/index.js": "patched"})
     assert [(tree / "node_modules" / name / "index.js").read_text() for name in links] == ["new", "new", "sibling"]
     assert [(tree / name).exists() for name in ("packages/a/node_modules/c", ".env.test", ".env")] == [
@@ -82,6 +82,7 @@ def test_a_workspace_is_copied_with_its_links_and_without_secrets(repo, run):
         True,
         False,
     ]
+    assert (os.listdir(tree / "local"), (tree / "vendor").exists()) == ([".env.test"], False)
     assert (repo / "node_modules/b/index.js").read_text() == "b"
     merged = run.merge(tree, "cat node_modules/a/index.js node_modules/b/index.js")
     assert (merged.files, merged.output) == (["packages/a/index.js"], "newb")

@@ -24,7 +24,9 @@ def test_the_work_lands_as_one_commit_on_the_newest_head(repo, run):
     )
     assert (git(repo, "status", "--porcelain"), (repo / "b").exists()) == ("", True)
     assert "+2" in run.diffs["merged"]
-    assert run.merge(tree, "false", step="again").status == "empty"
+    assert (run.merge(tree, "false"), run.merge(tree, "false", step="again").status) == (merged, "empty")
+    put(tree, retried="")
+    assert run.merge(tree).files == ["retried"]
 
 
 def test_two_changes_that_pass_alone_are_checked_together(repo, run):

@@ -29,12 +29,13 @@ class Baselines:
             return
         async with self._locks[key]:
             if key not in self._verdicts:
-                has_passed = any(each.tip and _key_of(each) == key for each in others)  # before a resume
+                has_passed = any(each.baseline == key for each in others)  # before a resume
                 report(f"checks the base: {check.describe()}")
                 self._verdicts[key] = Verdict(True) if has_passed else await self._check(run, record, check)
         if not self._verdicts[key].has_passed:
             failure = f"`{check.describe()}` fails on the untouched base, {record.start[:12]}, in a new tree"
             raise TreeError(f"{failure}:\n{self._verdicts[key].output}".removesuffix(":\n"))
+        record.baseline = key
 
     def stop(self, is_meant: Callable[[str], bool]) -> bool:
         """Ends the checks of the steps that are meant. Tells whether there were any."""
@@ -56,4 +57,4 @@ class Baselines:
 
 
 def _key_of(record: Record) -> str:
-    return f"{record.origin} {record.target} {Check.of(record)}"
+    return f"{record.origin} {record.target} {Check.of(record)!r}"

@@ -20,7 +20,7 @@ from .git import Git, Process, Runner, TreeError, text_of
 from .records import Command, Record
 
 _SITECUSTOMIZE = Path(__file__).with_name("python_path") / "sitecustomize.py"
-_HOOK_SETTINGS = (".pre-commit-config.", "lefthook.", "lefthook-local.", ".lefthook")  # names start so
+HOOK_SETTINGS = (".pre-commit-config.", "lefthook.", "lefthook-local.", ".lefthook")  # names start so
 
 
 class SetupError(TreeError):
@@ -73,8 +73,8 @@ class Checkout:
 
         Gives the reason if a new dependency could not be installed. A check may well pass without it.
         """
-        origin, setup = Path(self.record.origin), self.record.setup
-        wanted = [] if setup else [name for name in self.untracked if dependencies.is_dependency(origin / name)]
+        home, setup = self.record.home(self.git.run), self.record.setup
+        wanted = [] if setup else await dependencies.among(home, self.untracked)
         await self._bring([*wanted, *await self._included()])
         await self.bring_hooks()
         if setup:
@@ -82,7 +82,7 @@ class Checkout:
             if done.code:
                 raise SetupError(f"`setup` ended with status {done.code}:\n{text_of(done)}".removesuffix(":\n"))
             await self._detach_from_the_checkout()
-        home, old = self.record.home(self.git.run), self.record.installed_for or commit
+        old = self.record.installed_for or commit
         for folder, words in await installing.commands(home, old, commit, self.root, wanted):
             access = self.record.access(self.root)
             done = await self.run(["env", *words], access, folder)  # a program that is missing is then a status
@@ -100,7 +100,7 @@ class Checkout:
                     await copy(self.git.run, hook, self.root / hooks / hook.name)
 
         def is_for_hooks(path: Path) -> bool:
-            if path.is_relative_to(hooks) or str(path).startswith(_HOOK_SETTINGS):
+            if path.is_relative_to(hooks) or str(path).startswith(HOOK_SETTINGS):
                 return True
             return hooks.is_relative_to(path) and not dependencies.is_dependency(self.source.checkout / path)
 

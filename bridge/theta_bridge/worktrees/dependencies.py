@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
 from theta_interp.source import real_path
+
+from .git import Git, as_input, unquoted
 
 INCLUDE_FILE = ".worktreeinclude"  # other tools read it too
 _INSTALLED = re.compile(r"node_modules|bower_components|\.yarn|\.pnp\..+|Pods|.+\.egg-info")
@@ -35,6 +37,20 @@ def is_installed(path: Path) -> bool:
 
 def is_dependency(path: Path) -> bool:
     return is_installed(path) or path.name in _OFTEN_INSTALLED
+
+
+async def among(git: Git, untracked: Sequence[str]) -> list[str]:
+    """The dependencies among a checkout's untracked files. A name such as `vendor` counts only if git ignores it."""
+    sure = [name for name in untracked if any(is_installed(git.folder / each) for each in _with_parents(name))]
+    likely = [name for name in untracked if name not in sure and not {*Path(name).parts}.isdisjoint(_OFTEN_INSTALLED)]
+    if not likely:
+        return sure
+    ignored = await git.attempt("check-ignore", "--stdin", stdin=as_input(likely), is_shown=False)
+    return [*sure, *map(unquoted, ignored.stdout.splitlines())]
+
+
+def _with_parents(name: str) -> list[Path]:
+    return [Path(name), *Path(name).parents[:-1]]
 
 
 def relocate(copy: Path, original: Path, root: Path, origin: Path) -> None:

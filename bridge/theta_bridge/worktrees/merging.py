@@ -11,7 +11,7 @@ from msgspec import structs
 from theta_interp.effects.trees import Merged
 
 from . import keeping
-from .checkouts import Checkout
+from .checkouts import HOOK_SETTINGS, Checkout
 from .git import OWN_IDENTITY, Process, Status, TreeError, printable, some_of, text_of
 from .locks import turn_at
 from .queue import NO_IDENTITY, Commit, Entry, Queue
@@ -50,6 +50,10 @@ class Merging:
         if not result or step != self._entry.step or not await self._work.home.resolve(result.commit):
             return None
         if not await self._work.home.contains(await self._target.head(), result.commit):
+            return None
+        status = await self._git.status()
+        has_more = status.changed or status.head not in (self._record.offered, self._record.settled, result.commit)
+        if has_more:  # the steps before it have been retried
             return None
         await self._settle(result.commit)
         return result
@@ -159,8 +163,25 @@ class Merging:
 
     async def _commit(self, target: str) -> str | None:
         """Commits what is staged, with the repository's hooks. None if they have left nothing to commit."""
+        git, has_hooks = self._git, await self._restore_hooks()
+        if has_hooks and (changed := await self._changed_hooks(target)):  # the target's version must pass too
+            own = await git.snapshot(f"Unmerged work in {self._record.branch}", target)
+            restoring = ("--literal-pathspecs", "restore", "--staged", "--worktree")
+            async with self._work.guarded(own):
+                await git.do(*restoring, f"--source={target}", "--", *changed)
+                if not await self._has_nothing_staged(target):
+                    await self._commit_with_hooks(target, has_hooks)
+                await git.do("reset", "--quiet", "--soft", target)
+                await git.do(*restoring, f"--source={own}", "--", *changed)
+        return await self._commit_with_hooks(target, has_hooks)
+
+    async def _changed_hooks(self, target: str) -> list[str]:
+        """The target's files that say what the hooks do, and that the work changes."""
+        changed = await self._git.paths("diff-index", "--cached", "--name-only", "--diff-filter=a", target, "--")
+        return [name for name in changed if name.startswith((f"{self._record.hooks}/", ".husky/", *HOOK_SETTINGS))]
+
+    async def _commit_with_hooks(self, target: str, has_hooks: bool) -> str | None:
         git, access = self._git, self._record.access()
-        has_hooks = await self._restore_hooks()
         words = ["git", "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"]
         variables = access.variables() | {"NO_COLOR": "1"}
         process = Process(words, git.folder, self._message, variables, access=access, is_programs=has_hooks)

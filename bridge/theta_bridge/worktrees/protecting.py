@@ -18,6 +18,7 @@ _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which ma
 _PACKAGE = "package.json"
 _SHELLS = re.compile(r"(ba|da|z|k)?sh|source|\.")
 _INTERPRETERS = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|pwsh")
+_NO_SCRIPT = {"-c", "-e", "-p", "--eval", "--test", "test"}  # an interpreter then gets code, or a list of tests
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p", "turbo", "lerna", "nx")
 # Words that stand before the program that a command really runs.
 _WRAPPERS = re.compile(
@@ -37,8 +38,11 @@ _CONFIGS = {
         name: tuple(f"{name}.config.{end}" for end in ("js", "cjs", "mjs", "ts", "json")) for name in ("jest", "vitest")
     },
 }
-_SHARED_FILES = ("pyproject.toml", "setup.cfg")
-_RUNNERS_SECTION = re.compile(r"^\[+(?:tool[.:])?(?:pytest|tox|testenv)\b.*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
+_SHARED_FILES = ("pyproject.toml", "setup.cfg", ".npmrc")
+_RUNNERS_SECTION = re.compile(
+    r"^\[+(?:tool[.:])?(?:pytest|tox|testenv)\b.*?(?=^\[|\Z)|^\s*(?:script-shell|node-options)\b[^\n]*",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 async def with_targets_check(
@@ -117,28 +121,35 @@ class _Definition:
             return
         if name in ("make", "gmake"):
             await self._follow_make(arguments, folder)
-        elif name in _CONFIGS:
-            self._files |= {_joined(folder, config) for config in _CONFIGS[name]}
         elif _SHELLS.fullmatch(name) and operands:
             if any(re.fullmatch(r"-\w*c", word) for word in arguments):
                 await self.follow(operands[-1], folder, is_given)
             else:
-                await self._follow_script(_joined(folder, operands[0]))
-        elif _INTERPRETERS.fullmatch(name) and operands:
-            if "-m" in arguments:
-                await self.follow(shlex.join(arguments[arguments.index("-m") + 1 :]), folder, is_given)
-            elif is_given:
-                await self._follow_script(_joined(folder, operands[operands[0] == "run" and len(operands) > 1]))
+                await self._follow_first_script(operands, folder)
+        elif _INTERPRETERS.fullmatch(name) and is_given and not _NO_SCRIPT.intersection(arguments):
+            if "-m" in arguments and (module := _option(arguments, "-m")):
+                operands = [f"{module.replace('.', '/')}{end}" for end in (".py", "/__main__.py")]
+            await self._follow_first_script(operands, folder)
         elif is_given and program.endswith(".py"):  # after `uv run` or `coverage run`
             await self._follow_script(_joined(folder, program))
+        for runner in _CONFIGS.keys() & {name, *arguments}:
+            self._files |= {_joined(folder, config) for config in _CONFIGS[runner]}
         if name in _PACKAGE_MANAGERS:
             await self._follow_package(arguments, folder, is_given)
+
+    async def _follow_first_script(self, names: list[str], folder: str) -> None:
+        """Those before it are the values of options, and those after it are its arguments."""
+        for name in names:
+            if await self._follow_script(_joined(folder, name)):
+                return
 
     async def _follow_script(self, path: str) -> bool:
         text = await self._text(path)
         if text is None:  # the lane that first writes a check has no other to pass
             return False
         self._files.add(path)
+        if re.fullmatch(r"[\w./-]+", text) and (goal := _joined(posixpath.dirname(path), text)) not in self._files:
+            await self._follow_script(goal)  # it may be a link
         if path.endswith("sh") or re.match(r"#!.*sh\b", text):
             for folder in {"", posixpath.dirname(path)}:
                 await self.follow(text, folder)
@@ -162,6 +173,7 @@ class _Definition:
     async def _follow_package(self, arguments: list[str], folder: str, is_given: bool) -> None:
         self._uses_scripts = True
         folder = _joined(folder, _option(arguments, "--prefix", "-C", "--dir", "--cwd") or "")
+        self._files.add(_joined(folder, ".npmrc"))
         scripts = json_object(await self._text(_joined(folder, _PACKAGE)) or "").get("scripts")
         scripts = scripts if isinstance(scripts, dict) else {}
         names = ["test" if word == "t" else word for word in arguments]

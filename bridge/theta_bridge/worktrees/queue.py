@@ -210,16 +210,15 @@ class Queue:
         leader, tip = stack[0][0], stack[-1][1].name
         results = [(entry, Merged("merged", commit.name, _names(commit), output)) for entry, commit in stack]
         for entry, result in results:
-            entry.record.landing = entry.step, result
+            assert entry.offered
+            entry.record.landing, entry.record.offered = (entry.step, result), entry.offered.name
             entry.record.save()
         await archive(leader.record.home(leader.run), tip, head, leader.record)
-        offers = [entry.offered for entry, _ in stack]
 
         def note_landing() -> None:
-            for (entry, result), (_, commit), offered in zip(results, stack, offers, strict=True):
-                assert offered
-                entry.outcome, entry.stacked = result, commit
-                entry.record.settled = offered.name  # even if its lane is cancelled now
+            for entry, result in results:
+                entry.outcome = result
+                entry.record.settled = entry.record.offered  # even if its lane is cancelled now
                 entry.record.save()
 
         if await target.advance(head, tip, note_landing):

@@ -40,6 +40,7 @@ class Record(Struct, kw_only=True):
     check: Command | None = None
     timeout: float | None = None
     protect: list[str] | None = None
+    baseline: str = ""  # stands for the check that has passed on the untouched base
 
     repository: str  # the person's git folder, the one that all their worktrees share
     checkout: str  # where the target is checked out, if anywhere: the person's, or the tree that the caller was in
@@ -68,6 +69,7 @@ class Record(Struct, kw_only=True):
     ignored: list[str] = []  # the new files that git ignores, which are set aside while the tree is closed
 
     landing: tuple[str, Merged] | None = None  # the step that last went to advance the target, and its result
+    offered: str = ""  # the commit of the tree that it was to land
     landed: dict[str, str] = {}  # the commit of each step that has
     lost: list[str] = []  # those of the steps whose commits a later checkout lacked
     is_merged: bool = False  # its last merge landed, or found nothing to land

@@ -80,33 +80,39 @@ class Target:
 
     async def advance(self, old: str, new: str, on_landing: Callable[[], None] = lambda: None) -> bool:
         """False if the target is no longer at `old`. No cancellation comes between its move and `on_landing`."""
-        git = await self._find_checkout()
-        if git:
+        changes = await self._git.changes(old, new)
+        for is_last_try in (False, False, True):
+            git = await self._find_checkout()
+            if not git:
+                return await self._advance_branch(old, new, on_landing)
             await _wait_for_index(git.folder)
+            status = await git.status()
+            if status.ref != self._ref:  # the person has switched away just now
+                continue
+            if status.head != old:
+                break
+            _refuse_if_busy(git.folder, status, changes)
+            with anyio.CancelScope(shield=True):
+                done = await self._fast_forward(git, _Advance(str(git.folder), old, new), changes)
+                head = await self.head()
+                if head == new or (head != old and await git.contains(head, new)):
+                    on_landing()
+                    if self._record.is_nested:
+                        await submodules.update(git, Path(self._record.origin))
+                    return True
+            may_pass = done.code > _SIGNALLED or "index.lock" in done.stderr
+            if head == old and (is_last_try or not may_pass):
+                raise TreeError(f"{self._label} could not be advanced in {git.folder}:\n{text_of(done)}")
+        return False
+
+    async def _advance_branch(self, old: str, new: str, on_landing: Callable[[], None]) -> bool:
         if await self.head() != old:
             return False
-        changes = await self._git.changes(old, new)
-        if git:
-            _refuse_if_busy(git.folder, await git.status(), changes)
         with anyio.CancelScope(shield=True):
-            if not git:  # unlike `update-ref`, this refuses a branch that is being rebased or bisected
-                await self._git.do("branch", "--force", "--no-track", short_name(self._ref), new)
-            elif not await self._advance_checkout(git, _Advance(str(git.folder), old, new), changes):
-                return False
+            # Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
+            await self._git.do("branch", "--force", "--no-track", short_name(self._ref), new)
             on_landing()
-            if git and self._record.is_nested:
-                await submodules.update(git, Path(self._record.origin))
         return True
-
-    async def _advance_checkout(self, git: Git, advance: _Advance, changes: list[Change]) -> bool:
-        done = await self._fast_forward(git, advance, changes)
-        if done.code > _SIGNALLED or (done.code and "index.lock" in done.stderr):
-            await _wait_for_index(git.folder)
-            done = await self._fast_forward(git, advance, changes)
-        head = await self.head()
-        if head == advance.old:
-            raise TreeError(f"{self._label} could not be advanced in {git.folder}:\n{text_of(done)}")
-        return head == advance.new or await git.contains(head, advance.new)
 
     async def _fast_forward(self, git: Git, advance: _Advance, changes: list[Change]) -> Output:
         """If git fails, the checkout is as it was. A filter may be the cause, so the old files are copied first."""
