@@ -54,7 +54,7 @@ def branches(folder):
 async def run_plainly(process):
     """Runs a command with no sandbox, which costs a tenth as much. test_confined.py has the real way."""
     how = {"cwd": process.cwd, "env": {**os.environ, **process.env}, "input": process.stdin.encode()}
-    if process.is_programs:  # it may be cancelled
+    if process.is_programs and not process.stdin:  # it may be cancelled
         done = await anyio.run_process(process.words, check=False, **how)
     else:
         await anyio.lowlevel.checkpoint()

@@ -86,11 +86,6 @@ def test_the_baseline_is_checked_once_and_merge_takes_its_check(repo, run):
     assert (run.merge(tree).status, run.merge(tree, "true").status) == ("check_failed", "merged")
 
 
-def test_a_check_that_runs_out_of_time_fails(run):
-    refused = run.merge(run.tree(a=""), "exec sleep 60", timeout=0.05)
-    assert refused.status == "check_failed" and "did not end in 0.05 s" in refused.output
-
-
 def test_a_check_that_names_the_tree_gets_the_commit(run):
     tree = run.tree(a="")
     put(tree, **{".git/info/exclude": "b\n", "b": ""})
@@ -110,7 +105,7 @@ def test_hooks_run_wherever_they_lie_and_whatever_the_lane_has_done(repo, run):
     with pytest.raises(TreeError, match="NO_GO"):
         run.merge(tree)
     put(tree, a="fine")
-    assert run.merge(tree).files == [".husky/pre-commit", "a"]
+    assert (run.merge(tree).files, run.warnings) == ([".husky/pre-commit", "a"], [])
 
 
 def test_a_hook_that_formats_gets_a_second_try_and_none_runs_in_the_checkout(repo, run):

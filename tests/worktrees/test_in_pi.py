@@ -161,14 +161,16 @@ def test_hooks_block_rewrite_and_redact_with_no_journal(project, repo):
     body = """
         let tree = worktree({ setup: "touch a" })?.path
         let blocked = merge({ tree, message: "no", check: "echo forbidden" })
+        let slow = merge({ tree, message: "no", check: "echo secret; sleep 60", timeout: 1 })?.output
         let blank = merge({ tree, message: " " })
         let merged = merge({ tree, message: "It's $(touch x)\\n\\n`done`", check: "echo a secret" })?
         worktree({ setup: "touch b" })?
-        Err([...[blocked, blank].errs().map(e => e.message), merged.output].join("|"))
+        Err([...[blocked, blank].errs().map(e => e.message), merged.output, slow].join("|"))
     """
     write(project, body)
     done = project.print("/job")
-    assert "not here|`message` is empty|a ***" in done.stderr
+    assert "not here|`message` is empty|a ***|" in done.stderr and "did not end in 1 s" in done.stderr
+    assert "secret" not in done.stderr.partition("|a ***|")[2]
     assert git(repo, "log", "-1", "--format=%B").startswith("It's $(touch x)\n\n`done`\n\nTheta-Run: ")
     assert branches(repo)[1] in done.stderr and [*(project.agent_dir / "theta-trees").iterdir()] == []
 

@@ -76,7 +76,7 @@ class Gate:
         return {"args": moved_to(cwd, name, call["args"])} if must_move else {}
 
     async def output(self, command: Command, conversation: Conversation, *, is_read: bool = True) -> Output:
-        """Runs a command to its end. Raises `PiError`, and `TimeoutError` when its time is up.
+        """Runs a command to its end. Raises `PiError`, and `TimeoutError` with the output so far.
 
         Unless a program or a model `is_read`ing it, as opposed to our own code, the hooks do not get the output.
         """
@@ -91,11 +91,11 @@ class Gate:
             status = await admitted.run(partial(keep, streams[0]), partial(keep, streams[1]))
         if sum(map(len, streams)) > MAX_OUTPUT_BYTES:
             raise RequestError(TOO_MUCH_OUTPUT)
-        if running.cancelled_caught:
-            raise TimeoutError
         stdout, stderr = (stream.decode("utf-8-sig" if is_read else "utf-8", "replace") for stream in streams)
         if is_read:  # one at a time, since `bash` gives one text, and a hook may look at no other
             stdout, stderr = await admitted.review(stdout), stderr and await admitted.review(stderr)
+        if running.cancelled_caught:
+            raise TimeoutError(Output(1, stdout, stderr))
         return Output(shell_status(status), stdout, stderr)
 
     def kill_all(self) -> None:

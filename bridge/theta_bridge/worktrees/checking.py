@@ -101,12 +101,13 @@ async def _check_in(checkout: Checkout, check: Check, commit: str) -> Verdict:
     if check.setup:  # what it has changed in tracked files is no part of the commit
         await checkout.git.do("reset", "--quiet", "--hard", commit, "--")
     command = _replaced(check.command, _TREE, str(checkout.root))
-    with anyio.move_on_after(check.timeout):
-        done = await checkout.run(command, checkout.check_access(command))
-        # Whoever mends the work does so in the lane's tree, and this one is gone by then.
-        output = text_of(done).replace(f"{checkout.path}/", "")
-        return Verdict(False, f"{remark}\n\n{output}".lstrip("\n")) if done.code else Verdict(True, output)
-    return Verdict(False, f"The check did not end in {check.timeout:g} s; `timeout` sets that limit.", is_timeout=True)
+    try:
+        done = await checkout.run(command, checkout.check_access(command), timeout=check.timeout)
+    except TimeoutError as error:
+        reason = f"The check did not end in {check.timeout:g} s; `timeout` sets that limit."
+        return Verdict(False, "\n\n".join([*map(text_of, error.args), reason]).lstrip(), is_timeout=True)
+    output = text_of(done).replace(f"{checkout.path}/", "")  # that tree is gone when someone reads this
+    return Verdict(False, f"{remark}\n\n{output}".lstrip("\n")) if done.code else Verdict(True, output)
 
 
 def _replaced(command: Command, old: str, new: str) -> Command:

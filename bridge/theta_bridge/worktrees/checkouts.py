@@ -114,10 +114,11 @@ class Checkout:
         done = await self.git.attempt("rev-parse", "--git-path", "hooks", is_shown=False, runs_hooks=True)
         return done.stdout.removesuffix("\n")
 
-    async def run(self, command: Command, access: Access, folder: Path | None = None) -> Output:
-        return await self.git.run(
-            Process(command, folder or self.path, env=access.variables(), access=access, is_programs=True)
-        )
+    async def run(
+        self, command: Command, access: Access, folder: Path | None = None, timeout: float | None = None
+    ) -> Output:
+        process = Process(command, folder or self.path, env=access.variables(), access=access, timeout=timeout)
+        return await self.git.run(replace(process, is_programs=True))
 
     def check_access(self, command: Command) -> Access:
         """A check cannot read the person's tracked files, so it fails where it would have tested their code."""

@@ -13,7 +13,7 @@ async def run_gated(conversation: Conversation, process: Process) -> Output:
     callers = conversation.workplace.sandbox
     try:
         async with sandbox_for(process, callers.policy if callers else None) as sandbox:
-            command = Command(process.words, process.cwd, process.stdin, process.env, sandbox=sandbox)
+            command = Command(process.words, process.cwd, process.stdin, process.env, process.timeout, sandbox=sandbox)
             return await conversation.run(command, is_read=process.is_shown)
     except BackendError as error:
         raise TreeError(str(error)) from None

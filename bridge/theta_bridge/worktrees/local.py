@@ -6,6 +6,8 @@ import os
 import signal
 from tempfile import TemporaryFile
 
+import anyio
+
 from theta_interp.effects.tools import Output
 from theta_interp.source import reason_of
 
@@ -28,11 +30,14 @@ async def run_locally(process: Process) -> Output:
             except SandboxError as error:
                 raise TreeError(str(error)) from None
             try:
-                status = await child.wait()
+                with anyio.move_on_after(process.timeout) as running:
+                    status = await child.wait()
             finally:
                 if child.is_running:
                     child.signal(signal.SIGTERM)
         stdout.seek(0)
         stderr.seek(0)
         texts = (stream.read().decode(errors="replace") for stream in (stdout, stderr))
+        if running.cancelled_caught:
+            raise TimeoutError(Output(1, *texts))
         return Output(shell_status(status), *texts)

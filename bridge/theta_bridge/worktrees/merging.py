@@ -169,10 +169,12 @@ class Merging:
             restoring = ("--literal-pathspecs", "restore", "--staged", "--worktree")
             async with self._work.guarded(own):
                 await git.do(*restoring, f"--source={target}", "--", *changed)
-                if not await self._has_nothing_staged(target):
-                    await self._commit_with_hooks(target, has_hooks)
-                await git.do("reset", "--quiet", "--soft", target)
-                await git.do(*restoring, f"--source={own}", "--", *changed)
+                try:
+                    if not await self._has_nothing_staged(target):
+                        await self._commit_with_hooks(target, has_hooks)
+                finally:
+                    await git.do("reset", "--quiet", "--soft", target)
+                    await git.do(*restoring, f"--source={own}", "--", *changed)
         return await self._commit_with_hooks(target, has_hooks)
 
     async def _changed_hooks(self, target: str) -> list[str]:

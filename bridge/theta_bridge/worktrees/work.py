@@ -108,7 +108,7 @@ class Work:
         status = await self.git.status()
         if status.head == commit and not status.changed and not self.incoming():
             return
-        if status.changed:
+        if status.changed and await self.contents() != await self.git.read_hash("rev-parse", f"{commit}^{{tree}}"):
             await self.add_all()
             kept = await self.git.snapshot("Written during a merge", status.head)
             await self.send(kept)
