@@ -203,8 +203,10 @@ class Sandbox:
         rules = self.rules
         terms = {"write": rules.write, "sockets": rules.sockets, "network": rules.network, "abi": landlock.version()}
         terms["shared_memory"] = str(self.temp) if rules.has_shared_memory else None
-        with landlock.ruleset_of(rules) as ruleset:
-            return processes.supervisor().fork(self.temp, (terms, ruleset.fileno()))
+        with landlock.empty_ruleset() as ruleset:
+            supervisor = processes.supervisor().fork(self.temp, (terms, ruleset.fileno()))
+            landlock.add_rules(ruleset, rules)  # while it starts, since it applies them only at the first request
+        return supervisor
 
 
 def is_available() -> bool:

@@ -30,9 +30,12 @@ def version() -> int:
     return 0
 
 
-def ruleset_of(rules: Rules) -> Ruleset:
-    ruleset = Ruleset(handled_net=AccessNet.NONE, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET)
+def empty_ruleset() -> Ruleset:
+    """A ruleset that allows no use of any file."""
+    return Ruleset(handled_net=AccessNet.NONE, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET)
 
+
+def add_rules(ruleset: Ruleset, rules: Rules) -> None:
     def allow(paths: Iterable[str], rights: AccessFS) -> None:
         file_rights = rights & _OF_FILES
         for path in paths:
@@ -45,7 +48,6 @@ def ruleset_of(rules: Rules) -> Ruleset:
     allow(_devices(), _READ | _WRITE)
     allow([SHARED_MEMORY] if rules.has_shared_memory else [], _READ | _WRITE)
     allow(_NAME_SERVICES, AccessFS.RESOLVE_UNIX)
-    return ruleset
 
 
 @cache

@@ -131,7 +131,7 @@ def _supervise_sandbox(temp: str, terms: linux.Terms | None, may_isolate: bool, 
             lifeline.close()
             failure = 0
             try:
-                linux.confine(terms, descriptors[2], may_isolate)
+                linux.confine(terms, descriptors[2], may_isolate, requests)
             except OSError as error:
                 failure = error.errno or errno.EPERM
             Supervisor([requests], failure).serve()

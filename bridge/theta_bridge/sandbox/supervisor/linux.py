@@ -10,6 +10,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import select
 import socket
 import struct
 from contextlib import suppress
@@ -66,7 +67,7 @@ def has_namespaces() -> bool:
     return os.waitpid(pid, 0)[1] == 0
 
 
-def confine(terms: Terms, ruleset: int, may_isolate: bool) -> None:
+def confine(terms: Terms, ruleset: int, may_isolate: bool, requests: socket.socket) -> None:
     """Confines this process and all that it starts, for good. Raises `OSError`."""
     if may_isolate:
         _isolate(terms)
@@ -77,6 +78,7 @@ def confine(terms: Terms, ruleset: int, may_isolate: bool) -> None:
     if not may_isolate and not terms["network"]:
         _refuse_internet_sockets()
     _drop_capabilities()
+    select.select([requests], [], [])  # the ruleset is complete when the first request comes
     _call("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
