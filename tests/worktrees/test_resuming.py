@@ -1,7 +1,6 @@
-"""A run goes on in a fresh checkout, after a month, or with the trees of an earlier release."""
+"""A run goes on in a fresh checkout, or with the trees of an earlier release."""
 
 import json
-import os
 import shutil
 
 import pytest
@@ -114,49 +113,3 @@ def test_the_linked_worktrees_of_version_1(repo, run):
     put(conflicted, f="both\n")
     assert again.merge(conflicted).files == ["f"]
     assert (again.close(), branches(repo), again.warnings) == ([], ["main"], [])
-
-
-HEADER = "tools: exec, worktree, merge, ask_human"
-
-
-def test_the_trees_of_a_run_that_nobody_resumes_become_branches(engine):
-    repo = start(engine.project.dir)
-    engine.write('let tree = worktree({ setup: "echo draft > a" })?\nErr("no")', HEADER)
-    old = engine.run()
-    engine.write("1", name="other")
-    for is_old in (False, True):
-        if is_old:
-            os.utime(engine.journal(old), (0, 0))
-        engine.run("other.theta")
-        assert (engine.project.agent_dir / "theta-trees" / old.id / "1").exists() != is_old
-    assert git(repo, "show", f"theta-{old.id}/1:a") == "draft"
-
-
-def test_a_landed_tree_goes_with_its_lane_and_comes_back_when_it_is_used(engine):
-    start(engine.project.dir)
-    body = """
-        let trees = par for name in ["a", "b"] {
-          let tree = worktree({ setup: `touch ${name}` })?
-          if name == "a" { merge({ tree: tree.path, message: name })? }
-          tree.path
-        }
-        let left = exec({ command: "cd ../agent/theta-trees/* && ls -d ? | wc -l" })?.stdout.trim()
-        `${left} ${exec({ command: "ls a", cwd: trees[0]? })?.stdout}`
-    """
-    engine.write(body.replace("../agent", str(engine.project.agent_dir)), HEADER)
-    assert engine.run().value == "1 a\n"
-
-
-def test_mending_the_setup_and_the_check_keeps_the_work(engine):
-    repo = start(engine.project.dir)
-    commit(repo, **{".gitignore": "ready\n*.theta\n"})
-    body = """
-        let tree = worktree({ setup: "SETUP", check: "test ! -e a || test -e ready" })?
-        exec({ command: "echo $$ >> a", cwd: tree.path })?
-        merge({ tree: tree.path, message: "a" })?.status
-    """
-    engine.write(body.replace("SETUP", "true"), HEADER)
-    first = engine.run()
-    engine.write(body.replace("SETUP", "touch ready"), HEADER)
-    assert (first.value, engine.resume(first, "failed").value) == ("check_failed", "merged")
-    assert len((repo / "a").read_text().splitlines()) == 1

@@ -130,6 +130,7 @@ async def set_aside_ignored(work: Work) -> None:
 
 
 def put_back_ignored(record: Record) -> None:
+    """For a tree that is open again, also after a kill in the middle of closing it."""
     root = Path(record.root)
     for name in record.ignored:
         path = inside(root, name)

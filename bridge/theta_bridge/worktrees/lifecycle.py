@@ -309,6 +309,7 @@ class Trees:
             await self._close(run, record)
         if record.state == "open":
             await Work(record, run, self._warn).recover()
+            keeping.put_back_ignored(record)
         target = Target(record, run)
         if target.was_cut_short():
             async with turn_at(Path(record.repository), target.name):
@@ -322,11 +323,11 @@ class Trees:
             on_branch = await record.home(run).resolve(record.ref)
             record.tip = record.tip if on_branch in (None, record.earlier_tip) else on_branch or record.tip
             await checkout.make(record.tip, record.ref)
-            keeping.put_back_ignored(record)
             record.state, record.needs_setup, record.safe_commit = "open", True, ""
             record.conflicts, record.conflict = {}, None
             record.save()
             self._made_again_for[record.root] = step
+            keeping.put_back_ignored(record)
         await _provide(checkout, self._warn)
         record.needs_setup = False
         record.save()

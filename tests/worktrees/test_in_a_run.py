@@ -1,0 +1,85 @@
+"""Trees in the lanes of a run, on the engine with no Pi."""
+
+import os
+
+import anyio
+
+from theta_bridge import orders
+from worktrees.repository import branches, commit, git, start
+
+HEADER = "tools: exec, worktree, merge, ask_human"
+
+
+def test_the_trees_of_a_run_that_nobody_resumes_become_branches(engine):
+    repo = start(engine.project.dir)
+    engine.write('let tree = worktree({ setup: "echo draft > a" })?\nErr("no")', HEADER)
+    old = engine.run()
+    engine.write("1", name="other")
+    for is_old in (False, True):
+        if is_old:
+            os.utime(engine.journal(old), (0, 0))
+        engine.run("other.theta")
+        assert (engine.project.agent_dir / "theta-trees" / old.id / "1").exists() != is_old
+    assert git(repo, "show", f"theta-{old.id}/1:a") == "draft"
+
+
+def test_a_landed_tree_goes_with_its_lane_and_comes_back_when_it_is_used(engine):
+    start(engine.project.dir)
+    body = """
+        let trees = par for name in ["a", "b"] {
+          let tree = worktree({ setup: `touch ${name}` })?
+          if name == "a" { merge({ tree: tree.path, message: name })? }
+          tree.path
+        }
+        let left = exec({ command: "cd ../agent/theta-trees/* && ls -d ? | wc -l" })?.stdout.trim()
+        `${left} ${exec({ command: "ls a", cwd: trees[0]? })?.stdout}`
+    """
+    engine.write(body.replace("../agent", str(engine.project.agent_dir)), HEADER)
+    assert engine.run().value == "1 a\n"
+
+
+def test_mending_the_setup_and_the_check_keeps_the_work(engine):
+    repo = start(engine.project.dir)
+    commit(repo, **{".gitignore": "ready\n*.theta\n"})
+    body = """
+        let tree = worktree({ setup: "SETUP", check: "test ! -e a || test -e ready" })?
+        exec({ command: "echo $$ >> a", cwd: tree.path })?
+        merge({ tree: tree.path, message: "a" })?.status
+    """
+    engine.write(body.replace("SETUP", "true"), HEADER)
+    first = engine.run()
+    engine.write(body.replace("SETUP", "touch ready"), HEADER)
+    assert (first.value, engine.resume(first, "failed").value) == ("check_failed", "merged")
+    assert len((repo / "a").read_text().splitlines()) == 1
+
+
+def test_the_losers_of_a_race_leave_no_branch(engine):
+    repo = start(engine.project.dir)
+    body = """
+        race for name in ["loser", "winner"] max 1 {
+          worktree({ setup: `touch ${name}` })?
+          (name == "winner" ? Ok(name) : Err("no"))?
+        }
+    """
+    engine.write(body, HEADER)
+    outcome = engine.run()
+    assert (outcome.value, branches(repo)) == ("winner", ["main", f"theta-{outcome.id}/2"])
+
+
+def test_a_person_stops_a_check(engine):
+    start(engine.project.dir)
+    body = """
+        let outputs = par for i in [0] {
+          let tree = worktree({ setup: "touch a" })?.path
+          merge({ tree, message: "a", check: "touch begun; exec sleep 60" })?.output
+        }
+        outputs[0]?
+    """
+    engine.write(body, HEADER)
+
+    async def stop(run):
+        while not any(engine.project.agent_dir.glob("theta-trees/*/check-1/begun")):
+            await anyio.sleep(0.02)
+        await anyio.to_thread.run_sync(orders.give, run.writer.path, "stop", "1/0")
+
+    assert engine.run(meanwhile=stop).value == "The check was stopped by a person."
