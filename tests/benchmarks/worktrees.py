@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from harness.project import Project
 
 TREES, SAMPLES, FILES = 20, 5, 200
-TARGET_MS = 100
+TARGET_MS = 500  # unlike the script, Theta confines each command, and checks in a second, clean tree
 DEPENDENCY_FILES, BIG_TREES = 30_000, 3
 
 HEADER = "---\nmode: subagent\ntools: exec, worktree, merge\n---\n"

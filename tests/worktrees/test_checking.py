@@ -142,6 +142,14 @@ def test_the_check_has_the_submodules_of_the_commit(repo, run):
     assert (merged.files, merged.output, run.close()) == (["a"], "second", [])
 
 
+def test_the_check_has_a_submodule_that_the_run_has_added(repo, run, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    adding, later = run.tree(), run.tree(a="")
+    git(adding, "submodule", "add", str(start(repo.parent / "lib")))
+    assert run.merge(adding, "cat lib/f").output == run.merge(later, "cat lib/f").output == "start"
+    assert run.close() == []
+
+
 def test_a_file_outside_the_sparse_cone_lands(repo, run):
     commit(repo, **{"in/a": "", "out/a": ""})
     git(repo, "sparse-checkout", "set", "in")

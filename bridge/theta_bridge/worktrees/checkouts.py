@@ -74,6 +74,8 @@ class Checkout:
         Gives the reason if a new dependency could not be installed. A check may well pass without it.
         """
         home, setup = self.record.home(self.git.run), self.record.setup
+        old = self.record.installed_for or commit
+        await submodules.clone_new(self.git, old)
         wanted = [] if setup else await dependencies.among(home, self.untracked)
         await self._bring([*wanted, *await self._included()])
         await self.bring_hooks()
@@ -82,7 +84,6 @@ class Checkout:
             if done.code:
                 raise SetupError(f"`setup` ended with status {done.code}:\n{text_of(done)}".removesuffix(":\n"))
             await self._detach_from_the_checkout()
-        old = self.record.installed_for or commit
         for folder, words in await installing.commands(home, old, commit, self.root, wanted):
             access = self.record.access(self.root)
             done = await self.run(["env", *words], access, folder)  # a program that is missing is then a status

@@ -22,7 +22,7 @@ PACKS = "packs"  # in a run's folder: its commits, for a resume in a checkout th
 _TAKEN_FROM_GLOBAL = re.compile(r"(user|author|committer|core|commit|filter|merge)\.")
 _LEFT_BEHIND = re.compile(
     r"core\.(bare|worktree|repositoryformatversion|hookspath|fsmonitor|splitindex|sparsecheckout.*|sharedrepository)$"
-    r"|(include|includeif|branch|credential|http|url|sendemail|submodule|index|maintenance)\."
+    r"|(include|includeif|branch|credential|http|url|sendemail|index|maintenance)\."
     r"|extensions\.(?!objectformat|partialclone)|lfs\.storage|.*(token|password)$"
 )
 _OWN_SETTINGS = {

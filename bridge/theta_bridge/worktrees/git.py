@@ -119,7 +119,7 @@ class Git:
 
     async def text(self, blob: str) -> str:
         """The text of one side of a `Change`."""
-        return await self.read("cat-file", "blob", blob) if blob.strip("0") else ""
+        return (await self.read("cat-file", "blob", blob)).removeprefix("\ufeff") if blob.strip("0") else ""
 
     async def lacking(self, objects: Iterable[str]) -> set[str]:
         """Those of the objects that the repository does not have."""

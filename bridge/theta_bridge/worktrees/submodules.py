@@ -39,6 +39,13 @@ async def update(git: Git, origin: Path) -> list[Path]:
     return borrowed
 
 
+async def clone_new(git: Git, old: str) -> None:
+    """Clones the submodules that have been added since the commit `old`, which the person cannot have yet."""
+    for path in await listed(git):
+        if not (git.folder / path / ".git").exists() and not await git.read("ls-tree", old, "--", path):
+            await git.attempt("submodule", "update", "--quiet", "--init", "--recursive", "--", path)
+
+
 async def with_work(git: Git, status: Status, base: str, origin: Path) -> list[str]:
     """The submodules and nested repositories that hold work, which a commit of the tree cannot take along."""
     suspects = set(status.repositories)
