@@ -86,6 +86,8 @@ def test_a_workspace_is_copied_with_its_links_and_without_secrets(repo, run):
     assert (repo / "node_modules/b/index.js").read_text() == "b"
     merged = run.merge(tree, "cat node_modules/a/index.js node_modules/b/index.js")
     assert (merged.files, merged.output) == (["packages/a/index.js"], "newb")
+    linked = run.tree(setup=f'mkdir node_modules; ln -s "{repo}"/node_modules/* node_modules', **{"packages/a/x": "x"})
+    assert [(linked / "node_modules" / name).read_text() for name in ("a/x", "b/index.js")] == ["x", "b"]
 
 
 def test_a_setup_brings_nothing_and_builds_the_commit_that_is_checked(repo, run):

@@ -84,7 +84,9 @@ def _relink(link: Path, original: Path, root: Path, moves: dict[Path, Path]) -> 
     if Path(os.path.normpath(link.parent / written)).is_relative_to(root):
         return
     wanted = _moved(Path(os.path.normpath(original.parent / written)), moves)
-    if str(wanted) != written:
+    if wanted == link:  # a `setup` has linked each package to the person's, which may be a link of the workspace
+        wanted = _moved(real_path(original), moves)
+    if wanted != link and str(wanted) != written:
         link.unlink()
         link.symlink_to(wanted)
 

@@ -19,10 +19,11 @@ def _is_within(path: str, folder: str) -> bool:
 
 def _in_tree(path: str) -> str:
     real = os.path.realpath(path)
-    is_installed = any(_is_within(real, os.path.realpath(prefix)) for prefix in _own_prefixes) or "-packages" in real
-    if is_installed or _is_within(real, _root) or not _is_within(real, _origin):
+    if _is_within(real, _root) or not _is_within(real, _origin):
         return path
-    return _root + real[len(_origin) :]
+    rest = real[len(_origin) :]
+    is_installed = "site-packages" in rest or any(_is_within(real, prefix) for prefix in _own_prefixes)
+    return path if is_installed else _root + rest
 
 
 def _redirect() -> None:
@@ -49,6 +50,7 @@ def _run_the_hidden_one() -> None:
         spec.loader.exec_module(module)
 
 
-_own_prefixes = [prefix for prefix in (sys.prefix, sys.base_prefix) if _is_within(os.path.realpath(prefix), _origin)]
+# An environment or an interpreter that lies in the checkout, and has not been copied, is used where it is.
+_own_prefixes = [each for each in map(os.path.realpath, (sys.prefix, sys.base_prefix)) if _is_within(each, _origin)]
 _redirect()
 _run_the_hidden_one()
