@@ -29,6 +29,10 @@ class TerminalPi:
     def pid(self) -> int:
         return int(self._run("display-message", "-p", "#{pane_pid}"))
 
+    @property
+    def has_rung(self) -> bool:
+        return self._run("display-message", "-p", "#{window_bell_flag}").strip() == "1"
+
     def screen(self, colors: bool = False) -> str:
         return self._run("capture-pane", "-p", *["-e"] * colors)
 

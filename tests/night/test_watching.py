@@ -6,6 +6,7 @@ import anyio
 
 from harness.in_process import until
 from harness.model import Reply, call
+from theta_bridge.extensions.theta.ui import card
 from theta_bridge.extensions.theta.ui.inspector import Inspector
 from theta_bridge.extensions.theta.ui.inspector.runs import RunList
 from theta_bridge.pi.pictures import plain_text
@@ -70,7 +71,7 @@ def test_a_person_sees_how_they_stand_and_steers_an_agent(engine):
         with Inspector(SimpleNamespace(store=store), RunList(store, run.backend.session)) as inspector:
             await inspector.begin(run.id)
             screen = Screen(inspector)
-            seen["rows"] = screen.text
+            seen["rows"], seen["card"] = screen.text, plain_text(card._body(run.status, True, 120, 13))
             await screen.select("study")
             seen["study"] = await screen.press("enter")
             await screen.press("left")
@@ -89,6 +90,8 @@ def test_a_person_sees_how_they_stand_and_steers_an_agent(engine):
         "par for 1 done, 2 failed, 1 running, 1 waiting of 5",
     ):
         assert row in seen["rows"], seen["rows"]
+    for line in ("▸ dev, a fork of study (do busy)", "the race was won by quick", "last waits for busy\n"):
+        assert line in seen["card"] + "\n", seen["card"]
     assert "Prompt Study it." in seen["study"] and "Prompt The best is quick." in seen["study"]
     assert "race" not in seen["study"] and "2 requests" in seen["study"]
     assert "dev hears it before its next reply" in seen["steered"]
@@ -98,3 +101,12 @@ def test_a_person_sees_how_they_stand_and_steers_an_agent(engine):
         report = report_of(journal)
     assert [task.outcome for task in report.tasks] == ["lost", "done", "done", "done", "skipped", "failed"]
     assert headline(report) == "3 of 5 tasks done; 1 skipped, 1 failed."
+
+
+def test_a_task_costs_all_that_was_paid_for_it_and_a_program_gets_the_report(engine):
+    engine.write('par for task in [{ n: 1, title: "Mend it" }] { agent {}@`try`? }\nrun_report()?')
+    first = engine.run()
+    assert "| 1/0 | Mend it | done | ok | $0.02 |" in first.value and "running" not in first.value
+    assert "| $0.04 |" in engine.resume(first, "1/0").value
+    engine.project.configure(theta={"journal": False})
+    assert "see `theta.journal`" in engine.run().text

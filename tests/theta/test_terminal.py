@@ -3,6 +3,8 @@
 import re
 
 from harness.model import Reply, call, slowly
+from theta_bridge.orders import give
+from theta_interp.journal.store import Store
 
 
 def test_the_card_stays_readable_and_escape_stops_the_run(project, theta):
@@ -88,3 +90,16 @@ def test_a_change_that_leaves_the_commands_alone_leaves_the_completions_open(pro
     pi.wait_for("other.theta:4:")
     pi.press("Tab")
     pi.wait_for("/sort dry=")
+
+
+def test_a_question_rings_and_its_dialog_closes_when_it_is_answered_from_elsewhere(project, theta):
+    theta("asks", 'ask_human({ question: "Ship it?" })? + "!"', "subagent", tools="ask_human")
+    pi = project.terminal()
+    assert not pi.has_rung
+    pi.enter("/asks")
+    pi.wait_for(r"(?s)1 open question in /theta-runs: Ship it.*asks asks: Ship it")
+    assert pi.has_rung
+    (journal,) = Store.of(project.agent_dir).all()
+    give(journal, "answer", "1", "Yes")
+    pi.wait_for("Yes!")
+    pi.wait_until_gone("Ship it")

@@ -121,7 +121,7 @@ def test_a_finished_run_names_its_branches_and_a_retry_rebuilds(project, repo, t
     write(project, body.replace("MENDED", str(mended)))
     done = project.print("/job")
     assert done.stdout == "1\n", done.stderr
-    branch = re.search(r"not merged is on the branch (\S+)", done.stderr)[1]
+    branch = re.search(r"kept on (\S+)\)", done.stderr)[1]
     assert git(repo, "show", f"{branch}:bad") == "bad"
     shown = [(kind, text.splitlines()[-1]) for kind, text in diffs(project)]
     assert shown == [("merge", "+good"), ("worktree", "+bad"), ("merge", "+bad")]

@@ -59,6 +59,7 @@ class Asker:
         if (answer := self._take_prepared(request)) is not None:
             return Outcome(answer)
         question = self._open[effect.place] = _Question(request)
+        self._run.status.questions[effect.place] = request.question
         self._run.client.hear(Event("question", request.question, effect.place))
         self._run.tell("question", request.question, effect.place)
         self._run.backend.start_soon(partial(self._show, question, effect.call.name))
@@ -71,7 +72,7 @@ class Asker:
             return Outcome(question.answer)
         finally:
             question.dialog.cancel()
-            del self._open[effect.place]
+            del self._open[effect.place], self._run.status.questions[effect.place]
 
     def answer(self, place: str, text: str) -> str | None:
         """Answers a question that is open, or says why not."""

@@ -29,6 +29,7 @@ from theta_interp.effects.tools import (
     PiTool,
     Print,
     Progress,
+    RunReport,
     SessionName,
     Sleep,
     Spent,
@@ -47,6 +48,7 @@ from ..messages import Event
 from .asking import Asker
 from .backend import BackendError, Command
 from .conversations import Conversations
+from .outcomes import own_report
 from .programs import Models, is_agent
 from .run import Run
 from .throttle import Throttle
@@ -123,6 +125,8 @@ class BackendHost(Host):
             case Spent():
                 usage = call.ledger.root.usage
                 return Outcome(Totals(usage.requests, usage.tokens, usage.cost))
+            case RunReport():
+                return await anyio.to_thread.run_sync(own_report, self._run)
             case Sleep():
                 with self._throttle.waiting():
                     await anyio.sleep(request.ms / 1000)

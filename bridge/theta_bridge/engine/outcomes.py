@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from theta_interp.diagnostics import count, listing
+from theta_interp.effects import Outcome
 from theta_interp.host import InterruptionError, SuspensionError
 from theta_interp.journal.reading import read
 from theta_interp.journal.retrying import failed_lanes, last_failures
@@ -22,8 +23,11 @@ from theta_interp.values import Err, Ok
 
 from ..messages import RunOutcome
 from .run import Run
+from .trees import RunTrees
 
 _MOST_CAUSE_CHARACTERS = 300
+_MOST_REPORT_CHARACTERS = 60_000  # GitHub takes 65,536 for a pull request
+_FIRST = "The first, at"
 
 
 def outcome_of(run: Run, ending: Ending | InterruptionError | None, shortfalls: Shortfalls, cwd: Path) -> RunOutcome:
@@ -67,12 +71,34 @@ def _describe(outcome: RunOutcome, ending: Ending | InterruptionError | None, cw
         outcome.text = describe_failure(name, ending, cwd)
 
 
-def advice_for(
-    run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | None, of_trees: list[str]
-) -> list[str]:
+def advice_for(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | None, trees: RunTrees) -> list[str]:
     """Says what the person can do next. The journal must have the run's end."""
     shortfall = [f"theta /{run.name} finished, but {outcome.shortfall}."] if outcome.shortfall else []
-    return [*shortfall, *of_trees, *_advice(run, outcome, ending)]
+    tasks = _short_report(run) if trees.is_used else []
+    if not tasks:
+        return [*shortfall, *trees.notes, *_advice(run, outcome, ending)]
+    others = [note for note in trees.notes if not any(line.endswith(f" {note.split()[-1]})") for line in tasks)]
+    advice = [line for line in _advice(run, outcome, ending) if not line.startswith(_FIRST)]
+    return [*shortfall, *tasks, *others, *advice]
+
+
+def _short_report(run: Run) -> list[str]:
+    from ..reports import report_of, short  # few runs need it
+
+    if run.writer:
+        with suppress(JournalError), read(run.writer.path, is_ours=True) as journal:
+            return short(report_of(journal))
+    return []
+
+
+def own_report(run: Run) -> Outcome[str]:
+    """What `run_report()` gives."""
+    from ..reports import markdown, report_of
+
+    if not run.writer:
+        return Outcome(error="a report is made from the run's journal, and there is none; see `theta.journal`")
+    with read(run.writer.path) as journal:
+        return Outcome(markdown(report_of(journal, is_own=True), _MOST_REPORT_CHARACTERS))
 
 
 def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | None) -> list[str]:
@@ -100,7 +126,7 @@ def _advice(run: Run, outcome: RunOutcome, ending: Ending | InterruptionError | 
         if outcome.failed_lanes and (failed := failed_lanes(journal.root)):
             is_spent = any(_is_over_budget(step) for lane in failed for step in last_failures(lane))
             advice = "Once the budget is raised, this runs them again" if is_spent else "To run them again"
-            first = f"The first, at {failed[0].place}: {one_line(failed[0].failure or '', _MOST_CAUSE_CHARACTERS)}"
+            first = f"{_FIRST} {failed[0].place}: {one_line(failed[0].failure or '', _MOST_CAUSE_CHARACTERS)}"
             return [f"{lanes} {advice}: {resume} --retry failed", first]
         if any(step.kind == "merge" and step.failure for step in journal.root.effects()) and outcome.shortfall:
             return [*lines, f"To judge that work again: {resume} --retry failed"]

@@ -15,6 +15,7 @@ from theta_interp.host import InterruptionError
 from theta_interp.journal import events
 from theta_interp.journal.resuming import ResumingHost
 from theta_interp.journal.store import Store
+from theta_interp.report import one_line
 from theta_interp.run import Ending, Terms
 from theta_interp.run import run as run_module
 from theta_interp.values import Ok
@@ -91,7 +92,8 @@ async def _hand_over(run: Run, stack: Stack, outcome: RunOutcome) -> None:
     """Finds what is left to print, and sends the notice of the end."""
     with anyio.CancelScope(shield=True):
         if not stack.throttle.suspension:  # it goes on elsewhere
-            text = outcome.report or f"theta /{run.name} finished: {outcome.text}"
+            value = f"theta /{run.name} finished: {one_line(outcome.text, 200)}\n"
+            text = value + outcome.report if outcome.state == "finished" else outcome.report
             await run.send_notice("end", text, state=outcome.state)
         reply = await run.backend.take_reply() if run.client.takes_reply and not run.backend.is_gone else None
     texts = [reply if stack.conversations.has_used_own else None, outcome.text if outcome.state == "finished" else None]
@@ -129,7 +131,7 @@ def _close_journal(
     if run.writer and outcome.state != "refused":
         text = outcome.text[:_MOST_KEPT_CHARACTERS]
         run.writer.note(events.Ended, state=outcome.state, text=text, usage=outcome.usage, shortfall=outcome.shortfall)
-    outcome.advice = "\n".join(filter(None, [*advice_for(run, outcome, ending, trees.notes), outcome.advice]))
+    outcome.advice = "\n".join(filter(None, [*advice_for(run, outcome, ending, trees), outcome.advice]))
     if run.writer and run.writer.failure and outcome.state == "finished":
         run.client.hear(Event("warning", f"theta: {run.writer.failure}"))
     elif run.writer and outcome.state == "finished":

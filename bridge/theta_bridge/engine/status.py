@@ -34,6 +34,7 @@ class Lanes:
     failed: int = 0
     is_race: bool = False
     graph: Graph | None = None
+    has_ended: dict[int, bool] = field(default_factory=dict)  # for each lane of a graph that has begun, by position
 
     @property
     def waiting(self) -> int:
@@ -50,6 +51,8 @@ class Status:
         self.loops: dict[str, Lanes] = {}  # those that are under way, by place
         self.lanes: Counter[str] = Counter()  # all that are "done", have "failed" or were left "unfinished"
         self.progress: dict[str, Fields] = {}  # the latest report of each scope
+        self.questions: dict[str, str] = {}  # those that are open, by place
+        self.winner = ""  # the item of the lane that has won the latest race
         self.last_printed = ""
         self.warned: set[str] = set()
         self.is_paused = False
@@ -77,15 +80,21 @@ class Status:
             self.ended["done" if is_ok else "failed"] += 1
 
     def enter(self, lane: Part) -> None:
-        self.loops.setdefault(
-            lane.place.rpartition("/")[0], Lanes(lane.span, lane.among, is_race=lane.is_racing, graph=lane.graph)
-        ).running += 1
+        place, _, position = lane.place.rpartition("/")
+        loop = self.loops.setdefault(place, Lanes(lane.span, lane.among, is_race=lane.is_racing, graph=lane.graph))
+        loop.running += 1
+        if loop.graph:
+            loop.has_ended[int(position)] = False
 
     def leave(self, lane: Part, is_ok: bool | None) -> None:
         """`is_ok` is None for a lane that was cut short."""
-        place = lane.place.rpartition("/")[0]
+        place, _, position = lane.place.rpartition("/")
         loop = self.loops[place]
         loop.running -= 1
+        if loop.graph:
+            loop.has_ended[int(position)] = is_ok is not None
+        if loop.is_race and is_ok and not loop.done:
+            self.winner = label_for(lane.item)
         if is_ok is not None:
             loop.done, loop.failed = loop.done + is_ok, loop.failed + (not is_ok)
             self.lanes["done" if is_ok else "failed"] += not loop.is_race

@@ -38,7 +38,7 @@ class RunTrees:
     def __init__(self, run: Run) -> None:
         self.notes: list[str] = []  # for the person, once the run has ended
         self._run = run
-        self._is_used = False
+        self.is_used = False
 
     @cached_property
     def _trees(self) -> Trees:
@@ -55,7 +55,7 @@ class RunTrees:
     ) -> Outcome[Any]:
         if problem := _problem_with(request):
             return invalid(problem)
-        self._is_used = True
+        self.is_used = True
         runner, cwd = _runner(conversation), effect.call.cwd
         try:
             async with sharing_sandboxes():
@@ -69,7 +69,7 @@ class RunTrees:
     async def reopen(self) -> list[str]:
         """Before a resume. Gives the places of the merges that have to land again. Raises `JournalError`."""
         if self._trees.folder.exists():
-            self._is_used = True
+            self.is_used = True
             try:
                 await self._trees.reopen(_runner(self._run.backend.conversation))
             except TreeError as error:
@@ -83,7 +83,7 @@ class RunTrees:
 
     async def prepare(self, effect: Effect[Any], conversation: Callable[[Call], Conversation]) -> None:
         """Before each step: brings back the trees that it works in or names, and updates the branches that it names."""
-        if not self._is_used or isinstance(effect.request, Print | Progress):
+        if not self.is_used or isinstance(effect.request, Print | Progress):
             return
         folder = self._trees.folder
         text = "\n".join(_texts_in(to_builtins(effect.request)))
@@ -98,31 +98,31 @@ class RunTrees:
 
     async def end_lane(self, place: str) -> None:
         """Removes the lane's trees whose work has landed. One that is used after all comes back."""
-        if self._is_used:
+        if self.is_used:
             async with sharing_sandboxes():
                 await self._trees.end_lane(_runner(self._run.backend.conversation), place)
 
     async def discard_losers(self, race: str, winner: str) -> None:
         """Removes the trees of a race's other lanes, and leaves no branch."""
-        if self._is_used:
+        if self.is_used:
             await self._trees.discard_losers(_runner(self._run.backend.conversation), race, winner)
 
     def stop_check(self, place: str) -> bool:
         """Turns back the merges within a place that are waiting for a check. Tells whether there were any."""
-        return self._is_used and self._trees.stop_check(place)
+        return self.is_used and self._trees.stop_check(place)
 
     async def conclude(self, may_stay: bool) -> None:
         """Ends the run's use of trees. They `may_stay` for a resume."""
         is_in_a_hurry = anyio.current_effective_deadline() <= anyio.current_time()  # it is cancelled
         runner = _runner(self._run.backend.conversation)
-        if self._is_used and self._run.id and may_stay:
+        if self.is_used and self._run.id and may_stay:
             if self._trees.open_count:
                 kept = f"It keeps {count(self._trees.open_count, 'worktree')} in {self._trees.folder}."
                 self.notes = [f"{kept} To clear up: theta runs --delete {self._run.id}"]
             if not is_in_a_hurry:
                 await self._trees.publish(runner, lambda branch: True)
                 await self._trees.show_unmerged(runner)
-        elif self._is_used:
+        elif self.is_used:
             with anyio.CancelScope(shield=True):
                 async with sharing_sandboxes():
                     left = await (self._trees.close(runner) if self._run.id else self._trees.delete(runner))

@@ -118,7 +118,7 @@ def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) 
     task = Task(place=steps.tops[0].place, title=title, outcome=outcome, reason=reason, output=output)
     task.commits = [result.commit for result in results if result.commit]
     task.said, task.has_tree = _said(steps), bool(steps.of_kind(Worktree))
-    task.cost = sum(survey.spent[step].cost for step in steps.tops)
+    task.cost = sum(survey.journal.paid.get(step.place, survey.spent[step]).cost for step in steps.tops)
     task.seconds = round(sum(map(survey.seconds, steps.tops)), 1)
 
     left = [(tree, step.diff_line()["text"]) for step, tree in trees if step.diff_line]

@@ -18,7 +18,7 @@ from theta_interp.budget import NOTHING, Usage
 from theta_interp.diagnostics import count, listing
 from theta_interp.effects import Outcome
 from theta_interp.effects.request import AnOutcome
-from theta_interp.effects.tools import AskHuman, PiTool, Spent, Totals
+from theta_interp.effects.tools import AskHuman, PiTool, RunReport, Spent, Totals
 from theta_interp.effects.trees import Merge, Worktree
 from theta_interp.effects.turns import Turn
 from theta_interp.host import Effect, Host, SuspensionError, UndeliveredError, Wrapper
@@ -196,6 +196,8 @@ class _WorkerHost(Wrapper):
         if isinstance(request, AskHuman):
             reason = "`ask_human` cannot be used in a remote call; ask before the call, and pass it the answer"
             return cast(AnOutcome, Outcome(error=reason))
+        if isinstance(request, RunReport):
+            return cast(AnOutcome, Outcome(error="`run_report` cannot be used in a remote call; use it afterwards"))
         if isinstance(request, Worktree):
             reason = "`worktree` cannot be used in a remote call; make the tree before, and give the call its `cwd`"
             return cast(AnOutcome, Outcome(error=reason))

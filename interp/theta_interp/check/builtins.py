@@ -240,11 +240,12 @@ FUNCTIONS = _table(
     _takes("tick_items", STRING, "The checklist with the items of these `ids` ticked.", markdown=STRING, ids=_STRINGS),
     _takes("now", INTEGER, "Milliseconds since 1970."),
     _takes("usage", _value_of(Spent), "What the run has spent so far."),
+    _takes("run_report", result_of(STRING), "The run's report so far, as Markdown that fits a pull request."),
     _takes("sleep", NULL, "Waits for `ms` milliseconds.", ms=NUMBER),
 )
 
 JSON_READERS = ("parse_json", "from_json")
-EFFECTS = ("now", "sleep", "usage")
+EFFECTS = ("now", "sleep", "usage", "run_report")
 
 # These act on the conversation, take positional arguments, and win over a Pi tool of the same name.
 SESSION_TOOLS = _table(*_tools("on the conversation"))

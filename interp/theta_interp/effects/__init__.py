@@ -20,6 +20,7 @@ from .tools import (
     PiTool,
     Print,
     Progress,
+    RunReport,
     SessionName,
     Sleep,
     Spent,
@@ -32,6 +33,6 @@ __all__ = ["REQUESTS", "AnyRequest", "Fields", "Outcome", "Request"]
 
 AnyRequest = (
     Turn | PiTool | Print | Progress | Exec | AskHuman | Compact | ContextUsage | SessionName
-    | Now | Sleep | Spent | Folder | Worktree | Merge | NewAgent
+    | Now | Sleep | Spent | RunReport | Folder | Worktree | Merge | NewAgent
 )  # fmt: skip
 REQUESTS: dict[str, type[Request[Any]]] = {request.kind: request for request in (*get_args(AnyRequest), Timeout, Race)}

@@ -13,7 +13,7 @@ from ..budget import NOTHING, Usage
 Fields = dict[str, Any]  # a JSON object
 EffectKind = Literal[
     "turn", "tool", "exec", "ask_human", "theta_print", "theta_progress", "compact", "context_usage", "session_name",
-    "now", "sleep", "usage", "folder", "timeout", "worktree", "merge", "agent", "race",
+    "now", "sleep", "usage", "folder", "timeout", "worktree", "merge", "agent", "race", "run_report",
 ]  # fmt: skip
 READ_ONLY_TOOLS = ("read", "grep", "find", "ls")  # of Pi
 LABEL_LENGTH = 200

@@ -159,6 +159,13 @@ class Spent(Request[Outcome[Totals]]):
     default_in_test = Totals()
 
 
+class RunReport(Request[Outcome[str]]):
+    kind = "run_report"
+    changes_world = False
+    is_inert = True
+    default_in_test = "The report."
+
+
 class Folder(Request[Outcome[None]]):
     """Asks whether the `cwd` of a call exists."""
 

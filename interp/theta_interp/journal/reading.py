@@ -76,7 +76,7 @@ class Journal:
         self.steps = {"": self.root}
         self.end: events.Ended | None = None
         self.usage = NOTHING  # of every turn, those that were given up too
-        self.paid: dict[str, Usage] = {}  # the same for each call, by its place
+        self.paid: dict[str, Usage] = {}  # the same for each call and lane, by its place
         self.seconds = 0.0  # at the latest event
         self.sent: dict[str, events.Sent] = {}  # the latest try of each remote call, even of one that is void
         self.is_paused = False
@@ -241,7 +241,7 @@ class Journal:
     def _pay(self, step: Step, usage: Usage) -> None:
         if usage is not NOTHING:
             self.usage += usage
-            for call in (each for each in (step, *step.holders()) if each.kind == "call"):
+            for call in (each for each in (step, *step.holders()) if each.kind in ("call", "lane")):
                 self.paid[call.place] = self.paid.get(call.place, NOTHING) + usage
 
     def _return(self, step: Step, event: events.Returned) -> None:

@@ -14,7 +14,7 @@ from ..check.calls import argument_type
 from ..check.model import Callee, Tool
 from ..check.types import UNKNOWN, Type
 from ..effects import REQUESTS, Fields, Outcome, Request
-from ..effects.tools import Now, PiTool, Sleep, Spent
+from ..effects.tools import Now, PiTool, RunReport, Sleep, Spent
 from ..effects.trees import Merge
 from ..pace import breathe
 from ..schema.leniency import unquoted
@@ -94,12 +94,22 @@ async def _usage(frame: Frame, span: Span) -> Value:
     return _value_in(await frame.perform(Spent(), span))
 
 
+async def _run_report(frame: Frame, span: Span) -> Result:
+    outcome = await frame.perform(RunReport(), span)
+    return tool_failed(RunReport.kind, outcome.cause, outcome.error, span) if outcome.error else Ok(_value_in(outcome))
+
+
 async def _sleep(frame: Frame, span: Span, ms: Value) -> None:
     checked(FUNCTIONS["sleep"], [ms])
     await frame.perform(Sleep(0 if math.isnan(ms) else to_wire(min(max(ms, 0.0), 2.0**52))), span)
 
 
-BUILT_IN: dict[str, Callable[..., Awaitable[Value]]] = {"now": _now, "usage": _usage, "sleep": _sleep}
+BUILT_IN: dict[str, Callable[..., Awaitable[Value]]] = {
+    "now": _now,
+    "usage": _usage,
+    "sleep": _sleep,
+    "run_report": _run_report,
+}
 
 
 def declaration(tool: Tool) -> Fields:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from time import monotonic
@@ -14,17 +15,20 @@ from theta_bridge.figures import duration, spending
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.commands import Completion
 from theta_bridge.pi.pictures import Line, Picture, styled
+from theta_interp.diagnostics import count
+from theta_interp.report import one_line
 
 if TYPE_CHECKING:
     from theta_bridge.engine.run import Run
     from theta_bridge.engine.status import Status
     from theta_interp.effects import Fields
+    from theta_interp.host import Call
     from theta_interp.source import Span
 
 BACKGROUND_KEY = "ctrl+alt+b"
 _VIEWS = ("off", "min", "tree")
 _REFRESH_SECONDS = 0.25
-_BAR_WIDTH, _MOST_LINES = 12, 14
+_BAR_WIDTH, _MOST_LINES, _MOST_HELD = 12, 14, 2
 
 
 class Cards:
@@ -95,6 +99,9 @@ def _heading(run: Run, with_keys: bool) -> Line:
 def _body(status: Status, with_names: bool, columns: int, room: int) -> list[Line]:
     """The lines under a card's heading. What matters most comes first, as the rest may not fit."""
     lines: list[Line] = [[styled(f"  {wait}", "warning")] for wait in status.waits.values()]
+    if status.questions:
+        first = f": {one_line(next(iter(status.questions.values())), 200)}" if with_names else ""
+        lines.append([styled(f"  {count(len(status.questions), 'open question')} in /theta-runs{first}", "warning")])
     loops = _loops(status)
     if with_names and status.span and room > len(lines) + len(loops):
         code = status.span.source.lines[status.span.line - 1].strip()[:200]
@@ -105,7 +112,9 @@ def _body(status: Status, with_names: bool, columns: int, room: int) -> list[Lin
         tally = {"running": len(status.subagents), **status.ended}
         lines.append([styled(f"  subagents: {', '.join(f'{n} {state}' for state, n in tally.items())}", "muted")])
     if with_names:
-        lines += _subagents(status, columns, room - len(lines))
+        lines += [[styled(f"  the race was won by {status.winner}", "muted")]] if status.winner else []
+        held: list[Line] = [[styled(f"   … {text}", "dim")] for text in islice(_held(status), _MOST_HELD)]
+        lines += [*_subagents(status, columns, room - len(lines) - len(held)), *held]
     return lines[:room]
 
 
@@ -116,6 +125,20 @@ def _loops(status: Status) -> dict[Span, Counter[str]]:
         tally = loops.setdefault(lanes.span, Counter())
         tally.update(done=lanes.done, failed=lanes.failed, running=lanes.running, waiting=lanes.waiting)
     return loops
+
+
+def _held(status: Status) -> Iterator[str]:
+    """The lanes of task graphs that wait for others, with what they wait for."""
+    for lanes in status.loops.values():
+        keys, after = lanes.graph or ((), ())
+        for key, needs in zip(keys, after, strict=True):
+            if unmet := [keys[needed] for needed in needs if not lanes.has_ended.get(needed)]:
+                yield f"{key} waits for {', '.join(unmet[:_MOST_LINES])}"
+
+
+def _name(call: Call, label: str) -> str:
+    name = f"{call.name or 'agent'}, a fork of {call.forked_from.name}" if call.forked_from else call.name
+    return f"{name} ({label})" if call.is_agent else f"{name}({label})" if label else name
 
 
 def _loop(tally: Counter[str], span: Span | None) -> Line:
@@ -134,7 +157,7 @@ def _subagents(status: Status, columns: int, room: int) -> list[Line]:
         return []
     from theta_bridge.columns import fitted, width_of  # slow to import, and Pi's start waits for this module
 
-    names = [f"{call.name}({subagent.label})" if subagent.label else call.name for call, subagent in shown]
+    names = [_name(call, subagent.label) for call, subagent in shown]
     width = min(columns // 2, max(map(width_of, names)))
     lines: list[Line] = []
     for name, (_, subagent) in zip(names, shown, strict=True):

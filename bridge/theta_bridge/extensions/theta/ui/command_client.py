@@ -76,6 +76,7 @@ class CommandClient(Client):
             self._show_value(outcome)
         if outcome.report:
             level: Level = "warning" if outcome.state in ("finished", "waiting") else "error"
+            level = level if outcome.status or outcome.failed_lanes else "info"
             notes.note(pi, without_escapes(outcome.report[: 2 * _MOST_SHOWN_CHARACTERS]), level)
         if outcome.state != "finished" and not pi.session.has_ui:  # as in pi-theta, where a run that ends has succeeded
             pi.ui.set_exit_status(outcome.status)
