@@ -104,6 +104,14 @@ async def test_credentials_stay_behind_and_are_named(trip, monkeypatch):
     assert all((trip.repo / name).read_text() == text for name, text in own.items())
 
 
+async def test_a_workers_own_credential_does_not_come_back(trip, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "tangerine-77")
+    trip.start()
+    await trip.call(f"echo $DEPLOY_TOKEN > log; echo {TOKEN} > made-up")
+    assert trip.status() == ["?? made-up"] and not trip.remote_holds("tangerine-77")
+    assert "`log` (`DEPLOY_TOKEN`)" in trip.report.loss
+
+
 async def test_a_credential_in_a_commit_that_was_never_pushed(trip):
     trip.start()
     git(trip.repo, "push", "origin", "main")

@@ -14,6 +14,7 @@ import anyio
 from theta_interp.host import UndeliveredError
 
 from ..worktrees.git import Git, Runner, TreeError, some_of
+from .leaks import Leak, LeakFilter, described
 from .protocol import Report, Snapshot
 from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
 
@@ -31,7 +32,9 @@ class Checkout:
         git, snapshot = self.git, self.snapshot
         submodules = await submodules_of(git, self.tree)
         await git.do("add", "--all", "--", ".", *(f":(exclude,literal){name}" for name in submodules))
-        tree = await git.read_hash("write-tree")
+        tree, leaks = await git.read_hash("write-tree"), list[Leak]()
+        if tree != self.tree:
+            tree, leaks = await LeakFilter(git.folder, is_strict=False).clean_tree(git, self.tree, tree, git.folder)
         folders = {name: git.folder / name for name in submodules}
         lost = [name for name, folder in folders.items() if any(folder.glob("*")) and not (folder / ".git").exists()]
         if tree != self.tree:
@@ -43,6 +46,8 @@ class Checkout:
         if lost:
             advice = "make the call with such a repository as its `cwd`"
             report.loss = f"what it wrote in {some_of(lost)} cannot come back from another repository; {advice}"
+        elif leaks:
+            report.loss = f"its changes to {described(leaks)} hold a credential of the worker's, and were dropped"
 
 
 class Checkouts(Transfer):

@@ -24,11 +24,11 @@ from ..sandbox import Sandbox
 from ..worktrees.clones import receive
 from ..worktrees.git import Git, Runner, TreeError, as_input, branch_name, some_of, unquoted, without_credentials
 from ..worktrees.records import Record, record_at
-from .leaks import LeakFilter
+from .leaks import LeakFilter, described
 from .protocol import Snapshot, refs_of
 from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
 
-_REFS_AT_A_TIME, _MOST_NAMED = 500, 10
+_REFS_AT_A_TIME = 500
 
 
 class ClashError(Exception):
@@ -148,8 +148,7 @@ class CallerFolders(Transfer):
             self._warn("commits that no remote has hold a credential, so a worker gets them as one, without it")
         tree, leaks = await filter_.clean_tree(git, sent_head, tree, top)
         if leaks:
-            named = ", ".join(map(str, leaks[:_MOST_NAMED])) + (" and more" if leaks[_MOST_NAMED:] else "")
-            self._warn(f"what is new in {named} stays behind, since no credential is sent to a worker")
+            self._warn(f"what is new in {described(leaks)} stays behind, since no credential is sent to a worker")
         return sent_head, tree
 
     async def _remote(self, checkout: Path) -> _Remote:

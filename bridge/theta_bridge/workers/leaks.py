@@ -1,7 +1,8 @@
-"""Keeps credentials out of the commits that go to a worker. What a remote has already is not judged again."""
+"""Keeps credentials out of the commits that go to a worker and back. What a remote has already is not judged again."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, takewhile
@@ -17,7 +18,7 @@ from theta_interp.secrets import Secrets, is_env_file
 from ..worktrees.git import Change, Git, printable, quoted
 
 _PATCH = ("--patch", "--text", "--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
-_CHUNK_BYTES = 4 << 20
+_CHUNK_BYTES, _MOST_NAMED = 4 << 20, 10
 
 
 class Leak(NamedTuple):
@@ -29,11 +30,16 @@ class Leak(NamedTuple):
         return f"{name} ({listing(self.credentials)})" if self.credentials else name
 
 
-class LeakFilter:
-    """Serves one checkout and its trees."""
+def described(leaks: list[Leak]) -> str:
+    return ", ".join(map(str, leaks[:_MOST_NAMED])) + (" and more" if leaks[_MOST_NAMED:] else "")
 
-    def __init__(self, checkout: Path) -> None:
-        self._checkout = checkout
+
+class LeakFilter:
+    """Finds the credentials in the commits of one checkout and its trees."""
+
+    def __init__(self, checkout: Path, is_strict: bool = True) -> None:
+        """Unless it `is_strict`, only those of the environment count, and a made-up token in a test passes."""
+        self._checkout, self._is_strict = checkout, is_strict
         self._secrets: Secrets | None = None
         self._scanning = anyio.CapacityLimiter(1)  # `Secrets` is not thread-safe
         self._heads: dict[str, str] = {}  # each commit that has been judged, and what is sent for it
@@ -86,7 +92,7 @@ class LeakFilter:
             entries = [Change.of(line.decode().removesuffix("\n")) for line in takewhile(bytes.strip, lines)]
             for entry, changes in zip(entries, _by_file(lines), strict=True):
                 credentials = self._credentials_in(_with_lfs_content(changes, folder / entry.path))
-                if credentials or is_env_file(Path(entry.path).name):
+                if credentials or (self._is_strict and is_env_file(Path(entry.path).name)):
                     leaks.append(Leak(entry, credentials))
         return leaks
 
@@ -107,7 +113,8 @@ class LeakFilter:
         if not data:
             return []
         self._secrets = self._secrets or Secrets.of(self._checkout)
-        return self._secrets.names_in(data.decode("utf-8", "replace"))
+        names = self._secrets.names_in(data.decode("utf-8", "replace"))
+        return names if self._is_strict else [name for name in names if name in os.environ]
 
 
 def _by_file(patch: BinaryIO) -> Iterator[Iterator[bytes]]:
