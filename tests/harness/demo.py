@@ -1,19 +1,23 @@
-"""Runs the Ralph loop in real Pi, with real tools, on a temporary copy of a project whose tests fail."""
+"""Leaves a backlog with agents for a night, in real Pi with real tools and git, on a temporary copy of a project."""
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import ROOT
+from . import ROOT, THETA
 from .cluster import Cluster, git
 from .model import Model, answer, call, slowly
+from .night import CHECK, PROGRAM, Night, scripted_agent
 from .project import Project
+from .waiting import eventually
 
 TESTS = "python3 check.py"
 FIXES = [
@@ -61,11 +65,52 @@ def on_workers(project: Project, scratch: Path) -> int:
     return done.returncode
 
 
-def in_one_pi(project: Project, flags: list[str]) -> int:
-    script_the_worker(project.model)
-    print('\n$ pi --theta examples -p "/ralph get the tests passing"')
-    argv = project.argv(*flags, "-p", f"/ralph get the tests passing ({TESTS})")
-    return subprocess.run(argv, cwd=project.dir, env=project.env, stdin=subprocess.DEVNULL).returncode
+def show(project: Project, *arguments: str) -> subprocess.CompletedProcess[str]:
+    print(f"\n$ theta {shlex.join(arguments)}")
+    done = project.theta(*arguments)
+    print(done.stdout + done.stderr, end="")
+    return done
+
+
+def a_scripted_night(night: Night) -> str:
+    """Starts the run, answers its question when told of it, and waits for the end. Gives the run's id."""
+    project = night.project
+    project.model.on("", scripted_agent)
+    run = show(project, "run", "--detach", PROGRAM, f"check={CHECK}", "pull_request=true").stdout.strip()
+    project.callback(project.theta, "stop", run)
+    (question,) = eventually(lambda: night.notices("question"))
+    print("\nThe command in `theta.notify` gets:", json.dumps(question), sep="\n")
+    show(project, "answer", run, "From 40.00.", "--detach")
+    (end,) = eventually(lambda: [each for each in night.notices("end") if each["state"] != "waiting"])
+    print("\nAnd at the end:", end["text"], sep="\n")
+    return run
+
+
+def a_night_with_own_model(night: Night) -> str:
+    """Uses the person's own agent directory, for its credentials, but none of its extensions."""
+    project = night.project
+    project.env = dict(os.environ, THETA_PYTHON=sys.executable, PATH=project.env["PATH"])
+    words = ["run", PROGRAM, f"check={CHECK}", "pull_request=true"]
+    while True:
+        print(f"\n$ theta {shlex.join(words)}")
+        command = [THETA, *words, "--format=json", "--pi=--no-extensions"]
+        outcome = json.loads(subprocess.run(command, cwd=project.dir, env=project.env, stdout=subprocess.PIPE).stdout)
+        if outcome["question"] is None:
+            return str(outcome["id"])
+        words = ["resume", outcome["id"], input("Your answer: ")]
+
+
+def for_a_night(night: Night, has_own_model: bool) -> int:
+    print(f"\n$ cat TODO.md\n{(night.project.dir / 'TODO.md').read_text()}\n$ theta new backlog --from backlog")
+    run = a_night_with_own_model(night) if has_own_model else a_scripted_night(night)
+    show(night.project, "report", run)
+    if not night.pull_requests():
+        print("\nNothing has landed.")
+        return 1
+    for words in (["log", "--oneline", "origin/theta/backlog"], ["show", "origin/theta/backlog:TODO.md"]):
+        print(f"\n$ git {' '.join(words)}\n{night.git(*words)}", end="")
+    print("\nA pull request is open, with that report as its body.")
+    return 0
 
 
 def tests_pass(folder: Path) -> bool:
@@ -80,18 +125,16 @@ def main() -> int:
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     with TemporaryDirectory() as scratch, Project(Path(scratch)) as project:
-        shutil.copytree(ROOT / "examples" / "sample-project", project.dir, dirs_exist_ok=True)
-        flags = ["--theta", str(ROOT / "examples")]
         if not arguments.own_model:
             hint = "" if arguments.workers else " Use --own-model for your own."
-            print(f"The model's replies come from a script; all else is real.{hint}")
-        else:
-            # The person's own agent directory, for its credentials, but none of its extensions.
-            project.env = dict(os.environ, THETA_PYTHON=sys.executable)
-            flags += ["--no-extensions", "--extension", str(ROOT / "node-shim" / "index.ts")]
+            print(f"The model's replies come from a script.{hint}")
+        if not arguments.workers:
+            print("The remote is a folder, and `gh` is a stand-in. All else is real.")
+            return for_a_night(Night(project), arguments.own_model)
+        shutil.copytree(ROOT / "examples" / "sample-project", project.dir, dirs_exist_ok=True)
         print(f"\n$ {TESTS}")
         tests_pass(project.dir)
-        status = on_workers(project, Path(scratch, "cluster")) if arguments.workers else in_one_pi(project, flags)
+        status = on_workers(project, Path(scratch, "cluster"))
         print(f"\n$ {TESTS}")
         has_passed = tests_pass(project.dir)
         print("\nThe tests pass." if has_passed else "\nThe tests still fail.")

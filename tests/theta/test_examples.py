@@ -1,11 +1,10 @@
 import shutil
 import subprocess
-import sys
 
 import pytest
 
 from harness import ROOT
-from harness.demo import FIXES, TESTS
+from harness.demo import FIXES, TESTS, script_the_worker
 from harness.model import answer, call
 
 EXAMPLES = ("--theta", str(ROOT / "examples"))
@@ -21,11 +20,10 @@ def edit(fix):
     return call("edit", path="basket.py", edits=[{"oldText": fix[0], "newText": fix[1]}])
 
 
-def test_the_demo():
-    done = subprocess.run([sys.executable, "-m", "harness.demo"], cwd=ROOT / "tests", capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "come from a script" in done.stdout
-    assert done.stdout.endswith("The tests pass.\n")
+def test_ralph(project, sample):
+    script_the_worker(project.model)
+    assert project.print(f"/ralph get the tests passing ({TESTS})", *EXAMPLES).stdout.startswith("The tests pass.")
+    assert sample()
 
 
 def test_ralph_in_one_file(project, sample):

@@ -1,0 +1,60 @@
+# One task has landed on an earlier night, one lands after a question and a failed check, and one changes nothing.
+version: 1
+arguments:
+  check: make test
+steps:
+  - tool: exec # git log
+    value: { stdout: "Add import\n\nBacklog-Item: f5345849ce\n" }
+  - tool: read
+    value: |
+      - [x] Plan it
+      - [ ] Add import
+      * [ ] Add **export**, in a format
+        that others can read
+        - with a header
+      - [ ] Make it faster
+  - tool: worktree
+    arguments: { target: theta/backlog, check: make test }
+    value: { path: /export }
+  - query: "  - with a header"
+    reply: "QUESTION: CSV or JSON?"
+  - tool: ask_human
+    value: CSV
+  - query: CSV
+    reply: I added it.
+  - tool: merge
+    value: { status: check_failed, output: FAILED test_export }
+  - query: FAILED test_export
+    reply: I mended it.
+  - tool: merge
+    arguments:
+      message: "Add export, in a format that others can read\n\nBacklog-Item: fb361a42ca"
+    value: { status: merged }
+  - tool: worktree
+    value: { path: /faster }
+  - query: Make it faster
+    reply: It is fast enough.
+  - tool: merge
+    value: { status: empty }
+  - tool: worktree
+    value: { path: /ticks }
+  - tool: read
+    value: it is there
+  - tool: read
+    value: |
+      - [ ] Add import
+      * [ ] Add **export**, in a format
+        that others can read
+      - [ ] Make it faster
+  - tool: write
+    arguments:
+      path: /ticks/TODO.md
+      content: |
+        - [x] Add import
+        * [x] Add **export**, in a format
+          that others can read
+        - [ ] Make it faster
+    value: written
+  - tool: merge
+    value: { status: merged }
+result: The work is on theta/backlog.
