@@ -123,6 +123,15 @@ def test_a_report_that_must_fit_keeps_the_tasks_that_went_wrong(runs):
     assert " more tasks." in text and text.endswith("```\n")
 
 
+def test_a_failure_that_many_tasks_share_is_told_once(runs):
+    runs.write('par for task in ["a", "b", "c"] { worktree({})? }', TOOLS)
+    runs.start(World(worktree={"error": "the check fails on the base:\nboom\n"}))
+    with read(runs.path) as journal:
+        report = report_of(journal)
+    assert short(report)[1:-1] == ["  a and 2 more: failed: the check fails on the base: boom"]
+    assert markdown(report).count("\nboom\n") == 1
+
+
 def test_open_questions_are_listed_with_the_command_that_answers_them(runs, theta):
     report = night(runs, ["good", "asks"])
     assert [task.outcome for task in report.tasks] == ["landed", "waiting"]

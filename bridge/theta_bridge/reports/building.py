@@ -61,9 +61,11 @@ def report_of(journal: Journal, *, is_own: bool = False) -> Report:
 
 
 def _shorten(task: Task) -> None:
-    if task.output and not task.reason:
-        start = task.output.strip().partition("\n")[0] if task.outcome == "failed" else ""
-        task.reason = " ".join(dict.fromkeys([one_line(start, _MOST_LINE // 2), telling_line(task.output)]))
+    if task.outcome == "check_failed":
+        task.reason = telling_line(task.output) or "the check printed nothing"
+    elif not task.reason:  # an error's first line says what has failed, and the rest is that command's output
+        first, _, rest = task.output.strip().partition("\n")
+        task.reason = f"{one_line(first, _MOST_LINE // 2)} {telling_line(rest)}"
     task.title, task.reason = one_line(task.title, _MOST_LINE), one_line(task.reason, _MOST_LINE)
     task.output = "\n".join(without_escapes(task.output).rstrip().splitlines()[-_MOST_OUTPUT_LINES:])[-_MOST_TEXT:]
     task.said = task.said[:_MOST_TEXT]

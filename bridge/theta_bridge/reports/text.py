@@ -38,12 +38,16 @@ def short(report: Report) -> list[str]:
     if not any(task.has_tree for task in report.tasks):
         return []
     lines = [headline(report)]
-    troubled = [task for task in report.tasks if task.outcome not in _FINE]
-    for task in troubled[:_MOST_SHORT]:
+    alike: dict[tuple[str, str, str], list[Task]] = {}  # as when the check fails on the base, for every task
+    for task in (task for task in report.tasks if task.outcome not in _FINE):
         kept = f" (kept on {task.branch})" if task.branch and not task.folder else ""
-        lines.append(f"  {': '.join(filter(None, [_cut(task.title, 60), _outcome(task), task.reason]))}{kept}")
-    if len(troubled) > _MOST_SHORT:
-        lines.append(f"  and {len(troubled) - _MOST_SHORT} more")
+        alike.setdefault((_outcome(task), task.reason, kept), []).append(task)
+    groups = list(alike.items())
+    for (outcome, reason, kept), tasks in groups[:_MOST_SHORT]:
+        name = _cut(tasks[0].title, 60) + (f" and {len(tasks) - 1} more" if len(tasks) > 1 else "")
+        lines.append(f"  {': '.join(filter(None, [name, outcome, reason]))}{kept}")
+    if more := sum(len(tasks) for _, tasks in groups[_MOST_SHORT:]):
+        lines.append(f"  and {more} more")
     if flagged := sum(bool(task.changed_tests) for task in report.tasks):
         lines.append(f"{count(flagged, 'task')} changed or deleted existing tests.")
     return [*lines, f"For the whole report: theta report {report.id}"]
@@ -83,7 +87,8 @@ def _blocks(report: Report, tasks: Sequence[Task]) -> Iterator[str]:
         yield _fenced(question.text[:_MOST_TEXT])
         if question.choices:
             yield f"Choices: {', '.join(map(_text, question.choices))}"
-    if with_output := [task for task in tasks if task.output][:_MOST_OUTPUTS]:
+    firsts = {task.output: task for task in reversed(tasks) if task.output}
+    if with_output := [task for task in tasks if firsts.get(task.output) is task][:_MOST_OUTPUTS]:
         yield "## What went wrong"
     for task in with_output:
         yield f"### {task.place} {_text(task.title)}"
