@@ -27,6 +27,7 @@ _COMMANDS = (
     "runs",
     "report",
     "trace",
+    "replay",
     "stop",
     "worker",
     "mcp",
