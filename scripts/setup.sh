@@ -37,6 +37,11 @@ need_tmux() {
   has tmux || from_conda tmux tmux || require "The tests of the terminal UI need tmux."
 }
 
+need_search_tools() {
+  has rg || from_conda rg ripgrep || require "Pi's grep tool needs ripgrep."
+  has fd || has fdfind || from_conda fd fd-find || require "Pi's find tool needs fd."
+}
+
 has_recent_node() {
   has node && has npm &&
     node -e 'const [major, minor] = process.versions.node.split("."); process.exit(+!(major * 1000 + +minor >= 22019))'
