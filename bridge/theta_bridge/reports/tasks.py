@@ -145,7 +145,7 @@ def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[T
     if first.failure and first.parent and first.parent.graph and not first.children:
         needs = [first.parent.children.get(number) for number in first.parent.graph.after[first.number]]
         if any(lane and lane.failure for lane in needs):
-            return "skipped", first.failure, ""
+            return "skipped", first.failure.removeprefix("skipped — "), ""
     beneath = [step for top in steps.tops for step in top.walk()]
     states = {survey.state(step) for step in (*steps.tops, *merges)}
     unfinished = [step for step in beneath if step.traits and step.ended is None]
