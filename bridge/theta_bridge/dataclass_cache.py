@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import dataclasses
 import marshal
-import os
 from contextlib import suppress
 from importlib.util import cache_from_source
 from types import CodeType
 from typing import Any
+
+from .atomic import write_whole
 
 _MOST_ENTRIES = 1000  # those of earlier versions pile up, and all are read at each start
 
@@ -41,6 +42,4 @@ class DataclassCache:
             return
         entries = self._kept | self._used if len(self._kept) < _MOST_ENTRIES else self._used
         with suppress(OSError):
-            with open(draft := f"{self._path}.{os.getpid()}", "wb") as file:
-                file.write(marshal.dumps(entries))
-            os.replace(draft, self._path)
+            write_whole(self._path, marshal.dumps(entries))

@@ -16,7 +16,8 @@ import msgspec
 from theta_interp.packages import agent_dir
 from theta_interp.source import real_path
 
-from .store import digest, replace_file
+from ..atomic import write_whole
+from .store import digest
 
 _MOST_FILES = 500_000
 _MOST_READ_BYTES = 2**20  # a larger file is known by its size and time, and so is a dependency
@@ -72,7 +73,7 @@ class Project:
                 else:
                     record.edition, record.outputs = earlier.edition, earlier.outputs
             self._records[home] = record
-            replace_file(home / "files.json", msgspec.json.encode(record))
+            write_whole(home / "files.json", msgspec.json.encode(record))
         return self._records[home].edition
 
     def close(self) -> None:
@@ -82,7 +83,7 @@ class Project:
             record.outputs |= now.keys() - record.files.keys()
             if self._differences(record.files, now) <= record.outputs:
                 record.files = now
-                replace_file(home / "files.json", msgspec.json.encode(record))
+                write_whole(home / "files.json", msgspec.json.encode(record))
 
     @cached_property
     def changed_at(self) -> float:

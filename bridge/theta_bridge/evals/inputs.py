@@ -29,8 +29,9 @@ from theta_interp.secrets import texts_in
 from theta_interp.source import real_path, short_path
 from theta_interp.values import Json
 
+from ..atomic import write_whole
 from .files import Project, changed_at, digest_of
-from .store import RunFolder, digest, replace_file
+from .store import RunFolder, digest
 from .thetas import Theta
 
 _PROJECT, _ENVIRONMENT = "a file of the project", "the environment"
@@ -195,7 +196,7 @@ class Inputs:
         return _Record(0)
 
     def _write(self, run: RunFolder, record: _Record) -> None:
-        replace_file(run.inputs, msgspec.json.encode(record))
+        write_whole(run.inputs, msgspec.json.encode(record))
 
 
 def _sees_project(tool: str) -> bool:

@@ -71,12 +71,6 @@ class RunFolder:
             shutil.rmtree(self.path)
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    draft = path.with_name(f"{path.name}.{os.getpid()}")
-    draft.write_bytes(content)
-    draft.replace(path)
-
-
 def digest(value: object) -> str:
     return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 

@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..atomic import write_whole
+
 _MOST_RECORDS = 100
 
 
@@ -45,8 +47,7 @@ class StartRecord:
             own = (module for name, module in list(sys.modules.items()) if name.startswith("theta_"))
             self.depends_on(module.__file__ for module in own if module.__file__)
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            draft = self._path.with_suffix(f".{os.getpid()}")
-            draft.write_text(json.dumps({"stamps": self._stamps, "tools": self.tools, "rules": self.rules}))
-            draft.replace(self._path)
+            record = {"stamps": self._stamps, "tools": self.tools, "rules": self.rules}
+            write_whole(self._path, json.dumps(record).encode())
             for old in sorted(self._path.parent.iterdir(), key=os.path.getmtime)[:-_MOST_RECORDS]:
                 old.unlink()

@@ -61,12 +61,6 @@ def git_folder_of(checkout: Path) -> Path:
     return link if link.is_dir() else checkout / link.read_text("utf-8").removeprefix("gitdir: ").rstrip("\r\n")
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(".new")
-    draft.write_bytes(content)
-    draft.replace(path)
-
-
 @contextmanager
 def explained() -> Iterator[None]:
     """Turns a failure of the file system into a `TreeError`."""

@@ -11,8 +11,8 @@ from msgspec import Struct
 from theta_interp.effects.trees import TREES_FOLDER, Merged
 from theta_interp.source import real_path
 
+from ..atomic import write_whole
 from .access import Access
-from .files import write_whole
 from .git import Git, Runner, TreeError
 
 VERSION = 2  # in version 1, a tree was a linked worktree; restoring.py converts it

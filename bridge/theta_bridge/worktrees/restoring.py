@@ -6,10 +6,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..atomic import write_whole
 from . import keeping, submodules
 from .checkouts import Checkout
 from .clones import PACKS, unpack
-from .files import git_folder_of, inside, remove, write_whole
+from .files import git_folder_of, inside, remove
 from .git import Git, Runner, TreeError, printable
 from .locating import make_branch
 from .locks import turn_at
@@ -127,7 +128,6 @@ async def _drop_dead_refs(git: Git) -> None:
     file = inside(git.folder, ".git/packed-refs")
     lines = file.read_text("utf-8", "replace").splitlines(keepends=True) if file.is_file() else []
     if dead := await git.lacking({line.split()[0] for line in lines if line[0].isalnum()}):
-        await remove(file.with_suffix(".new"))
         write_whole(file, "".join(line for line in lines if line[0].isalnum() and line.split()[0] not in dead).encode())
 
 

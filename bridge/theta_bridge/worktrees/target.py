@@ -15,9 +15,10 @@ from msgspec import Struct
 
 from theta_interp.effects.tools import Output
 
+from ..atomic import write_whole
 from . import submodules
 from .clones import receive
-from .files import git_folder_of, inside, remove, write_whole
+from .files import git_folder_of, inside, remove
 from .git import SUBMODULE_MODE, Change, Git, Runner, Status, TreeError, as_input, quoted, some_of, text_of
 from .locks import lock_file
 from .records import VERSION, Record

@@ -25,6 +25,7 @@ from theta_interp.testing.replay import reworded
 from theta_interp.testing.transcribe import SecretError, transcribe
 from theta_interp.values import Json
 
+from ...atomic import write_whole
 from ..failure import CommandError
 from ..journals import opened_run
 from ..running import started_pi
@@ -138,12 +139,7 @@ def _write(case: Case, journal: Journal) -> None:
 
 
 def _replace(test: Path, text: str) -> None:
-    target = Path(os.path.realpath(test))
-    draft = target.with_name(f".{target.name}.new")
     try:
-        draft.write_text(text, "utf-8")
-        draft.replace(target)
+        write_whole(os.path.realpath(test), text.encode())
     except OSError as error:
-        if os.path.exists(draft):
-            draft.unlink()
         raise CommandError(f"{test} cannot be written: {reason_of(error)}") from None

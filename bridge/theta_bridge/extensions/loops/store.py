@@ -9,13 +9,13 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from copy import deepcopy
 from glob import escape
 from pathlib import Path
-from uuid import uuid4
 
 import anyio
 
 from theta_bridge.pi import PiError
 from theta_interp.locks import try_lock
 
+from ...atomic import write_whole
 from . import records
 from .records import NewerFormatError, State
 from .times import DAY, SECOND, now
@@ -171,21 +171,7 @@ def _flock(path: Path) -> Iterator[None]:
 
 
 def _write(path: Path, text: bytes) -> None:
-    draft = path.with_name(f"{path.name}.{os.getpid()}.{uuid4()}.tmp")
-    try:
-        with open(draft, "xb", opener=_private) as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    with suppress(OSError):  # not every file system can sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    write_whole(path, text, is_private=True, is_durable=True)
 
 
 def remove_abandoned(own: Path) -> None:
