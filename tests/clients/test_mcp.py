@@ -35,7 +35,8 @@ THETAS = {
         mode: subagent
         tools: [read]
         ---
-        read({ path: "missing.txt" })?
+        defer { read({ path: "deferred.txt" })? }
+        read({ path: "missing.txt.s3cr3t-Zq81hf72kd" })?
         """,
     "lanes": """
         mode: subagent
@@ -87,6 +88,7 @@ async def until(probe):
 def test_thetas_are_tools_of_one_pi(project, folder):
     project.write(".pi/theta/unvetted.theta", '---\nmode: subagent\n---\n"x"')
     project.write(folder / "broken.theta", "---\nmode: subagent\n---\nlet =")
+    project.env["SHOP_SECRET"] = "s3cr3t-Zq81hf72kd"
     project.model.on("Rate", answer({"score": 4}))
     project.model.on("Greet", "Hello there")
     project.model.on("Take your time", slowly(600, "late"), slowly(600, "late"), "at last")
@@ -112,7 +114,7 @@ def test_thetas_are_tools_of_one_pi(project, folder):
             for name, arguments, said in (
                 ("rate", {"text": 1}, "do not fit"),
                 ("unvetted", {}, "there is no theta `unvetted`"),
-                ("fail", {}, r"(?s)missing.txt.*The run's id is [0-9a-f]{10}"),
+                ("fail", {}, r"(?s)deferred.txt.*missing.txt.MASKED_SHOP_SECRET.*The run's id is [0-9a-f]{10}"),
                 ("lanes", {}, "has ended with failures"),
                 ("theta_status", {"id": "nothing"}, "there is no run"),
                 ("theta_status", {"id": 1}, "do not fit theta_status"),
@@ -126,6 +128,7 @@ def test_thetas_are_tools_of_one_pi(project, folder):
             run = re.search("[0-9a-f]{10}", text_of(waiting))[0]
             status = (await client.call_tool("theta_status", {"id": run})).structured_content
             assert (status["state"], status["questions"][0]["choices"]) == ("waiting", ["yes", "no"])
+            assert not (await client.call_tool("theta_stop", {"id": run})).is_error
             assert (await client.call_tool("theta_answer", {"id": run, "answer": "maybe"})).is_error
             answered = await client.call_tool("theta_answer", {"id": run, "answer": "yes", "wait": 90})
             assert (answered.structured_content["state"], answered.structured_content["value"]) == ("finished", "yes")

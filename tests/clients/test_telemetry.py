@@ -6,7 +6,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from harness.model import call
 from harness.waiting import eventually
@@ -29,7 +32,7 @@ THETA = """
 class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.bodies, self.status = [], 200
+        self.bodies, self.reply = [], (200, "application/x-protobuf", b"")
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -42,8 +45,11 @@ class Receiver(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
-        self.send_response(self.server.status if self.path == "/v1/traces" else 404)
+        status, kind, body = self.server.reply
+        self.send_response(status if self.path == "/v1/traces" else 404)
+        self.send_header("Content-Type", kind)
         self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, *_):
         pass
@@ -117,8 +123,17 @@ def test_a_run_and_its_resume_are_one_trace(receiver, project, monkeypatch):
     send_run(crashed)
     assert attributes(paths(receiver.spans())["invoke_workflow ship"])["error.type"] == "crashed"
 
-    receiver.status = 401
-    with pytest.raises(TelemetryError, match="401"):
+    rejection = ExportTraceServiceResponse(partial_success={"rejected_spans": 2, "error_message": "too old"})
+    for said, receiver.reply in {
+        "401": (401, "text/plain", b""),
+        "redirects": (302, "text/plain", b""),
+        "web page": (200, "text/html", b"<p>Hello"),
+        "rejected 2 spans: too old": (200, "application/x-protobuf", rejection.SerializeToString()),
+    }.items():
+        with pytest.raises(TelemetryError, match=said):
+            send_run(journal)
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
+    with pytest.raises(TelemetryError, match="OTEL_TRACES_SAMPLER"):
         send_run(journal)
 
 

@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import mcp_types as types
+
+from theta_interp.secrets import Secrets
 
 from ..messages import RunOutcome
 from .runs import Run, last_reply_of, questions_of
 
+_Texts = TypeVar("_Texts", str, list[str])
+
+
+def masked(texts: _Texts) -> _Texts:
+    """Hides secrets in what a run says beside its value, since the client passes that to a model."""
+    return cast(_Texts, _secrets().mask(texts)) if texts else texts
+
+
+@cache
+def _secrets() -> Secrets:
+    return Secrets.of(Path.cwd())
+
 
 def result_of(run: Run, outcome: RunOutcome) -> types.CallToolResult:
     """A run that has not wholly succeeded is an error, so that no client takes it for done."""
-    content = [text_block(text) for text in (*run.printed, text_of(run, outcome)) if text]
+    content = [text_block(text) for text in (*masked(run.printed), text_of(run, outcome)) if text]
     value = outcome.value if isinstance(outcome.value, dict) else {"value": outcome.value}
     structured = value if outcome.state == "finished" else None
     return types.CallToolResult(content=[*content], structured_content=structured, is_error=outcome.status != 0)
@@ -23,12 +39,12 @@ def text_of(run: Run, outcome: RunOutcome) -> str:
     if outcome.question is not None and outcome.id:
         return waiting_text(outcome.id)
     if outcome.state != "finished":
-        return outcome.report + (f"\nThe run's id is {outcome.id}." if outcome.id else "")
+        return masked(outcome.report) + (f"\nThe run's id is {outcome.id}." if outcome.id else "")
     text = outcome.text or (last_reply_of(run.id) if run.id else "")
     if outcome.status:
-        failures = outcome.report or outcome.shortfall
+        failures = masked(outcome.report or outcome.shortfall)
         return f"Run {outcome.id or outcome.name} has ended with failures. {failures}\nIts value: {text}"
-    return "\n".join(filter(None, [text, outcome.report]))
+    return "\n".join(filter(None, [text, masked(outcome.report)]))
 
 
 def waiting_text(run_id: str) -> str:

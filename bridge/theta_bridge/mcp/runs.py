@@ -20,7 +20,7 @@ from ..client import PiProcess, PiProcessError
 from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
 
 _T = TypeVar("_T")
-_MOST_PRINTED = 100  # a run's latest prints are kept
+_MOST_PRINTED = 100  # a run's latest prints and warnings are kept
 
 
 class Question(NamedTuple):
@@ -50,7 +50,7 @@ class Run:
             self._read_questions(True)
         elif message.kind == "start":
             self.id, self.has_begun = message.text or None, True
-        elif message.kind == "print":
+        elif message.kind in ("print", "warning", "error"):
             self.printed = [*self.printed, message.text][-_MOST_PRINTED:]
         elif message.kind in ("step", "progress"):
             self.latest = message

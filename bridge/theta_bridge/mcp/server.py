@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -30,7 +31,7 @@ from .. import orders
 from ..client import PiProcessError
 from ..messages import Conditions, Event, ResumeRequest, RunRequest
 from .asking import answer_in, ask, can_ask, form_for
-from .results import result_of, status_result, text_block, text_of, waiting_text
+from .results import masked, result_of, status_result, text_block, text_of, waiting_text
 from .runs import Question, Run, Runs, journal_of, questions_of, status_of
 from .tools import RUN_TOOLS, Theta, read_thetas
 
@@ -110,7 +111,7 @@ class _Tools:
     async def _begin(self, request: RunRequest | ResumeRequest) -> Run:
         run = await self._runs.start(request)
         if run.outcome and not run.has_begun:
-            raise _ToolError(run.outcome.report)
+            raise _ToolError(masked(run.outcome.report))
         return run
 
     # A theta's own tool
@@ -175,7 +176,8 @@ class _Tools:
         elif name == "theta_resume":
             run = await self._begin(ResumeRequest(id=run_id))
         elif name == "theta_stop":
-            await anyio.to_thread.run_sync(orders.give, journal_of(run_id), "stop")
+            with suppress(orders.NotRunningError):  # it waits or has ended, and costs nothing
+                await anyio.to_thread.run_sync(orders.give, journal_of(run_id), "stop")
         if run:
             with anyio.move_on_after(None if name == "theta_stop" else given.get("wait", 0)):
                 await _Progress(context).until_news(run, lambda _: name != "theta_stop")
@@ -192,12 +194,17 @@ class _Tools:
 
     def _status(self, run_id: str) -> dict[str, Any]:
         run, status = self._runs.by_id.get(run_id), status_of(run_id)
+        status["shortfall"] = masked(status["shortfall"])
+        if status["state"] != "finished":
+            status["text"] = masked(status["text"])
+        if run and run.printed:
+            status["printed"] = masked(run.printed)
         if status["state"] in ("running", "waiting"):
             status["questions"] = [question._asdict() for question in questions_of(run_id)]
         if run and run.outcome and run.outcome.state == status["state"]:  # or another process has resumed it
             status |= {"text": text_of(run, run.outcome), "value": run.outcome.value}
         elif run and run.latest and not run.outcome:
-            status["text"] = status["text"] or run.latest.text
+            status["text"] = status["text"] or masked(run.latest.text)
         return status
 
 
@@ -224,4 +231,4 @@ class _Progress:
 
 def _worded(event: Event) -> str:
     total = event.details.get("total")
-    return f"{event.details.get('done', 0)}/{total} {event.text}" if total else event.text
+    return masked(f"{event.details.get('done', 0)}/{total} {event.text}" if total else event.text)

@@ -33,6 +33,9 @@ def send_run(journal: Path, with_content: bool = False) -> int:
     with journal.open("rb") as file:
         sender = Sender(file, journal.stem, with_content)
         sender.catch_up(is_last=True)
+    if not sender.sent:
+        causes = "OTEL_SDK_DISABLED, OTEL_TRACES_SAMPLER or the run's TRACEPARENT leaves it out, or no step has ended"
+        raise TelemetryError(f"no span of run {journal.stem} was sent: {causes}")
     return sender.sent
 
 

@@ -5,13 +5,17 @@ from __future__ import annotations
 import json
 import logging
 import os
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+import requests
+from google.protobuf.message import DecodeError
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
@@ -48,7 +52,10 @@ class Sender:
         self._position = journal.tell()
         self._reader = SpanReader(run_id, header, with_content)
         self._encoder = _Encoder(run_id, header, Secrets.of(Path(header.cwd)) if with_content else None)
-        self._exporter = OTLPSpanExporter()
+        self._response = requests.Response()  # the latest, of which the exporter reads only the status
+        session = requests.Session()
+        session.hooks["response"].append(lambda response, **_: setattr(self, "_response", response))
+        self._exporter = OTLPSpanExporter(session=session)
         self._complaints = _Complaints()
         logging.getLogger("opentelemetry").handlers = [self._complaints]
 
@@ -78,12 +85,26 @@ class Sender:
             self._flush()
 
     def _flush(self) -> None:
-        ready = self._encoder.ready
-        if ready and self._exporter.export(ready) is not SpanExportResult.SUCCESS:
+        if not (ready := self._encoder.ready):
+            return
+        is_taken = self._exporter.export(ready) is SpanExportResult.SUCCESS
+        if reason := _not_a_receiver(self._response) if is_taken else str(self._complaints) or "no reason":
             advice = "check that it is running, and OTEL_EXPORTER_OTLP_ENDPOINT"
-            raise TelemetryError(f"the OpenTelemetry receiver did not take the spans ({self._complaints}); {advice}")
+            raise TelemetryError(f"the OpenTelemetry receiver did not take the spans ({reason}); {advice}")
+        self._encoder.ready, self._encoder.characters = [], 0  # OTLP forbids sending rejected spans again
+        with suppress(DecodeError):
+            partial = ExportTraceServiceResponse.FromString(self._response.content).partial_success
+            if partial.rejected_spans:
+                reason = partial.error_message[:300] or "it gives no reason"
+                raise TelemetryError(f"the OpenTelemetry receiver rejected {partial.rejected_spans} spans: {reason}")
         self.sent += len(ready)
-        self._encoder.ready, self._encoder.characters = [], 0
+
+
+def _not_a_receiver(response: requests.Response) -> str:
+    """Says why a response that the exporter takes for a success is none, if it is none."""
+    if response.status_code >= 300:
+        return f"it redirects to {response.headers.get('Location', 'another address')[:200]}"
+    return "it answers with a web page" if "html" in response.headers.get("Content-Type", "") else ""
 
 
 class _Encoder(SpanProcessor, IdGenerator):
