@@ -157,6 +157,12 @@ class Host:
         """Gives the position of the lane that wins, if one does."""
         return await run_lanes(None)
 
+    async def stop_server(self, place: str) -> None:
+        """Ends the background command that the effect at a place has started, if it runs."""
+
+    def log(self, text: str, span: Span, place: str) -> None:
+        """Shows a value. It has no place of its own: `place` is that of the call or lane around it."""
+
     def most_lanes(self, names_queue: bool) -> int:
         """How many lanes of one `par for` may be under way. `names_queue` says that a call in it has `on`."""
         return MAX_PARALLEL
@@ -189,6 +195,12 @@ class Wrapper(Host):
 
     async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
         return await self.inner.race(race, run_lanes)
+
+    async def stop_server(self, place: str) -> None:
+        await self.inner.stop_server(place)
+
+    def log(self, text: str, span: Span, place: str) -> None:
+        self.inner.log(text, span, place)
 
     def most_lanes(self, names_queue: bool) -> int:
         return self.inner.most_lanes(names_queue)

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from theta_interp.check.builtins import JSON_READERS
+from theta_interp.check.builtins import READERS
 from theta_interp.syntax.parsed import ParsedFile
 from theta_interp.syntax.tokens import (
     CLOSER_OF,
@@ -141,7 +141,7 @@ def _debt_of(token: Token, before: Token, level: _Level, text: str) -> str | Non
 
 def _open(bracket: Token, before: Token, outer: _Level) -> _Level:
     level = _Level(bracket, before)
-    if bracket.type == "LANGLE" and before.text in ("invoke", *JSON_READERS):
+    if bracket.type == "LANGLE" and before.text in ("invoke", *READERS):
         outer.owed.append(_ARGUMENTS)
     elif bracket.type in ("LPAR", "TEMPLATE"):
         outer.settle(_ARGUMENTS, _TEMPLATE)

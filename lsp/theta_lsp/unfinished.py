@@ -11,7 +11,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from theta_interp.check.builtins import JSON_READERS
+from theta_interp.check.builtins import READERS
 from theta_interp.check.model import Module
 from theta_interp.diagnostics import Reporter
 from theta_interp.source import Source
@@ -144,6 +144,6 @@ class _Ending:
             return None
         match tokens[-3:]:
             case [Token(text=name, end=end), Token(text="<") as angle, _] if end == angle.start:
-                if name in ("map", *JSON_READERS):
+                if name in ("map", *READERS):
                     angle.type = "LANGLE"  # the lexer waits for the type before it says so
         return cls(parsed, text, start, tokens)

@@ -22,10 +22,13 @@ let best = race for name in ["bad", "slow", "good"] {
 GRAPH = """
 schema Task { id: string, needs: array<string> }
 let tasks: array<Task> = [
-  { id: "last", needs: ["mid", "slow"] }, { id: "mid", needs: ["quick"] }, { id: "slow", needs: [] }, { id: "quick", needs: [] },
+  { id: "last", needs: ["mid", "slow"] }, { id: "mid", needs: ["quick"] },
+  { id: "slow", needs: [] }, { id: "quick", needs: [] },
 ]
 let results = par for task in tasks max 2 key task.id after task.needs { ask(task.id)? }
-results.map(result => match result { Ok(text) => text, Err(e) => e.kind == "skipped" ? `skipped for ${e.after}` : "failed" })
+results.map(result => match result {
+  Ok(text) => text, Err(e) => e.kind == "skipped" ? `skipped for ${e.after}` : "failed",
+})
 """
 
 

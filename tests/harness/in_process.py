@@ -166,6 +166,7 @@ class Conversation:
 
     async def run(self, command, *, is_read=True):
         env = self._backend.env | dict(command.env)
+        command.on_start()
         try:
             with anyio.fail_after(command.timeout):
                 given = command.stdin.encode() or None

@@ -14,7 +14,7 @@ import anyio
 from theta_interp.effects import Fields
 from theta_interp.effects.trees import TREES_FOLDER
 from theta_interp.journal.reading import Summary, read, summaries, summarize
-from theta_interp.journal.store import Store
+from theta_interp.journal.store import Store, temp_folder
 from theta_interp.journal.writer import JournalError, JournalWriter
 from theta_interp.packages import agent_dir
 from theta_interp.report import harmless, one_line, printable
@@ -22,6 +22,7 @@ from theta_interp.source import reason_of
 
 from ..messages import exit_status
 from ..orders import pipe_of
+from ..sandbox.supervisor.folders import remove_folder
 from ..worktrees import TreeError
 from ..worktrees.lifecycle import Leftover, Trees
 from ..worktrees.local import run_locally
@@ -90,6 +91,7 @@ def _delete(given: str) -> int:
             try:
                 pipe_of(path).unlink(missing_ok=True)  # a killed run leaves it
                 path.unlink()
+                remove_folder(str(temp_folder(agent_dir(), path.stem)))
             except OSError as error:
                 raise CommandError(f"{path} cannot be deleted: {reason_of(error)}") from None
     print(f"Deleted run {printable(path.stem)}.")

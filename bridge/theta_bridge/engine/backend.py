@@ -34,6 +34,7 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None
     sandbox: Sandbox | None = None  # in place of that of the conversation's workplace
+    on_start: Callable[[], object] = lambda: None  # once the guards have let it through
 
 
 class Tokens(NamedTuple):

@@ -29,10 +29,12 @@ from theta_interp.effects.tools import (
     PiTool,
     Print,
     Progress,
+    RunId,
     RunReport,
     SessionName,
     Sleep,
     Spent,
+    TempDir,
     TimeoutOutcome,
     Totals,
 )
@@ -41,7 +43,9 @@ from theta_interp.effects.turns import Turn, TurnOutcome
 from theta_interp.host import Call, Effect, Host, Part, RunHere, RunLanes
 from theta_interp.report import one_line, render, without_escapes
 from theta_interp.run import Ending
+from theta_interp.run.explaining import logged
 from theta_interp.run.failures import call_failed
+from theta_interp.source import Span, reason_of
 from theta_interp.values import Ok
 
 from ..messages import Event
@@ -51,6 +55,7 @@ from .conversations import Conversations
 from .outcomes import own_report
 from .programs import Models, is_agent
 from .run import Run
+from .servers import Servers, run_command
 from .throttle import Throttle
 from .trees import RunTrees
 from .turns import MeteredTurn
@@ -66,6 +71,7 @@ class BackendHost(Host):
         self._run, self._client, self._status, self._conditions = run, run.client, run.status, run.conditions
         self._models, self._conversations, self._throttle = models, conversations, throttle
         self._asker, self._trees = asker, trees
+        self._servers = Servers(run, conversations)
         self._timeouts: dict[str, anyio.CancelScope] = {}  # by place
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
@@ -96,7 +102,7 @@ class BackendHost(Host):
                     request.name, request.arguments, list(call.spec.tools.values())
                 )
             case Exec():
-                return await self._exec(call, request)
+                return await self._exec(effect, request)
             case Worktree() | Merge():
                 conversation = self._conversations.of(call)
                 return await self._trees.perform(effect, request, conversation, lambda doing: self._note(effect, doing))
@@ -125,6 +131,10 @@ class BackendHost(Host):
             case Spent():
                 usage = call.ledger.root.usage
                 return Outcome(Totals(usage.requests, usage.tokens, usage.cost))
+            case RunId():
+                return Outcome(self._run.own_id)
+            case TempDir():
+                return self._temp_dir(call)
             case RunReport():
                 return await anyio.to_thread.run_sync(own_report, self._run)
             case Sleep():
@@ -251,22 +261,35 @@ class BackendHost(Host):
             self._status.end(agent, None)
             del conversations.asking[effect.place]
 
-    async def _exec(self, call: Call, request: Exec) -> Outcome[Output]:
+    async def _exec(self, effect: Effect[Outcome[Output]], request: Exec) -> Outcome[Output]:
         if not request.command:
             return invalid("`command` is empty")
         if request.timeout is not None and request.timeout <= 0:
             return invalid("`timeout` must be more than 0 seconds")
-        cwd = Path(os.path.normpath(call.cwd / (request.cwd or "")))
+        cwd = Path(os.path.normpath(effect.call.cwd / (request.cwd or "")))
         if not os.path.isdir(cwd):
             return Outcome(error=f"there is no folder {cwd}")
+        command = Command(request.command, cwd, request.stdin or "", request.env or {}, request.timeout)
+        if request.background:
+            return await self._servers.start(effect, command)
+        return await run_command(self._conversations, effect, command)
+
+    async def stop_server(self, place: str) -> None:
+        await self._servers.stop(place)
+
+    def _temp_dir(self, call: Call) -> Outcome[str]:
+        """A confined call could not write to the run's folder, so it gets one that lasts as long as its sandbox."""
+        folder, sandbox = self._run.temp, self._conversations.sandboxes.of(call)
+        if sandbox and sandbox.confines:
+            folder = sandbox.policy.tree.cache / "temp" if sandbox.policy.tree else sandbox.temp
         try:
-            async with self._conversations.sandboxes.for_command(call, cwd) as sandbox:
-                command = Command(
-                    request.command, cwd, request.stdin or "", request.env or {}, request.timeout, sandbox
-                )
-                return Outcome(await self._conversations.of(call).run(command))
-        except TimeoutError:
-            return Outcome(error=f"the command did not end in {request.timeout} s", cause="timeout")
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            return Outcome(error=f"the folder {folder} cannot be made: {reason_of(error)}")
+        return Outcome(str(folder))
+
+    def log(self, text: str, span: Span, place: str) -> None:
+        self._client.hear(Event("note", without_escapes(logged(text, span, self._run.backend.session.cwd)), place))
 
     def _print(self, effect: Effect[Any], request: Print) -> Outcome[str]:
         given = request.text.encode(errors="replace")

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from theta_interp.diagnostics import count, listing
 from theta_interp.effects import Outcome
-from theta_interp.host import InterruptionError, SuspensionError
+from theta_interp.host import Call, InterruptionError, SuspensionError
 from theta_interp.journal.reading import read
 from theta_interp.journal.retrying import failed_lanes, last_failures
 from theta_interp.journal.steps import Step
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import one_line
 from theta_interp.run import Ending
-from theta_interp.run.explaining import describe_failure, is_cancellation
+from theta_interp.run.explaining import describe_failure, describe_panic, is_cancellation
 from theta_interp.run.failures import PanicError, too_deep
 from theta_interp.run.shortfalls import Shortfalls
 from theta_interp.run.text import display
@@ -27,6 +27,7 @@ from .trees import RunTrees
 
 _MOST_CAUSE_CHARACTERS = 300
 _MOST_REPORT_CHARACTERS = 60_000  # GitHub takes 65,536 for a pull request
+_MOST_PANICS = 3
 _FIRST = "The first, at"
 
 
@@ -42,10 +43,21 @@ def outcome_of(run: Run, ending: Ending | InterruptionError | None, shortfalls: 
         _describe(outcome, too_deep(), cwd)
     if outcome.state == "finished":
         outcome.shortfall = shortfalls.describe()
+    notes = _panics(shortfalls, outcome.text, cwd)
     if shortfalls.forced:
         queries = "1 query" if shortfalls.forced == 1 else f"{shortfalls.forced} queries"
-        outcome.advice = f"{queries} used up `max_rounds`, and had to answer with the work perhaps unfinished."
+        notes.append(f"{queries} used up `max_rounds`, and had to answer with the work perhaps unfinished.")
+    outcome.advice = "\n".join(notes)
     return outcome
+
+
+def _panics(shortfalls: Shortfalls, told: str, cwd: Path) -> list[str]:
+    """The first panic at each line, of those that the program has gone on from and that have not been `told`."""
+    first: dict[str, tuple[PanicError, Call]] = {}
+    for panic, call in shortfalls.panics.values():
+        if panic.sites and f"at {(where := panic.sites[0].span.describe(cwd))}" not in told:
+            first.setdefault(where, (panic, call))
+    return [describe_panic(panic, call, cwd) for panic, call in list(first.values())[:_MOST_PANICS]]
 
 
 def _describe(outcome: RunOutcome, ending: Ending | InterruptionError | None, cwd: Path) -> None:

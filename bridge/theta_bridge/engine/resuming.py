@@ -10,6 +10,7 @@ import msgspec
 
 from theta_interp.check.model import Environment, Module
 from theta_interp.diagnostics import count
+from theta_interp.effects.tools import TempDir
 from theta_interp.effects.trees import Worktree
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.planning import Answer, Plan, Tally, open_questions, plan
@@ -62,6 +63,10 @@ async def resume(
             if isinstance(mended, Worktree):
                 trees.amend(place, mended)
         store.revive(writer)
+        for step in journal.steps.values():  # the folder has gone if the run, or the sandbox that had it, has ended
+            if step.kind == TempDir.kind and step.outcome and step.outcome.value:
+                with suppress(OSError):
+                    Path(step.outcome.value).mkdir(mode=0o700, parents=True, exist_ok=True)
         job = Job(program, header.arguments, Path(header.cwd), Past(journal, planned))
         return await carry_out(run, shared, store, trees, job)
 

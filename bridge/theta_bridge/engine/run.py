@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 import anyio
 from msgspec import convert
 
+from theta_interp.journal.store import temp_folder
 from theta_interp.journal.writer import JournalWriter
 from theta_interp.report import without_escapes
 from theta_interp.run import Cleanup
@@ -63,6 +66,17 @@ class Run:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     cleanup: Cleanup = field(default_factory=Cleanup)
     is_over: anyio.Event = field(default_factory=anyio.Event)
+    _stand_in_id: str = field(default_factory=lambda: os.urandom(5).hex())
+
+    @property
+    def own_id(self) -> str:
+        """What `run_id()` gives, which a run with no journal has too."""
+        return self.id or self._stand_in_id
+
+    @property
+    def temp(self) -> Path:
+        """What `temp_dir()` gives."""
+        return temp_folder(self.backend.session.agent_dir, self.own_id)
 
     @property
     def id(self) -> str | None:

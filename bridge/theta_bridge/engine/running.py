@@ -21,6 +21,7 @@ from theta_interp.run import run as run_module
 from theta_interp.values import Ok
 
 from ..messages import Event, RunOutcome
+from ..sandbox.supervisor.folders import remove_folder
 from .control_channel import taking_orders
 from .outcomes import advice_for, outcome_of
 from .programs import Program
@@ -66,6 +67,9 @@ async def carry_out(run: Run, shared: Shared, store: Store, trees: RunTrees, job
         finally:
             outcome = outcome_of(run, ending, terms.shortfalls, job.cwd)
             _close_journal(run, store, outcome, ending, trees)
+            is_done = outcome.state == "finished" and not (outcome.shortfall or outcome.failed_lanes)
+            if (is_done or not run.is_listed) and run.temp.exists():  # else a resume or a retry may need it
+                remove_folder(str(run.temp))
     if ending is not None:
         await _hand_over(run, stack, outcome)
     return outcome

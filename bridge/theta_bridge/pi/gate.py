@@ -87,6 +87,7 @@ class Gate:
             if sum(map(len, streams)) > MAX_OUTPUT_BYTES:
                 running.cancel()
 
+        command.on_start()
         with anyio.move_on_after(command.timeout) as running:
             status = await admitted.run(partial(keep, streams[0]), partial(keep, streams[1]))
         if sum(map(len, streams)) > MAX_OUTPUT_BYTES:

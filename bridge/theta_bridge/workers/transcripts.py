@@ -110,7 +110,7 @@ def append(lines: bytes, place: str, writer: JournalWriter, known: Mapping[str, 
         if kind == "source":
             source = known.get(event["path"]) or Source(Path(event["path"]), event["text"])
             files[event["file"]] = writer.locate(Span(source))[0]
-        elif kind in _STEP_EVENTS and event["place"].startswith(f"{place}/"):
+        elif kind == "log" or (kind in _STEP_EVENTS and event["place"].startswith(f"{place}/")):
             event["time"] = round(max(since, event["time"] + shift), 4)
             if "at" in event:
                 event["at"][0] = files[event["at"][0]]

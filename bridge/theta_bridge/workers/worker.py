@@ -18,7 +18,7 @@ from theta_interp.budget import NOTHING, Usage
 from theta_interp.diagnostics import count, listing
 from theta_interp.effects import Outcome
 from theta_interp.effects.request import AnOutcome
-from theta_interp.effects.tools import AskHuman, PiTool, RunReport, Spent, Totals
+from theta_interp.effects.tools import AskHuman, PiTool, RunId, RunReport, Spent, TempDir, Totals
 from theta_interp.effects.trees import Merge, Worktree
 from theta_interp.effects.turns import Turn
 from theta_interp.host import Effect, Host, SuspensionError, UndeliveredError, Wrapper
@@ -201,7 +201,7 @@ class _WorkerHost(Wrapper):
         if isinstance(request, Worktree):
             reason = "`worktree` cannot be used in a remote call; make the tree before, and give the call its `cwd`"
             return cast(AnOutcome, Outcome(error=reason))
-        if isinstance(request, Merge):
+        if isinstance(request, Merge | RunId | TempDir):
             self.needs_caller = True
             raise SuspensionError
         if isinstance(request, Spent):

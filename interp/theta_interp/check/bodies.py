@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .. import codes
 from ..diagnostics import Diagnostic
 from ..syntax import tree
-from . import agents, expressions, statements
+from . import agents, constants, expressions, statements
 from .error_types import result_of
 from .lints import check_doc_comments, check_unused
 from .model import Function, Module, Tool, Variable
@@ -118,6 +118,7 @@ class BodyChecker:
         exits = _exits(function.node.body, scope, None if function.declared is VOID else function.declared)
         self._waiting -= 1
         _conclude(function, exits, scope)
+        function.is_checked = True
 
     def _settings(self, function: Function) -> dict[str, Tool]:
         """Reads the `with` of a `subagent fn`, and returns the tools that it names."""
@@ -138,7 +139,7 @@ class BodyChecker:
 
     def _check_not_a_name(self, entry: tree.Entry, function: Function) -> None:
         written = self._module.source.span(entry.value).text
-        lets = (each.binder.name.text for each in self._module.parsed.body.statements if isinstance(each, tree.Let))
+        lets = (each.binder.name.text for each in constants.lets_of(self._module))
         params = [param.name for param in self._module.header.params]
         if written not in (*lets, *params, *(parameter.name for parameter in function.parameters)):
             return

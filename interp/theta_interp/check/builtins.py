@@ -177,6 +177,14 @@ METHODS = {
         _takes("uniqueBy", _SAME, "The first element of each key.", key=KEY),
         _takes("groupBy", MapType(_SAME), "The elements by their key, which is a string or an enum.", key=KEY),
         _takes("flat", ArrayType(GIVEN), "The elements of these arrays, in one array."),
+        _takes("chunks", ArrayType(_SAME), "The elements, in arrays of `size`. The last may be shorter.", size=INTEGER),
+        _takes(
+            "zip",
+            ArrayType(ObjectType.of("", first=ELEMENT, second=GIVEN)),
+            "Each element with the one at its position in `other`, which must be as long.",
+            other=ArrayType(UNKNOWN),
+        ),
+        _takes("toMap", MapType(GIVEN), "A map of these `{ key, value }` entries. Of equal keys, the last wins."),
         _takes("sum", ELEMENT, "The sum of the numbers."),
         _takes("oks", ArrayType(GIVEN), "The values of the Results that are `Ok`."),
         _takes("errs", ArrayType(GIVEN), "The errors of the Results that are `Err`."),
@@ -231,6 +239,31 @@ FUNCTIONS = _table(
     _takes(
         "from_json", result_of(ELEMENT), "Reads another program's JSON, and drops fields that `T` lacks.", text=STRING
     ),
+    _takes("from_yaml", result_of(ELEMENT), "Reads YAML as the type says: `from_yaml<T>(text)`.", text=STRING),
+    _takes("from_toml", result_of(ELEMENT), "Reads TOML as the type says: `from_toml<T>(text)`.", text=STRING),
+    _takes("from_csv", result_of(ELEMENT), "Reads rows by their header: `from_csv<array<Row>>(text)`.", text=STRING),
+    _takes("from_xml", result_of(ELEMENT), "Reads the root element: `from_xml<T>(text)`.", text=STRING),
+    _takes("to_csv", STRING, "The objects as CSV, with a header. No cell becomes a formula.", rows=ArrayType(UNKNOWN)),
+    _takes("to_yaml", STRING, "The value as YAML, with wire names.", value=UNKNOWN),
+    _takes(
+        "set_json",
+        result_of(STRING),
+        "The JSON text with `value` at a path of keys and positions. All else in it is kept.",
+        text=STRING,
+        path=ArrayType(UNKNOWN),
+        value=UNKNOWN,
+    ),
+    _takes(
+        "format_time",
+        STRING,
+        'A time with strftime\'s codes, such as `"%F"`. It is in UTC, or in a `zone` such as `"Europe/Berlin"`.',
+        ms=NUMBER,
+        format=STRING,
+        zone_=STRING,
+    ),
+    _takes("log", NULL, "Shows a value with its line. Adding one voids no journal or recording.", value=UNKNOWN),
+    _takes("run_id", STRING, "The id of this run."),
+    _takes("temp_dir", STRING, "The run's own folder for scratch files, which goes when the run has succeeded."),
     _takes(
         "open_items",
         ArrayType(_argument(title=STRING, text=STRING, section=STRING, id=STRING)),
@@ -244,8 +277,9 @@ FUNCTIONS = _table(
     _takes("sleep", NULL, "Waits for `ms` milliseconds.", ms=NUMBER),
 )
 
-JSON_READERS = ("parse_json", "from_json")
-EFFECTS = ("now", "sleep", "usage", "run_report")
+READERS = ("parse_json", "from_json", "from_yaml", "from_toml", "from_csv", "from_xml")  # each takes a type
+WRITERS = {"to_json": 0, "to_yaml": 0, "to_csv": 0, "set_json": 2}  # with the position of the value that is written
+EFFECTS = ("now", "sleep", "usage", "run_report", "log", "run_id", "temp_dir")
 
 # These act on the conversation, take positional arguments, and win over a Pi tool of the same name.
 SESSION_TOOLS = _table(*_tools("on the conversation"))

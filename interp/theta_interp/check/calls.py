@@ -15,10 +15,11 @@ from .builtins import (
     EFFECTS,
     FOR_CALLS,
     FUNCTIONS,
-    JSON_READERS,
     ONLY_FOR_CALLS,
+    READERS,
     SANDBOX_KEYS,
     THINKING_LEVELS,
+    WRITERS,
     Signature,
 )
 from .error_types import QUERY_ERROR, result_of
@@ -73,7 +74,7 @@ def _infer(node: tree.Call, scope: Scope, expected: Type | None) -> Type:
     symbol = scope.find(name)
     if name == "invoke":
         return _invoke(node, scope)
-    if node.type and (symbol or name not in JSON_READERS):
+    if node.type and (symbol or name not in READERS):
         scope.report(codes.UNSUPPORTED_FEATURE, node.type, feature="generic functions", advice="remove the `<…>`")
     if name in ("Ok", "Err"):
         return _construct_result(node, scope, expected)
@@ -132,15 +133,19 @@ def _built_in(node: tree.Call, signature: Signature, scope: Scope, expected: Typ
         scope.note_effect()
     scope.module.referents[node.callee] = signature
     _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
-    is_json = signature.name == "to_json"
-    types = _infer_loosely(node.arguments, scope) if is_json else [expressions.infer(a, scope) for a in node.arguments]
+    written = WRITERS.get(signature.name)
+    is_loose = written is not None or signature.name == "log"
+    types = _infer_loosely(node.arguments, scope) if is_loose else [expressions.infer(a, scope) for a in node.arguments]
     if not members.check_arguments(node, signature, types, scope):
         return UNKNOWN
-    if is_json:
-        agents.refuse_agents(node.arguments[0], types[0], "JSON", scope)
-    if is_json and isinstance(shape_of(types[0]), ResultType):
-        offer_try(scope.report(codes.INTERPOLATED_RESULT, node.arguments[0]), node.arguments[0], types[0])
-    if signature.name not in JSON_READERS:
+    if written is not None:
+        value, actual = node.arguments[written], types[written]
+        agents.refuse_agents(value, actual, "JSON", scope)
+        if isinstance(shape_of(actual), ResultType):
+            offer_try(scope.report(codes.INTERPOLATED_RESULT, value), value, actual)
+    if signature.name == "set_json":
+        return signature.returns
+    if signature.name not in READERS:
         return members.substitute(signature.returns, join(types))
     wanted = (
         resolve_type(node.type, scope.module, in_schema=True) if node.type else stated(unwrapped(expected or UNKNOWN))
@@ -149,6 +154,9 @@ def _built_in(node: tree.Call, signature: Signature, scope: Scope, expected: Typ
         details = {"expected": f"a type, as in `{signature.name}<Report>(text)`", "actual": "none"}
         scope.report(codes.STDLIB_ARITY_MISMATCH, node.callee, name=signature.name, signature=signature, **details)
         return UNKNOWN
+    if signature.name == "from_csv" and not overlaps(wanted, ArrayType(UNKNOWN)):
+        details = {"expected": "an array as its type, such as `array<Row>`", "actual": quoted(wanted)}
+        scope.report(codes.STDLIB_ARG_TYPE_MISMATCH, node.type or node, name="from_csv", signature=signature, **details)
     scope.module.schemas[node] = wanted
     return result_of(wanted)
 
@@ -303,6 +311,8 @@ def _check_tool_fields(argument: tree.Node, given: list[tree.Field], tool: Tool,
     if schema is None:
         return
     names = {field.name.text for field in given}
+    if tool.kind == "own" and "background" in names and scope.statement:
+        scope.module.starts_server.add(scope.statement)
     if isinstance(argument, tree.Object) and argument.spreads:
         names.update(schema.fields)
     for field in given:
@@ -311,6 +321,8 @@ def _check_tool_fields(argument: tree.Node, given: list[tree.Field], tool: Tool,
             found = scope.report(
                 codes.TOOL_ARG_UNKNOWN_FIELD, field.name, name=tool.name, field=name, fields=listing(schema.fields)
             )
+            if tool.kind == "own":  # or a `merge` with `checks` would fail only once its lane has been paid for
+                found.severity = "error"
             names.update(fix.text for fix in found.suggest(name, schema.fields).fixes)
             continue
         wanted = scope.module.referents[field.name] = schema.fields[name]

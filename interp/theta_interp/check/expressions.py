@@ -9,7 +9,7 @@ from .. import codes
 from ..limits import MAX_TREE_DEPTH
 from ..syntax import tree
 from ..syntax.tokens import RESERVED
-from . import agents, calls, lambdas, matching, members, narrowing, objects, operators, queries, statements
+from . import agents, calls, constants, lambdas, matching, members, narrowing, objects, operators, queries, statements
 from .builtins import FUNCTIONS, PI_TOOLS, SESSION_TOOLS, THETA_TOOLS
 from .error_types import ERROR_TYPES, result_of
 from .model import Function, Symbol, Tool, Unresolved, Variable
@@ -42,7 +42,7 @@ _FAMILIAR_NAMES = {
     "True": "write `true`",
     "False": "write `false`",
     **dict.fromkeys(("None", "nil", "undefined"), "write `null`"),
-    **dict.fromkeys(("print", "console"), "add `theta_print` to `tools:`, and call `theta_print({ text: … })`"),
+    **dict.fromkeys(("print", "console"), "write `log(value)`, or list `theta_print` and call `theta_print({ text })`"),
     "JSON": "write `to_json(value)` or `from_json<Type>(text)`",
     "len": "write `value.length`",
     "Math": "write `min(a, b)`, `max(a, b)`, `n.floor()` or `n.abs()`",
@@ -59,7 +59,10 @@ def infer(node: tree.Expression, scope: Scope, expected: Type | None = None) -> 
             scope.report(codes.NESTING_TOO_DEEP, node, limit=MAX_TREE_DEPTH)
         return UNKNOWN
     if node is scope.module.cursor:
-        scope.module.at_cursor = scope.surroundings(expected)
+        scope.module.at_cursor = around = scope.surroundings(expected)
+        for let in constants.lets_of(scope.module):
+            if constant := constants.find(let.binder.name.text, scope):
+                around.names.setdefault(constant.name, constant)
     scope.depth += 1
     type_ = scope.module.types[node] = _infer(node, scope, expected)
     scope.depth -= 1
@@ -154,7 +157,7 @@ def _is_query(node: tree.Expression | None) -> bool:
 def resolve(name: tree.Name, scope: Scope) -> Symbol | None:
     """What a name means, or None once it is reported."""
     module, text = scope.module, name.text
-    if symbol := scope.find(text) or ERROR_TYPES.get(text):
+    if symbol := scope.find(text) or ERROR_TYPES.get(text) or constants.find(text, scope):
         module.referents[name] = symbol
         return symbol
     if module.parsed.frontmatter is None and module.parsed.body_start > 0:
@@ -172,7 +175,7 @@ def resolve(name: tree.Name, scope: Scope) -> Symbol | None:
         and not found.brief
         and any(_declares(statement, text) for statement in module.parsed.body.statements)
     ):
-        found.hint = "a `fn` cannot see the file's variables; pass it as an argument"
+        found.hint = "a `fn` sees only the file's constants, which have no `mut`, effect or `?`; pass it as an argument"
     elif text in _FAMILIAR_NAMES:
         found.hint = _FAMILIAR_NAMES[text]
     else:
@@ -191,6 +194,7 @@ def _value(name: tree.Name, scope: Scope) -> Type:
         return UNKNOWN
     scope.module.used.add(symbol)
     if isinstance(symbol, Variable):
+        constants.note_use(name, symbol, scope)
         return symbol.type
     if not isinstance(symbol, Unresolved):
         code = codes.FUNCTION_AS_VALUE if isinstance(symbol, Function | Tool) else codes.TYPE_AS_VALUE

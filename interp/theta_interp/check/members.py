@@ -201,13 +201,17 @@ def infer_method_call(node: tree.MethodCall, scope: Scope, expected: Type | None
         element = uncertain(added) if element is UNKNOWN else join([element, added])
     if not _is_generic(signature.returns):
         return as_certain_as(target, signature.returns)
-    result = substitute(signature.returns, stated(element), _inner(name, element))
+    given = stated(element_of(arguments[0])) if name == "zip" else _inner(name, element)
+    result = substitute(signature.returns, stated(element), given)
     is_guess = name == "values" and signature is METHODS["object"]["values"]
     return uncertain(result) if is_guess or not is_certain(element) else as_certain_as(target, result)
 
 
 def _inner(name: str, element: Type) -> Type:
-    """What `flat`, `oks` and `errs` take out of each element."""
+    """What `flat`, `toMap`, `oks` and `errs` take out of each element."""
+    if name == "toMap":
+        fields = (shape.fields.get("value") if isinstance(shape, ObjectType) else None for shape in shapes(element))
+        return stated(widen(union(field.type if field else UNKNOWN for field in fields)))
     if name == "flat":
         return stated(element_of(element))
     results = [shape for shape in shapes(element) if isinstance(shape, ResultType)]
@@ -223,9 +227,16 @@ def _check_receiver(node: tree.MethodCall, signature: Signature, target: Type, e
         scope.mistake(codes.NON_STRING_ARRAY_JOIN, node.target, is_certain(target), actual=quoted(target))
     elif name == "join":
         scope.require(node.target, target, ArrayType(STRING), codes.NON_STRING_ARRAY_JOIN)
+    elif name == "toMap" and not any(map(_may_be_entry, shapes(element))):
+        details = {"name": name, "expected": "`{ key, value }` objects", "actual": quoted(target)}
+        scope.mistake(codes.STDLIB_ARG_TYPE_MISMATCH, node.target, is_certain(target), signature=signature, **details)
     elif name in _ELEMENTS and not overlaps(element, _ELEMENTS[name][0]):
-        details = {"name": name, "expected": _ELEMENTS[name][1], "actual": quoted(target), "signature": signature}
-        scope.mistake(codes.STDLIB_ARG_TYPE_MISMATCH, node.target, is_certain(target), **details)
+        details = {"name": name, "expected": _ELEMENTS[name][1], "actual": quoted(target)}
+        scope.mistake(codes.STDLIB_ARG_TYPE_MISMATCH, node.target, is_certain(target), signature=signature, **details)
+
+
+def _may_be_entry(shape: Shape) -> bool:
+    return shape is UNKNOWN or (isinstance(shape, ObjectType) and {"key", "value"} <= shape.fields.keys())
 
 
 def _check_regex(pattern: tree.Expression, scope: Scope) -> None:

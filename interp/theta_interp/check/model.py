@@ -59,6 +59,7 @@ class Function:
     gives: Type = UNKNOWN  # the type of a call
     wraps: bool = False  # whether a value that is not a Result is put in `Ok`
     calls: dict[Function, tree.Call] = field(default_factory=dict)
+    is_checked: bool = False
     has_effects: bool = False  # in its own body
     tools_called: dict[str, None] = field(default_factory=dict)  # by its own body
 
@@ -168,6 +169,9 @@ class Module:
         self.imports: dict[tree.Import, Module] = {}
         self.invokes: dict[tree.Call, Callee] = {}
         self.agents: dict[tree.Agent, SessionSettings] = {}
+        self.hoisted: dict[tree.Let, Variable | None] = {}  # the `let`s that a `fn` names; None if one is no constant
+        self.constants: dict[Variable, Function] = {}  # what works out each of them
+        self.starts_server: set[tree.Statement] = set()  # those that hold an `exec` with `background`
         self.gives: Type = UNKNOWN  # the type of the final value
 
         self.referents: dict[tree.Name, Referent] = {}  # what each name means, where it is declared too

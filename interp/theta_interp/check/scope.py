@@ -48,6 +48,8 @@ class Scope:
         self.loops = 0  # enclosing loops, within the innermost `par for`
         self.enclosure: Literal["a lambda", "a `defer`", ""] = ""  # which no jump may leave
         self.defers = 0  # enclosing blocks that have one
+        self.statement: tree.Statement | None = None  # the innermost
+        self.is_constant = False  # it is the value of a `let`; see constants.py
         self.in_defer = False
         self.in_condition = False  # of a `while`
         self.in_template = False  # of a query

@@ -37,13 +37,13 @@ def check_block(block: tree.Block, scope: Scope, expected: Type | None = None, t
     """Returns the type of the block's tail, which `expected` is meant for."""
     scope.locals.append({})
     tail, previous = scope.module.tail(block), None
-    defers, non_null = scope.defers, scope.non_null
+    defers, non_null, around = scope.defers, scope.non_null, scope.statement
     scope.defers += any(isinstance(statement, tree.Defer) for statement in block.statements)
     type_: Type = NULL
     for statement in block.statements:
         if isinstance(previous, tree.Return):
             scope.report(codes.UNREACHABLE_CODE, statement)
-        previous = statement
+        previous = scope.statement = statement
         if tail and isinstance(statement, tree.If) and statement is block.statements[-1]:
             type_ = expressions.infer(tail, scope, expected)
         elif not isinstance(statement, tree.Expression):
@@ -53,7 +53,7 @@ def check_block(block: tree.Block, scope: Scope, expected: Type | None = None, t
         else:
             _discard(statement, scope)
     scope.locals.pop()
-    scope.defers, scope.non_null = defers, non_null & scope.non_null
+    scope.defers, scope.non_null, scope.statement = defers, non_null & scope.non_null, around
     return type_
 
 
@@ -157,8 +157,10 @@ def report_discarded(query: tree.Expression, scope: Scope) -> None:
 
 def _check(node: tree.Command, scope: Scope) -> None:
     match node:
+        case tree.Let() if constant := scope.module.hoisted.get(node):
+            scope.locals[-1][constant.name] = constant
         case tree.Let():
-            _let(node, scope)
+            check_let(node, scope)
         case tree.Assign():
             _assign(node, scope)
         case tree.If():
@@ -202,7 +204,7 @@ def _excuse(names: list[tree.Name], scope: Scope) -> None:
         scope.locals[-1][name.text] = Unresolved(name.text, scope.module.source.span(name))
 
 
-def _let(node: tree.Let, scope: Scope) -> None:
+def check_let(node: tree.Let, scope: Scope) -> None:
     binder, name = node.binder, node.binder.name.text
     declared = resolve_type(binder.type, scope.module) if binder.type else None
     if node.value is None:

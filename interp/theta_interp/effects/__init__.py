@@ -20,10 +20,12 @@ from .tools import (
     PiTool,
     Print,
     Progress,
+    RunId,
     RunReport,
     SessionName,
     Sleep,
     Spent,
+    TempDir,
     Timeout,
 )
 from .trees import Merge, Worktree
@@ -33,6 +35,6 @@ __all__ = ["REQUESTS", "AnyRequest", "Fields", "Outcome", "Request"]
 
 AnyRequest = (
     Turn | PiTool | Print | Progress | Exec | AskHuman | Compact | ContextUsage | SessionName
-    | Now | Sleep | Spent | RunReport | Folder | Worktree | Merge | NewAgent
+    | Now | Sleep | Spent | RunReport | RunId | TempDir | Folder | Worktree | Merge | NewAgent
 )  # fmt: skip
 REQUESTS: dict[str, type[Request[Any]]] = {request.kind: request for request in (*get_args(AnyRequest), Timeout, Race)}

@@ -14,6 +14,7 @@ Fields = dict[str, Any]  # a JSON object
 EffectKind = Literal[
     "turn", "tool", "exec", "ask_human", "theta_print", "theta_progress", "compact", "context_usage", "session_name",
     "now", "sleep", "usage", "folder", "timeout", "worktree", "merge", "agent", "race", "run_report",
+    "run_id", "temp_dir",
 ]  # fmt: skip
 READ_ONLY_TOOLS = ("read", "grep", "find", "ls")  # of Pi
 LABEL_LENGTH = 200

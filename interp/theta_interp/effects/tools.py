@@ -58,16 +58,21 @@ class Output(Struct, forbid_unknown_fields=True):
 
 
 class Exec(Request[Outcome[Output]]):
-    """Runs a command: a string in the shell, an array without one. Gives its status and exact output."""
+    """Runs a command: a string in the shell, an array without one. Gives its status and exact output.
+
+    With `check`, a status other than 0 is an `Err`. With `background`, it runs on until the block ends."""
 
     kind = "exec"
     tool = "with an object"
+    mendable = ("check",)
 
     command: str | list[str]
     stdin: str | None = None
     timeout: Number | None = None
     cwd: str | None = None
     env: dict[str, str] | None = None
+    check: bool | None = None
+    background: bool | None = None
 
     @classmethod
     def problem_in(cls, outcome: Outcome[Output]) -> str | None:
@@ -164,6 +169,20 @@ class RunReport(Request[Outcome[str]]):
     changes_world = False
     is_inert = True
     default_in_test = "The report."
+
+
+class RunId(Request[Outcome[str]]):
+    kind = "run_id"
+    changes_world = False
+    is_inert = True
+    default_in_test = "0000000000"
+
+
+class TempDir(Request[Outcome[str]]):
+    kind = "temp_dir"
+    changes_world = False
+    is_inert = True
+    default_in_test = "/temp"
 
 
 class Folder(Request[Outcome[None]]):

@@ -116,6 +116,12 @@ class Waited(_Event, tag="wait"):
     text: str  # the providers that the run waits for, and until when. Empty once it waits for none.
 
 
+class Logged(_Event, tag="log"):
+    place: _Place  # of the call or lane in which it happens
+    at: _At
+    text: str
+
+
 class Diffed(_Event, tag="diff"):
     """What a `merge` has tried to land, or what is left unmerged in a `worktree`."""
 
@@ -152,7 +158,7 @@ class Resumed(_Event, tag="resume"):
 
 Event = (
     Header | SourceText | Called | Entered | Returned | Started | Round | Used | Finished | Controlled | Ended | Resumed
-    | Diffed | Sent | Waited | Graphed
+    | Diffed | Sent | Waited | Graphed | Logged
 )  # fmt: skip
 
 

@@ -14,11 +14,14 @@ from ..effects.request import AnOutcome, Fields, Outcome
 from ..effects.tools import TimeoutOutcome
 from ..host import Call, Effect, Host, Part, RunHere, RunLanes, UndeliveredError, Wrapper
 from ..run import Ending
-from ..run.explaining import is_unanswered, reason_for
+from ..run.explaining import is_unanswered, panic_place, reason_for
 from ..run.text import label_for
+from ..source import Span
 from ..values import Ok
 from . import events
 from .writer import JournalWriter
+
+_MOST_LOGS = 10_000  # that a journal keeps
 
 
 class JournalingHost(Wrapper):
@@ -29,6 +32,7 @@ class JournalingHost(Wrapper):
         self.writer = writer
         self._unwritten: dict[str, Part] = {}  # a lane that only computes is not worth a line
         self._graphs: set[str] = set()  # the places of those that have been written
+        self._logs = 0
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         if not effect.so_far:
@@ -82,6 +86,13 @@ class JournalingHost(Wrapper):
             if not self._unwritten.pop(part.place, None):
                 self._return(part.place, ending, part.turned_back)
 
+    def log(self, text: str, span: Span, place: str) -> None:
+        self._logs += 1
+        if self._logs <= _MOST_LOGS:
+            self._write_parts_around(place)
+            self.writer.note(events.Logged, place=place, at=self.writer.locate(span), text=text)
+        self.inner.log(text, span, place)
+
     def control(self, action: events.Action, place: str = "", text: str = "") -> None:
         """Notes what a person has done to the run."""
         self.writer.note(events.Controlled, place=place, action=action, text=text)
@@ -115,7 +126,9 @@ class JournalingHost(Wrapper):
             self.writer.note(events.Returned, place=place, failure="cut short", cause="cut_short")
         else:
             cause: events.Cause = "unanswered" if is_unanswered(ending) else "failure"
-            self.writer.note(events.Returned, place=place, failure=reason_for(ending)[:2000], cause=cause)
+            self.writer.note(
+                events.Returned, place=place, failure=reason_for(ending)[:2000] + panic_place(ending), cause=cause
+            )
 
     def _write_parts_around(self, place: str) -> None:
         around = []

@@ -21,7 +21,7 @@ from ..host import Graph
 from ..locks import is_locked
 from ..source import Source, reason_of
 from . import events, legacy
-from .steps import HOLDERS, Step, StepKind, Stored
+from .steps import HOLDERS, Log, Step, StepKind, Stored
 from .writer import VERSION, JournalError
 
 
@@ -79,6 +79,7 @@ class Journal:
         self.paid: dict[str, Usage] = {}  # the same for each call and lane, by its place
         self.seconds = 0.0  # at the latest event
         self.sent: dict[str, events.Sent] = {}  # the latest try of each remote call, even of one that is void
+        self.logs: list[Log] = []
         self.is_paused = False
         self._wait = ""
         self.controls: dict[str, list[events.Controlled]] = {}  # by place. They outlast a step that starts afresh.
@@ -185,6 +186,8 @@ class Journal:
                 self._control(event)
             case events.Waited():
                 self._wait = event.text
+            case events.Logged():
+                self.logs.append(Log(event.place, self._now, self._sources.get(event.at[0]), event.at[1], event.text))
             case events.Diffed():
                 if event.place in self.steps:  # a retry may have dropped the step, though its tree is still there
                     self.steps[event.place].diff_line = line

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
+import anyio
+
 from ..effects.agents import NewAgent, RaceOutcome
 from ..effects.request import AnOutcome
-from ..effects.tools import AskHuman, Timeout, TimeoutOutcome
+from ..effects.tools import AskHuman, Exec, Timeout, TimeoutOutcome
 from ..host import Call, Effect, Host, Part, RunHere, RunLanes
 from ..run import Ending
+from ..source import Span
 from . import events
 from .journaling import JournalingHost
 from .planning import Plan
 from .reading import Journal
 from .steps import Step
-from .writer import VERSION, JournalWriter
+from .writer import VERSION, JournalError, JournalWriter
 
+_MOST_START_SECONDS = 10  # that a restarted server gets, if it had run so long before
 # Gives the conversation that a call speaks in the turns and compactions that it has had, and what it has yet to hear.
 Restore = Callable[[Call, Sequence[Step], Sequence[str]], Awaitable[None]]
 
@@ -33,6 +37,9 @@ class ResumingHost(JournalingHost):
         # A turn of version 1 has no rounds, and starts again. It may come to the same question at another place.
         restarted = [turn for turn in journal.under_way() if not turn.rounds()]
         self._answers = [(turn.place, step) for turn in restarted for step in turn.walk() if _is_answered(step)]
+        self._shown = Counter((log.place, log.text) for log in journal.logs)
+        self._servers: dict[str, Effect[Any]] = {}  # that the journal has started, and that do not run yet; by place
+        self._restarting = anyio.Lock(fast_acquire=True)
         writer.cut(journal.size)
         if plan.answered:
             self._finish(plan.answered.place, plan.answered.outcome)
@@ -45,6 +52,8 @@ class ResumingHost(JournalingHost):
             self._history[effect.call] = list(self._history.get(parent, ()))
         if step and step.is_closed:  # the rehearsal has compared it with what the program asks
             self._remember(step, effect.call)
+            if isinstance(effect.request, Exec) and effect.request.background and not step.failure:
+                self._servers[effect.place] = effect
             return step.outcome  # type: ignore[no-any-return]
         if question := self._asked_before(effect):
             self._start(effect)
@@ -55,7 +64,32 @@ class ResumingHost(JournalingHost):
             self._history[effect.call.owner].append(step)
         if effect.request.needs_history:
             await self.restore_history(effect.call)
+        if self._servers and not effect.request.is_inert:
+            await self._restart_servers(effect.place)
         return await super().perform(effect)
+
+    async def _restart_servers(self, place: str) -> None:
+        """Starts the servers of the blocks around a new step. The code that waited for them is not run again."""
+        async with self._restarting:
+            for own, server in list(self._servers.items()):
+                if place.startswith(own[: own.rfind("/") + 1]):
+                    outcome = await self.inner.perform(server)
+                    if problem := Exec.problem_in(outcome):
+                        said = outcome.value.stderr[-500:] if outcome.value else ""
+                        where = server.span.describe(server.call.cwd)
+                        raise JournalError(f"the background command at {where} did not start again: {problem} {said}")
+                    await anyio.sleep(min(self.journal.seconds - self.journal.steps[own].started, _MOST_START_SECONDS))
+                    self._servers.pop(own, None)
+
+    async def stop_server(self, place: str) -> None:
+        self._servers.pop(place, None)
+        await super().stop_server(place)
+
+    def log(self, text: str, span: Span, place: str) -> None:
+        if self._shown[place, text]:
+            self._shown[place, text] -= 1
+        else:
+            super().log(text, span, place)
 
     async def within(self, limit: Effect[TimeoutOutcome], work: Callable[[], Awaitable[None]]) -> bool:
         step = self.journal.steps.get(limit.place)

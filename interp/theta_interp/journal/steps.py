@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..budget import NOTHING, Usage
 from ..effects import REQUESTS, Fields, Request
@@ -20,6 +20,16 @@ StepKind = EffectKind | PartKind | Literal["call", "par", "served"]
 HOLDERS: tuple[StepKind, ...] = ("call", Timeout.kind, "race", "par", "lane", "defer", "served")
 
 Stored = Callable[[], Any]  # reads a line of the journal again, so that a large run need not fit in memory
+
+
+class Log(NamedTuple):
+    """What a `log` has shown."""
+
+    place: str  # of the call or lane in which it happened
+    seconds: float
+    source: Source | None
+    line: int
+    text: str
 
 
 @dataclass(slots=True, eq=False)

@@ -91,6 +91,7 @@ class Store:
                     if _age(old) > KEPT_DAYS * _DAY:
                         old.unlink()
                         self._forget_trees(old.stem)
+                        shutil.rmtree(temp_folder(self._folder.parent, old.stem), ignore_errors=True)
 
     def _forget_trees(self, run: str) -> None:
         """Deletes what a retry would have made them from, unless a tree had to stay."""
@@ -107,6 +108,11 @@ class Store:
                 if journal.exists() and _age(journal) > KEPT_DAYS * _DAY and _has_trees(folder):
                     found.append(journal)
         return found
+
+
+def temp_folder(agent_dir: Path, run: str) -> Path:
+    """Where `temp_dir()` is. A restart of the machine would empty the system's folder under a run that can resume."""
+    return agent_dir / "theta-temp" / run
 
 
 def _has_trees(folder: Path) -> bool:

@@ -202,6 +202,8 @@ async def _call(
             return error("cancelled", f"{path} was stopped by the person", span)
         except UndeliveredError as failure:
             return call_failed(path, "internal_error", f"the remote call of {path} has failed: {failure}", span)
+        if isinstance(ending, PanicError):
+            frame.run.shortfalls.panics[call.place] = ending, call
         return _result(ending, path, wanted, span)
 
     return await caller.timed(options.timeout, span, run)

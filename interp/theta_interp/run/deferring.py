@@ -1,4 +1,4 @@
-"""`defer`."""
+"""Ends a block: runs its `defer`s, and stops its background commands."""
 
 from __future__ import annotations
 
@@ -54,6 +54,7 @@ class Deferrals:
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._pending: list[tuple[str, Span, Deferred]] = []
+        self.servers: list[str] = []  # the places of its background commands, which end however the block does
 
     def add(self, span: Span, body: Deferred) -> None:
         self._pending.append((self._frame.next_place(), span, body))
@@ -62,9 +63,15 @@ class Deferrals:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if not (isinstance(error, InterruptionError | GeneratorExit) or self._frame.run.cleanup.is_off):
-            for deferral in reversed(self._pending):
-                await self._run(*deferral)
+        if isinstance(error, GeneratorExit):
+            return
+        try:
+            if not (isinstance(error, InterruptionError) or self._frame.run.cleanup.is_off):
+                for deferral in reversed(self._pending):
+                    await self._run(*deferral)
+        finally:
+            for place in reversed(self.servers):
+                await self._frame.run.host.stop_server(place)
 
     async def _run(self, place: str, span: Span, body: Deferred) -> None:
         run, reason = self._frame.run, "the run was stopped, and its time ran out"

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
+from ..host import Call
 from ..report import printable
+from ..source import Span, short_path
 from ..values import Err, Value
 from .failures import PanicError, UnansweredQuery
 from .text import display
@@ -53,6 +56,31 @@ def describe(error: Value) -> str:
     return " ".join(reason_for(Err(error))[:_MOST_CHARACTERS].split())
 
 
+def panic_place(ending: Err | PanicError) -> str:
+    """Where the panic behind a failure has happened, to follow its reason. It is empty if there is none."""
+    cause: Err | Exception | None = ending
+    while isinstance(cause, Err):
+        cause = cause.cause
+    if not (isinstance(cause, PanicError) and cause.sites):
+        return ""
+    lines = _trace(cause, cause.sites[0].span.source.path.parent)
+    return f" ({'; '.join(line for line in lines if not line.startswith('help: '))})"
+
+
+def describe_panic(panic: PanicError, call: Call, base: Path | None) -> str:
+    """A panic that has ended only a lane or a callee, with its line and the calls that led there."""
+    callers = []
+    while call.parent:
+        callers.append(f"in {call.name} ({call.span.describe(base)})")
+        call = call.parent
+    return "\n  ".join(map(printable, [f"A panic: {str(panic)[:_MOST_CHARACTERS]}", *_trace(panic, base, callers)]))
+
+
+def logged(text: str, span: Span, base: Path | None) -> str:
+    """The line that a `log` shows."""
+    return f"{short_path(span.source.path, base)}:{span.line}: {text}"
+
+
 def is_unanswered(ending: Err | PanicError) -> bool:
     """Whether it comes from a typed query that got no valid answer."""
     return isinstance(ending, Err) and isinstance(_leaf(ending.value), UnansweredQuery)
@@ -88,14 +116,14 @@ def describe_failure(name: str, ending: Err | PanicError, base: Path | None) -> 
     return "\n".join(printable(line[: 2 * _MOST_CHARACTERS]) for line in lines)
 
 
-def _trace(panic: PanicError, base: Path | None) -> list[str]:
+def _trace(panic: PanicError, base: Path | None, callers: Sequence[str] = ()) -> list[str]:
     lines = [f"at {site.span.describe(base)}" for site in panic.sites[:1]]
     for position, site in enumerate(panic.sites):
         if position and site.callee:
             lines.append(f"in fn {site.callee} ({site.span.describe(base)})")
         if site.interpolation:
             lines.append(f"in interpolation ${{{site.interpolation.text}}} ({site.interpolation.describe(base)})")
-    counted = [(line, len(list(same))) for line, same in groupby(lines)]
+    counted = [(line, len(list(same))) for line, same in groupby([*lines, *callers])]
     lines = [line if times == 1 else f"{line}, {times} times" for line, times in counted]
     if len(lines) > _MOST_FRAMES:
         lines[_MOST_FRAMES - 2 : -1] = ["…"]

@@ -136,6 +136,7 @@ class Loop:
             self.ended(position, ending, part.turned_back)
             return
         if isinstance(ending, PanicError):
+            run.shortfalls.panics[part.place] = ending, self.frame.call
             ending = downgraded(ending, str(self.span.source.path), self.span)
         run.shortfalls.failed[part.place] = unread = Err(ending.value, ending.span, ending.cause)
         self.ended(position, unread, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from heapq import merge
 from itertools import chain, compress
 
@@ -15,12 +16,10 @@ from ..containers import ARRAYS, Array, Map, Prefix, extended
 from ..javascript import WHITE_SPACE, from_units, to_units
 from ..limits import MAX_ARRAY_LENGTH
 from ..pace import check, paced
-from ..schema import wire
-from ..schema.leniency import trimmed
-from ..schema.validation import InvalidError, Issue, check_depth, validate
+from ..schema.validation import Issue
 from ..source import Span
 from ..values import Err, Ok, Result, Value, as_result, equal, is_err, is_ok, kind_of
-from . import explaining, regex
+from . import explaining, formats, regex
 from .failures import PanicError, invalid, misuse, past_limit
 from .operations import elements
 from .text import as_text, check_length, joined, show, summary, to_json
@@ -189,6 +188,28 @@ def _flat(arrays: Array) -> list[Value]:
     return list(paced(chain.from_iterable(arrays)))
 
 
+def _chunks(items: Array, size: float) -> list[Value]:
+    if size < 1:
+        raise misuse(f"`chunks` needs a size of 1 or more, not {summary(size)}")
+    return [items[start : start + int(size)] for start in paced(range(0, len(items), int(size)))]
+
+
+def _zip(items: Array, other: Array) -> list[Value]:
+    if len(items) != len(other):
+        reason = f"`zip` needs arrays of one length, not {len(items)} and {len(other)}"
+        raise misuse(reason, "zip before `.oks()` or `.filter(…)`, which would pair the wrong elements")
+    return [{"first": first, "second": second} for first, second in zip(paced(items), other, strict=True)]
+
+
+def _to_map(entries: Array) -> Map:
+    pairs = {}
+    for entry in paced(entries):
+        if not (isinstance(entry, dict) and type(key := as_text(entry.get("key"))) is str and "value" in entry):
+            raise misuse(f"`toMap` needs `{{ key, value }}` with a string as the key, not {summary(entry)}")
+        pairs[key] = entry["value"]
+    return Map(pairs)
+
+
 def _sum(items: Array) -> float:
     total = 0.0
     for item in paced(items):  # Python's `sum` rounds otherwise than `+`
@@ -256,6 +277,9 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
         "reversed": lambda items: items[:][::-1],
         "unique": lambda items: _unique_by(items, items),
         "flat": _flat,
+        "chunks": _chunks,
+        "zip": _zip,
+        "toMap": _to_map,
         "sum": _sum,
         "oks": _oks,
         "errs": lambda items: [result.value for result in paced(items) if is_err(result)],
@@ -298,6 +322,10 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "min": _extreme(min),
     "max": _extreme(max),
     "to_json": to_json,
+    "to_csv": partial(formats.write, "to_csv"),
+    "to_yaml": partial(formats.write, "to_yaml"),
+    "set_json": formats.set_json,
+    "format_time": formats.format_time,
     "open_items": _open_items,
     "tick_items": _tick_items,
 }
@@ -351,18 +379,5 @@ def call_function(name: str, *arguments: Value) -> Value:
     return _FUNCTIONS[name](*checked(FUNCTIONS[name], arguments))
 
 
-def read_json(name: str, type_: Type, span: Span, text: Value) -> Result:
-    """`parse_json` and `from_json`."""
-    raw = from_units(*checked(FUNCTIONS[name], [text]))
-    try:
-        given = wire.parse_json(raw.removeprefix("\ufeff"))
-        check_depth(given)
-        return Ok(validate(trimmed(given, type_) if name == "from_json" else given, type_))
-    except InvalidError as problem:
-        message = f"the JSON is not a valid `{describe(type_)}`: {problem}"
-        is_too_strict = any(issue.schema_keyword in ("additionalProperties", "required") for issue in problem.issues)
-        if name == "parse_json" and is_too_strict:
-            message += " (`from_json` drops unknown fields, and takes missing ones for null)"
-        return invalid(message, span, problem.issues, raw)
-    except ValueError as problem:
-        return invalid(f"the text is not JSON: {problem}", span, [Issue("", "type", "must be JSON")], raw)
+def read_as(name: str, type_: Type, span: Span, text: Value) -> Result:
+    return formats.read(name, type_, span, from_units(*checked(FUNCTIONS[name], [text])))

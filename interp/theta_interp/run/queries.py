@@ -19,7 +19,7 @@ from .text import joined
 from .turns import max_rounds, take_turn, turn_failed
 
 DEFAULT_REPAIR_ATTEMPTS = 3
-REPAIR_OPENING = "Your previous response did not match the required schema."
+_REPAIR_OPENING = "Your previous response did not match the required schema."
 _ROUNDS_SPENT = "Your rounds of tool calls are spent. If the work is not finished, let your answer say so."
 _NOT_CALLED = "model did not call the forced respond tool"
 
@@ -68,7 +68,7 @@ async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, pro
             return Err(UnansweredQuery(invalid(message, span, problem.issues, raw, attempts).value), span)
         attempts += 1
         details = "" if method == "schema_repeat" else f" Validation errors: {problem}."
-        prompt = f"{REPAIR_OPENING}{details} {form.instruction}"
+        prompt = f"{_REPAIR_OPENING}{details} {form.instruction}"
 
 
 async def _attempt(

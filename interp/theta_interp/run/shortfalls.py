@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..diagnostics import count
+from ..host import Call
 from ..values import Err
+from .failures import PanicError
 
 
 class TurnedBack(NamedTuple):
@@ -24,6 +26,7 @@ class Shortfalls:
     failed: dict[str, Err] = field(default_factory=dict)  # lanes, by place
     has_sound_lane: bool = False
     turned_back: dict[str, TurnedBack] = field(default_factory=dict)  # by the tree's path
+    panics: dict[str, tuple[PanicError, Call]] = field(default_factory=dict)  # that ended a lane or a callee, by place
     forced: int = 0  # queries whose model had to answer, since its rounds were spent
 
     @property
@@ -40,6 +43,7 @@ class Shortfalls:
             return not f"{other}/".startswith(f"{place}/")
 
         self.failed = {lane: err for lane, err in self.failed.items() if counts(lane)}
+        self.panics = {other: panic for other, panic in self.panics.items() if counts(other)}
         self.turned_back = {tree: each for tree, each in self.turned_back.items() if counts(each.place)}
 
     def describe(self) -> str:

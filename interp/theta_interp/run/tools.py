@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -14,7 +15,8 @@ from ..check.calls import argument_type
 from ..check.model import Callee, Tool
 from ..check.types import UNKNOWN, Type
 from ..effects import REQUESTS, Fields, Outcome, Request
-from ..effects.tools import Now, PiTool, RunReport, Sleep, Spent
+from ..effects.request import label_of
+from ..effects.tools import Exec, Now, Output, PiTool, RunId, RunReport, Sleep, Spent, TempDir
 from ..effects.trees import Merge
 from ..pace import breathe
 from ..schema.leniency import unquoted
@@ -24,17 +26,26 @@ from ..schema.wire import MisfitError, from_wire, to_wire
 from ..source import Span
 from ..values import Ok, Result, Value
 from .calls import call_theta
+from .deferring import Deferrals
 from .explaining import reason_for
-from .failures import error, tool_failed
+from .failures import UnhandledError, error, tool_failed
 from .frame import NO_OPTIONS, Frame, Options
 from .library import checked
 from .parameters import bind_by_name, parameters_type
 from .shortfalls import TurnedBack
 from .text import display
 
+_MOST_OUTPUT = 800  # characters of each stream of a failed command
+_MOST_LOGGED = 10_000  # characters
+
 
 async def call_tool(
-    frame: Frame, span: Span, name: str, arguments: Sequence[Value], options: Options = NO_OPTIONS
+    frame: Frame,
+    span: Span,
+    name: str,
+    arguments: Sequence[Value],
+    options: Options = NO_OPTIONS,
+    block: Deferrals | None = None,
 ) -> Result:
     """The name is looked up now: a `subagent fn` may have fewer tools than its file, and a library has its caller's."""
     tool = (frame.settings.tools or {}).get(name)
@@ -50,7 +61,13 @@ async def call_tool(
         return tool_failed(tool.name, "validation", str(problem) or "an argument holds a Result", span)
     await breathe()
     effect = frame.effect(request, span)
+    if isinstance(request, Exec) and request.background:
+        if not (block):
+            return tool_failed(tool.name, "validation", "write `background: true` in the call itself", span)
+        block.servers.append(effect.place)
     outcome = await frame.run.host.perform(effect)
+    if isinstance(request, Exec) and (request.check or request.background) and outcome.value and outcome.value.code:
+        return tool_failed(tool.name, "execution", _failure_of(request, outcome.value), span)
     if isinstance(request, Merge):
         _note_merge(frame, effect.place, request, outcome)
     if outcome.error is None:
@@ -58,6 +75,13 @@ async def call_tool(
     if outcome.cause == "timeout":
         return error("timeout", outcome.error, span, seconds=getattr(request, "timeout", 0))
     return tool_failed(tool.name, outcome.cause, outcome.error, span)
+
+
+def _failure_of(request: Exec, output: Output) -> str:
+    """Test runners explain themselves on stdout, and most other programs on stderr."""
+    texts = (text.strip() for text in (output.stdout, output.stderr))
+    ends = [f"…{text[-_MOST_OUTPUT:]}" if len(text) > _MOST_OUTPUT else text for text in texts if text]
+    return "\n".join([f"`{label_of({'command': request.command})}` ended with status {output.code}", *ends])
 
 
 def _note_merge(frame: Frame, place: str, request: Merge, outcome: Outcome[Any]) -> None:
@@ -86,12 +110,17 @@ def _value_in(outcome: Outcome[Any]) -> Value:
     return from_wire(msgspec.to_builtins(outcome.value))
 
 
-async def _now(frame: Frame, span: Span) -> Value:
-    return _value_in(await frame.perform(Now(), span))
+async def _ask_host(request: Request[Any], frame: Frame, span: Span) -> Value:
+    outcome = await frame.perform(request, span)
+    if outcome.error is not None:
+        raise UnhandledError(tool_failed(request.kind, outcome.cause, outcome.error, span))
+    return _value_in(outcome)
 
 
-async def _usage(frame: Frame, span: Span) -> Value:
-    return _value_in(await frame.perform(Spent(), span))
+async def _log(frame: Frame, span: Span, value: Value) -> None:
+    text = display(value)
+    shown = f"{text[:_MOST_LOGGED]}…" if len(text) > _MOST_LOGGED else text
+    frame.run.host.log(shown, span, frame.prefix.removesuffix("/"))
 
 
 async def _run_report(frame: Frame, span: Span) -> Result:
@@ -105,8 +134,8 @@ async def _sleep(frame: Frame, span: Span, ms: Value) -> None:
 
 
 BUILT_IN: dict[str, Callable[..., Awaitable[Value]]] = {
-    "now": _now,
-    "usage": _usage,
+    **{request.kind: partial(_ask_host, request) for request in (Now(), Spent(), RunId(), TempDir())},
+    "log": _log,
     "sleep": _sleep,
     "run_report": _run_report,
 }

@@ -151,7 +151,8 @@ class Lexer:
         if before.text in ("@", "array", "Result", "invoke"):
             return True
         touching = before.type == "NAME" and before.end == angle.start
-        if touching and before.text in ("map", "from_json"):  # a variable of that name may be compared
+        # A variable of such a name may be compared.
+        if touching and before.text in ("map", "from_json", "from_yaml", "from_toml", "from_csv", "from_xml"):
             start = _TYPE_START.match(self._text, self._position)
             return start is not None and not (before.text == "map" and start[0].endswith(("'", '"')))
         return touching and (before.text == "parse_json" or before.text[0].isupper())

@@ -33,6 +33,7 @@ class Compiler:
         self._unwritten: list[tuple[Function, bool]] = []
         self._thetas: dict[Module, str] = {}
         self._defaults: dict[Variable, Value] = {}
+        self._constants: dict[Function, _Constant] = {}
 
     def theta(self, module: Module) -> Callable[[Frame], Awaitable[Value]]:
         if module not in self._thetas:
@@ -96,7 +97,9 @@ class Compiler:
     def _write(self, function: Function, can_pause: bool) -> ast.stmt:
         writer = Writer(self, function.module, can_pause)
         writer.is_second_try = can_pause and self.is_pure(function)
-        if function.declared is VOID:
+        if function in function.module.constants.values():
+            _remember(self._constants.setdefault(function, _Constant()), writer)
+        elif function.declared is VOID:
             writer.on_exit = lambda given: writer.call(_discard, given, py.Const(function.wraps))
         elif function.wraps:
             writer.on_exit = lambda given: writer.call(as_result, given)
@@ -106,6 +109,24 @@ class Compiler:
         statements.body(function.node.body, writer)
         definition = py.function(self._functions[function, can_pause], [py.FRAME, *parameters], writer.body, can_pause)
         return writer.at(function.node.name, definition)
+
+
+class _Constant:
+    """The value of a file's constant, for the `params` with which it was last worked out."""
+
+    params: dict[str, Value] | None = None
+    value: Value = None
+
+    def keep(self, frame: Frame, value: Value) -> Value:
+        self.params, self.value = frame.params, value
+        return value
+
+
+def _remember(constant: _Constant, writer: Writer) -> None:
+    known, frame = writer.constant(constant), py.name(py.FRAME)
+    is_known = py.compare(py.attribute(known, "params"), ast.Is(), py.attribute(frame, "params"))
+    writer.emit(py.when(is_known, [ast.Return(py.attribute(known, "value"))]))
+    writer.on_exit = lambda given: py.call(py.attribute(known, "keep"), frame, given)
 
 
 def _discard(_: Value, wraps: bool) -> Ok | None:

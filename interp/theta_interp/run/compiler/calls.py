@@ -6,7 +6,7 @@ import ast
 from functools import partial
 
 from ... import pace
-from ...check.builtins import Signature
+from ...check.builtins import READERS, Signature
 from ...check.model import Callee, Function, Tool
 from ...syntax import tree
 from ...values import Err, Ok
@@ -33,16 +33,19 @@ def call(node: tree.Call, writer: Writer) -> ast.expr:
             wanted = writer.constant(module.schemas.get(node))
             return writer.effect(node, calls.call_theta, writer.constant(target), wanted, listed, options)
         case Tool():
+            if target.kind == "own" and writer.deferrals:
+                known = [py.Const(target.name), listed, options, writer.deferrals]
+                return writer.effect(node, tools.call_tool, *known)
             return writer.effect(node, tools.call_tool, py.Const(target.name), listed, options)
         case Function() if target.node.subagent:
             return writer.effect(node, calls.call_subagent, writer.constant(target), listed, options)
         case Function():
-            return _function(node, target, arguments, writer)
+            return function_call(node, target, arguments, writer)
         case Signature() if name in tools.BUILT_IN:
             return writer.effect(node, tools.BUILT_IN[name], *arguments)
-        case Signature(name="parse_json" | "from_json"):
+        case Signature() if name in READERS:
             known = [py.Const(name), writer.constant(module.schemas[node]), writer.span(node)]
-            return writer.slow_call(node, library.read_json, *known, *arguments)
+            return writer.slow_call(node, library.read_as, *known, *arguments)
         case Signature() if name in library.QUICK:
             return writer.at(node, writer.call(library.call_function, py.Const(name), *arguments))
         case Signature():
@@ -94,7 +97,7 @@ def _options(node: tree.Object | None, writer: Writer) -> ast.expr:
     return writer.at(node, writer.call(Options.of, ast.Dict([py.Const(f.name.text) for f in node.fields], given)))
 
 
-def _function(node: tree.Call, function: Function, arguments: list[ast.expr], writer: Writer) -> ast.expr:
+def function_call(node: tree.Node, function: Function, arguments: list[ast.expr], writer: Writer) -> ast.expr:
     compiler = writer.compiler
     frame: ast.expr = py.name(py.FRAME)
     if function.module is not writer.module:

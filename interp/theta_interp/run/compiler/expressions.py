@@ -52,6 +52,8 @@ def _value(node: tree.Expression, writer: Writer) -> ast.expr:
             assert isinstance(variable, Variable)
             if variable.kind == "`params:` field":  # every function of the file can read them
                 return py.item(py.attribute(py.name(py.FRAME), "params"), variable.name)
+            if constant := writer.module.constants.get(variable):
+                return calls.function_call(node, constant, [], writer)
             return py.name(writer.local(variable))
         case tree.Group():
             return value(node.inner, writer)

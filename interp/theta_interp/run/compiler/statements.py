@@ -14,7 +14,7 @@ from .. import operations
 from ..deferring import Deferrals
 from ..failures import must_succeed
 from ..text import check_length
-from . import expressions, matching, operators
+from . import calls, expressions, matching, operators
 from . import python as py
 from .writer import Writer
 
@@ -83,7 +83,7 @@ def _block(block: tree.Block, writer: Writer, deliver: Callable[[tree.Expression
             _statement(statement, writer)
         deliver(tail)
 
-    if not any(isinstance(statement, tree.Defer) for statement in block.statements):
+    if not any(isinstance(each, tree.Defer) or each in writer.module.starts_server for each in block.statements):
         write()
         return
     outer, local = writer.deferrals, writer.temporary()
@@ -112,6 +112,8 @@ def _statement(node: tree.Statement, writer: Writer) -> None:
         writer.emit(writer.at(node, ast.Expr(expressions.value(node, writer))))
         return
     match node:
+        case tree.Let() if constant := writer.module.hoisted.get(node):
+            writer.emit(ast.Expr(calls.function_call(node, writer.module.constants[constant], [], writer)))
         case tree.Let():
             writer.names[node.value or node] = node.binder.name.text
             store(writer.declare(node.binder), node.value, writer)
