@@ -83,3 +83,17 @@ def test_a_person_stops_a_check(engine):
         await anyio.to_thread.run_sync(orders.give, run.writer.path, "stop", "1/0")
 
     assert engine.run(meanwhile=stop).value == "The check was stopped by a person."
+
+
+def test_a_plain_loop_keeps_one_copy_of_the_dependencies(engine):
+    commit(start(engine.project.dir), **{".gitignore": "node_modules\n"})
+    engine.project.write("node_modules/a", "back")
+    body = """
+        let first = worktree({})?.path
+        merge({ tree: first, message: "none" })?
+        let second = worktree({})?.path
+        let copies = exec({ command: "ls -d ../*/node_modules", cwd: second })?.stdout
+        copies + exec({ command: "cat node_modules/a", cwd: first })?.stdout
+    """
+    engine.write(body, HEADER)
+    assert engine.run().value == "../2/node_modules\nback"

@@ -16,7 +16,7 @@ from msgspec import to_builtins
 from theta_interp.diagnostics import count
 from theta_interp.effects.request import Outcome, invalid
 from theta_interp.effects.tools import Print, Progress
-from theta_interp.effects.trees import TREES_FOLDER, Merge, Worktree
+from theta_interp.effects.trees import TREES_FOLDER, Merge, Tree, Worktree
 from theta_interp.host import Call, Effect
 from theta_interp.journal.events import Diffed
 from theta_interp.journal.store import KEPT_DAYS, Store
@@ -39,6 +39,7 @@ class RunTrees:
         self.notes: list[str] = []  # for the person, once the run has ended
         self._run = run
         self.is_used = False
+        self._latest: dict[str, Path] = {}  # the folder of each lane's newest tree
 
     @cached_property
     def _trees(self) -> Trees:
@@ -60,11 +61,22 @@ class RunTrees:
         try:
             async with sharing_sandboxes():
                 if isinstance(request, Worktree):
-                    return Outcome(await self._trees.create(runner, cwd, request, effect.place, on_doing))
+                    return Outcome(await self._create(runner, effect, request, on_doing))
                 grants = _grants_of(conversation)
                 return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing, grants))
         except TreeError as error:
             return Outcome(error=str(error))
+
+    async def _create(
+        self, runner: Runner, effect: Effect[Any], request: Worktree, on_doing: Callable[[str], None]
+    ) -> Tree:
+        """A plain loop has no lanes that end, so its previous tree gives up its dependencies when it makes the next."""
+        previous = self._latest.get(effect.lane)
+        if previous and not effect.call.cwd.is_relative_to(previous):
+            await self._trees.free_space(previous)
+        tree = await self._trees.create(runner, effect.call.cwd, request, effect.place, on_doing)
+        self._latest[effect.lane] = self._trees.folder / tree.branch.rpartition("/")[2]
+        return tree
 
     async def reopen(self) -> list[str]:
         """Before a resume. Gives the places of the merges that have to land again. Raises `JournalError`."""

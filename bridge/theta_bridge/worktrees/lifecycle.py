@@ -17,7 +17,8 @@ from . import keeping, restoring
 from .baselines import Baselines
 from .checking import CHECK_PREFIX, Check
 from .checkouts import Checkout
-from .files import explained, remove
+from .dependencies import is_installed
+from .files import explained, inside, remove
 from .git import Runner, TreeError, branch_name, printable
 from .locating import Locator
 from .locks import lock_file, turn_at
@@ -205,6 +206,16 @@ class Trees:
                 async with self._locks[record.root], turn_at(Path(record.repository), record.root):
                     if await self._is_spent(run, record):
                         await self._close(run, record)
+
+    async def free_space(self, root: Path) -> None:
+        """Takes the copied dependencies out of a tree whose work has landed. `prepare` brings them back."""
+        record = next(each for each in self._records if each.root == str(root))
+        async with self._locks[record.root]:
+            if record.state == "open" and record.is_merged and not record.setup:
+                with suppress(TreeError, OSError):
+                    record.needs_setup = True
+                    record.save()
+                    await remove(*(inside(root, name) for name in record.provided if is_installed(root / name)))
 
     async def discard_losers(self, run: Runner, race: str, winner: str) -> None:
         """Removes the trees that a race's other lanes have made, with their branches and any work."""
