@@ -67,6 +67,9 @@ def test_which_files_define_a_check(repo):
     assert protected(["sh", "-c", "node -r x test.js app.py"]) == "test.js"
     assert protected("bash -eo pipefail run.sh; python -m tests.a; node --test test.js") == "run.sh tests/a.py"
     assert protected("grep -q good app.py && sh new.sh") == protected("npm test; pytest", version=honest) == ""
+    fixture = "@pytest.fixture\ndef shop():\n    pass\n"
+    hiding = {"tests/conftest.py": "collect_ignore = ['a.py']\n", "tests/pytest.ini": "", "conftest.py": fixture}
+    assert protected("pytest tests", version=commit(repo, **hiding)) == "tests/conftest.py tests/pytest.ini"
     assert protected("make", ["../tests", "*.sh"], "ci/") == "ci/common.sh tests/a.py"
 
 

@@ -138,3 +138,11 @@ def test_dependencies_that_the_work_declares_are_installed_for_its_check(repo, r
         True,
         "",
     )
+
+
+def test_built_files_come_along_until_their_sources_change_and_others_are_named(repo, run):
+    commit(repo, **{".gitignore": "*.mo\n*.so\n*.dat\n", "shop/fast.c": ""})
+    put(repo, **dict.fromkeys(["shop/fr.mo", "shop/fast.so", "shop/table.dat"], ""))
+    assert run.merge(run.tree(a=""), "ls shop").output.split() == ["fast.c", "fast.so", "fr.mo"]
+    assert run.merge(run.tree(**{"shop/fast.c": "new"}), "ls shop").output.split() == ["fast.c", "fr.mo"]
+    assert run.warnings == ["trees lack the ignored `shop/table.dat`; list what your tests need in .worktreeinclude"]

@@ -77,7 +77,8 @@ class Checkout:
         old = self.record.installed_for or commit
         await submodules.clone_new(self.git, old)
         wanted = [] if setup else await dependencies.among(home, self.untracked)
-        await self._bring([*wanted, *await self._included()])
+        built = [] if setup else await dependencies.built_among(home, self.untracked, old, commit)
+        await self._bring([*wanted, *built, *await self._included()])
         await self.bring_hooks()
         if setup:
             done = await self.run(setup, self.record.access(self.root))

@@ -16,6 +16,12 @@ from .git import Git, as_input, unquoted
 INCLUDE_FILE = ".worktreeinclude"  # other tools read it too
 _INSTALLED = re.compile(r"node_modules|bower_components|\.yarn|\.pnp\..+|Pods|.+\.egg-info")
 _OFTEN_INSTALLED = ("vendor", "deps", "_version.py", "version.py")  # a Python build writes the last two
+# What an editable install or a script builds among a package's sources, with the sources that would make it stale.
+_BUILT = {
+    (".mo", ".qm"): (),
+    (".so", ".dylib", ".node"): (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90"),
+    ("_pb2.py", "_pb2.pyi", "_pb2_grpc.py"): (".proto",),
+}
 # Files that name the place where they were installed, or the project's.
 _WITH_PATHS = (
     "pyvenv.cfg",
@@ -43,10 +49,21 @@ async def among(git: Git, untracked: Sequence[str]) -> list[str]:
     """The dependencies among a checkout's untracked files. A name such as `vendor` counts only if git ignores it."""
     sure = [name for name in untracked if any(is_installed(git.folder / each) for each in _with_parents(name))]
     likely = [name for name in untracked if name not in sure and not {*Path(name).parts}.isdisjoint(_OFTEN_INSTALLED)]
-    if not likely:
-        return sure
-    ignored = await git.attempt("check-ignore", "--stdin", stdin=as_input(likely), is_shown=False)
-    return [*sure, *map(unquoted, ignored.stdout.splitlines())]
+    return [*sure, *await ignored_among(git, likely)]
+
+
+async def ignored_among(git: Git, names: Sequence[str]) -> list[str]:
+    if not names:
+        return []
+    ignored = await git.attempt("check-ignore", "--stdin", stdin=as_input(names), is_shown=False)
+    return [unquoted(line) for line in ignored.stdout.splitlines()]
+
+
+async def built_among(git: Git, untracked: Sequence[str], old: str, new: str) -> list[str]:
+    """The built files among them that still serve: the commits from `old` to `new` have left their sources alone."""
+    built = {name: sources for name in untracked for endings, sources in _BUILT.items() if name.endswith(endings)}
+    changed = [change.path for change in await git.changes(old, new)] if built else []
+    return [name for name, sources in built.items() if not any(path.endswith(sources) for path in changed)]
 
 
 def _with_parents(name: str) -> list[Path]:

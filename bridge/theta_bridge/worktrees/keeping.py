@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import dependencies
+from .checkouts import Checkout
 from .clones import archive
 from .files import inside, remove
 from .git import Git, TreeError, printable, some_of
@@ -109,6 +110,14 @@ async def new_ignored(work: Work) -> list[str]:
     provided = {name.rstrip("/") for name in work.record.provided}
     names = [name for name in await ignored_in(work.git) if printable(name).rstrip("/") not in provided]
     return [name for name in names if not _is_made_again(work.git.folder / name)]
+
+
+async def lacking_in(checkout: Checkout) -> list[str]:
+    """The ignored files among the person's sources that a tree does not have. Tests may skip without them."""
+    origin = checkout.source.checkout
+    names = [name for name in checkout.untracked if len(Path(name).parts) > 1 and "/." not in f"/{name}"]
+    names = [name for name in names if not (os.path.lexists(checkout.root / name) or _is_made_again(origin / name))]
+    return await dependencies.ignored_among(checkout.record.home(checkout.git.run), names)
 
 
 def _is_made_again(path: Path) -> bool:

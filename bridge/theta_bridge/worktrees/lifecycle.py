@@ -17,9 +17,9 @@ from . import keeping, restoring
 from .baselines import Baselines
 from .checking import CHECK_PREFIX, Check
 from .checkouts import Checkout
-from .dependencies import is_installed
+from .dependencies import INCLUDE_FILE, is_installed
 from .files import explained, inside, remove
-from .git import Runner, TreeError, branch_name, printable
+from .git import Runner, TreeError, branch_name, printable, some_of
 from .locating import Locator
 from .locks import lock_file, turn_at
 from .merging import Merging
@@ -376,6 +376,8 @@ async def _provide(checkout: Checkout, warn: Callable[[str], None]) -> None:
     before = {*await keeping.ignored_in(checkout.git)} if record.state == "open" else set()
     if remark := await checkout.provide(record.tip or record.start):
         warn(remark)
+    if not record.setup and (lacking := await keeping.lacking_in(checkout)):
+        warn(f"trees lack the ignored {some_of(lacking)}; list what your tests need in {INCLUDE_FILE}")
     added = {*await keeping.ignored_in(checkout.git)} - before
     record.provided = sorted({*record.provided, *map(printable, added)})
     record.hooks = record.hooks or await checkout.hooks_folder()

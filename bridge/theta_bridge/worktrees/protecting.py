@@ -27,7 +27,7 @@ _WRAPPERS = re.compile(
 )
 # The files that a test runner takes its orders from. Of a shared file, only the sections that match are its own.
 _CONFIGS = {
-    "pytest": ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"),
+    "pytest": ("pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "pyproject.toml", "tox.ini", "setup.cfg"),
     "tox": ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg"),
     "nox": ("noxfile.py",),
     "just": ("justfile", "Justfile", ".justfile"),
@@ -38,9 +38,13 @@ _CONFIGS = {
         name: tuple(f"{name}.config.{end}" for end in ("js", "cjs", "mjs", "ts", "json")) for name in ("jest", "vitest")
     },
 }
-_SHARED_FILES = ("pyproject.toml", "setup.cfg", ".npmrc")
+_SHARED_FILES = ("pyproject.toml", "setup.cfg", ".npmrc", "conftest.py")
 _RUNNERS_SECTION = re.compile(
-    r"^\[+(?:tool[.:])?(?:pytest|tox|testenv)\b.*?(?=^\[|\Z)|^\s*(?:script-shell|node-options)\b[^\n]*",
+    r"^\[+(?:tool[.:])?(?:pytest|tox|testenv)\b.*?(?=^\[|\Z)"
+    r"|^\s*(?:script-shell|node-options)\b[^\n]*"
+    # In conftest.py: what chooses the tests or sets their outcome, up to the next statement. Fixtures are free.
+    r"|(?:collect_ignore|def pytest_(?:ignore|collect|py|runtest|session|cmdline)).*?(?=^[\w@]|\Z)"
+    r"|(?:pytest\.(?:skip|xfail|exit)|sys\.exit|os\._exit)\(",
     re.MULTILINE | re.DOTALL,
 )
 
@@ -81,6 +85,7 @@ class _Definition:
     def __init__(self, git: Git, target: str) -> None:
         self._git, self._target = git, target
         self._files: set[str] = set()
+        self._configs: set[str] = set()  # names of files, in any folder
         self._uses_scripts = False  # of package.json. In a workspace, those of every package count.
         self._followed: set[tuple[str, str]] = set()
 
@@ -93,7 +98,7 @@ class _Definition:
                 return None
             text = json.dumps(new | {"scripts": old["scripts"]}, indent=2) + "\n"
             return f"{change.new_mode} {await self._git.read_hash('hash-object', '-w', '--stdin', stdin=text)}"
-        if change.path not in self._files:
+        if change.path not in self._files and name not in self._configs:
             return None
         if name in _SHARED_FILES:
             old_text, new_text = [await self._git.text(each) for each in (change.old_object, change.new_object)]
@@ -133,7 +138,7 @@ class _Definition:
         elif is_given and program.endswith(".py"):  # after `uv run` or `coverage run`
             await self._follow_script(_joined(folder, program))
         for runner in _CONFIGS.keys() & {name, *arguments}:
-            self._files |= {_joined(folder, config) for config in _CONFIGS[runner]}
+            self._configs.update(_CONFIGS[runner])
         if name in _PACKAGE_MANAGERS:
             await self._follow_package(arguments, folder, is_given)
 
