@@ -79,6 +79,8 @@ def do(step, *given):
         case "cost":
             state["cost"] += given[0]
             update("usage_update", used=10, size=100, cost={"amount": state["cost"], "currency": "USD"})
+        case "size":
+            update("usage_update", used=given[0], size=10_000)
         case "wait":
             while receive().get("method") != "session/cancel":
                 pass

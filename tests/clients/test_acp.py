@@ -144,6 +144,13 @@ def test_limits_bind_it(world):
     assert world.received() == before
 
 
+def test_a_query_that_fails_is_charged(world):
+    failed = world.ask(
+        ["size", 400], ["size", 500], ["ask", "read", {"path": "x"}], ["size", 600], ["die"], header="tools: [read]"
+    )
+    assert failed.state == "failed" and failed.usage.tokens == 1100
+
+
 def test_a_timeout_cancels_it_and_the_session_goes_on(world):
     body = "let late = @`${prompts[0]}` with { timeout: 2 }\n[late.isOk(), @`${prompts[1]}`?]"
     outcome = world.run(body, [["wait"]], [["say", "again"]])

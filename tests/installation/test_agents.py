@@ -114,7 +114,7 @@ def test_a_failure_of_its_provider_is_no_reply(project, name):
     outcome = run(project, name, "", body)
     bad, key = outcome["value"] or [outcome] * 2
     assert bad.startswith(f"acp/{name} failed") and "malformed" in bad, bad
-    assert "is not logged in" in key or name == "opencode", key
+    assert "is not logged in" in key, key
 
 
 def test_it_is_held_to_a_budget_and_takes_a_model(project, name):

@@ -62,6 +62,7 @@ class Agent:
     silence: float = 600
     # Pi's tools that it has of its own, and asks before it uses. None for an agent that we do not know: it keeps all.
     own_tools: frozenset[str] | None = None
+    hides_failures: bool = False  # it ends a turn as usual when its provider has blocked the reply
     may_lack_own: bool = False  # so it is served Pi's as well
     unreported: tuple[str, ...] = ()  # the limits of a budget that it gives no figures for
     project_files: tuple[
@@ -234,6 +235,7 @@ _KNOWN = (
         own_tools=_FILE_TOOLS,
         unreported=("cost",),
         project_files=(".gemini/settings.json", ".gemini/.env", ".env"),
+        hides_failures=True,
         configure=_gemini,
     ),
     Agent(

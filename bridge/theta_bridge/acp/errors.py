@@ -20,6 +20,7 @@ _STATUS = re.compile(r"(?:status |API Error: |rejected \()([45]\d\d)\b")
 _UNREACHABLE = re.compile(
     r"(?i)stream disconnected|connection error|(cannot|unable to) connect|fetch failed|high demand"
 )
+_BAD_KEY = re.compile(r"(?i)(invalid|incorrect) (x-)?(api[ _-]?)?key|api[ _-]?key is missing|unauthorized")
 _MOST_CHARACTERS = 600
 
 
@@ -52,6 +53,7 @@ def error_from(error: RequestError, agent: Agent) -> AgentError:
 def error_in(text: str, agent: Agent, status: int | None = None) -> AgentError:
     """Reads what an agent has passed on from its provider."""
     named = _STATUS.search(text)
+    status = status or (401 if _BAD_KEY.search(text) else None)
     facts = ErrorFacts(text, int(named[1]) if named else status, is_retryable=bool(_UNREACHABLE.search(text)))
     failure, shown = classify(facts), one_line(text, _MOST_CHARACTERS)
     if failure.status == 401:

@@ -143,8 +143,9 @@ class AgentProcess:
         if lines.rubbish:
             advice = f"check that `{' '.join([agent.command, *agent.args])}` speaks the Agent Client Protocol on stdout"
             raise AgentError(f"wrote something that is not ACP (`{lines.rubbish}`); {advice}")
-        log.seek(max(0, log.seek(0, os.SEEK_END) - 500))
-        said = one_line(without_escapes(log.read().decode(errors="replace")), 500)
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 4000))
+        last_lines = without_escapes(log.read().decode(errors="replace")).strip().splitlines()[-3:]
+        said = one_line(" ".join(last_lines), 300) if status and status > 0 else ""  # else it is only its log
         how = "" if status is None else f" by signal {-status}" if status < 0 else f" with status {status}"
         raise AgentError(f"has ended{how}{f' ({said})' if said else ''}; check that `{agent.command}` runs by itself")
 

@@ -35,7 +35,8 @@ class TurnRecord:
         self._message_id: str | None = None
         self._requested_at = _now()
         self._tokens, self._output_tokens = NOTHING, 0  # yet to be charged
-        self._has_token_updates, self._contexts = False, 0  # in this prompt
+        self._has_token_updates = False  # in this prompt
+        self._context = self._contexts = 0  # the tokens of its latest request, and of those before
 
     async def permit(self) -> bool:
         """Says whether the agent's next request may go. It may wait first."""
@@ -64,6 +65,7 @@ class TurnRecord:
         ]
         self.open_calls |= {part["id"]: part["name"] for part in parts}
         text, self._preamble, self.text = self._preamble + self.text, "", ""
+        self._context, self._contexts = 0, self._contexts + self._context
         usage, parts_of_usage = self.charge()
         tokens = dict(zip(_NO_AMOUNTS, parts_of_usage, strict=True))
         message = {
@@ -91,13 +93,15 @@ class TurnRecord:
         self.has_tokens = self._has_token_updates = True
 
     def add_context(self, update: wire.UsageUpdate) -> None:
-        self._contexts += update.used
+        if not update.cost:  # one with a cost repeats the last, at the prompt's end
+            self._context = update.used
 
-    def end_prompt(self, response: wire.PromptResponse) -> None:
-        """Gemini gives no tokens for a prompt that is cancelled, but it has told the size of each request."""
-        if not self._has_token_updates and (response.usage or self._contexts):
-            self.add_tokens(response.usage or wire.Tokens(self._contexts))
-        self._has_token_updates, self._contexts = False, 0
+    def end_prompt(self, usage: wire.Tokens | None) -> None:
+        """A prompt that fails or is cancelled may have no `usage`. The size of each of its requests then stands in."""
+        sizes = self._contexts + self._context
+        if not self._has_token_updates and (usage or sizes):
+            self.add_tokens(usage or wire.Tokens(sizes))
+        self._has_token_updates, self._context, self._contexts = False, 0, 0
 
     def charge(self, failure: Failure | None = None) -> tuple[Usage, Tokens]:
         """Charges what has been used since the last time, which ends the request that is under way."""

@@ -103,6 +103,7 @@ class AgentTurn:
             raise
         finally:
             await self._stop()
+            self.record.end_prompt(None)
             self.record.charge(failure)
 
     def _outcome(self, ending: TurnEnding, text: str) -> TurnOutcome:
@@ -132,7 +133,7 @@ class AgentTurn:
             raise group.exceptions[0] from None
         for id_ in list(self.record.open_calls):
             self.record.result(id_, tool_result("The agent's turn ended before this call did", True))
-        self.record.end_prompt(response)
+        self.record.end_prompt(response.usage)
         agent = self._process.terms.agent
         if self._is_broken:
             raise error_in(self.record.text, agent)
@@ -141,7 +142,8 @@ class AgentTurn:
             return "aborted"
         if response.stop_reason not in _ENDINGS:
             raise AgentError(f"stopped with the reason `{response.stop_reason[:40]}`")
-        if response.stop_reason == "end_turn" and not self.record.text and len(self.record.messages) == heard:
+        has_worked = len(self.record.messages) > heard and not agent.hides_failures
+        if response.stop_reason == "end_turn" and not (self.record.text or self._answers or has_worked):
             raise AgentError(f"ended its turn with no reply; check that `{agent.command}` works by itself")
         return _ENDINGS[response.stop_reason]
 
@@ -332,7 +334,7 @@ class AgentTurn:
             while process.is_prompted or process.events.statistics().current_buffer_used:
                 event = await process.events.receive()
                 if isinstance(event, wire.PromptResponse):
-                    self.record.end_prompt(event)
+                    self.record.end_prompt(event.usage)
                 elif isinstance(event, Question):
                     event.answer.cancel()
         if process.is_prompted:
