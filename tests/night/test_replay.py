@@ -14,6 +14,7 @@ def test_a_replay_runs_the_theta_as_it_now_is_and_changes_nothing(runs, theta):
         assert theta("replay")[:2] == (0, "7\n")
     for body, status, words in [
         (BODY + "text.toUpperCase()", 0, "<NOTES>\n"),
+        ('let said = @`one`?\nlog([said.length > 0])\nread({ path: "notes" })?', 0, "main.theta:7: [true]\n"),
         (BODY + "@`more`?", 0, "The journal ends here"),
         (BODY.replace("one", "two"), 1, "step 1 is not what it was"),
         (BODY + "[text][3]", 1, "index"),

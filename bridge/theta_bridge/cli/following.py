@@ -46,6 +46,8 @@ class Follower:
         match event:
             case events.Controlled():
                 yield self._line(place, self._paint("warning", "!"), trace_text.act(event.action, event.text))
+            case events.Logged():
+                yield self._line(place, self._paint("dim", "·"), f"line {event.at[1]}: {event.text}")
             case events.Waited() if event.text:
                 yield self._line(place, self._paint("warning", "!"), event.text)
             case events.Started() if step:

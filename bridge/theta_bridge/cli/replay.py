@@ -14,9 +14,9 @@ from theta_interp.check.model import Environment
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.rehearsal import Rehearsal
 from theta_interp.report import harmless
-from theta_interp.run.explaining import describe_failure
+from theta_interp.run.explaining import describe_failure, logged
 from theta_interp.run.text import display
-from theta_interp.source import Span, short_path
+from theta_interp.source import Span
 from theta_interp.values import Ok
 
 from .failure import CommandError
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 class _Replay(Rehearsal):
     def log(self, text: str, span: Span, place: str) -> None:
-        print(harmless(f"{short_path(span.source.path, Path.cwd())}:{span.line}: {text}"), file=sys.stderr)
+        print(harmless(logged(text, span, Path.cwd())), file=sys.stderr)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -61,7 +61,7 @@ async def _command_like(pi: Pi) -> tuple[list[str], list[str]]:
     flags += {"yes": ["--approve"], "no": ["--no-approve"], "undecided": []}[pi.session.trust]
     if model:
         flags += ["--model", model, "--thinking", await pi.ask("pi", "getThinkingLevel")]
-    if os.path.exists(started.get("sessionFile", "")):
+    if os.path.exists(started.get("sessionFile") or ""):
         flags += ["--fork", started["sessionFile"], "--session-dir", str(pi.session.agent_dir / _SESSIONS_FOLDER)]
     return started["executable"], flags
 
