@@ -35,7 +35,7 @@ class Err:
 
     def __init__(self, value: Value, span: Span | None = None, cause: Err | Exception | None = None) -> None:
         self.value, self.span, self.cause = value, span, cause
-        self.is_seen = False  # by code, which matters for the error of a lane
+        self.is_seen = False  # by code, which matters for the error of a lane, a query or a call
 
 
 Result = Ok | Err
@@ -131,3 +131,9 @@ _KINDS = {
 
 def kind_of(value: Value) -> str:
     return _KINDS.get(type(value), "an object")
+
+
+def ignore(value: Value) -> None:
+    """Takes a value that a `let _` drops on purpose."""
+    if type(value) is Err:
+        value.is_seen = True

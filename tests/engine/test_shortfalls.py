@@ -79,3 +79,26 @@ def test_a_retry_repeats_the_call_that_ended_the_run(engine):
     engine.write('subagent fn judge(): string {\n  if @`judge`? == "no" { return Err("no") }\n  "yes"\n}\njudge()?')
     engine.model.on("judge", "no", "yes")
     assert engine.resume(engine.run(), "failed").value == "yes"
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ("[0, 1].map(i => ask(i))", 3),
+        ('for i in [0, 1] { ask(i) }\n"done"', 3),
+        ("{ result: ask(1), n: 1 }", 3),
+        ('let reply = @`ask 1`\n"done"', 3),
+        ('par for i in [1] {\nlet result = ask(i)\n"fine"\n}', 3),
+        ("subagent fn both(): string {\nlet a = ask(1)\nlet b = ask(1)\na? + b?\n}\nboth().isOk()", 0),
+        ('let _ = ask(1)\n"done"', 0),
+        ('ask(1) with { timeout: 9 } ?? "none"', 0),
+        ("fn twice(): string { ask(1)? }\ntwice().isErr()", 0),
+        ("subagent fn outer(): string { ask(1)? }\nmatch outer() { Ok(text) => text, _ => 0 }", 0),
+        ("subagent fn outer(): void { if true { @`ask 1` } }\nouter().isOk()", 0),
+    ],
+)
+def test_the_failure_of_a_call_or_a_query_must_be_looked_at(engine, body, status):
+    engine.write(ASK + body)
+    engine.model.on("ask 1", BROKEN)
+    outcome = engine.run()
+    assert (outcome.status, "never looked" in outcome.report) == (status, status == 3), outcome.report

@@ -202,11 +202,13 @@ async def _call(
             return error("cancelled", f"{path} was stopped by the person", span)
         except UndeliveredError as failure:
             return call_failed(path, "internal_error", f"the remote call of {path} has failed: {failure}", span)
+        if not isinstance(ending, Ok):
+            frame.run.shortfalls.failed_calls.add(call.place)
         if isinstance(ending, PanicError):
             frame.run.shortfalls.panics[call.place] = ending, call
         return _result(ending, path, wanted, span)
 
-    return await caller.timed(options.timeout, span, run)
+    return caller.run.shortfalls.watched(await caller.timed(options.timeout, span, run), caller.prefix)
 
 
 def _result(ending: Ending, path: str, wanted: Type | None, span: Span) -> Result:

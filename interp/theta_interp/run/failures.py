@@ -114,7 +114,7 @@ def downgraded(panic: PanicError, path: str, span: Span) -> Err:
 
 
 def must_succeed(result: Value) -> None:
-    if type(result) is Err:
+    if is_err(result):
         raise UnhandledError(result)
 
 

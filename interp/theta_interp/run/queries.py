@@ -42,7 +42,7 @@ async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], o
         outcome = await take_turn(frame, span, options, prompt, images=options.images)
         return Ok(to_units(outcome.text)) if outcome.ending == "text" else turn_failed(outcome, frame, span)
 
-    return await frame.timed(options.timeout, span, take)
+    return frame.run.shortfalls.watched(await frame.timed(options.timeout, span, take), frame.prefix)
 
 
 async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, prompt: str) -> Result:

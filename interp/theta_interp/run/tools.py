@@ -162,7 +162,10 @@ async def serve(frame: Frame, span: Span, tool: Tool, arguments: Fields) -> tupl
             result = await call_tool(frame, span, tool.name, [from_wire(arguments)])
     except InvalidError as problem:
         return f"Invalid arguments: {problem}", True
-    return (display(result.value), False) if isinstance(result, Ok) else (reason_for(result), True)
+    if isinstance(result, Ok):
+        return display(result.value), False
+    result.is_seen = True  # the model has it
+    return reason_for(result), True
 
 
 def _parameters(tool: Tool) -> Type:

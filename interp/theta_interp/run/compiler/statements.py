@@ -10,6 +10,7 @@ from typing import assert_never
 
 from ...check.model import Variable
 from ...syntax import tree
+from ...values import ignore
 from .. import operations
 from ..deferring import Deferrals
 from ..failures import must_succeed
@@ -114,6 +115,9 @@ def _statement(node: tree.Statement, writer: Writer) -> None:
     match node:
         case tree.Let() if constant := writer.module.hoisted.get(node):
             writer.emit(ast.Expr(calls.function_call(node, writer.module.constants[constant], [], writer)))
+        case tree.Let(value=value) if value and node.binder.name.text.startswith("_"):  # it is ignored on purpose
+            store(local := writer.declare(node.binder), value, writer)
+            writer.emit(ast.Expr(writer.call(ignore, py.name(local))))
         case tree.Let():
             writer.names[node.value or node] = node.binder.name.text
             store(writer.declare(node.binder), node.value, writer)
