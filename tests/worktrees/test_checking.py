@@ -70,6 +70,7 @@ def test_which_files_define_a_check(repo):
     fixture = "@pytest.fixture\ndef shop():\n    pass\n"
     hiding = {"tests/conftest.py": "collect_ignore = ['a.py']\n", "tests/pytest.ini": "", "conftest.py": fixture}
     assert protected("pytest tests", version=commit(repo, **hiding)) == "tests/conftest.py tests/pytest.ini"
+    assert "pytest.py" in protected("python -m pytest", version=commit(repo, **{"pytest.py": ""}))
     assert protected("make", ["../tests", "*.sh"], "ci/") == "ci/common.sh tests/a.py"
 
 
@@ -87,6 +88,13 @@ def test_the_baseline_is_checked_once_and_merge_takes_its_check(repo, run):
     tree, _ = run.tree(check="test ! -e bad", bad=""), run.tree(check="test ! -e bad")
     assert commands == ["test ! -e bad"]
     assert (run.merge(tree).status, run.merge(tree, "true").status) == ("check_failed", "merged")
+
+
+def test_a_later_merge_cannot_forget_the_check_and_a_misspelt_protect_is_named(run):
+    tree = run.tree(bad="")
+    assert run.merge(tree, "test ! -e bad", protect=["f", "tset"]).status == "check_failed"
+    assert run.merge(tree, step="again").status == "check_failed"
+    assert [warning.partition(",")[0] for warning in run.warnings] == ["`protect` names `tset`"]
 
 
 def test_a_check_that_names_the_tree_gets_the_commit(run):

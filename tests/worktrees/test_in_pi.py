@@ -113,7 +113,7 @@ def test_a_finished_run_names_its_branches_and_a_retry_rebuilds(project, repo, t
         let results = par for name in ["good", "bad"] {
           let tree = worktree({ setup: "touch ready" })?
           sh(`echo ${name} > ${name}`) with { cwd: tree.path }?
-          let merged = merge({ tree: tree.path, message: name, check: "test ! -e bad || ls ready MENDED" })?
+          let merged = merge({ tree: tree.path, message: name, check: "(test ! -e bad || ls ready MENDED) | tail -1" })?
           (merged.status == "merged" ? Ok(name) : Err(merged.status))?
         }
         results.oks().length

@@ -44,7 +44,7 @@ def test_a_fresh_checkout_gets_back_what_had_landed_and_what_had_not(repo, run, 
     replace_with_clone(repo, remote)
     again = run.resumed()
     assert (again.trees.lost_merges, git(repo, "rev-list", "-2", "--reverse", target or "main").split()) == ([], landed)
-    assert (again.merge(refused).files, again.merge(unfinished).files) == (["c"], ["d"])
+    assert (again.merge(refused, "true").files, again.merge(unfinished).files) == (["c"], ["d"])
     assert (again.close(), again.warnings, git(repo, "status", "--porcelain")) == ([], [], "")
 
 
@@ -113,3 +113,11 @@ def test_the_linked_worktrees_of_version_1(repo, run):
     put(conflicted, f="both\n")
     assert again.merge(conflicted).files == ["f"]
     assert (again.close(), branches(repo), again.warnings) == ([], ["main"], [])
+
+
+def test_a_resume_names_the_commits_that_the_person_has_dropped(repo, run):
+    run.merge(run.tree(a=""))
+    dropped = run.merge(run.tree(b="")).commit
+    git(repo, "reset", "--hard", "HEAD~")
+    (warning,) = run.resumed().warnings
+    assert f"no longer has `{dropped[:12]}`, which" in warning

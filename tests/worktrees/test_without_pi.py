@@ -31,7 +31,7 @@ def test_copies_of_the_examples_pass_their_tests(project):
 
 @pytest.mark.parametrize(
     ("name", "example", "reason"),
-    [("mine", "../README", "choose `draft`"), ("ralph-worker", "ralph", "choose another name")],
+    [("mine", "../README", "there is no example"), ("ralph-worker", "ralph", "choose another name")],
 )
 def test_a_copy_that_cannot_be_made(project, name, example, reason):
     assert reason in project.theta("new", name, "--from", example).stderr

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from .records import Command, Record
 DEFAULT_TIMEOUT = 3600  # seconds
 CHECK_PREFIX = "check-"  # of the name of a check's tree, in the run's folder
 STOPPED = "The check was stopped by a person."
+_PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"  # an old `sh` lacks it, and would exit
 _TREE = "\0"  # stands for the folder of the tree, where a command names it
 _in_use: set[Path] = set()
 
@@ -100,7 +102,7 @@ async def _check_in(checkout: Checkout, check: Check, commit: str) -> Verdict:
         return Verdict(False, f"`setup` did not end in {seconds:g} s.", is_timeout=True)
     if check.setup:  # what it has changed in tracked files is no part of the commit
         await checkout.git.do("reset", "--quiet", "--hard", commit, "--")
-    command = _replaced(check.command, _TREE, str(checkout.root))
+    command = _with_honest_status(_replaced(check.command, _TREE, str(checkout.root)))
     try:
         done = await checkout.run(command, checkout.check_access(command), timeout=check.timeout)
     except TimeoutError as error:
@@ -108,6 +110,14 @@ async def _check_in(checkout: Checkout, check: Check, commit: str) -> Verdict:
         return Verdict(False, "\n\n".join([*map(text_of, error.args), reason]).lstrip(), is_timeout=True)
     output = text_of(done).replace(f"{checkout.path}/", "")  # that tree is gone when someone reads this
     return Verdict(False, f"{remark}\n\n{output}".lstrip("\n")) if done.code else Verdict(True, output)
+
+
+def _with_honest_status(command: Command) -> Command:
+    """`pytest | tail` ends as `tail` does. Other pipes are left alone: `grep -q` may well cut its input short."""
+    if not isinstance(command, str):
+        return command
+    readers = set(re.findall(r"(?<!\|)\|&? *([^|\s]+)", command))
+    return f"{_PIPEFAIL}; {command}" if readers and readers <= {"tail", "tee", "cat"} else command
 
 
 def _replaced(command: Command, old: str, new: str) -> Command:

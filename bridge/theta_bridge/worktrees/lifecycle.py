@@ -23,6 +23,7 @@ from .git import Runner, TreeError, branch_name, printable, some_of
 from .locating import Locator
 from .locks import lock_file, turn_at
 from .merging import Merging
+from .protecting import unmatched
 from .queue import Entry, Queue
 from .records import VERSION, Record, records_in
 from .target import Target, short_name
@@ -135,9 +136,16 @@ class Trees:
         await self.prepare(run, lambda root: root == record.root, step)
         if record.state != "open" or not Path(record.root, ".git").exists():
             raise TreeError(f"the tree {record.root} is gone")
-        check = Check.of(record, request.check, request.timeout, request.protect)
+        if request.check or record.is_merged:
+            record.unmet_check = (step, request.check) if request.check else None
+        # Work that a check has turned back must not land because the next `merge` leaves the check out.
+        earlier_step, unmet = record.unmet_check or (step, None)
+        command = request.check or record.check or (unmet if earlier_step != step else None)
+        check = Check.of(record, command, request.timeout, request.protect)
         entry = Entry(record, run, step, check, confinement, report)
         with explained():
+            if check and check.protect:
+                await self._warn_of_unknown(run, record, check.protect)
             merging = Merging(
                 Work(record, run, self._warn), entry, request.message, lambda diff: self._show(step, diff)
             )
@@ -170,6 +178,9 @@ class Trees:
                 elif any(record.landed for record in records):
                     raise TreeError(f"the repository {repository} is gone, and with it what this run has landed")
             await self._for_each(run, self._recover)
+            if dropped := await restoring.dropped_commits(run, self._records):
+                what = f"{some_of([commit[:12] for commit in dropped])}, which this run had landed"
+                self._warn(f"the target no longer has {what}. If that was no rebase, `git cherry-pick` brings it back.")
 
     async def prepare(self, run: Runner, is_needed: Callable[[str], bool], step: str = "") -> None:
         """Makes the trees again that are needed and gone, and sets them up. `is_needed` gets a tree's folder."""
@@ -275,6 +286,10 @@ class Trees:
         if text not in self._warned:
             self._warned.add(text)
             self._tell(text)
+
+    async def _warn_of_unknown(self, run: Runner, record: Record, protect: list[str]) -> None:
+        if unknown := await unmatched(record.home(run), record.brought_in, protect, record.subfolder):
+            self._warn(f"`protect` names {some_of(unknown)}, which matches no file of the target; is it misspelt?")
 
     def _make_folder(self) -> None:
         if not self.folder.exists():

@@ -54,7 +54,7 @@ async def with_targets_check(
 ) -> tuple[str, list[str]] | None:
     """A commit like `commit`, but with the target's version of the check; and the files in which the two differ."""
     if protect is not None:
-        pathspecs = [f":(top){posixpath.normpath(posixpath.join(subfolder, name))}" for name in protect]
+        pathspecs = [_pathspec(subfolder, name) for name in protect]
         entries = {
             change.path: _as_it_was(change) for change in await git.changes(target, commit, *pathspecs) if protect
         }
@@ -73,6 +73,16 @@ async def with_targets_check(
         lines = "".join(f"{entry}\t{quoted(path)}\n" for path, entry in entries.items())
         await editing.do("update-index", "--add", "--replace", "--index-info", stdin=lines)
         return await editing.snapshot("With the target's check", target), [*entries]
+
+
+async def unmatched(git: Git, commit: str, protect: Sequence[str], subfolder: str) -> list[str]:
+    """The names that match no file of a commit."""
+    nothing = await git.read_hash("hash-object", "-t", "tree", "--stdin")
+    return [name for name in protect if not await git.changes(nothing, commit, _pathspec(subfolder, name))]
+
+
+def _pathspec(subfolder: str, name: str) -> str:
+    return f":(top){_joined(subfolder, name)}"
 
 
 def _as_it_was(change: Change) -> str:
@@ -134,6 +144,8 @@ class _Definition:
         elif _INTERPRETERS.fullmatch(name) and is_given and not _NO_SCRIPT.intersection(arguments):
             if "-m" in arguments and (module := _option(arguments, "-m")):
                 operands = [f"{module.replace('.', '/')}{end}" for end in (".py", "/__main__.py")]
+                if module in (*_CONFIGS, "unittest"):  # a new file of that name would run instead
+                    self._files |= {_joined(folder, each) for each in (*operands, f"{module}/__init__.py")}
             await self._follow_first_script(operands, folder)
         elif is_given and program.endswith(".py"):  # after `uv run` or `coverage run`
             await self._follow_script(_joined(folder, program))

@@ -40,6 +40,7 @@ class Record(Struct, kw_only=True):
     check: Command | None = None
     timeout: float | None = None
     protect: list[str] | None = None
+    unmet_check: tuple[str, Command] | None = None  # the step and the check of a `merge` that has not landed its work
     baseline: str = ""  # stands for the check that has passed on the untouched base
 
     repository: str  # the person's git folder, the one that all their worktrees share

@@ -155,3 +155,14 @@ async def _restore_target(run: Runner, records: Sequence[Record]) -> None:
             record.settled = record.brought_in = await home.read_hash("rev-parse", f"{record.landed[record.lost[0]]}^")
             record.is_merged, record.landing = False, None
         record.save()
+
+
+async def dropped_commits(run: Runner, records: Sequence[Record]) -> list[str]:
+    """The commits that had landed, and that the person has since taken off their target. They do not land again."""
+    dropped = []
+    for record in (each for each in records if each.landed and not each.is_nested):
+        home = record.home(run)
+        for step, commit in record.landed.items():
+            if step not in record.lost and not await home.contains(record.target, commit):
+                dropped.append(commit)
+    return dropped
