@@ -1,6 +1,10 @@
 """What counts as a secret, and how it is masked. Every token here is made up."""
 
+import html
 import json
+import shlex
+from base64 import b64encode
+from urllib.parse import quote
 
 import pytest
 
@@ -56,6 +60,15 @@ def test_a_secret_that_one_part_gives_away_is_masked_in_all():
         "label": "Why? MASKED_SHOP_SECRET…",
         "MASKED_SHOP_SECRET": ["+ SHOP_SECRET=MASKED_SHOP_SECRET", 1, None],
     }
+
+
+@pytest.mark.parametrize("secret", ['p@ss"w\\rd/<Kx93>&é', 'it\'s "Kx93" here'])
+def test_a_secret_as_programs_print_it(tmp_path, secret):
+    secrets = Secrets.of(tmp_path, {"DB_PASSWORD": secret})
+    for spell in (repr, json.dumps, quote, shlex.quote, html.escape, lambda text: json.dumps(repr(text))):
+        assert secrets.mask(spell(secret)).strip("'\"") == "MASKED_DB_PASSWORD"
+    for user in ("u", "us", "usr"):
+        assert len(secrets.mask(b64encode(f"{user}:{secret}".encode()).decode()).replace("MASKED_DB_PASSWORD", "")) < 10
 
 
 def test_keys_headers_and_addresses():

@@ -7,6 +7,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from base64 import b64encode
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
@@ -15,8 +16,9 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
+from .sightings import sighted
 from .source import read_from_disk
 from .values import Json
 
@@ -93,12 +95,22 @@ class Secrets:
 
     @classmethod
     def of(cls, folder: Path, environment: Mapping[str, str] = os.environ) -> Secrets:
+        """Those that are in force, and those that earlier runs have met."""
+        secrets = cls.in_force(folder, environment)
+        for name, secret in sighted():
+            secrets._add(name, secret)
+        return secrets
+
+    @classmethod
+    def in_force(
+        cls, folder: Path, environment: Mapping[str, str] = os.environ, most_folders: int = _MOST_FOLDERS
+    ) -> Secrets:
         """Those of the environment, and of the `.env` files in a folder, below it, and above it in its repository."""
         secrets = cls()
         for name, value in environment.items():
             if is_secret_name(name) and not _is_path(value):
                 secrets._add(name, value)
-        for name, value in _settings_near(folder):
+        for name, value in _settings_near(folder, most_folders):
             if (is_secret_name(name) and not _is_path(value)) or _RANDOM.fullmatch(value):
                 secrets._add(name, value)
             for password in re.findall(_IN_CONTEXT[0][1], value):
@@ -123,6 +135,10 @@ class Secrets:
         found = (secret for start, end, secret in self._finder_for(text).find(text) if end - start == len(secret))
         return sorted({self._masks[secret].removeprefix("MASKED_") for secret in found})
 
+    def names(self) -> dict[str, str]:
+        """The name of each secret, by every spelling of it."""
+        return {spelling: mask.removeprefix("MASKED_") for spelling, mask in self._masks.items()}
+
     def reveal(self, value: Json) -> Json:
         """The value with each mask that is known here turned back into its secret."""
         return _with_texts(value, lambda text: MASK.sub(lambda mask: self._secrets.get(mask[0], mask[0]), text))
@@ -144,9 +160,7 @@ class Secrets:
             self._namesakes[first] += 1
             mask = f"{first}_{self._namesakes[first] + 1}"
         self._secrets[mask] = secret
-        long_lines = [line.strip() for line in secret.splitlines() if _RANDOM.fullmatch(line.strip())]
-        escaped = json.dumps(secret, ensure_ascii=False)[1:-1]
-        for spelling in (secret, escaped, quote(secret, safe="", errors="replace"), *long_lines):
+        for spelling in _spellings(secret):
             self._masks.setdefault(spelling, mask)
 
 
@@ -222,12 +236,31 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name.upper())) and not _SETTING_NAME.search(name.upper())
 
 
+def _spellings(secret: str) -> set[str]:
+    """The secret as programs print it: escaped for a language, a shell, a page or a URL, or within Base64."""
+    data = secret.encode(errors="replace")
+    found = {secret, *(line.strip() for line in secret.splitlines() if _RANDOM.fullmatch(line.strip()))}
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", secret):
+        as_json = json.dumps(secret)[1:-1]
+        found |= {as_json, as_json.replace("/", "\\/"), json.dumps(secret, ensure_ascii=False)[1:-1]}
+        found |= {repr(secret)[1:-1], repr(secret + "'\"")[1:-4], repr(data)[2:-1]}
+        found |= {secret.replace("'", quoted) for quoted in ("'\\''", "'\"'\"'", "''")}
+        markup = secret.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        found |= {markup, *(markup.replace('"', "&quot;").replace("'", each) for each in ("'", "&#x27;", "&#39;"))}
+        found |= {quote_plus(data), *(quote(data, safe) for safe in ("", "/", "!'()*"))}
+        # Once more, as a trace shows arguments and as a log quotes a message.
+        found |= {json.dumps(each, ensure_ascii=is_ascii)[1:-1] for each in found for is_ascii in (True, False)}
+    for before in range(3) if len(data) >= _HEAD else ():  # only the characters that owe nothing to its neighbours
+        found.add(b64encode(bytes(before) + data)[(0, 2, 3)[before] : (before + len(data)) * 4 // 3].decode())
+    return found
+
+
 def _is_path(value: str) -> bool:
     return value.startswith(("/", "./")) and os.path.exists(value)
 
 
-def _settings_near(folder: Path) -> Iterator[tuple[str, str]]:
-    for path in _env_files_near(folder):
+def _settings_near(folder: Path, most_folders: int) -> Iterator[tuple[str, str]]:
+    for path in _env_files_near(folder, most_folders):
         with suppress(OSError):
             text = read_from_disk(path).decode("utf-8-sig", "replace").replace("\r\n", "\n")
             for name, double_quoted, single_quoted, bare in _ASSIGNMENT.findall(text):
@@ -235,10 +268,14 @@ def _settings_near(folder: Path) -> Iterator[tuple[str, str]]:
                 yield name, double_quoted or single_quoted or bare
 
 
-def _env_files_near(folder: Path) -> Iterator[Path]:
+def _env_files_near(folder: Path, most_folders: int) -> Iterator[Path]:
+    try:
+        folder = folder.absolute()
+    except OSError:  # the current folder has been deleted
+        return
     repository = next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), folder)
     pending = deque(dict.fromkeys([folder, *(each for each in folder.parents if each.is_relative_to(repository))]))
-    for _ in range(_MOST_FOLDERS):
+    for _ in range(most_folders):
         if not pending:
             return
         current = pending.popleft()

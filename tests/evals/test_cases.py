@@ -52,7 +52,7 @@ def test_each_theta_reads_the_columns_that_it_declares(project, engine, report):
     [
         ("jsonl", b'{}\n{"arguments": }\n\n3', "line 2: this is not JSON.*\n.*line 4: a case is an object"),
         ("jsonl", b'{"arguments": {}, "expect": 1}', "line 1: a case has no field `expect`; did you mean `expected`"),
-        ("jsonl", b'{"expect": 1}', "has no column `expected`; it has `expect`"),
+        ("jsonl", b'{"expected": {"n": 1}}\n{"expeted": 1}', "line 2: a case has `expeted`; did you mean `expected`"),
         ("jsonl", b'{"arguments": [1]}', "line 1: `arguments` must be an object"),
         ("jsonl", b'{"expected": 1, "expected": 2}', "line 1: `expected` is given twice"),
         ("jsonl", b'{"expected": NaN}', "line 1: .*NaN"),

@@ -159,15 +159,36 @@ def test_budgets(project, double, report):
     assert (found["variants"][0]["failures"], found["variants"][0]["requests"]) == (4, 8)
 
 
-def test_a_run_that_drops_a_failure_has_not_simply_finished(project, engine, report):
-    engine.write("let lanes = par for x in [1, 2] { [x][n] }\nlanes.oks()", "params:\n  n: integer")
-    project.write("cases.csv", "n\n0\n5\n")
-    assert [run["score"] for run in report("job.theta", "cases.csv")[0]["variants"][0]["runs"]] == [1, 0]
+def test_a_run_that_drops_a_failure_has_failed(project, engine, report):
+    engine.write("let lanes = par for x in [1, 2] { [x][n] }\nlanes.length", "params:\n  n: integer")
+    project.write("cases.csv", "n,expected\n0,2\n5,2\n")
+    (variant,) = report("job.theta", "cases.csv")[0]["variants"]
+    assert ([run["score"] for run in variant["runs"]], variant["failures"]) == ([1, 0], 1)
+    assert variant["runs"][1]["error"] == "every lane has failed"
+
+
+def test_no_variant_scores_on_the_files_of_another(project, engine, report):
+    engine.write('exec({ command: "touch out.txt" })?.code', "tools: exec", "good")
+    engine.write("0", name="lazy")
+    engine.write('exec({ command: "test -f out.txt" })?.code == 0', "tools: exec", "judge")
+    project.write("cases.jsonl", "{}")
+    for _ in range(2):
+        found, said = report("good.theta", "lazy.theta", "cases.jsonl", "--judge", "judge.theta", status=1)
+        assert found["best"] is None and "the judge cannot tell which run wrote out.txt" in said
 
 
 def test_what_matches():
     assert matches({"a": [{"b": 1.0, "c": 2}], "d": "x\r\n"}, {"a": [{"b": 1}], "d": "x"})
-    for value, expected in [(1, True), (False, 0), ([1, 2], [1]), ({}, {"a": None}), ([], {}), ("A", "a"), (" a", "a")]:
+    for value, expected in [
+        (1, True),
+        (False, 0),
+        ([1, 2], [1]),
+        ({}, {"a": None}),
+        ([], {}),
+        ({"a": 1}, {}),
+        ("A", "a"),
+        (" a", "a"),
+    ]:
         assert not matches(value, expected)
 
 

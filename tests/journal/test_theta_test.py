@@ -1,13 +1,17 @@
 """`theta test` and `theta new`, where they need no Pi."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from textwrap import dedent
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 from harness import ROOT
+from harness.model import Reply
 from journal.world import World
+from theta_bridge.cli.test import recording
 
 PROGRAM = 'let text = read({ path: "a.txt" })?\ntheta_progress({ message: "half" })?\n@`Sum up:\\n${text}`?'
 
@@ -191,3 +195,21 @@ def test_a_run_that_turns_on_a_secret_is_not_recorded(theta, runs):
     runs.start(World(token={"value": TOKEN}))
     assert "another way with `MASKED_GITHUB_TOKEN`" in theta("test", "--save", runs.path.stem).err
     assert not Path("main.test.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "said"), [("outage", "the model gave no reply"), ("file", "The earlier run succeeded")]
+)
+def test_a_good_recording_is_not_replaced_by_one_with_a_failed_lane(theta, project, engine, monkeypatch, trouble, said):
+    monkeypatch.setattr(recording, "started_pi", lambda flags: nullcontext(SimpleNamespace(run=engine.take)))
+    monkeypatch.chdir(project.dir)
+    body = 'subagent fn ask(): string { @`${read({ path: "a" })?}` }\nlet lanes = par for _ in [1] { ask()? }\n"done"'
+    engine.write(body, "tools: read")
+    project.write("a", "hello")
+    engine.model.on("hello", "fine", Reply("down", status=500))
+    assert theta("test", "-u").status == 0
+    good = Path("job.test.yaml").read_text()
+    if trouble == "file":
+        Path("a").unlink()
+    done = theta("test", "-u")
+    assert (done.status, said in done.out, Path("job.test.yaml").read_text()) == (1, True, good), done.out

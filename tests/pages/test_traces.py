@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness.model import Reply
+from harness.model import Reply, call
 
 PROGRAM = """
 schema Task { id: string, needs: array<string> }
@@ -40,6 +40,14 @@ def test_agents_races_and_task_graphs(engine, trace):
 
     assert (prompts("dev"), prompts("3/1/1/1")) == (["study", "sum up"], ["study", "try good"])
     assert "2 agents are called `helper`; give the place of one: 3/1/0/1" in trace("--agent", "helper")
+
+
+def test_what_failed_has_no_tick(engine, trace):
+    engine.write("@`look`?\nlet lanes = par for x in [1] { [x][5] }\n1", "tools: read")
+    engine.model.on("look", call("read", path="gone"), "ok")
+    engine.run()
+    assert all(part in trace() for part in ("! /job", "! par for", "read (failed) gone"))
+    assert "Result of read (failed):" in trace("--full")
 
 
 def test_exports_have_no_secret_and_no_colour_code(project, engine, trace, evaluate):

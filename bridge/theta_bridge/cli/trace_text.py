@@ -54,7 +54,8 @@ def tree(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:
         text = fitted(f"{step['title']}  {step['label']}", max(_LEAST_TEXT, room - len(indent) - (len(place) - margin)))
         padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
         right = "  ".join(cell for cell, width in zip(padded, widths, strict=True) if width)
-        yield f"{paint('dim', place)} {indent}{mark(step['state'], paint)} {text}  {paint('dim', right.rstrip())}"
+        sign = paint("error", "!") if step["falls_short"] else mark(step["state"], paint)
+        yield f"{paint('dim', place)} {indent}{sign} {text}  {paint('dim', right.rstrip())}"
         indent += " " * (margin + 5)
         yield from (
             indent + line for line in _details(step, max(_LEAST_TEXT, min(columns, _MOST_COLUMNS) - len(indent)), paint)

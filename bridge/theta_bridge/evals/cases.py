@@ -84,7 +84,7 @@ def read_cases(path: Path, variants: Sequence[Theta], judge: Theta | None, expec
     cases = []
     for line, row in rows.rows:
         try:
-            cases.append(_case(line, row, rows, expectation))
+            cases.append(_case(line, row, rows, expectation, set(wanted)))
         except ValueError as problem:
             rows.problems.append((line, str(problem)))
     refuse(path, rows.problems)
@@ -109,7 +109,7 @@ def _expected_columns(column: str, gives: Type) -> Iterator[tuple[str, Type]]:
             yield from ((f"{column}.{field.wire}", field.type) for field in shape.fields.values())
 
 
-def _case(line: int, row: Parsed, rows: Rows, expectation: Expectation) -> Case:
+def _case(line: int, row: Parsed, rows: Rows, expectation: Expectation, declared: set[str]) -> Case:
     """Raises `ValueError`."""
     if not isinstance(row, dict):
         raise ValueError(f"a case is an object, as in {EXAMPLE}")
@@ -120,6 +120,8 @@ def _case(line: int, row: Parsed, rows: Rows, expectation: Expectation) -> Case:
     column, is_flat = expectation.column, rows.is_table or "arguments" not in row
     parts = {key.removeprefix(f"{column}."): cell for key, cell in row.items() if key.startswith(f"{column}.")}
     has_expected = bool(column and (column in row or parts))
+    if is_flat and column and not has_expected and (meant := nearest_word(column, set(row) - declared)):
+        raise ValueError(f"a case has `{meant[:40]}`; did you mean `{column}`?")
     expected = row.get(column, parts) if has_expected else None
     if has_expected and expectation.pattern:
         expected = _picked(expected, expectation.pattern)

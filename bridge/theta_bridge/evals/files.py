@@ -57,6 +57,7 @@ class Project:
         self._own = {str(real_path(path)) for path in own_files}
         self._records: dict[Path, _Record] = {}
         self._stamps: dict[tuple[str, int, int], str] = {}  # so that the second look reads only what has changed
+        self.written: dict[Path, set[str]] = {}  # while a variant's evals ran, by its folder; `close` fills it
         self.changes: dict[Path, str] = {}  # one file that has changed, by the folder of a variant
 
     def covers(self, path: Path) -> bool:
@@ -81,7 +82,9 @@ class Project:
         now = self._look() if self._records else {}
         for home, record in self._records.items():
             record.outputs |= now.keys() - record.files.keys()
-            if self._differences(record.files, now) <= record.outputs:
+            changed = self._differences(record.files, now)
+            self.written[home] = {name for name in changed | record.outputs if "/.git/" not in name}
+            if changed <= record.outputs:
                 record.files = now
                 write_whole(home / "files.json", msgspec.json.encode(record))
 

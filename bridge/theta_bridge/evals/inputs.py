@@ -9,7 +9,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
@@ -49,6 +49,7 @@ _IDLE_VARIABLES = re.compile(
     r"|(?:TERM|TMUX|SSH_|XDG_VTNR|XAUTH|DBUS_|GNOME_|KONSOLE_|KITTY_|ITERM_|WEZTERM_|ALACRITTY_|GHOSTTY_|ZELLIJ|VSCODE_|WT_"
     r"|WSL_|XPC_|__CF|STARSHIP_|ATUIN_|DIRENV_|INVOCATION_ID|JOURNAL_STREAM|PYTEST_CURRENT_TEST).*"
 )
+_LIBRARY_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
 _PATH_LIKE = re.compile(r"[\w~@+./-]*[./][\w@+./-]+")
 _MOST_SEARCHED = 4000  # characters of an argument, for the names of files
 
@@ -68,7 +69,7 @@ class Inputs:
     def __init__(self, theta: Theta, home: Path, project: Project, flags: Sequence[str]) -> None:
         """`home` is the theta's folder in the store, and `flags` are Pi's."""
         self._theta, self._home, self._project = theta, home, project
-        self._lock = threading.Lock()
+        self._lock, self._read = threading.Lock(), set[str]()
         folders = real_path(agent_dir()), Path.cwd() / ".pi"
         self._settings = [str(folder / name) for folder in folders for name in _SETTINGS]
         self._settings += [str(real_path(Path(flag))) for flag in flags if os.path.isfile(flag)]
@@ -90,6 +91,7 @@ class Inputs:
         """Notes what the run has read, whether or not it has a result."""
         since, read_by_it = self._record(run).since, self._read_by(run)
         digests = {}
+        self._read.update(read_by_it)
         for name in read_by_it:
             if name in self._known or name == _PROJECT:
                 digests[name] = self._digest(name)
@@ -111,10 +113,15 @@ class Inputs:
             if has_changed:
                 name = self._project.changes.get(self._home, name) if name == _PROJECT else name
                 return short_path(Path(name), Path.cwd())
+        self._read.update(record.digests if record.is_final else ())
         if not record.is_final:
             self._write(run, record)
             self.end(run)
         return None
+
+    def may_have_read(self, paths: Collection[str]) -> bool:
+        """Whether any run of this eval could have read one of these files of the project."""
+        return _PROJECT in self._read or not self._read.isdisjoint(paths)
 
     def _read_by(self, run: RunFolder) -> dict[str, None]:
         with suppress(JournalError):
@@ -155,6 +162,8 @@ class Inputs:
             words = {word for text in texts_in(arguments) for word in _PATH_LIKE.findall(text[:_MOST_SEARCHED])}
             paths = [path for word in words for folder in folders if os.path.isfile(path := _resolved(word, folder))]
             paths += folders
+            libraries = (each for name in _LIBRARY_PATHS for each in os.environ.get(name, "").split(os.pathsep))
+            paths += [_resolved(each, Path.cwd()) for each in libraries if each]
         else:
             return
         for path in paths:

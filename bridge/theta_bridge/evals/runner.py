@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from theta_interp.budget import NOTHING, Ledger, Usage
 from theta_interp.check.model import Environment
-from theta_interp.effects.turns import Failure, Turn
+from theta_interp.effects.turns import Turn
 from theta_interp.journal.differences import DivergenceError
+from theta_interp.journal.outages import providers_faults
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.rehearsal import Rehearsal
 from theta_interp.journal.retrying import last_failures, risks_of, risks_of_going_on
-from theta_interp.journal.steps import Step
 from theta_interp.journal.writer import JournalError
 from theta_interp.schema.wire import to_wire
 from theta_interp.values import Ok
@@ -30,9 +30,6 @@ from ..messages import Event, ResumeRequest, RunOutcome, RunRequest
 from .inputs import Inputs
 from .store import Result, RunFolder
 from .thetas import Theta
-
-# These come back whenever this theta makes this request of this model, so they count against the variant.
-_VARIANTS_OWN_FAILURES = ("overflow", "too_large", "image", "forced_tool_refused", "tools_unsupported")
 
 
 class UnfinishedError(Exception):
@@ -78,7 +75,7 @@ class Runner:
             return None
         if result and has_no_inputs and (path := folder.journal()):  # its release overlooked failed lanes
             with suppress(JournalError), read(path) as journal:
-                if _providers_faults(journal):
+                if providers_faults(journal):
                     folder.keep(result := _summed_up(journal, result.value, result.error))
         return None if not result or result.is_providers_fault else result
 
@@ -123,7 +120,7 @@ class Runner:
             return None
         try:
             with read(path) as journal:
-                faults = _providers_faults(journal)
+                faults = providers_faults(journal)
                 if journal.state == "finished" and not faults:
                     return _replayed(theta, journal)
                 if journal.end and journal.state == "failed" and not faults:
@@ -200,24 +197,16 @@ def _replayed(theta: Theta, journal: Journal) -> Result | None:
 
 def _summed_up(journal: Journal, value: Any, error: str | None) -> Result:
     turns = [step for step in journal.root.walk() if step.kind == Turn.kind]
-    faults = _providers_faults(journal)
+    faults = providers_faults(journal)
     return Result(
         id=journal.id,
         value=value,
-        error=faults[0].failure if faults else error,
+        error=faults[0].failure if faults else error or (journal.end and journal.end.shortfall) or None,
         usage=journal.usage,
         seconds=round(journal.seconds, 4),
         repairs=sum(turn.request.is_repair for turn in turns),
         is_providers_fault=bool(faults),
-        shortfall=journal.end.shortfall if journal.end else "",
     )
-
-
-def _providers_faults(journal: Journal) -> list[Step]:
-    """The requests, in any lane, whose failure says nothing of the theta or the model."""
-    failed = [(step, step.outcome) for step in journal.root.walk() if step.kind == Turn.kind and step.failure]
-    errors = [(step, outcome.failure or Failure()) for step, outcome in failed if outcome and outcome.ending == "error"]
-    return [step for step, failure in errors if failure.kind not in _VARIANTS_OWN_FAILURES]
 
 
 def _cut_short_in(folder: RunFolder) -> str | None:

@@ -47,7 +47,9 @@ def _type_of(value: Json) -> Type:
 def matches(value: Json, expected: Json) -> bool:
     """An object, at any depth, may have more fields than are expected. A final line break does not count."""
     if isinstance(expected, dict):
-        return isinstance(value, dict) and all(key in value and matches(value[key], expected[key]) for key in expected)
+        if not (expected and isinstance(value, dict)):
+            return bool(value == expected)
+        return all(key in value and matches(value[key], expected[key]) for key in expected)
     if isinstance(expected, list):
         return isinstance(value, list) and len(value) == len(expected) and all(map(matches, value, expected))
     if isinstance(expected, str) and isinstance(value, str):

@@ -37,7 +37,6 @@ class Result(msgspec.Struct, kw_only=True):
     seconds: float = 0
     repairs: int = 0
     is_providers_fault: bool = False  # so it has no score, and goes on the next time; `error` has the provider's words
-    shortfall: str = ""  # why a run that has finished is no success
 
 
 class RunFolder:

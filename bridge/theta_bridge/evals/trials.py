@@ -58,6 +58,14 @@ def plan(folders: Mapping[Theta, Path], cases: Sequence[Case], repeats: int) -> 
     return trials
 
 
+def withhold_shared_scores(trials: Sequence[Trial], written: str) -> None:
+    """For a judge that has looked at a folder in which several runs of a case have written."""
+    for trial in trials:
+        if trial.judgement:
+            trial.score = None
+            trial.reason = f"the judge cannot tell which run wrote {written}; give each its own folder with --worktree"
+
+
 class Trials:
     def __init__(
         self,
@@ -115,7 +123,7 @@ class Trials:
             with self._reading:
                 trial.score = float(matches(result.value, expected_of(case, trial.variant, result.value)))
         else:
-            trial.score, trial.reason = float(not result.shortfall), result.shortfall or None
+            trial.score = 1.0
         if self._checkouts:
             self._checkouts.close(trial.folder)
 
@@ -134,9 +142,9 @@ class Trials:
         if judgement.is_providers_fault:
             raise UnfinishedError(f"a request of the judge failed: {judgement.error}")
         verdict = verdict_in(judgement.value)
-        if verdict and not judgement.shortfall:
+        if verdict and judgement.error is None:
             trial.score, trial.reason = verdict
             return
         folder.clear()  # or the next eval could only find the same
         gave = f"it gave {json.dumps(judgement.value)[:60]}, and not a score from 0 to 1"
-        raise UnfinishedError(f"the judge failed: {judgement.error or judgement.shortfall or gave}")
+        raise UnfinishedError(f"the judge failed: {judgement.error or gave}")

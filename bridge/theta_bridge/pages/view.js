@@ -3,7 +3,7 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const ACTS = { steer: "steered", stop: "stopped", restart: "restarted", pause: "paused", unpause: "unpaused" };
-const MARKS = { done: "✓", failed: "✗", running: "▸", waiting: "?", unfinished: "…", lost: "-" };
+const MARKS = { done: "✓", failed: "✗", running: "▸", waiting: "?", unfinished: "…", lost: "-", short: "!" };
 const TASK_STATES = { landed: "done", done: "done", lost: "lost", running: "running", waiting: "waiting" };
 const TASK_WORDS = { check_failed: "check failed", empty: "no change", unmerged: "not merged", lost: "lost the race" };
 const FAILED_TASKS = ["check_failed", "conflict", "failed", "stopped"];
@@ -51,7 +51,10 @@ function facts(...parts) {
 }
 
 function mark(state) {
-  return Object.assign(element(`span.mark.${state}`, MARKS[state]), { role: "img", ariaLabel: state });
+  return Object.assign(element(`span.mark.${state}`, MARKS[state]), {
+    role: "img",
+    ariaLabel: state === "short" ? "fell short" : state,
+  });
 }
 
 /** A text under its title. A long one starts folded, unless it is what a person came for. */
@@ -308,7 +311,10 @@ class TraceView {
       !isBlamed && element(hasFailedLanes ? "span.failed" : "span.facts", ` ${step.label}`),
     );
     const why = isBlamed && element("span.why.failed", step.failure);
-    step.link = Object.assign(this.link(step.place + this.query, mark(step.state), name, why), { tabIndex: -1 });
+    step.link = Object.assign(
+      this.link(step.place + this.query, mark(step.falls_short ? "short" : step.state), name, why),
+      { tabIndex: -1 },
+    );
     step.fold = element(step.children.length ? "button.fold" : "span.fold");
     const bar = element(`div.bar.${HOLDERS.includes(step.kind) ? "holder" : step.kind}.${step.state}`);
     const share = (seconds) => `${(100 * seconds) / (this.trace.seconds || 1)}%`;

@@ -23,6 +23,7 @@ from .survey import Survey
 VERSION = 1
 _TITLES = {"turn": "query", "par": "par for", "race": "race for", "served": "called by the model", "defer": "defer"}
 _MOST_PLACES = 6
+_FAILED = " (failed)"
 
 
 class Text(NamedTuple):
@@ -97,6 +98,7 @@ def _row(steps: Sequence[Step], depth: int, survey: Survey, sources: dict[Source
         "title": title_of(step),
         "label": _label(step),
         "state": state,
+        "falls_short": state == "done" and _falls_short(inmost, survey),
         "failure": failure_of(steps) if state == "failed" else None,
         "start": round(step.started, 4),
         "seconds": round(survey.seconds(step), 4),
@@ -112,6 +114,13 @@ def _row(steps: Sequence[Step], depth: int, survey: Survey, sources: dict[Source
         **({"agent": inmost.agent} if inmost.agent else {}),
         **({"winner": step.winner} if step.kind == "race" else {}),
     }
+
+
+def _falls_short(step: Step, survey: Survey) -> bool:
+    """Whether a loop has a failed lane, or the run is no success."""
+    if not step.place:
+        return bool(survey.journal.end and survey.journal.end.shortfall)
+    return step.kind == "par" and survey.lanes(step)["failed"] > 0
 
 
 def _held_rows(loop: Step, depth: int, survey: Survey, sources: dict[Source, int]) -> dict[int, Fields]:
@@ -208,11 +217,14 @@ def uses_of(step: Step, messages: Sequence[Fields] | None = None) -> list[str]:
     """The calls of Pi's tools that a turn's model has made, in all or in these messages."""
     uses = list(step.uses)
     if step.kind == "turn" and not uses:
-        calls = [call for message in (step.messages() if messages is None else messages) for call in calls_in(message)]
+        said = step.messages() if messages is None else messages
+        calls = [call for message in said for call in calls_in(message)]
         tools = step.request.tools if calls else {}
-        uses = [
-            (tools[call["name"]], label_of(call.get("arguments"))) for call in calls if str(call.get("name")) in tools
-        ]
+        failed = {message.get("toolCallId") for message in said if message.get("isError")}
+        for call in calls:
+            if str(call.get("name")) in tools:
+                name = tools[call["name"]] + _FAILED * (call.get("id") in failed)
+                uses.append((name, label_of(call.get("arguments"))))
     return [f"{name} {label}".strip() for name, label in uses]
 
 
@@ -271,7 +283,8 @@ def _traffic(messages: list[Fields], reply: str | None) -> Iterator[Text]:
             case "assistant" if not (reply and message is last):
                 yield Text("reply", "Said", text_in(message))
             case "toolResult" if not _is_answer(message.get("toolName")):
-                yield Text("result", f"Result of {message.get('toolName')}", text_in(message))
+                title = f"Result of {message.get('toolName')}" + _FAILED * bool(message.get("isError"))
+                yield Text("result", title, text_in(message))
             case "compactionSummary":
                 yield Text("other", "Compacted to", shown(message.get("summary")))
         for call in calls_in(message):

@@ -19,7 +19,7 @@ from msgspec import to_builtins
 from theta_interp.diagnostics import count
 from theta_interp.report import harmless
 from theta_interp.secrets import Secrets
-from theta_interp.source import PROGRAM_SUFFIXES, reason_of
+from theta_interp.source import PROGRAM_SUFFIXES, reason_of, short_path
 
 from ...client import PiProcess, PiProcessError
 from ...evals import EvalError, store
@@ -33,7 +33,7 @@ from ...evals.runner import Runner
 from ...evals.scoring import problems_with
 from ...evals.text import lines_of
 from ...evals.thetas import Theta, load, refuse_twins
-from ...evals.trials import Trial, Trials, plan
+from ...evals.trials import Trial, Trials, plan, withhold_shared_scores
 from ...messages import Conditions
 from ...pages.eval import page_of
 from .. import pages
@@ -147,6 +147,13 @@ def _carry_out(
         with _caught_signals() as signals:
             Trials(runner, inputs, judging, checkouts).carry_out(trials, arguments.jobs, progress.tick, signals)
         progress.end()
+
+    written = {name for variant in variants for name in project.written.get(homes[variant], ())}
+    if written and not commit and len(trials) > 1:
+        example = short_path(Path(min(written)), Path.cwd())
+        runner.warn(f"theta: warning: the runs share one folder, and have written {example} there; see --worktree")
+        if judge and len(trials) > len(cases) and inputs[judge].may_have_read(written):
+            withhold_shared_scores(trials, example)
     return trials, signals
 
 

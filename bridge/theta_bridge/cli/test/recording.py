@@ -12,6 +12,7 @@ import anyio
 from theta_bridge.messages import RunRequest
 from theta_interp.diagnostics import count
 from theta_interp.journal.differences import DivergenceError
+from theta_interp.journal.outages import providers_faults
 from theta_interp.journal.planning import open_questions
 from theta_interp.journal.reading import Journal, read
 from theta_interp.journal.store import Store
@@ -31,6 +32,8 @@ from ..journals import opened_run
 from ..running import started_pi
 from .cases import Case
 from .judging import Judge, in_time, recording_in
+
+_DELETE_FIRST = "The earlier run succeeded. To record the failure, delete the test first."
 
 
 def narrowed(cases: list[Case], paths: list[Path], name: str | None) -> list[Case]:
@@ -77,7 +80,7 @@ def _request(case: Case, journals: str, earlier: Recording | None, words: list[s
 
 def _revealed(recorded: Json) -> Json:
     """Recorded arguments or answers, with this machine's paths and secrets in place of their stand-ins."""
-    value = Secrets.of(Path.cwd()).reveal(Paths.revealing(Path.cwd())(recorded))
+    value = Secrets.in_force(Path.cwd()).reveal(Paths.revealing(Path.cwd())(recorded))
     if mask := MASK.search(json.dumps(value)):
         raise CommandError(f"the secret behind {mask[0]} is not known here; give the arguments and answers again")
     return value
@@ -91,11 +94,13 @@ def _admit(journal: Journal, earlier: Recording | None, log: str) -> None:
     elif journal.state not in ("finished", "failed"):
         raise CommandError(log or f"the run has {journal.state}")
     elif journal.state == "failed" and earlier and "result" in earlier.ending:
-        raise CommandError(f"{log}\nThe earlier run succeeded. To record the failure, delete the test first.")
-    elif not (earlier and any(step.get("ending") == "error" for step in earlier.steps)):
-        turns = [step for step in journal.root.effects() if step.kind == "turn"]
-        if turns and all(step.outcome and step.outcome.ending == "error" for step in turns):
-            raise CommandError(f"the model gave no reply: {turns[0].failure}")
+        raise CommandError(f"{log}\n{_DELETE_FIRST}")
+    earlier_steps = earlier.steps if earlier else []
+    if (faults := providers_faults(journal)) and not any(step.get("ending") == "error" for step in earlier_steps):
+        raise CommandError(f"the model gave no reply: {faults[0].failure}")
+    had_succeeded = earlier and "result" in earlier.ending and not any("error" in step for step in earlier_steps)
+    if journal.end and journal.end.shortfall and had_succeeded:
+        raise CommandError(f"{journal.end.shortfall}\n{_DELETE_FIRST}")
 
 
 def save(run_id: str, name: str | None) -> Case:
