@@ -65,10 +65,11 @@ def test_a_resume_keeps_the_winner_and_a_retry_of_failures_leaves_the_losers(eng
 
 
 def test_a_race_that_is_suspended_goes_on(engine):
-    engine.write(ASK + 'race for name in ["a", "b"] { ask(name)? }?', "patience: 0.01")
+    engine.write(ASK + 'race for name in ["a", "b"] max 1 { ask(name)? }?', "patience: 0.01")
     engine.model.on("a", BROKEN)
     engine.model.on("b", Reply("down", status=503), "won")
-    assert (engine.resume(engine.run()).value, len(engine.model.requests)) == ("won", 3)
+    waiting = engine.run()
+    assert (waiting.state, engine.resume(waiting).value) == ("waiting", "won")
 
 
 def test_a_lost_race_holds_each_error_and_can_be_retried(engine):
