@@ -3,6 +3,7 @@
 import pytest
 
 from harness.model import Reply, answer, call
+from worktrees.repository import start
 
 ASK = "subagent fn ask(i: integer): string { @`ask ${i}` }\n"
 LANES = ASK + "let all = par for i in range(0, 3) { ask(i)? }\n"
@@ -102,3 +103,15 @@ def test_the_failure_of_a_call_or_a_query_must_be_looked_at(engine, body, status
     engine.model.on("ask 1", BROKEN)
     outcome = engine.run()
     assert (outcome.status, "never looked" in outcome.report) == (status, status == 3), outcome.report
+
+
+@pytest.mark.parametrize(("mending", "merged", "status"), [("rm bad", "empty", 3), ("mv bad good", "merged", 0)])
+def test_undoing_work_that_was_turned_back_is_no_success(engine, project, mending, merged, status):
+    start(project.dir)
+    merge = 'merge({ tree: tree.path, message: "Work" })?.status\n'
+    body = 'let tree = worktree({ check: "test ! -e bad" })?\nexec({ command: "touch bad", cwd: tree.path })?\n'
+    engine.write(
+        f'{body}{merge}exec({{ command: "{mending}", cwd: tree.path }})?\n{merge}', "tools: exec, worktree, merge"
+    )
+    outcome = engine.run()
+    assert (outcome.value, outcome.status) == (merged, status), outcome.report

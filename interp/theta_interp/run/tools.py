@@ -88,7 +88,7 @@ def _note_merge(frame: Frame, place: str, request: Merge, outcome: Outcome[Any])
     turned_back, tree = frame.run.shortfalls.turned_back, os.path.normpath(frame.call.cwd / request.tree)
     if problem := Merge.problem_in(outcome):
         turned_back[tree] = TurnedBack(place, frame.lane, problem)
-    else:
+    elif outcome.value and outcome.value.status == "merged":  # an agent that undoes its work has not mended it
         turned_back.pop(tree, None)
 
 
