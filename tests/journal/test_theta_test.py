@@ -183,6 +183,19 @@ def test_a_recording_holds_no_secret_and_passes_without_it(theta, runs, body):
     assert theta("test").status == 0
 
 
+def test_a_secret_that_was_set_only_for_the_run_is_masked(theta, runs, monkeypatch, tmp_path):
+    monkeypatch.setenv("SHOP_SECRET", "made-up wörds")
+    runs.write('bash({ command: "deploy" })?')
+    runs.start(World(deploy={"value": "with made-up wörds."}))
+    runs.store.retire(runs.path)
+    monkeypatch.delenv("SHOP_SECRET")
+    assert theta("test", "--save", runs.path.stem).status == 0
+    for export in (Path("main.test.yaml").read_text(), theta("trace", "--format", "json").out):
+        assert ("made-up" in export, "with MASKED_SHOP_SECRET." in export) == (False, True)
+    (notes,) = (tmp_path / "theta-secrets").iterdir()
+    assert "made-up" not in notes.read_text()
+
+
 def test_accepting_keeps_the_version_and_masks_new_prompts(theta, runs, saved):
     saved.write_text(saved.read_text().replace("version: 2", "version: 1"))
     runs.write(PROGRAM.replace("Sum up", f"With {TOKEN} sum up"))

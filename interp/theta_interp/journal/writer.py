@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Concatenate, ParamSpec, cast
 
@@ -14,11 +15,14 @@ import msgspec
 
 from ..host import InterruptionError
 from ..locks import is_locked, try_lock
+from ..secrets import Secrets
+from ..sightings import Watch
 from ..source import Source, Span, reason_of
 from .events import Event, SourceText
 
 _P = ParamSpec("_P")
 VERSION = 3
+_NEAREST_FOLDERS = 40  # whose `.env` files are read at the start of each run
 # ASCII escapes keep lone surrogates, which msgspec refuses.
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=msgspec.to_builtins).encode
 
@@ -72,10 +76,15 @@ class JournalWriter:
             raise self.failure
         line = _encode(fields).encode() + b"\n"
         try:
+            self._watch.see(line, self._file)
             while line:
                 line = line[os.write(self._file, line) :]
         except OSError as error:
             raise self._failed(error) from None
+
+    @cached_property
+    def _watch(self) -> Watch:
+        return Watch(self.path, Secrets.in_force(Path(), most_folders=_NEAREST_FOLDERS).names())
 
     def locate(self, span: Span) -> tuple[int, int]:
         """The file's number and the line. A file's text goes into the journal when it is first named."""
