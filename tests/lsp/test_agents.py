@@ -91,3 +91,23 @@ def test_typed_from_start_to_end(editor):
     for end in range(len(ABOVE) - 45, len(PROGRAM), 3):
         editor.show(PROGRAM[:end]).completions()
     assert editor.show(PROGRAM).formatted().count("\n") == PROGRAM.count("\n") + 2
+
+
+def test_a_constant_is_one_name_inside_and_outside_functions(editor):
+    text = (
+        PROMPT
+        + "fn early(): integer { most }\nlet most = 3\nlet twice = most * 2\nfn late(): integer { twice + most }\nmost"
+    )
+    assert editor.show(text).codes() == []
+    for place in ("{ mo‸st }", "let mo‸st", "= mo‸st", "+ mo‸st"):
+        assert editor.show(text).point(place).rename("limit")["main.theta"] == text.replace("most", "limit")
+    assert editor.show(text).point("{ tw‸ice").definition() == "main.theta: let «twice» = most * 2"
+    assert {"most", "twice", "log", "from_csv"} <= set(editor.show(text + "\nfn f() { ‸").completions())
+
+
+@pytest.mark.parametrize("reader", ["from_csv", "from_xml", "from_yaml", "from_toml"])
+def test_a_reader_takes_a_type(editor, reader):
+    assert "Task" in editor.show(f"{ABOVE}{reader}<array<‸").completions()
+    assert "needs" in editor.show(f'{ABOVE}{reader}<array<Task>>("")?[0].‸').completions()
+    assert f'{reader}<array<Task>>("")?\n' in editor.show(f'{ABOVE}{reader}<array< Task >>( "" )?').formatted()
+    assert "text" in editor.point(f"{reader}‸").hover()

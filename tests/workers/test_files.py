@@ -9,6 +9,7 @@ from harness.cluster import git
 from harness.demo import FIXES, TESTS
 from harness.model import answer, call, slowly
 from theta_bridge.worktrees.git import without_credentials
+from theta_interp.journal.reading import read
 from workers.support import run, theta
 
 
@@ -182,6 +183,46 @@ def test_trees_sandboxes_agents_races_and_task_graphs(site):
     assert done.stderr.count("`lane` makes a worktree, so it stays here") == 1
     assert [project.model.prompts.count(word) for word in ("study", "soon", "sum up")] == [1, 1, 1]
     assert project.theta("trace", outcome["id"]).returncode == 0
+
+
+def test_constants_readers_logs_and_servers(site):
+    project, cluster = site
+    project.write(".gitignore", "build/\n")
+    project.write("rows.csv", "Name;Size\ntea;2\n")
+    project.write(
+        "main.theta",
+        """
+        ---
+        mode: subagent
+        tools: exec, read, write, worktree, merge
+        ---
+        schema Row { name: string, size: integer }
+        let file = "rows" + ".csv"
+        subagent fn load(tree: string): array<string> {
+          let rows = from_csv<array<Row>>(read({ path: file })?)?
+          log(`before ${rows[0].size}`)
+          exec({ command: "sleep 600", background: true })?
+          write({ path: "kept.txt", content: "" })?
+          write({ path: "build/report.txt", content: "" })?
+          merge({ tree, message: "rows" })?
+          log(`after ${rows[0].name}`)
+          [run_id(), exec({ command: `touch ${temp_dir()}/a && pwd`, check: true })?.stdout]
+        }
+        subagent fn scratch(): string { temp_dir() }
+        let tree = worktree({})?.path
+        load(tree) with { cwd: tree, on: "builds" }?.concat([scratch() with { on: "builds" }?])
+        """,
+    )
+    cluster.share_files(project)
+    done = project.theta("run", "main.theta", "--format", "json")
+    outcome = json.loads(done.stdout)
+    assert outcome["state"] == "finished", done.stderr
+    run_id, *folders = outcome["value"]
+    assert run_id == outcome["id"] and all("theta-worker-" in folder for folder in folders)
+    assert "`load` wrote `build/report.txt`, which git ignores" in done.stderr
+    assert [done.stderr.count(line) for line in ("before 2", "after tea")] == [1, 1]
+    with read(next(project.home.rglob(f"{run_id}.jsonl"))) as journal:
+        assert [(log.line, log.text) for log in journal.logs] == [(9, "before 2"), (14, "after tea")]
 
 
 def test_no_credential_is_left_in_a_url():

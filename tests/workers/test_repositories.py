@@ -180,6 +180,15 @@ async def test_files_in_lfs(trip):
         await trip.call("true")
 
 
+async def test_commits_on_another_branch_are_named(trip):
+    trip.start()
+    commit = "git add -A; git -c user.name=a -c user.email=a@b commit -qm more"
+    await trip.call(f"git checkout -qb done; touch one; {commit}; git checkout -qb more; touch two; {commit}")
+    assert trip.report.warnings == []
+    await trip.call(f"git checkout -qb my/fix; touch three; {commit}; git checkout -q -")
+    assert trip.report.warnings == ["left commits on `my/fix`; only its folder's files come back"]
+
+
 async def test_work_in_a_submodule_is_not_lost_in_silence(trip):
     trip.start()
     git(trip.repo, "push", "origin", "main")

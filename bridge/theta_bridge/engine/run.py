@@ -61,6 +61,7 @@ class Run:
     client: Client
     writer: JournalWriter | None = None
     is_listed: bool = False  # by `theta runs`; the runs of an eval and a worker's calls are not
+    scratch: Path | None = None  # in place of the run's own folder, for a worker's call
     status: Status = field(default_factory=Status)
     started: float = field(default_factory=time.time)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
@@ -76,7 +77,7 @@ class Run:
     @property
     def temp(self) -> Path:
         """What `temp_dir()` gives."""
-        return temp_folder(self.backend.session.agent_dir, self.own_id)
+        return self.scratch or temp_folder(self.backend.session.agent_dir, self.own_id)
 
     @property
     def id(self) -> str | None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 import shutil
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
@@ -18,6 +20,7 @@ from .leaks import Leak, LeakFilter, described
 from .protocol import Report, Snapshot
 from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
 
+_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _OBJECT_FORMATS = {40: "sha1", 64: "sha256"}  # by the length of a hash
 
 
@@ -27,7 +30,7 @@ class Checkout:
     snapshot: Snapshot
     tree: str
 
-    async def send_back(self, report: Report) -> None:
+    async def send_back(self, report: Report, written: Iterable[str] = ()) -> None:
         """Pushes the folder's changes, and notes in the report what they are and what they lack."""
         git, snapshot = self.git, self.snapshot
         submodules = await submodules_of(git, self.tree)
@@ -48,6 +51,36 @@ class Checkout:
             report.loss = f"what it wrote in {some_of(lost)} cannot come back from another repository; {advice}"
         elif leaks:
             report.loss = f"its changes to {described(leaks)} hold a credential of the worker's, and were dropped"
+        if ignored := await self._ignored(written):
+            report.warnings.append(f"wrote {some_of(ignored)}, which git ignores and which stays on the worker")
+        if branches := await self._other_branches():
+            report.warnings.append(f"left commits on {some_of(branches)}; only its folder's files come back")
+
+    async def _ignored(self, written: Iterable[str]) -> list[str]:
+        paths = [os.path.normpath(self.git.folder / self.snapshot.prefix / path) for path in written]
+        if not (paths := list(filter(os.path.isfile, paths))):
+            return []
+        ignored = await self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        inside = [os.path.relpath(path, self.git.folder) for path in paths]
+        return sorted(path for path in inside if any(Path(path).is_relative_to(each) for each in ignored))
+
+    async def _other_branches(self) -> list[str]:
+        """Those with commits that the folder does not have. Git must not read the config that lies beside them."""
+        own, tips = self.git.folder / ".git", dict[str, str]()
+        for path in (own / "HEAD", *own.glob("refs/heads/**/*")):
+            if path.is_file() and path.stat().st_size < 1000:
+                tips[path.relative_to(own).as_posix()] = path.read_text(errors="replace").strip()
+        head = tips.pop("HEAD", "")
+        head = tips.get(head.removeprefix("ref: "), head)
+        others = {
+            ref: tip for ref, tip in tips.items() if _HASH.fullmatch(tip) and tip not in (head, self.snapshot.head)
+        }
+        git = replace(self.git, env={**self.git.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(own / "objects")})
+        return [
+            ref.removeprefix("refs/heads/")
+            for ref, tip in sorted(others.items())
+            if not _HASH.fullmatch(head) or (await git.attempt("merge-base", "--is-ancestor", tip, head)).code
+        ]
 
 
 class Checkouts(Transfer):
@@ -76,8 +109,7 @@ class Checkouts(Transfer):
     async def _fetch(self, snapshot: Snapshot) -> Path:
         """Fetches a snapshot into its remote's store of objects, which later calls use again."""
         commits = [snapshot.commit, snapshot.head or snapshot.commit]
-        is_hash = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}").fullmatch
-        if not (re.fullmatch(r"refs/theta/[\w./-]+", snapshot.refs) and all(map(is_hash, commits))):
+        if not (re.fullmatch(r"refs/theta/[\w./-]+", snapshot.refs) and all(map(_HASH.fullmatch, commits))):
             raise TreeError("the call does not name its files as Theta does")
         store = self.home / hashlib.sha256(snapshot.url.encode()).hexdigest()[:16]
         git = self.git(store, GIT_DIR=str(store))

@@ -52,6 +52,7 @@ class Transcript(Struct):
 
 class Job(Struct, kw_only=True):
     spec: CallSpec  # its `budget` is all that was left when the call was sent
+    run_id: str
     place: str
     sources: Sources
     snapshot: Snapshot | None
@@ -88,6 +89,7 @@ class Report(Struct, kw_only=True):
     steps: Transcript = field(default_factory=Transcript)
     changes: str | None = None  # a commit on top of the snapshot
     loss: str = ""  # why some of its changes cannot come back
+    warnings: list[str] = []  # of what stays behind, and may not be missed
 
 
 def encode(message: Struct) -> bytes:

@@ -7,6 +7,7 @@ resume would, and the lines join the run's own journal.
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,7 @@ from theta_interp.journal.rehearsal import Rehearsal
 from theta_interp.journal.resuming import ResumingHost
 from theta_interp.limits import MAX_PARALLEL
 from theta_interp.run import Ending
+from theta_interp.source import Span
 
 from ..engine.programs import Program
 from ..engine.throttle import Throttle
@@ -52,10 +54,18 @@ _CLEAR_SECONDS = 10
 class _Replay(Rehearsal):
     """Takes a call through the steps that it has made, and through the merges that it has come to."""
 
-    def __init__(self, journal: Journal, here: Host) -> None:
+    def __init__(self, journal: Journal, here: Host, logged: Counter[tuple[str, str]]) -> None:
         super().__init__(journal)
         self.merges = b""  # as lines
         self._here = here
+        self._logged, self._repeats = logged, logged.copy()  # by the call's earlier replays
+
+    def log(self, text: str, span: Span, place: str) -> None:
+        if self._repeats[place, text]:
+            self._repeats[place, text] -= 1
+        else:
+            self._logged[place, text] += 1
+            self._here.log(text, span, place)
 
     async def perform(self, effect: Effect[AnOutcome]) -> AnOutcome:
         step = self._journal.steps.get(effect.place)
@@ -118,6 +128,9 @@ class RemoteHost(Wrapper):
     async def race(self, race: Effect[RaceOutcome], run_lanes: RunLanes) -> int | None:
         return await (self._replay_at(race.place) or self.inner).race(race, run_lanes)
 
+    def log(self, text: str, span: Span, place: str) -> None:
+        (self._replay_at(f"{place}/") or self.inner).log(text, span, place)
+
     def most_lanes(self, names_queue: bool) -> int:
         if not (names_queue or self._run.conditions.queue):
             return self.inner.most_lanes(names_queue)
@@ -165,11 +178,11 @@ class RemoteHost(Wrapper):
         """Has workers make a call. Each takes it to its end or its next `merge`, which happens here."""
         step = self._journal.steps.get(call.place) if self._journal else None
         past, may_reattach = transcripts.past_of(step), bool(step and step.queue)
-        report = None
+        report, logged = None, Counter[tuple[str, str]]()
         while True:
             if past or report:
                 with transcripts.opened(past, step) as journal:
-                    replay = self._replays[call.place] = _Replay(journal, self.inner)
+                    replay = self._replays[call.place] = _Replay(journal, self.inner, logged)
                     try:
                         return await run_here()
                     except SuspensionError:

@@ -115,6 +115,7 @@ class Sender:
         confinement = [_as_setting(sandbox.policy, call.cwd, snapshot)] if sandbox else []
         job = Job(
             spec=replace(call.spec, budget=call.ledger.left(), sandbox=confinement),
+            run_id=self._run.own_id,
             place=call.place,
             sources=self._packed[theta],
             snapshot=snapshot,
@@ -218,6 +219,8 @@ class Sender:
                 loss = str(error)
         if self._run.writer:
             transcripts.append(lines, call.place, self._run.writer, self._sources, since)
+        for warning in report.warnings:
+            self.warn(f"the remote call of `{call.name}` {warning}")
         if loss:
             raise UndeliveredError(loss)
 

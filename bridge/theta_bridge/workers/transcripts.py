@@ -101,6 +101,19 @@ def _lines(events: Iterable[tuple[str, Fields]]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
+def written_paths(lines: bytes) -> set[str]:
+    """The paths that code or a model has given to `write`."""
+    paths: set[str] = set()
+
+    def note(fields: Fields) -> None:
+        if "content" in fields and isinstance(fields.get("path"), str):
+            paths.add(fields["path"])
+
+    for line in lines.splitlines():
+        json.loads(line, object_hook=note)
+    return paths
+
+
 def append(lines: bytes, place: str, writer: JournalWriter, known: Mapping[str, Source], since: float) -> None:
     """Writes the steps beneath `place`. The two clocks may differ, so the last step is taken to have ended just now."""
     events: list[Fields] = [load(line) for line in lines.splitlines()]
@@ -110,7 +123,7 @@ def append(lines: bytes, place: str, writer: JournalWriter, known: Mapping[str, 
         if kind == "source":
             source = known.get(event["path"]) or Source(Path(event["path"]), event["text"])
             files[event["file"]] = writer.locate(Span(source))[0]
-        elif kind == "log" or (kind in _STEP_EVENTS and event["place"].startswith(f"{place}/")):
+        elif kind in _STEP_EVENTS and event["place"].startswith(f"{place}/"):
             event["time"] = round(max(since, event["time"] + shift), 4)
             if "at" in event:
                 event["at"][0] = files[event["at"][0]]

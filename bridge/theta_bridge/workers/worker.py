@@ -18,7 +18,7 @@ from theta_interp.budget import NOTHING, Usage
 from theta_interp.diagnostics import count, listing
 from theta_interp.effects import Outcome
 from theta_interp.effects.request import AnOutcome
-from theta_interp.effects.tools import AskHuman, PiTool, RunId, RunReport, Spent, TempDir, Totals
+from theta_interp.effects.tools import AskHuman, PiTool, RunId, RunReport, Spent, Totals
 from theta_interp.effects.trees import Merge, Worktree
 from theta_interp.effects.turns import Turn
 from theta_interp.host import Effect, Host, SuspensionError, UndeliveredError, Wrapper
@@ -100,7 +100,7 @@ class Worker:
             lines = await self._make(server, job, attempt, scratch, report)
             report.steps = await transcripts.send(server, attempt.id, lines)
             if checkout:
-                await checkout.send_back(report)
+                await checkout.send_back(report, transcripts.written_paths(lines))
             elif {"write", "edit"} & {*job.spec.tools.values()} and (left := sorted(os.listdir(scratch / "work"))):
                 advice = "run it in a git repository, and name a remote in `theta.temporal.remote`"
                 report.loss = f"it has written {some_of(left)}, and files cannot come back; {advice}"
@@ -131,7 +131,8 @@ class Worker:
         size = path.write_bytes(transcripts.header() + await transcripts.receive(server, job.past))
         engine = self._engine
         with JournalWriter(path) as writer, read(path, is_ours=True) as journal:
-            run = Run(self.name, engine.backend, engine.loader().settings.values, job.conditions, Client(), writer)
+            settings = engine.loader().settings.values
+            run = Run(self.name, engine.backend, settings, job.conditions, Client(), writer, scratch=scratch / "temp")
             needed = sorted({*spec.tools.values()} & {*job.sources.tools})
             state = await self._pi.environment(needed)
             if lacking := [name for name in needed if all(tool["name"] != name for tool in state["tools"])]:
@@ -140,7 +141,7 @@ class Worker:
                 )
             models = Models.of(state, run.settings)
             program = Program(workspace.check(Path(spec.theta)), [], workspace.environment, models)
-            host = _WorkerHost(workspace, job.spent, self._request.tools)
+            host = _WorkerHost(workspace, job, self._request.tools)
             host.admit(real for real in spec.tools.values() if "/" not in real)
             stack = stack_hosts(run, engine.shared, program, RunTrees(run), Past(journal, Plan()), restrict=host.around)
 
@@ -177,10 +178,10 @@ class Worker:
 class _WorkerHost(Wrapper):
     """The limits on a call that is made away from its run."""
 
-    def __init__(self, workspace: PackedWorkspace, spent: Usage, tools: list[str] | None) -> None:
+    def __init__(self, workspace: PackedWorkspace, job: Job, tools: list[str] | None) -> None:
         super().__init__(Host())
         self.needs_caller = False
-        self._workspace, self._spent, self._tools = workspace, spent, tools
+        self._workspace, self._job, self._tools = workspace, job, tools
 
     def around(self, inner: Host) -> Host:
         self.inner = inner
@@ -201,11 +202,13 @@ class _WorkerHost(Wrapper):
         if isinstance(request, Worktree):
             reason = "`worktree` cannot be used in a remote call; make the tree before, and give the call its `cwd`"
             return cast(AnOutcome, Outcome(error=reason))
-        if isinstance(request, Merge | RunId | TempDir):
+        if isinstance(request, RunId):
+            return cast(AnOutcome, Outcome(self._job.run_id))
+        if isinstance(request, Merge):
             self.needs_caller = True
             raise SuspensionError
         if isinstance(request, Spent):
-            usage = self._spent + effect.call.ledger.root.usage
+            usage = self._job.spent + effect.call.ledger.root.usage
             return cast(AnOutcome, Outcome(Totals(usage.requests, usage.tokens, usage.cost)))
         if isinstance(request, Turn):  # a call within the call may have tools of its own
             self.admit(request.tools.values())
