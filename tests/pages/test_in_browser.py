@@ -85,6 +85,7 @@ def test_the_report_and_open_questions_come_first(project, engine, trace, browse
     body = """
         let dev = agent {}
         dev@`study`?
+        log(7)
         dev.fork()@`go on`?
         par for task in ["Add export", "Break the build"] {
           let tree = worktree({ check: "test ! -e broken || { echo FAILED test_a; false; }" })?
@@ -106,6 +107,9 @@ def test_the_report_and_open_questions_come_first(project, engine, trace, browse
     failed, _, question = browser.texts(".summary li")
     assert "Break the buildcheck failed: FAILED test_a" in failed and not is_too_wide(browser)
     assert f"Publish it?theta answer {run.id} 6 ANSWER" in question
+
+    browser.click(".row a")
+    assert "job.theta:8: 7" in browser.texts(".details pre")
 
     browser.open(project.dir / "run.html", "#3")
     assert browser.texts(".details h3") == ["Query 1 (2), before the fork", "Query 2 (4)"]

@@ -50,11 +50,20 @@ def test_what_failed_has_no_tick(engine, trace):
     assert "Result of read (failed):" in trace("--full")
 
 
+def test_log_lines_stand_under_their_lane(engine, trace):
+    engine.write('for n in range(0, 20) { log(n) }\npar for x in ["a"] { log(`in ${x}`) }')
+    engine.run()
+    text = trace()
+    assert "20 lines of `log`, the last of them:" in text and "log job.theta:5: 19\n" in text
+    assert re.search(r"✓ a .*\n +log job.theta:6: \"?in a", text), text
+    assert trace("--full").count("log at job.theta:5") == 20
+
+
 def test_exports_have_no_secret_and_no_colour_code(project, engine, trace, evaluate):
     token, key = "ghp_" + "madeUp0123" * 3 + "abcdef", "madeUp-dotenv-0123456789"
     project.write(".env", f"SHOP_SECRET={key}")
     project.write("log", f"{'.' * 185} {key} \x1b[31m{token}\x1b[0m")  # so that a label ends within the key
-    engine.write('let log = read({ path: "log" })?\n@`${log}`?\nlog', "tools: read")
+    engine.write('let text = read({ path: "log" })?\n@`${text}`?\nlog(text)\ntext', "tools: read")
     engine.run()
     project.write("cases.jsonl", json.dumps({"expected": token}))
     trace("--html", "run.html")

@@ -97,7 +97,7 @@ def _show(journal: Journal, arguments: argparse.Namespace) -> None:
     elif is_json:
         print(json.dumps(trace, indent=2))
     else:
-        _print_tree(trace)
+        _print_tree(trace, keeps_texts)
         if not is_narrowed:
             _print(trace_text.outcome(trace))
         elif len(trace["steps"]) == 1:
@@ -123,7 +123,7 @@ def _matches(step: Fields, arguments: argparse.Namespace, places: set[str] | Non
     if (arguments.failed and step["state"] != "failed") or (places is not None and step["place"] not in places):
         return False
     texts = [step["title"], step["label"], step["kind"], step["failure"] or "", *step["uses"]]
-    texts += (each["text"] for each in step["controls"])
+    texts += (each["text"] for each in (*step["controls"], *step.get("logs", ())))
     texts += (each[part] for each in step.get("texts", ()) for part in ("title", "text"))
     return arguments.search == step["place"] or any(arguments.search.casefold() in text.casefold() for text in texts)
 
@@ -146,7 +146,7 @@ def _conversation_of(name: str, steps: list[Fields]) -> set[str]:
 
 def _follow(journal: Journal, with_texts: bool) -> None:
     paint = paint_for(sys.stdout)
-    _print_tree(trace_of(journal, with_texts=with_texts, is_folded=True))
+    _print_tree(trace_of(journal, with_texts=with_texts, is_folded=True), with_texts)
     print()
     Follower(journal, _columns(), paint, with_texts=with_texts).follow()
     trace = trace_of(journal, with_texts=False)
@@ -159,10 +159,10 @@ def _check_page(path: Path, run_id: str | None) -> None:
     pages.check_place(path)
 
 
-def _print_tree(trace: Fields) -> None:
+def _print_tree(trace: Fields, is_full: bool) -> None:
     paint = paint_for(sys.stdout)
     _print([trace_text.heading(trace, paint), ""])
-    _print(trace_text.tree(trace, _columns(), paint))
+    _print(trace_text.tree(trace, _columns(), paint, is_full))
 
 
 def _print(lines: Iterable[str]) -> None:

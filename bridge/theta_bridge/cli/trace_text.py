@@ -40,7 +40,7 @@ def heading(trace: Fields, paint: Paint) -> str:
     return " · ".join([state, *figures]) + (f"\n{paint('warning', printable(trouble))}" if trouble else "")
 
 
-def tree(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:
+def tree(trace: Fields, columns: int, paint: Paint, is_full: bool) -> Iterator[str]:
     steps = trace["steps"]
     figures = [_figures(step, trace) for step in steps]
     widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
@@ -58,7 +58,8 @@ def tree(trace: Fields, columns: int, paint: Paint) -> Iterator[str]:
         yield f"{paint('dim', place)} {indent}{sign} {text}  {paint('dim', right.rstrip())}"
         indent += " " * (margin + 5)
         yield from (
-            indent + line for line in _details(step, max(_LEAST_TEXT, min(columns, _MOST_COLUMNS) - len(indent)), paint)
+            indent + line
+            for line in _details(step, max(_LEAST_TEXT, min(columns, _MOST_COLUMNS) - len(indent)), paint, is_full)
         )
 
 
@@ -80,7 +81,7 @@ def texts(said: Iterable[Text], paint: Paint) -> Iterator[str]:
         yield from (f"  {printable(line)}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n"))
 
 
-def _details(step: Fields, room: int, paint: Paint) -> Iterator[str]:
+def _details(step: Fields, room: int, paint: Paint, is_full: bool) -> Iterator[str]:
     for control in step["controls"]:
         line = act(control["action"], control["text"])
         if line != step["failure"]:
@@ -89,6 +90,14 @@ def _details(step: Fields, room: int, paint: Paint) -> Iterator[str]:
     if len(uses) > _MOST_USES:
         yield paint("dim", f"{len(uses)} tool calls in {step['rounds']} rounds, the last of them:")
     yield from (paint("dim", fitted(use, room).rstrip()) for use in uses[-_MOST_USES:])
+    logs = step.get("logs", [])
+    if is_full:
+        yield from texts((Text("other", f"log at {each['at']}", each["text"]) for each in logs), paint)
+    else:
+        if len(logs) > _MOST_USES:
+            yield paint("dim", f"{len(logs):,} lines of `log`, the last of them:")
+        for each in logs[-_MOST_USES:]:
+            yield fitted(f"log {each['at']}: {' '.join(each['text'][:1000].split())}", room).rstrip()
     if step["failure"] and step["place"]:
         yield paint("error", fitted(step["failure"], room).rstrip())
     yield from texts((Text(**each) for each in step.get("texts", ())), paint)

@@ -264,6 +264,7 @@ class TraceView {
     const texts = [...step.texts];
     const acts = step.controls.map(({ action, text }) => (text ? `${ACTS[action]}: ${text}` : ACTS[action]));
     if (acts.length) texts.unshift({ title: "By the person", text: acts.join("\n") });
+    if (step.logs) texts.push({ title: "Log", text: step.logs.map(({ at, text }) => `${at}: ${text}`).join("\n") });
     const hasCalls = texts.some(({ kind }) => kind === "call"); // a journal of version 1 may have only `uses`
     if (step.uses.length && !hasCalls) texts.push({ title: "Tool calls", text: step.uses.join("\n") });
     if (step.failure && !texts.some(({ kind, text }) => kind === "error" && text.includes(step.failure))) {
@@ -301,6 +302,7 @@ class TraceView {
     const acts = [...new Set(step.controls.map(({ action }) => ACTS[action]))].map((act) =>
       element("span.act", ` ${act}`),
     );
+    if (step.logs) acts.push(element("span.act", ` ${count(step.logs.length, "log line")}`));
     const isBlamed =
       step.failure && !step.children.some((child) => child.failure && step.failure.includes(child.failure));
     const hasFailedLanes = step.children.some((child) => child.lane && child.state === "failed");

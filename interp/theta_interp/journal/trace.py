@@ -39,7 +39,7 @@ def trace_of(journal: Journal, *, with_texts: bool, is_folded: bool = False) -> 
     """
     survey = Survey(journal)
     sources = {source: n for n, source in enumerate(dict.fromkeys(s.source for s in survey.steps if s.source))}
-    conversations = _conversations(survey)
+    conversations, logs = _conversations(survey), _logs_by_step(journal)
     rows = []
     pending: list[tuple[Step | Fields, int]] = [(journal.root, 0)]
     while pending:
@@ -54,6 +54,8 @@ def trace_of(journal: Journal, *, with_texts: bool, is_folded: bool = False) -> 
         if step.kind == "agent":
             row["conversation"] = [turn.place for turn in conversations[step.place]]
             row["label"] = _where_asked(step, survey)
+        if logged := [line for each in steps for line in logs.get(each.place, ())]:
+            row["logs"] = sorted(logged, key=lambda line: line["seconds"])
         if with_texts:
             row["texts"] = [text._asdict() for text in texts_of(steps[-1], journal)]
         rows.append(row)
@@ -143,6 +145,18 @@ def _held_rows(loop: Step, depth: int, survey: Survey, sources: dict[Source, int
             "texts": [],
         }
     return rows
+
+
+def _logs_by_step(journal: Journal) -> dict[str, list[Fields]]:
+    """The lines of `log`, by the place of the call or the lane around each."""
+    logs = defaultdict(list)
+    for log in journal.logs:
+        place = log.place
+        while place not in journal.steps:
+            place = place.rpartition("/")[0]
+        at = f"{log.source.path.name}:{log.line}" if log.source else f"line {log.line}"
+        logs[place].append({"seconds": round(log.seconds, 4), "at": at, "text": without_colours(log.text)})
+    return logs
 
 
 def _is_in_lost_lane(step: Step) -> bool:
