@@ -10,7 +10,7 @@ from theta_bridge.extensions.theta.ui import card
 from theta_bridge.extensions.theta.ui.inspector import Inspector
 from theta_bridge.extensions.theta.ui.inspector.runs import RunList
 from theta_bridge.pi.pictures import plain_text
-from theta_bridge.reports import report_of
+from theta_bridge.reports import markdown, report_of
 from theta_bridge.reports.text import headline
 from theta_interp.journal.reading import read
 from theta_interp.journal.store import Store
@@ -110,3 +110,13 @@ def test_a_task_costs_all_that_was_paid_for_it_and_a_program_gets_the_report(eng
     assert "| $0.04 |" in engine.resume(first, "1/0").value
     engine.project.configure(theta={"journal": False})
     assert "see `theta.journal`" in engine.run().text
+
+
+def test_the_report_tells_of_failures_that_are_no_tasks(engine):
+    engine.model.on("lost", Reply("broken", status=400))
+    body = 'defer { bash({ command: "exit 4" })? }\nlet dropped = @`lost`\npar for n in [1] { agent {}@`work`? }'
+    engine.write(body, "tools: bash")
+    outcome = engine.run()
+    with read(engine.journal(outcome)) as journal:
+        text = markdown(report_of(journal))
+    assert "The `defer` on line 5" in text and "code 4" in text and "It finished, but" in text

@@ -43,6 +43,11 @@ def report_of(journal: Journal, *, is_own: bool = False) -> Report:
         state="" if is_own else journal.state,
         text=journal.end.text if journal.end and not questions else journal.wait,
         shortfall=journal.end.shortfall if journal.end else "",
+        warnings=[
+            f"The `defer` on line {step.line}, at {step.place}, has failed: {step.failure}"
+            for step in survey.steps
+            if step.kind == "defer" and survey.state(step) == "failed"
+        ],
         started=journal.run.time,
         seconds=round(journal.elapsed, 1),
         usage=journal.usage.totals(),

@@ -55,6 +55,7 @@ class Report(Struct, kw_only=True):
     state: str  # empty in the report that a run makes of itself
     text: str  # the run's value or failure, or what it waits for
     shortfall: str  # why a run that has finished is no success
+    warnings: list[str]
     started: float
     seconds: float
     usage: dict[str, float]

@@ -74,6 +74,9 @@ def _blocks(report: Report, tasks: Sequence[Task]) -> Iterator[str]:
     yield " · ".join(filter(None, [f"Run `{report.id}`", report.state, f"started {started}", *spent]))
     if report.text.strip():
         yield _fenced(report.text[:_MOST_TEXT])
+    if report.shortfall:
+        yield f"It finished, but {_text(report.shortfall)}."
+    yield from map(_text, report.warnings[:_MOST_OUTPUTS])
     yield _table(tasks)
     if len(tasks) < len(report.tasks):
         yield f"`theta report {report.id}` has {count(len(report.tasks) - len(tasks), 'more task')}."
