@@ -1,10 +1,14 @@
-# One task has landed on an earlier night, one lands after a question and a failed check, and one changes nothing.
+# One task has landed on an earlier night, one lands after a question and a failed check, and one, whose
+# earlier commit was reverted, changes nothing.
 version: 1
 arguments:
   check: make test
 steps:
   - tool: exec # git log
-    value: { stdout: "Add import\n\nBacklog-Item: f5345849ce\n" }
+    value:
+      stdout: "cccccccccccccccccccccccccccccccccccccccc\nThis reverts commit bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb.\n\0\
+        bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb\nBacklog-Item: d003863459\n\0\
+        aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\nBacklog-Item: f5345849ce\n\0"
   - tool: read
     value: |
       - [x] Plan it
@@ -38,8 +42,8 @@ steps:
     value: { status: empty }
   - tool: worktree
     value: { path: /ticks }
-  - tool: read
-    value: it is there
+  - tool: exec # git show
+    value: { stdout: as it was }
   - tool: read
     value: |
       - [ ] Add import

@@ -158,6 +158,7 @@ def test_a_journal_that_is_cut_anywhere_has_a_report(runs):
     ("body", "titles"),
     [
         ("@`hello`?", ["main"]),
+        ('read({ path: "a" })?', []),
         ('subagent fn ask(x: string): string { @`${x}` }\nask("a")?\nask("b")?', ["ask(a)", "ask(b)"]),
         ('par for path in ["a", "b"] { read({ path })? }', ["a", "b"]),
     ],

@@ -44,7 +44,7 @@ def find_tasks(survey: Survey) -> list[TaskSteps]:
         [task for task in found if not is_routine(task)]
         or found
         or [TaskSteps([step]) for step in subagents if step is not root]
-        or [TaskSteps([root])]
+        or [task for task in [TaskSteps([root])] if not is_routine(task)]
     )
 
 

@@ -27,6 +27,8 @@ def headline(report: Report) -> str:
     good = "landed" if has_trees else "done"
     tally = Counter(_outcome(task) for task in report.tasks if task.outcome != "lost")
     tally["not started"] = report.not_started
+    if not tally.total():
+        return "No agent was given a task."
     share = f"{tally[good]} of {count(tally.total(), 'task')} {good}"
     where = f" on {', '.join(report.targets)}" if report.targets else ""
     rest = ", ".join(f"{number} {word}" for word, number in tally.items() if number and word != good)
@@ -61,7 +63,8 @@ def markdown(report: Report, most_characters: int | None = None) -> str:
     by_concern = sorted(report.tasks, key=lambda task: task.outcome in _FINE and not task.changed_tests)
     while True:
         places = {task.place for task in by_concern}
-        text = harmless("\n\n".join(_blocks(report, [task for task in report.tasks if task.place in places]))) + "\n"
+        shown = [task for task in report.tasks if task.place in places]
+        text = harmless("\n\n".join(filter(None, _blocks(report, shown)))) + "\n"
         if most_characters is None or len(text) <= most_characters or not by_concern:
             return text[:most_characters]
         del by_concern[min(len(by_concern) - 1, len(by_concern) * most_characters // len(text)) :]
