@@ -1,5 +1,5 @@
 # One task has landed on an earlier night, one lands after a question and a failed check, and one, whose
-# earlier commit was reverted, changes nothing.
+# earlier commit was reverted, is given up.
 version: 1
 arguments:
   check: make test
@@ -21,7 +21,7 @@ steps:
     arguments: { target: theta/backlog, check: make test }
     value: { path: /export }
   - query: "  - with a header"
-    reply: "QUESTION: CSV or JSON?"
+    reply: "**Question:** CSV or JSON?"
   - tool: ask_human
     value: CSV
   - query: CSV
@@ -37,9 +37,7 @@ steps:
   - tool: worktree
     value: { path: /faster }
   - query: Make it faster
-    reply: It is fast enough.
-  - tool: merge
-    value: { status: empty }
+    reply: "I tried a cache.\nGAVE UP: it is no faster."
   - tool: worktree
     value: { path: /ticks }
   - tool: exec # git show
