@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -16,14 +16,12 @@ from .effects.request import AnOutcome, Fields, Request
 from .effects.tools import AskHuman, TimeoutOutcome
 from .effects.turns import ModelCall, Rounds
 from .limits import MAX_PARALLEL
+from .panics import Ending
 from .slots import Slots
 from .source import Span, read_from_disk
 
-if TYPE_CHECKING:
-    from .run.failures import Ending
-
 PartKind = Literal["lane", "defer"]
-RunHere = Callable[[], Awaitable["Ending"]]  # each use starts the work from its beginning
+RunHere = Callable[[], Awaitable[Ending]]  # each use starts the work from its beginning
 RunLanes = Callable[[int | None], Awaitable[int | None]]  # runs one lane of a race, or all of them; gives the winner
 
 

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from .check.types import ObjectType, Variant
 from .containers import ARRAYS, Map, Prefix
 from .javascript import from_units
 from .pace import check, paced
 from .source import Span
-
-if TYPE_CHECKING:
-    from .check.model import SessionSettings
-    from .host import Call
 
 # None, bool, float, str (see javascript.py), an array or a Map (see containers.py), an object (a dict in its
 # schema's order), an enum's Variant, an Agent, Ok or Err.
@@ -42,14 +38,12 @@ Result = Ok | Err
 
 
 class Agent:
-    """A conversation that lasts. Its `call` stands for it before the hosts, though no code runs in that."""
+    """A conversation that lasts. Only run/agents.py looks into its `state`."""
 
-    __slots__ = ("call", "settings", "timeout", "users")
+    __slots__ = ("name", "state")
 
-    def __init__(self, call: Call, settings: SessionSettings, timeout: float | None) -> None:
-        self.call, self.settings, self.timeout = call, settings, timeout
-        # For each loop: the only lane that has used it, or "" for several; and whether it has been asked there.
-        self.users: dict[str, tuple[str, bool]] = {}
+    def __init__(self, name: str, state: object) -> None:
+        self.name, self.state = name, state
 
 
 class Shaped(dict[str, Value]):

@@ -10,7 +10,7 @@ from theta_interp.effects.request import AnOutcome
 from theta_interp.host import Call, Effect, Host, RunHere, StoppedError, Wrapper
 from theta_interp.journal.events import Action
 from theta_interp.journal.journaling import JournalingHost
-from theta_interp.run import Ending
+from theta_interp.panics import Ending
 
 from .asking import Asker
 from .conversations import Conversations

@@ -41,8 +41,8 @@ from theta_interp.effects.tools import (
 from theta_interp.effects.trees import Merge, Worktree
 from theta_interp.effects.turns import Turn, TurnOutcome
 from theta_interp.host import Call, Effect, Host, Part, RunHere, RunLanes
+from theta_interp.panics import Ending
 from theta_interp.report import one_line, render, without_escapes
-from theta_interp.run import Ending
 from theta_interp.run.explaining import logged
 from theta_interp.run.failures import call_failed
 from theta_interp.source import Span, reason_of

@@ -12,10 +12,10 @@ from theta_interp.journal.reading import read
 from theta_interp.journal.retrying import failed_lanes, last_failures
 from theta_interp.journal.steps import Step
 from theta_interp.journal.writer import JournalError
+from theta_interp.panics import Ending, PanicError
 from theta_interp.report import one_line
-from theta_interp.run import Ending
 from theta_interp.run.explaining import describe_failure, describe_panic, is_cancellation
-from theta_interp.run.failures import PanicError, too_deep
+from theta_interp.run.failures import too_deep
 from theta_interp.run.shortfalls import Shortfalls
 from theta_interp.run.text import display
 from theta_interp.schema.wire import to_wire

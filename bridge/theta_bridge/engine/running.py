@@ -15,8 +15,9 @@ from theta_interp.host import InterruptionError
 from theta_interp.journal import events
 from theta_interp.journal.resuming import ResumingHost
 from theta_interp.journal.store import Store
+from theta_interp.panics import Ending
 from theta_interp.report import one_line
-from theta_interp.run import Ending, Terms
+from theta_interp.run import Terms
 from theta_interp.run import run as run_module
 from theta_interp.values import Ok
 

@@ -12,7 +12,7 @@ from theta_interp.effects import Fields
 from theta_interp.effects.request import label_of
 from theta_interp.effects.turns import ANSWER_PREFIX, Failure, Rounds, Turn, TurnOutcome, calls_in, text_in
 from theta_interp.host import Effect, InterruptionError
-from theta_interp.run.failures import PanicError
+from theta_interp.panics import PanicError
 
 from .backend import NO_TOKENS, BackendError, Conversation, Observer, Tokens
 from .patience import refusal_of

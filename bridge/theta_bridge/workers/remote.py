@@ -33,7 +33,7 @@ from theta_interp.journal.reading import Journal
 from theta_interp.journal.rehearsal import Rehearsal
 from theta_interp.journal.resuming import ResumingHost
 from theta_interp.limits import MAX_PARALLEL
-from theta_interp.run import Ending
+from theta_interp.panics import Ending
 from theta_interp.source import Span
 
 from ..engine.programs import Program

@@ -25,9 +25,9 @@ from theta_interp.host import Effect, Host, SuspensionError, UndeliveredError, W
 from theta_interp.journal.planning import Plan
 from theta_interp.journal.reading import read
 from theta_interp.journal.writer import JournalWriter
+from theta_interp.panics import PanicError
 from theta_interp.report import one_line
 from theta_interp.run import Terms, run_call
-from theta_interp.run.failures import PanicError
 from theta_interp.source import real_path
 
 from ..engine.programs import Models, Program

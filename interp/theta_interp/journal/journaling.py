@@ -13,7 +13,7 @@ from ..effects.agents import RaceOutcome
 from ..effects.request import AnOutcome, Fields, Outcome
 from ..effects.tools import TimeoutOutcome
 from ..host import Call, Effect, Host, Part, RunHere, RunLanes, UndeliveredError, Wrapper
-from ..run import Ending
+from ..panics import Ending
 from ..run.explaining import is_unanswered, panic_place, reason_for
 from ..run.text import label_for
 from ..source import Span

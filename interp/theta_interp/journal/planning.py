@@ -11,7 +11,7 @@ from ..check.model import Environment, Module
 from ..effects import Request
 from ..effects.tools import AskHuman
 from ..effects.turns import Turn
-from ..run import Ending
+from ..panics import Ending
 from ..values import Ok
 from .reading import Journal
 from .rehearsal import Rehearsal

@@ -16,7 +16,8 @@ from ..effects.request import AnOutcome, Fields, Request
 from ..effects.tools import TimeoutOutcome
 from ..effects.turns import ModelCall, Turn
 from ..host import Call, Effect, Host, Part, RunHere, RunLanes, SuspensionError
-from ..run import Ending, Terms, run
+from ..panics import Ending
+from ..run import Terms, run
 from ..run.shortfalls import Shortfalls
 from ..schema.validation import InvalidError
 from ..source import Span

@@ -13,7 +13,7 @@ from ..effects.agents import NewAgent, RaceOutcome
 from ..effects.request import AnOutcome
 from ..effects.tools import AskHuman, Exec, Timeout, TimeoutOutcome
 from ..host import Call, Effect, Host, Part, RunHere, RunLanes
-from ..run import Ending
+from ..panics import Ending
 from ..source import Span
 from . import events
 from .journaling import JournalingHost

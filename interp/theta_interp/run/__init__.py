@@ -15,18 +15,18 @@ from ..host import Call, CallSpec, Host, InterruptionError
 from ..javascript import to_units
 from ..limits import DEFAULT_MEMORY_MB
 from ..pace import MemoryWatch
+from ..panics import Ending
 from ..schema.wire import from_wire
 from ..source import Span
 from ..values import Json
 from .calls import Invocation
 from .compiler import Compiler
 from .deferring import Cleanup
-from .failures import Ending
 from .frame import RunState
 from .parameters import bind_by_name
 from .shortfalls import Shortfalls
 
-__all__ = ["Cleanup", "Ending", "Terms", "run", "run_call"]
+__all__ = ["Cleanup", "Terms", "run", "run_call"]
 
 
 @dataclass(frozen=True, slots=True)

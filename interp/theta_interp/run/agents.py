@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as respecified
 
@@ -13,13 +13,25 @@ from ..effects.agents import NewAgent
 from ..host import Call, Effect
 from ..javascript import to_units
 from ..pace import breathe
+from ..panics import PanicError
 from ..source import Span
 from ..syntax import tree
 from ..values import Agent, Value, kind_of
 from .calls import narrowed_tools, plain_settings, system_prompt
-from .failures import PanicError, misuse
+from .failures import misuse
 from .foresight import answer_tools
 from .frame import Frame, Options
+
+
+@dataclass(slots=True)
+class _State:
+    """What an agent is. Its `call` stands for it before the hosts, though no code runs in that."""
+
+    call: Call
+    settings: SessionSettings
+    timeout: float | None
+    # For each loop: the only lane that has used it, or "" for several; and whether it has been asked there.
+    users: dict[str, tuple[str, bool]] = field(default_factory=dict)
 
 
 async def new_agent(
@@ -81,13 +93,13 @@ async def _make(
     outcome = await frame.run.host.perform(Effect(request, call.place, span, call, frame.lane))
     if outcome.error:
         raise PanicError(codes.MISSING_FOLDER, reason=outcome.error)
-    return Agent(call, settings, options.timeout)
+    return Agent(name, _State(call, settings, options.timeout))
 
 
-def _used(agent: Value, frame: Frame, is_asked: bool) -> Agent:
+def _used(value: Value, frame: Frame, is_asked: bool) -> _State:
     """Refuses a use whose outcome would depend on which lane comes first. Any number of lanes may fork one agent."""
-    if not isinstance(agent, Agent):
-        raise misuse(f"only an agent can be {'asked' if is_asked else 'forked'}, and this is {kind_of(agent)}")
+    if not (isinstance(value, Agent) and isinstance(agent := value.state, _State)):
+        raise misuse(f"only an agent can be {'asked' if is_asked else 'forked'}, and this is {kind_of(value)}")
     if agent.call.parent is not frame.call:
         raise PanicError(codes.AGENT_OUT_OF_REACH, name=agent.call.name)
     for lane in frame.lanes:

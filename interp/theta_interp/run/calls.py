@@ -16,12 +16,13 @@ from ..effects import Fields
 from ..effects.tools import Folder
 from ..host import Call, CallSpec, StoppedError, UndeliveredError
 from ..javascript import from_units, to_units
+from ..panics import Ending, PanicError
 from ..schema.validation import InvalidError
 from ..schema.wire import to_wire
 from ..source import Span, reason_of
 from ..values import Err, Ok, Result, Value
 from .explaining import describe
-from .failures import Ending, PanicError, call_failed, callee_failed, contained, downgraded, error
+from .failures import call_failed, callee_failed, contained, downgraded, error
 from .foresight import answer_tools
 from .frame import NO_OPTIONS, Frame, Options, RunState
 from .operations import member

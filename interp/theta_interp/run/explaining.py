@@ -8,10 +8,11 @@ from itertools import groupby
 from pathlib import Path
 
 from ..host import Call
+from ..panics import PanicError
 from ..report import printable
 from ..source import Span, short_path
 from ..values import Err, Value
-from .failures import PanicError, UnansweredQuery
+from .failures import UnansweredQuery
 from .text import display
 
 _REASONS = {

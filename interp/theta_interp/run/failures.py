@@ -9,34 +9,19 @@ from __future__ import annotations
 import logging
 from collections.abc import Awaitable, Sequence
 from traceback import walk_tb
-from typing import NamedTuple
 
 from .. import codes
-from ..diagnostics import Code
 from ..host import InterruptionError
 from ..pace import MemoryLimitError
+from ..panics import Ending, PanicError
 from ..schema.validation import Issue
 from ..schema.wire import from_wire
 from ..source import Span
-from ..values import Err, Json, Result, Value, as_result, is_err
+from ..values import Err, Json, Value, as_result, is_err
 
 SITES = "__sites__"  # the global of compiled code that lists them. A "line number" there is an index into it.
 KEEP_LESS = "check that it does not grow without end, or work on a part at a time"
 _log = logging.getLogger(__name__)
-
-
-class Site(NamedTuple):
-    span: Span
-    callee: str = ""  # the `fn` that is called here
-    interpolation: Span | None = None  # the `${…}` that holds it
-
-
-class PanicError(Exception):
-    def __init__(self, code: Code, /, **details: object) -> None:
-        super().__init__(code.message.format(**details))
-        self.code, self.hint = code, code.hint.format(**details)
-        self.sites: list[Site] = []  # innermost first
-        self.ends_run = False  # it passes every edge
 
 
 class UnhandledError(Exception):
@@ -48,9 +33,6 @@ class UnhandledError(Exception):
 
 class UnansweredQuery(dict[str, Value]):
     """The `validation` error of a typed query, as opposed to that of `parse_json` or `toNumber`."""
-
-
-Ending = Result | PanicError
 
 
 def misuse(reason: str, hint: str = "") -> PanicError:

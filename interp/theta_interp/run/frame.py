@@ -17,11 +17,12 @@ from ..effects.tools import Timeout
 from ..host import Call, Effect, Host
 from ..limits import MAX_CALL_DEPTH
 from ..pace import breathe
+from ..panics import PanicError
 from ..schema.wire import to_wire
 from ..slots import Slots
 from ..source import Span
 from ..values import Result, Value, wire_fields
-from .failures import PanicError, error, misuse
+from .failures import error, misuse
 from .shortfalls import Shortfalls
 from .text import as_text, summary
 

@@ -7,9 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 from .. import codes
 from ..containers import ARRAYS, Array
 from ..host import Graph, Part
+from ..panics import PanicError
 from ..source import Span
 from ..values import Err, Result, Value, kind_of
-from .failures import PanicError, error, misuse
+from .failures import error, misuse
 from .frame import Frame
 from .lanes import Head, Lane, Loop
 from .text import as_text, display, summary

@@ -25,8 +25,8 @@ from ..check.types import (
 from ..containers import ARRAYS, Array, Map, Prefix
 from ..javascript import to_units
 from ..pace import paced
+from ..panics import PanicError
 from ..values import Agent, Err, Ok, Value, class_of, kind_of
-from .failures import PanicError
 
 _KINDS: dict[Shape, tuple[type, ...]] = {
     AGENT: (Agent,),

@@ -16,10 +16,11 @@ from ..diagnostics import Diagnostic
 from ..host import InterruptionError, Part, SuspensionError
 from ..limits import MAX_LANE_DEPTH, MAX_LANES
 from ..pace import breathe
+from ..panics import Ending, PanicError
 from ..slots import Slots
 from ..source import Span
 from ..values import Err, Ok, Result, Value
-from .failures import Ending, PanicError, contained, downgraded, past_limit
+from .failures import contained, downgraded, past_limit
 from .frame import Frame
 from .text import summary
 

@@ -16,11 +16,12 @@ from ..containers import ARRAYS, Array, Map, Prefix, extended
 from ..javascript import WHITE_SPACE, from_units, to_units
 from ..limits import MAX_ARRAY_LENGTH
 from ..pace import check, paced
+from ..panics import PanicError
 from ..schema.validation import Issue
 from ..source import Span
 from ..values import Err, Ok, Result, Value, as_result, equal, is_err, is_ok, kind_of
 from . import explaining, formats, regex
-from .failures import PanicError, invalid, misuse, past_limit
+from .failures import invalid, misuse, past_limit
 from .operations import elements
 from .text import as_text, check_length, joined, show, summary, to_json
 

@@ -10,9 +10,10 @@ from typing import NoReturn, cast
 from .. import codes, javascript
 from ..check.types import ObjectType
 from ..containers import ARRAYS, Array, Map, Prefix
+from ..panics import PanicError
 from ..source import Span
 from ..values import Err, Ok, Value, class_of, is_err, kind_of
-from .failures import PanicError, misuse
+from .failures import misuse
 from .text import as_text, check_length, summary
 
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {

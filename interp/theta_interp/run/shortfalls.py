@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ..diagnostics import count
 from ..host import Call
+from ..panics import PanicError
 from ..values import Err, Result
 from .explaining import describe
-from .failures import PanicError
 
 
 class TurnedBack(NamedTuple):

@@ -14,8 +14,9 @@ from ..containers import ARRAYS, Map, Prefix
 from ..javascript import from_units, number_to_string, slices_of, to_units, without_exponent
 from ..limits import MAX_STRING_LENGTH
 from ..pace import paced
+from ..panics import PanicError
 from ..values import Agent, Err, Ok, Value, wire_fields
-from .failures import PanicError, misuse, past_limit
+from .failures import misuse, past_limit
 
 _LONE_SURROGATE = re.compile("[\ud800-\udbff](?![\udc00-\udfff])|(?<![\ud800-\udbff])[\udc00-\udfff]")
 _SUMMARY_LENGTH = 80
@@ -95,7 +96,7 @@ def display(value: Value) -> str:
     if isinstance(value, Ok | Err):
         return f"{type(value).__name__}({display(value.value)})"
     if isinstance(value, Agent):
-        return f"<agent {value.call.name}>"
+        return f"<agent {value.name}>"
     try:
         return from_units(show(value))
     except PanicError as panic:

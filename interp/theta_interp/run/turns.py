@@ -8,11 +8,12 @@ from ..effects import Fields
 from ..effects.turns import DEFAULT_MAX_ROUNDS, Failure, ModelCall, Turn, TurnOutcome
 from ..journal.legacy import FORMER_MAX_ROUNDS
 from ..pace import breathe
+from ..panics import PanicError
 from ..slots import Slots
 from ..source import Span
 from ..values import Err
 from . import tools
-from .failures import PanicError, error, tool_failed
+from .failures import error, tool_failed
 from .frame import Frame, Options
 
 

@@ -56,7 +56,7 @@ def to_wire(value: Value, is_internal: bool = False, with_results: bool = False)
     if value is None or kind is bool:
         return value
     if with_results and kind is Agent:
-        return f"<agent {value.call.name}>"
+        return f"<agent {value.name}>"
     if with_results:
         return {"Ok" if kind is Ok else "Err": to_wire(value.value, is_internal, with_results)}
     raise MisfitError

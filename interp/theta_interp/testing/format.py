@@ -18,8 +18,7 @@ from ..effects.request import NO_DEFAULT
 from ..effects.tools import Timeout
 from ..effects.turns import DEFAULT_MAX_ROUNDS, Failure, Turn, TurnEnding, TurnOutcome
 from ..journal.events import outcome_of
-from ..run import Ending
-from ..run.failures import PanicError
+from ..panics import Ending, PanicError
 from ..run.text import display
 from ..schema.wire import MisfitError, to_wire
 from ..source import reason_of

@@ -17,8 +17,8 @@ from ..host import Call, Effect, Host, RunHere, RunLanes, StoppedError, Suspensi
 from ..journal.differences import DivergenceError, same
 from ..journal.legacy import blurred
 from ..journal.rehearsal import play
-from ..run import Ending, Terms
-from ..run.failures import PanicError
+from ..panics import Ending, PanicError
+from ..run import Terms
 from ..secrets import masked_like
 from ..source import Span
 from ..values import Err, Json

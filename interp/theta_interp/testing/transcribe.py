@@ -21,7 +21,8 @@ from ..journal.differences import DivergenceError, same
 from ..journal.reading import Journal
 from ..journal.rehearsal import Rehearsal, play
 from ..journal.steps import Step
-from ..run import Ending, Terms
+from ..panics import Ending
+from ..run import Terms
 from ..secrets import MASK, Secrets
 from ..source import Span
 from ..values import Json

@@ -10,9 +10,10 @@ from typing import Any
 
 from ...check.model import Function, Module, Variable
 from ...check.types import VOID
+from ...panics import Site
 from ...source import Source, Span
 from ...values import Ok, Value, as_result
-from ..failures import SITES, Site
+from ..failures import SITES
 from ..frame import Frame
 from . import expressions, statements
 from . import python as py

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ... import pace
 from ...check.model import Module, Variable
+from ...panics import Site
 from ...source import Span
 from ...syntax import tree
-from ..failures import Site
 from . import python as py
 
 if TYPE_CHECKING:
