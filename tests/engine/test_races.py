@@ -118,3 +118,9 @@ def test_what_comes_after_a_failure_is_skipped_and_retried_with_it(engine):
 def test_a_graph_that_has_no_order_starts_no_lane(engine, clauses, words):
     engine.write(f'{ASK}par for n in [1, 2, 3] {clauses} {{ ask("a")? }}')
     assert (words in engine.run().text, engine.model.requests) == (True, [])
+
+
+def test_a_merge_that_the_checker_cannot_see_is_refused_in_a_race(engine):
+    engine.write('merge({ tree: "t", message: "m" })?', "tools: merge", name="land")
+    engine.write('race for n in [1, 2] { invoke("./land.theta")? }?')
+    assert "loser's work would land too" in engine.run().text

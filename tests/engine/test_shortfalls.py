@@ -115,3 +115,9 @@ def test_undoing_work_that_was_turned_back_is_no_success(engine, project, mendin
     )
     outcome = engine.run()
     assert (outcome.value, outcome.status) == (merged, status), outcome.report
+
+
+@pytest.mark.parametrize(("call_", "status"), [('bash({ command: "exit 1" })', 3), ('read({ path: "none" })', 0)])
+def test_a_change_that_has_failed_must_be_looked_at(engine, call_, status):
+    engine.write(f"[1, 2].map(n => {call_}).length", "tools: bash, read")
+    assert engine.run().status == status

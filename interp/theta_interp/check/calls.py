@@ -170,6 +170,8 @@ def _function(node: tree.Call, function: Function, scope: Scope) -> Type:
     else:
         _refuse_options(node, codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope)
     scope.workspace.infer(function)
+    if scope.in_race and any("merge" in each.tools_called for each in function.reachable()):
+        scope.report(codes.MERGE_IN_RACE, node.callee)
     declared = function.declared
     if scope.function is not function or function.node.subagent or declared is None or declared is VOID:
         return function.gives
@@ -278,6 +280,8 @@ def _tool(node: tree.Call, tool: Tool, scope: Scope) -> Type:
     _refuse_options(
         node, codes.WITH_CLAUSE_PI_TOOL if tool.kind == "pi" else codes.WITH_CLAUSE_IN_PROCESS_CALLEE, scope
     )
+    if scope.in_race and tool.kind == "own" and tool.target.name == "merge":
+        scope.report(codes.MERGE_IN_RACE, node.callee)
     if tool.kind == "session":
         types = [expressions.infer(argument, scope) for argument in node.arguments]
         members.check_arguments(node, tool.target, types, scope, True, _TOOL_CODES[:2], _TOOL_CODES[2])

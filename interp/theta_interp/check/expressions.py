@@ -294,7 +294,7 @@ def _par_for(node: tree.ParFor, scope: Scope) -> Type:
         bound = scope.locals[-1]
         _graph_clauses(node, scope)
     state = {"loops": 0, "defers": 0, "enclosure": "", "in_template": False, "in_literal": False, "in_condition": False}
-    with scope.nested(), scope.within(lane=scope.lane + 1, **state):
+    with scope.nested(), scope.within(lane=scope.lane + 1, in_race=scope.in_race or node.is_race, **state):
         for variable in bound.values():
             if isinstance(variable, Variable):
                 variable.lane = scope.lane

@@ -50,6 +50,7 @@ class Scope:
         self.defers = 0  # enclosing blocks that have one
         self.statement: tree.Statement | None = None  # the innermost
         self.is_constant = False  # it is the value of a `let`; see constants.py
+        self.in_race = False
         self.in_defer = False
         self.in_condition = False  # of a `while`
         self.in_template = False  # of a query

@@ -26,6 +26,11 @@ PAR_SHARED_AGENT = error(
     "`{name}` is shared by all lanes of this loop, so none may ask it",
     "ask a fork of it, `{name}.fork()`, or make the agent in the lane",
 )
+MERGE_IN_RACE = error(
+    "parse/merge-in-race",
+    "a lane of a race cannot `merge`, since a loser's work would land too",
+    "test the work in the lane, make its tree the lane's value, and merge that after the race",
+)
 NOT_AN_AGENT = error(
     "parse/not-an-agent", "only an agent can stand before `@`, and this is {actual}", "make one with `agent {{ … }}`"
 )

@@ -95,6 +95,8 @@ def format_time(ms: float, form: str, zone: str | None = None) -> str:
     """The zone is never the machine's, so a resumed run and a recorded test give the same text anywhere."""
     from zoneinfo import ZoneInfo
 
+    if "%" not in form:
+        raise misuse(f"`format_time` needs strftime's codes, and `{summary(form)}` has none", 'a date is `"%F"`')
     try:
         place: tzinfo = UTC if zone is None else ZoneInfo(zone)
     except (KeyError, ValueError, OSError):

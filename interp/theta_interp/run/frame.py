@@ -43,6 +43,7 @@ class RunState:
     in_order: bool = False  # whether the lanes of a `par for` run one after another, as tests need
     sound: set[Module] = field(default_factory=set)  # callees that are known to have no errors
     lanes: int = 0  # under way
+    races: set[str] = field(default_factory=set)  # the places of their loops
     is_too_deep: bool = False  # its `par for`s are, so it is ending
     answer_tools: dict[tuple[Body, object], list[Fields]] = field(default_factory=dict)  # by body, and agent or None
 

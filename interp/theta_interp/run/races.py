@@ -17,6 +17,7 @@ _MOST_NAMED = 3
 async def race_for(frame: Frame, span: Span, lane: Lane, head: Head) -> Result:
     effect = frame.effect(Race(len(head.items)), span)
     race = _Race(frame.below(effect.place), span, lane, head)
+    frame.run.races.add(race.place)
     winner = await frame.run.host.race(effect, race.run_lanes)
     if winner is None:
         return _all_failed([result for result in race.results if is_err(result)], span)
@@ -46,8 +47,6 @@ class _Race(Loop):
         return part
 
     def ended(self, position: int, result: Result, turned_back: str | None) -> None:
-        if turned_back and not isinstance(result, Err):
-            result = error("code_tool", turned_back, self.span, tool_name="merge", cause="execution")
         self.results[position] = result
         if self._winner is None and not isinstance(result, Err):
             self._winner = position

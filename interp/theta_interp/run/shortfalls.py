@@ -37,7 +37,7 @@ class Shortfalls:
         return len(self.failed.keys() | {each.lane for each in self.turned_back.values() if each.lane})
 
     def watched(self, result: Result, prefix: str) -> Result:
-        """Takes what a query or a call gives, to learn whether the program looks at its error."""
+        """Takes the result of a query, a call or a change, to learn whether the program looks at its error."""
         if type(result) is Err:
             self.errors[prefix.removesuffix("/"), id(result)] = result
         return result

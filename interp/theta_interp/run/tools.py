@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from .. import codes
 from ..check.builtins import FUNCTIONS, Signature
 from ..check.calls import argument_type
 from ..check.model import Callee, Tool
@@ -59,6 +60,15 @@ async def call_tool(
         request = _request(tool, tool.target, arguments)
     except (InvalidError, MisfitError) as problem:
         return tool_failed(tool.name, "validation", str(problem) or "an argument holds a Result", span)
+    if isinstance(request, Merge) and any(lane.rpartition("/")[0] in frame.run.races for lane in frame.lanes):
+        return tool_failed(tool.name, "validation", f"{codes.MERGE_IN_RACE.message}; {codes.MERGE_IN_RACE.hint}", span)
+    result = await _perform(frame, span, tool, request, block)
+    # A merge has an account of its own.
+    is_watched = request.is_risky() and not isinstance(request, Merge)
+    return frame.run.shortfalls.watched(result, frame.prefix) if is_watched else result
+
+
+async def _perform(frame: Frame, span: Span, tool: Tool, request: Request[Any], block: Deferrals | None) -> Result:
     await breathe()
     effect = frame.effect(request, span)
     if isinstance(request, Exec) and request.background:

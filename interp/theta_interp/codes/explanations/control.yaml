@@ -234,6 +234,22 @@ parse/par-shared-agent:
     let scholar = agent {}
     par for tree in ["ash", "elm"] { scholar.fork()@`Describe the ${tree}.`? }
 
+parse/merge-in-race:
+  about: A lane of a race calls `merge`. Its work could land before another lane has won.
+  wrong: |
+    ---
+    mode: subagent
+    tools: worktree, merge
+    ---
+    race for n in [1, 2] { merge({ tree: worktree({})?.path, message: `Try ${n}` })? }?
+  right: |
+    ---
+    mode: subagent
+    tools: worktree, merge
+    ---
+    let tree = race for n in [1, 2] { worktree({})? }?
+    merge({ tree: tree.path, message: "The winner" })?
+
 parse/not-an-agent:
   about: What stands directly before a query's `@` is not an agent.
   wrong: |
