@@ -7,8 +7,8 @@ steps:
   - tool: exec # git log
     value:
       stdout: "cccccccccccccccccccccccccccccccccccccccc\nThis reverts commit bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb.\n\0\
-        bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb\nBacklog-Item: d003863459\n\0\
-        aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\nBacklog-Item: f5345849ce\n\0"
+        bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb\nBacklog-Item: be01ecee08\n\0\
+        aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\nBacklog-Item: 9872de66c3\n\0"
   - tool: read
     value: |
       - [x] Plan it
@@ -26,13 +26,17 @@ steps:
     value: CSV
   - query: CSV
     reply: I added it.
+  - tool: exec # git checkout, of the list
+    value: { code: 0 }
   - tool: merge
     value: { status: check_failed, output: FAILED test_export }
   - query: FAILED test_export
     reply: I mended it.
+  - tool: exec # git checkout, of the list
+    value: { code: 0 }
   - tool: merge
     arguments:
-      message: "Add export, in a format that others can read\n\nBacklog-Item: fb361a42ca"
+      message: "Add export, in a format that others can read\n\nBacklog-Item: efdb4e4494"
     value: { status: merged }
   - tool: worktree
     value: { path: /faster }
@@ -47,6 +51,7 @@ steps:
       - [ ] Add import
       * [ ] Add **export**, in a format
         that others can read
+        - with a header
       - [ ] Make it faster
   - tool: write
     arguments:
@@ -55,6 +60,7 @@ steps:
         - [x] Add import
         * [x] Add **export**, in a format
           that others can read
+          - with a header
         - [ ] Make it faster
     value: written
   - tool: merge

@@ -20,7 +20,7 @@ _MOST_TITLE = 72  # git's custom for a subject
 
 @dataclass(slots=True)
 class Item:
-    id: str  # the same for as long as its words, and those of what it lies under, stay the same
+    id: str  # the same for as long as its text, ticks aside, and its section stay the same
     title: str
     section: str
     is_open: bool
@@ -49,7 +49,8 @@ def tick_items(text: str, ids: Collection[str]) -> str:
 
 
 def _items(text: str) -> Iterator[Item]:
-    root = SyntaxTreeNode(_MARKDOWN.parse(text.removeprefix("\ufeff")))
+    text = text.removeprefix("\ufeff")
+    root, lines = SyntaxTreeNode(_MARKDOWN.parse(text)), _LINE.findall(text)
     headings: list[SyntaxTreeNode] = []
     seen: Counter[str] = Counter()
     for node in root.walk():
@@ -61,11 +62,12 @@ def _items(text: str) -> Iterator[Item]:
             continue
         above = [each for each in headings if each is not node]
         section = " / ".join(filter(None, (_unboxed(each) for each in (*above[-2:], *_outer_items(node)))))
-        name = f"{section}\n{_unboxed(node)}"
+        line, end = _span(node if is_heading else node.children[0])[0], _end_of(node)
+        own = "".join(lines[line:end]).partition("]")[2]  # without its bullet, whose number may change
+        name = " ".join([section, *re.sub(r"\[[xX]\]", "[ ]", own).split()])
         seen[name] += 1
         digest = sha256(f"{name}\n{seen[name]}".encode(errors="replace")).hexdigest()
-        line = _span(node if is_heading else node.children[0])[0]
-        yield Item(digest[:10], _subject(_unboxed(node)), section, box[1] == " ", line, _end_of(node))
+        yield Item(digest[:10], _subject(_unboxed(node)), section, box[1] == " ", line, end)
 
 
 def _outer_items(node: SyntaxTreeNode) -> list[SyntaxTreeNode]:

@@ -42,6 +42,7 @@ def _edit(path: str, old: str, new: str) -> Reply:
 _SCRIPTS: dict[str, list[Step]] = {
     "Show prices": [
         call("write", path="prices.py", content='def shown(cents):\n    return f"{cents / 100:.2f}"\n'),
+        _edit("TODO.md", "- [ ] Round", "- [x] Round"),  # which is not its to tick
         "I added `prices.shown`.",
     ],
     "Ship smaller": [

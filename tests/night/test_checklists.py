@@ -67,6 +67,11 @@ def test_each_item_is_found_once_and_ticked_alone(saved):
     assert "- [x] and a part\n\n  ```sh\n  - [ ] not" in tick_items(PLAN, [items[1]["id"]])
 
 
+def test_an_id_follows_the_whole_text_of_its_item():
+    first, second = (item["id"] for item in open_items("1. [ ] Fix\n\n   this\n2. [ ] Fix\n\n   that\n"))
+    assert [item["id"] for item in open_items("1. [ ] Fix\n\n   that\n")] == [second] != [first]
+
+
 def test_from_a_program():
     source = f"""
         let list = {json.dumps(PLAN, ensure_ascii=False)}

@@ -78,8 +78,8 @@ def night(runs, tasks, loop="par for", after="", **outcomes):
 def test_each_task_has_its_outcome_its_reason_and_the_place_of_its_work(runs, loop):
     tasks = ["good", "cheats", "breaks", "clashes", "idle", "forgotten"]
     said = {"ending": "text", "text": "I did it.", "usage": {"requests": 1, "cost": 0.25}}
-    tick = 'merge({ tree: worktree({})?.path, message: "Tick the list" })?\n"Done."'
-    report = night(runs, tasks[:-1] if loop == "for" else tasks, loop, tick, good=said)
+    tick = 'let t = worktree({})?\nlet _ = read({ path: "gone" })\nmerge({ tree: t.path, message: "idle" })?\n"Done."'
+    report = night(runs, tasks[:-1] if loop == "for" else tasks, loop, tick, good=said, gone={"error": "no file"})
     assert [(task.title, task.outcome, task.reason, bool(task.branch)) for task in report.tasks] == [
         ("good", "landed", "", False),
         ("cheats", "landed", "", False),
@@ -130,6 +130,14 @@ def test_a_failure_that_many_tasks_share_is_told_once(runs):
         report = report_of(journal)
     assert short(report)[1:-1] == ["  a and 2 more: failed: the check fails on the base: boom"]
     assert markdown(report).count("\nboom\n") == 1
+
+
+def test_an_empty_merge_does_not_mend_work_that_was_turned_back(runs):
+    merges = 'for message in ["breaks", "idle"] { merge({ tree: tree.path, message })? }'
+    runs.write(f"par for n in [1] {{ let tree = worktree({{}})?\n{merges} }}", TOOLS)
+    runs.start(Repository(runs))
+    with read(runs.path) as journal:
+        assert [task.outcome for task in report_of(journal).tasks] == ["check_failed"]
 
 
 def test_open_questions_are_listed_with_the_command_that_answers_them(runs, theta):

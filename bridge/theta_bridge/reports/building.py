@@ -83,7 +83,7 @@ def _commands(report: Report) -> Iterator[Command]:
     if report.state == "running":
         yield Command("watch it", f"theta trace --follow {run}")
         yield Command("stop it", f"theta stop {run}")
-    elif report.state not in ("finished", "") and not report.questions:
+    elif report.state not in ("finished", "") and not (report.questions and report.state == "waiting"):
         yield Command("continue it", f"theta resume {run}")
     if any(task.outcome in FAILURES for task in tasks):
         if report.state in ("finished", "failed", ""):

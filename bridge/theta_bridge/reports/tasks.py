@@ -37,8 +37,11 @@ def find_tasks(survey: Survey) -> list[TaskSteps]:
     subagents = [step for step in root.walk(lambda each: each is root or not each.is_subagent) if step.is_subagent]
 
     def is_routine(task: TaskSteps) -> bool:
-        has_gone_well = all(survey.state(step) == "done" for step in (*task.tops, *task.of_kind(Merge)))
-        return has_gone_well and not task.of_kind(Turn, AskHuman)
+        decisive = [*(step for step in task.tops if not step.traits), *task.of_kind(Worktree, Merge)]
+        has_gone_well = all(survey.state(step) == "done" for step in decisive)
+        loop = task.tops[0].parent
+        is_racing = loop and loop.parent and loop.parent.kind == "race"
+        return has_gone_well and not (is_racing or task.of_kind(Turn, AskHuman))
 
     return (
         [task for task in found if not is_routine(task)]
@@ -153,11 +156,13 @@ def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[T
     if questions:
         return "waiting", questions[0].request.question, ""
     if states & {"running", "unfinished"}:
-        doing = summary_of(unfinished[-1]) if unfinished else ""
+        doing = "" if not unfinished else "a query" if unfinished[-1].traits is Turn else summary_of(unfinished[-1])
         return ("running", doing, "") if "running" in states else ("unfinished", doing and f"cut short at: {doing}", "")
     if steps.tops[-1].failure and any(step.cause == "stopped" for step in beneath):
         return "stopped", "stopped by the person", ""
     failure = next((step.failure for step in reversed(steps.tops) if step.failure), "")
+    while len(merges) > 1 and _status_of(merges[-1]) == "empty":  # which neither lands nor mends what came before
+        merges = merges[:-1]
     last = merges[-1].outcome if merges else None
     if not (last and last.value):
         effects = [step for step in beneath if step.traits and step.outcome]
@@ -172,14 +177,15 @@ def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[T
         case "merged":
             return "landed", failure and f"it failed afterwards: {failure}", ""
         case "empty":
-            return ("landed", "", "") if any(map(_has_landed, merges)) else ("empty", "the agent changed nothing", "")
+            return "empty", "the agent changed nothing", ""
         case "conflict":
             return "conflict", f"in {', '.join(last.value.files)}", last.value.output
     return "check_failed", "", last.value.output
 
 
-def _has_landed(merge: Step) -> bool:
-    return bool(merge.outcome and merge.outcome.value and merge.outcome.value.commit)
+def _status_of(merge: Step) -> str | None:
+    outcome = merge.outcome
+    return outcome.value.status if outcome and outcome.value else None
 
 
 def _said(steps: TaskSteps) -> str:
