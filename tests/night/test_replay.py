@@ -18,6 +18,7 @@ def test_a_replay_runs_the_theta_as_it_now_is_and_changes_nothing(runs, theta):
         (BODY + "@`more`?", 0, "The journal ends here"),
         (BODY.replace("one", "two"), 1, "step 1 is not what it was"),
         (BODY + "[text][3]", 1, "index"),
+        (BODY + "par for i in [0, 3] { [text][i] }", 3, "main.theta:8"),
         ("nobody", 1, "`nobody`"),
     ]:
         runs.write(body)

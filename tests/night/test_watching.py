@@ -123,6 +123,6 @@ def test_the_report_tells_of_failures_that_are_no_tasks(engine):
 
 
 def test_the_winner_of_a_race_has_a_row_even_with_no_agent(engine):
-    engine.write('race for code in [1, 0] { exec({ command: `exit ${code}`, check: true })? }?', "tools: exec")
+    engine.write("race for code in [1, 0] { exec({ command: `exit ${code}`, check: true })? }?", "tools: exec")
     with read(engine.journal(engine.run())) as journal:
         assert headline(report_of(journal)) == "1 of 1 task done."
