@@ -68,6 +68,7 @@ def test_a_conflict_without_markers_needs_a_decision(repo, run):
     assert run.merge(tree).files == ["picture"]
     git(tree, "add", "picture")
     assert (run.merge(tree).status, (repo / "picture").read_text()) == ("merged", "\0b")
+    assert "in `picture` by keeping only its own version" in run.warnings[0]
 
 
 def test_a_deletion_conflicts_with_a_change(repo, run):

@@ -100,12 +100,23 @@ class Merging:
             return conflict
         if marked := await work.with_markers(target):
             return _still_in_conflict(marked)
+        await self._warn_of_one_sided_mending()
         record.conflicts, record.conflict = {}, None
         if await self._has_nothing_staged(target) or not (commit := await self._commit(target)):
             record.settled = target
             return Merged("empty")
         await work.send(commit)
         return Commit(commit, target, [change.path for change in await work.home.changes(target, commit)])
+
+    async def _warn_of_one_sided_mending(self) -> None:
+        """Taking the lane's version of a file may be right, but it undoes what others have landed there."""
+        record = self._record
+        if not record.conflict:
+            return
+        mended = await self._git.paths("diff-index", "--cached", "--name-only", record.conflict.own_work, "--")
+        if own := sorted(record.conflicts.keys() - map(printable, mended)):
+            what = f"{record.branch} has settled its conflict in {some_of(own)} by keeping only its own version"
+            self._work.warn(f"{what}, which undoes the target's changes there")
 
     async def _has_nothing_staged(self, target: str) -> bool:
         return not await self._git.read("diff-index", "--cached", "--name-only", target, "--")
