@@ -14,10 +14,14 @@ steps:
     value: { path: /export }
   - query: As CSV.
     reply: I added it.
+  - tool: exec # git log
+    value: { code: 0 }
   - tool: merge
     value: { status: conflict, output: files.py is in conflict }
   - query: files.py is in conflict
     reply: I kept both.
+  - tool: exec # git log
+    value: { code: 0 }
   - tool: merge
     arguments: { message: "Add export\n\nCloses #1" }
     value: { status: merged }

@@ -26,12 +26,16 @@ steps:
     value: CSV
   - query: CSV
     reply: I added it.
+  - tool: exec # git log
+    value: { code: 0 }
   - tool: exec # git checkout, of the list
     value: { code: 0 }
   - tool: merge
     value: { status: check_failed, output: FAILED test_export }
   - query: FAILED test_export
     reply: I mended it.
+  - tool: exec # git log
+    value: { code: 0 }
   - tool: exec # git checkout, of the list
     value: { code: 0 }
   - tool: merge

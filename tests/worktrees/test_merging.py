@@ -257,12 +257,12 @@ def test_a_cancelled_check_frees_the_target_and_leaves_the_work(repo, run):
 
     async def cancel_in_the_check():
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(
-                run.trees.merge, run_plainly, repo, Merge(str(slow), "slow", f"touch {begun}; exec sleep 60")
-            )
+            check = f"exec >/dev/null 2>&1; touch {begun}; while [ -e {begun} ]; do sleep 0.1; done"
+            tasks.start_soon(run.trees.merge, run_plainly, repo, Merge(str(slow), "slow", check))
             while not begun.exists():
                 await anyio.sleep(0.01)
             tasks.cancel_scope.cancel()
 
     anyio.run(cancel_in_the_check)
+    begun.unlink()
     assert (other.merge(other.tree(b="")).files, run.merge(slow).files) == (["b"], ["a"])

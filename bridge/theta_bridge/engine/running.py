@@ -98,7 +98,7 @@ async def _hand_over(run: Run, stack: Stack, outcome: RunOutcome) -> None:
     with anyio.CancelScope(shield=True):
         if not stack.throttle.suspension:  # it goes on elsewhere
             value = f"theta /{run.name} finished: {one_line(outcome.text, 200)}\n"
-            text = value + outcome.report if outcome.state == "finished" else outcome.report
+            text = outcome.report if outcome.status else value + outcome.report  # a shortfall comes first
             await run.send_notice("end", text, state=outcome.state)
         reply = await run.backend.take_reply() if run.client.takes_reply and not run.backend.is_gone else None
     texts = [reply if stack.conversations.has_used_own else None, outcome.text if outcome.state == "finished" else None]
