@@ -19,6 +19,7 @@ def browser(tmp_path_factory):
 def trace(project, monkeypatch, capsys):
     """What `theta trace` prints, in this process."""
     monkeypatch.chdir(project.dir)
+    monkeypatch.setenv("COLUMNS", "140")  # or a longer duration would cut a row short
     monkeypatch.setenv("PI_CODING_AGENT_DIR", str(project.agent_dir))
 
     def trace(*arguments):

@@ -265,4 +265,4 @@ def test_a_cancelled_check_frees_the_target_and_leaves_the_work(repo, run):
 
     anyio.run(cancel_in_the_check)
     begun.unlink()
-    assert (other.merge(other.tree(b="")).files, run.merge(slow).files) == (["b"], ["a"])
+    assert (other.merge(other.tree(b="")).files, run.merge(slow, check="true").files) == (["b"], ["a"])
