@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -80,7 +81,9 @@ class Night:
         self.project, self.remote = project, project.home / "remote.git"
         self._gh, self._notices = project.home / "gh", project.home / "notices"
         shutil.copytree(ROOT / "examples" / "sample-backlog", project.dir, dirs_exist_ok=True)
-        project.write(self._gh / "gh", f"#!{sys.executable} -S\n{_GH}").chmod(0o755)
+        script = project.write(self._gh / "gh.py", _GH)  # a `#!` line cannot name a Python with a space in its path
+        command = shlex.join([sys.executable, "-S", str(script)])
+        project.write(self._gh / "gh", f'#!/bin/sh\nexec {command} "$@"\n').chmod(0o755)
         for log in (self._gh / "calls", self._notices):
             log.touch()
         project.env["PATH"] = f"{self._gh}{os.pathsep}{project.env['PATH']}"
