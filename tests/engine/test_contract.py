@@ -122,8 +122,14 @@ def test_a_providers_refusal_has_its_status_and_its_words(engine, status, retrya
 
 def test_a_turn_goes_on_from_its_last_round_with_its_history(engine):
     engine.write("@`first`?\n@`work`?", "tools: bash")
-    engine.model.on("work", call("bash", command="echo x >> once; echo made"), Reply("down", status=400), history)
-    assert engine.resume(engine.run()).value == "first+work" + "+work" * isinstance(engine, OnAgent)
+    failed = None
+
+    def until_it_has_failed(request):  # Claude Code sends a refused request once more by itself
+        return history(request) if failed else Reply("down", status=400)
+
+    engine.model.on("work", call("bash", command="echo x >> once; echo made"), until_it_has_failed)
+    failed = engine.run()
+    assert engine.resume(failed).value == "first+work" + "+work" * isinstance(engine, OnAgent)
     (result,) = engine.model.requests[-1].tool_results
     assert "made" in result
     assert (engine.project.dir / "once").read_text() == "x\n"

@@ -123,7 +123,7 @@ def test_it_is_held_to_a_budget_and_takes_a_model(project, name):
     limit = "cost: 0.000001" if name == "opencode" else "tokens: 100"
     outcome = run(project, f"{name}/{model}", f"tools: [bash]\nbudget: {{ {limit} }}", "@`Work`?")
     assert "budget of" in outcome["error"], outcome
-    assert 5 <= len(project.model.requests) <= 10
+    assert 5 <= len(project.model.requests) <= 11  # ten rounds, and one request that leaves as it is interrupted
     assert model.rpartition("/")[2] in project.model.requests[0].body["model"]
 
 
