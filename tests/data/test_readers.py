@@ -172,6 +172,7 @@ STAIRS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in ran
         ("xml", "{ b: string }", "<a>\n<b/><b/></a>", "line 2: `/b` is there 2 times; read it as an array"),
         ("xml", "json", "\n\n<a>\n<b></a>", "line 4: this is not XML: mismatched tag"),
         ("xml", "json", '<!DOCTYPE a [\n<!ENTITY b "c">]><a>&b;</a>', "line 2: the entity `b` is never expanded"),
+        ("xml", "{ testsuite: array<json> }", "<html><body>404</body></html>", "line 1: this is an HTML page"),
         ("xml", "json", '<!DOCTYPE a SYSTEM "a.dtd"><a>&b;</a>', "the entity `b` is never expanded"),
         ("xml", "json", '<?xml version="1.0" encoding="ISO-8859-1"?><a>\ufffd</a>', "iconv -f ISO-8859-1"),
         ("xml", "json", "<a>" * 100_000, "nested more than 64 deep"),

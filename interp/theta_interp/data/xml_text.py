@@ -33,6 +33,8 @@ def from_xml(text: str, type_: Type) -> Value:
         return next((line for each, line in zip(root.iter(), lines, strict=True) if each is element), lines[0])
 
     wires = _Layout(type_).fields
+    if _local(root.tag).lower() == "html" and wires and not wires.keys() & {root.tag, *_parts_of(root)}:
+        raise DataError("this is an HTML page, and has none of the type's fields; has a download failed?", lines[0])
     top = root
     if _local(root.tag) in wires and _local(root.tag) not in _parts_of(root):  # such as a <testsuite> that stands alone
         top = Element("")
