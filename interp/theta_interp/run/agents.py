@@ -17,7 +17,7 @@ from ..panics import PanicError
 from ..source import Span
 from ..syntax import tree
 from ..values import Agent, Value, kind_of
-from .calls import narrowed_tools, plain_settings, system_prompt
+from .calls import inherited, plain_settings, system_prompt
 from .failures import misuse
 from .foresight import answer_tools
 from .frame import Frame, Options
@@ -44,12 +44,9 @@ async def new_agent(
     options: Options,
 ) -> Agent:
     """What the agent does not say of itself, it takes from its maker, as a `subagent fn` does."""
-    own = {key: value for key in SessionSettings.__slots__ if (value := getattr(declared, key)) is not None}
-    if is_in_library and declared.tools:
-        own["tools"] = narrowed_tools(declared.tools, frame)
-        if isinstance(own["tools"], str):
-            raise misuse(f"this agent needs `{own['tools']}`", "add it to the calling theta's `tools:`")
-    settings = replace(frame.settings, **own)
+    settings = inherited(declared, is_in_library, frame)
+    if isinstance(settings, str):
+        raise misuse(f"this agent needs `{settings}`", "add it to the calling theta's `tools:`")
     if options.system is not None:
         settings.system = [to_units(options.system)]
     if (frame.body, node) not in frame.run.answer_tools:

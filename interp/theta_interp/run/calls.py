@@ -9,7 +9,7 @@ from functools import reduce
 
 from .. import codes
 from ..budget import Ledger
-from ..check.model import Callee, Function, Module, SessionSettings, Tool
+from ..check.model import Callee, Function, Module, SessionSettings
 from ..check.types import NULL, UNKNOWN, VOID, Type, unwrapped
 from ..check.workspace import Workspace
 from ..effects import Fields
@@ -95,13 +95,19 @@ def plain_settings(settings: SessionSettings) -> Fields:
     return {name: getattr(settings, name) for name in _PLAIN_SETTINGS}
 
 
-def narrowed_tools(wanted: dict[str, Tool], frame: Frame) -> dict[str, Tool] | str:
-    """A library can only narrow what its caller may use. Gives its tools, or the name of one that the caller lacks."""
-    allowed = frame.settings.tools or {}
-    named = [name for name, tool in wanted.items() if tool.kind != "theta"]
-    return next((name for name in named if name not in allowed), None) or wanted | {
-        name: allowed[name] for name in named
-    }
+def inherited(declared: SessionSettings, is_in_library: bool, frame: Frame) -> SessionSettings | str:
+    """The settings of a `subagent fn` or an agent: its caller's, but for those that it declares.
+
+    A library can only narrow the tools of its caller. If it names one that the caller lacks, this gives that name.
+    """
+    own = {name: value for name in SessionSettings.__slots__ if (value := getattr(declared, name)) is not None}
+    if is_in_library and declared.tools:
+        allowed = frame.settings.tools or {}
+        named = [name for name, tool in declared.tools.items() if tool.kind != "theta"]
+        if missing := [name for name in named if name not in allowed]:
+            return missing[0]
+        own["tools"] = declared.tools | {name: allowed[name] for name in named}
+    return replace(frame.settings, **own)
 
 
 def system_prompt(settings: SessionSettings, params: dict[str, Value]) -> str:
@@ -139,19 +145,16 @@ async def call_subagent(
     frame: Frame, span: Span, function: Function, given: Sequence[Value], options: Options
 ) -> Result:
     frame.next_depth()
-    own = {name: value for name in SessionSettings.__slots__ if (value := getattr(function.settings, name)) is not None}
-    if function.module.is_library and function.settings.tools:
-        own["tools"] = narrowed_tools(function.settings.tools, frame)
-        if isinstance(own["tools"], str):
-            message = f"`{function.name}` needs `{own['tools']}`; add it to the calling theta's `tools:`"
-            return call_failed(function.name, "validation", message, span)
+    settings = inherited(function.settings, function.module.is_library, frame)
+    if isinstance(settings, str):
+        message = f"`{function.name}` needs `{settings}`; add it to the calling theta's `tools:`"
+        return call_failed(function.name, "validation", message, span)
     try:
         arguments = bind_in_order(function.parameters, given)
     except InvalidError as problem:
         return call_failed(function.name, "validation", f"invalid arguments: {problem}", span)
     declared = function.declared or UNKNOWN
     wanted = NULL if declared is VOID else unwrapped(declared)
-    settings = replace(frame.settings, **own)
     settings.sandbox = function.settings.sandbox
     invocation = Invocation(frame.call.spec.theta, function.module, function, arguments, frame.params, settings, {})
     return await _call(invocation, function.name, wanted, frame, span, options)

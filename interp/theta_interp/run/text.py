@@ -126,8 +126,6 @@ def _first_words(value: Value, room: int = 2) -> str:
     if isinstance(value, dict):
         names = (value[key] for key in ("title", "subject", "name") if isinstance(value.get(key), str))
         value = next(names, value)
-    if isinstance(value, dict) and isinstance(value.get("title"), str):
-        return _first_words(value["title"])
     if isinstance(value, dict | list | Prefix):
         parts = islice(value.values() if isinstance(value, dict) else value, 3 if room else 0)
         return " ".join(_first_words(part, room - 1) for part in parts)
