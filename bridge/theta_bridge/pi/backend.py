@@ -57,9 +57,6 @@ class PiConversation:
     async def run(self, command: Command, *, is_read: bool = True) -> Output:
         return await self._pi.gate.output(command, self._inner, is_read=is_read)
 
-    def confined(self, sandbox: Sandbox) -> backend.Conversation:
-        return PiConversation(self._pi, copy(self._inner), self.id, Workplace(self.workplace.folder, sandbox))
-
     async def judge(self, name: str, arguments: Fields) -> str | None:
         return await self._pi.gate.judge(self._inner, name, arguments)
 
