@@ -91,6 +91,8 @@ export class Bridge {
 
   /** Starts Python again if it has died. */
   async request(method: string, params: unknown, signal?: AbortSignal) {
+    const { exitCode, signalCode } = this.python?.child ?? {};
+    if (signalCode || typeof exitCode === "number") await this.python!.ended; // its pipes close a moment later
     if (this.ending.aborted) throw new Error("The session has ended");
     const peer = await (this.python?.peer.closed ? this.start("restart") : this.ready!);
     return peer.request(method, params, signal);

@@ -41,7 +41,7 @@ export class Python {
   readonly ended: Promise<void>;
   /** What decides which Python this is. */
   readonly identity = [commandLine(), process.env.PATH, process.env.PYTHONPATH];
-  private child: ChildProcessWithoutNullStreams;
+  readonly child: ChildProcessWithoutNullStreams;
   private hasAnswered = false;
   private unshown: string[] = [];
   private show: (line: string) => void = (line: string) => void this.unshown.push(line);
