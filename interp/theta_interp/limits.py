@@ -1,6 +1,9 @@
 """Every fixed limit of the language. docs/limits.md explains them to users."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 MAX_SOURCE_BYTES = 2 * 1024 * 1024
 MAX_NESTING = 200  # brackets inside brackets, in code and in frontmatter
@@ -27,3 +30,15 @@ _PYTHON_FRAMES = 12_000
 def allow_deep_recursion() -> None:
     """Makes room for walking the deepest tree that the limits allow, and for recursion in Theta code."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Pauses the garbage collector, for work that keeps all that it makes, such as a check."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import sys
-from asyncio import AbstractEventLoop, get_running_loop
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from functools import partial
@@ -28,7 +27,7 @@ _SLICE_SECONDS = 0.01
 _HURRIED_SECONDS = 0.05  # more, because giving up throws work away
 _BATCH = 4096
 _THREADS = 2  # each takes the interpreter from the event loop in its turn
-_held_since: dict[AbstractEventLoop, float] = {}
+_held_since: dict[object, float] = {}  # by event loop
 _manner: ContextVar[Literal["hurried", "apart", None]] = ContextVar("manner", default=None)
 _limiter: RunVar[anyio.CapacityLimiter] = RunVar("limiter")
 
@@ -81,7 +80,9 @@ def _look() -> float:
 
 
 def _held_for() -> float:
-    loop, now = get_running_loop(), _look()
+    import asyncio  # slow to import, for a command that only reads a journal
+
+    loop, now = asyncio.get_running_loop(), _look()
     if loop not in _held_since:
         _held_since[loop] = now
         loop.call_soon(_held_since.pop, loop)

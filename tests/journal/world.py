@@ -16,7 +16,7 @@ from theta_interp.host import Host, SuspensionError
 from theta_interp.journal import events, planning, resuming
 from theta_interp.journal.events import outcome_of
 from theta_interp.journal.journaling import JournalingHost
-from theta_interp.journal.reading import read
+from theta_interp.journal.reading import open_questions, read
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalWriter
 from theta_interp.run import run
@@ -129,7 +129,7 @@ class Runs:
         module = module or self.module()
 
         async def resume(writer, journal):
-            given = None if answer is None else planning.Answer(planning.open_questions(journal)[0], answer)
+            given = None if answer is None else planning.Answer(open_questions(journal)[0], answer)
             plan = await planning.plan(journal, module, Environment(), given, retry)
             host = resuming.ResumingHost(world, writer, journal, plan, world.restore)
             return await self._run(module, journal.run.arguments, host, writer)

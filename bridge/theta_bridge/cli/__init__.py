@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import version
 
 from theta_interp.report import harmless
 from theta_interp.source import reason_of
@@ -36,21 +37,27 @@ _COMMANDS = (
 
 
 def main() -> int:
+    gc.set_threshold(20_000)  # with Python's 700, imports keep searching for garbage in vain
+    atexit.register(gc.freeze)  # and so would the exit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     parser = argparse.ArgumentParser(prog="theta", description="Tools for Theta, the scripting language for Pi.")
-    parser.add_argument("--version", action="version", version=f"theta {version('pi-theta-py')}")
+    chosen = [name for name in _COMMANDS if name in sys.argv[1:2]]
+    if not chosen:
+        from importlib.metadata import version  # slow to import
+
+        parser.add_argument("--version", action="version", version=f"theta {version('pi-theta-py')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     # Only the command that runs is imported, unless all are needed for the help.
-    for name in [name for name in _COMMANDS if name in sys.argv[1:2]] or _COMMANDS:
+    for name in chosen or _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         about = module.__doc__ or ""
         command = commands.add_parser(name, help=about.splitlines()[0], description=about)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     # Only a parser without subcommands takes options between its other arguments.
-    arguments = command.parse_intermixed_args(sys.argv[2:]) if name in sys.argv[1:2] else parser.parse_args()
+    arguments = command.parse_intermixed_args(sys.argv[2:]) if chosen else parser.parse_args()
     try:
         _check_folder()
         status: int = arguments.run(arguments)

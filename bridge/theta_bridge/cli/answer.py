@@ -8,8 +8,7 @@ import argparse
 import re
 from pathlib import Path
 
-from theta_interp.journal.planning import open_questions
-from theta_interp.journal.reading import Journal, read
+from theta_interp.journal.reading import Journal, open_questions, read
 from theta_interp.report import one_line
 
 from ..messages import ResumeRequest

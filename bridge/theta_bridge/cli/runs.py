@@ -9,24 +9,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import anyio
-
 from theta_interp.effects import Fields
-from theta_interp.effects.trees import TREES_FOLDER
-from theta_interp.journal.reading import Summary, read, summaries, summarize
-from theta_interp.journal.store import Store, temp_folder
-from theta_interp.journal.writer import JournalError, JournalWriter
-from theta_interp.packages import agent_dir
-from theta_interp.report import harmless, one_line, printable
-from theta_interp.source import reason_of
+from theta_interp.journal.reading import Summary, open_questions, read, summaries
+from theta_interp.journal.store import Store
+from theta_interp.journal.writer import JournalError
+from theta_interp.report import one_line, printable
 
 from ..messages import exit_status
-from ..orders import pipe_of
-from ..sandbox.supervisor.folders import remove_folder
-from ..worktrees import TreeError
-from ..worktrees.lifecycle import Leftover, Trees
-from ..worktrees.local import run_locally
-from .failure import CommandError
 from .journals import opened_store
 from .terminal import paint_for
 
@@ -43,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.delete is not None:
-        return _delete(arguments.delete)
+        from .deleting import delete  # slow to import
+
+        return delete(arguments.delete)
     with opened_store() as store:
         runs, problems = summaries(store.all(), None if arguments.all else Path.cwd())
     for problem in problems:
@@ -62,8 +53,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _questions_of(store: Store, run: Summary) -> list[Fields]:
     if run.state not in ("running", "waiting"):
         return []
-    from theta_interp.journal.planning import open_questions  # slow to import
-
     with suppress(JournalError), read(store.find(run.id)) as journal:
         asked = [(step.place, step.request) for step in open_questions(journal)]
         return [{"place": place, "text": each.question, "choices": each.choices} for place, each in asked]
@@ -77,44 +66,6 @@ def _print_questions(questions: dict[str, list[Fields]]) -> None:
         for question in asked:
             choices = f" [{', '.join(question['choices'])}]" if question["choices"] else ""
             print(printable(f"{run_id}  {question['place']}  {one_line(question['text'], 200)}{choices}"))
-
-
-def _delete(given: str) -> int:
-    with opened_store() as store:
-        path = store.find(given)
-        with _held(path):
-            left = _delete_trees(path.stem)
-            for each in left:
-                print(harmless(each.describe()))
-            if any(each.problem for each in left):
-                raise CommandError(f"run {path.stem} is not deleted, since a tree of it has to stay")
-            try:
-                pipe_of(path).unlink(missing_ok=True)  # a killed run leaves it
-                path.unlink()
-                remove_folder(str(temp_folder(agent_dir(), path.stem)))
-            except OSError as error:
-                raise CommandError(f"{path} cannot be deleted: {reason_of(error)}") from None
-    print(f"Deleted run {printable(path.stem)}.")
-    return 0
-
-
-def _held(journal: Path) -> JournalWriter:
-    """Takes a journal's lock, so that nobody resumes the run meanwhile."""
-    try:
-        return JournalWriter(journal)
-    except JournalError:
-        if summarize(journal).state == "running":
-            raise CommandError(f"run {journal.stem} is running; stop it first") from None
-        raise
-
-
-def _delete_trees(run_id: str) -> list[Leftover]:
-    trees = Trees(agent_dir() / TREES_FOLDER / run_id, lambda text: print(f"theta: {harmless(text)}", file=sys.stderr))
-    try:
-        trees.load()
-        return anyio.run(trees.delete, run_locally)
-    except TreeError as error:
-        raise CommandError(error) from None
 
 
 def _print_table(runs: list[Summary], with_folders: bool) -> None:

@@ -21,7 +21,6 @@ from theta_interp.report import printable
 from theta_interp.secrets import Secrets
 
 from ..messages import exit_status
-from ..pages.trace import page_of, report_for_page
 from . import pages, trace_text
 from .failure import CommandError
 from .following import Follower, wait_for_end
@@ -92,6 +91,8 @@ def _show(journal: Journal, arguments: argparse.Namespace) -> None:
     if arguments.html or is_json:
         trace = Secrets.of(Path(journal.run.cwd)).mask(trace)
     if arguments.html:
+        from ..pages.trace import page_of, report_for_page  # slow to import
+
         pages.write(arguments.html, page_of(trace | {"report": report_for_page(journal)}))
         print(f"Wrote {printable(str(arguments.html))}.")
     elif is_json:

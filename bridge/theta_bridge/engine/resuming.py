@@ -13,8 +13,8 @@ from theta_interp.diagnostics import count
 from theta_interp.effects.tools import TempDir
 from theta_interp.effects.trees import Worktree
 from theta_interp.journal.differences import DivergenceError
-from theta_interp.journal.planning import Answer, Plan, Tally, open_questions, plan
-from theta_interp.journal.reading import Journal, read, resumable, summarize
+from theta_interp.journal.planning import Answer, Plan, Tally, plan
+from theta_interp.journal.reading import Journal, open_questions, read, resumable, summarize
 from theta_interp.journal.retrying import failed_lanes
 from theta_interp.journal.steps import Step
 from theta_interp.journal.store import Store

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
 from .. import codes
 from ..diagnostics import Code, Diagnostic
-from ..limits import MAX_FILE_DEPTH, MAX_NESTING, MAX_SOURCE_BYTES, allow_deep_recursion
+from ..limits import MAX_FILE_DEPTH, MAX_NESTING, MAX_SOURCE_BYTES, allow_deep_recursion, collector_paused
 from ..packages import find_package
 from ..source import (
     LIBRARY_SUFFIXES,
@@ -187,18 +185,6 @@ class Workspace:
             self._finish(library)
         if not module.is_library:
             check_library_tools(module)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A check makes many objects and keeps them all, so each search for garbage is in vain, and ever longer."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @lru_cache(maxsize=256)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from ..budget import NOTHING, Usage
 from ..check.model import Environment, Module
 from ..effects import Request
-from ..effects.tools import AskHuman
 from ..effects.turns import Turn
 from ..panics import Ending
 from ..values import Ok
 from .reading import Journal
+from .reading import open_questions as open_questions
 from .rehearsal import Rehearsal
 from .retrying import Risk, causes_of, followers, is_last, last_failures, risks_of, risks_of_going_on
 from .steps import HOLDERS, Step
@@ -186,9 +186,3 @@ def _tally(journal: Journal) -> Tally:
     steps = journal.steps.values()
     done = sum(step.kind not in HOLDERS and step.ended is not None for step in steps)
     return Tally(done, sum((step.usage for step in steps if step.finish_line or step.round_lines), NOTHING))
-
-
-def open_questions(journal: Journal) -> list[Step]:
-    """In the order of their lanes."""
-    beneath = (each for step in journal.under_way() for each in step.walk(lambda each: not each.is_closed))
-    return list(dict.fromkeys(step for step in beneath if step.kind == AskHuman.kind and step.ended is None))

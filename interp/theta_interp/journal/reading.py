@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, assert_never
 
 from ..budget import NOTHING, Usage
-from ..check.workspace import collector_paused
 from ..effects.agents import RaceOutcome
 from ..effects.request import LABEL_LENGTH, label_of
+from ..effects.tools import AskHuman
 from ..effects.turns import Turn, text_in
 from ..host import Graph
+from ..limits import collector_paused
 from ..locks import is_locked
 from ..source import Source, reason_of
 from . import events, legacy
@@ -323,6 +324,12 @@ class Journal:
 
     def _load(self, offset: int, length: int) -> Any:
         return events.load(os.pread(self._file.fileno(), length, offset))
+
+
+def open_questions(journal: Journal) -> list[Step]:
+    """The questions that have no answer, in the order of their lanes."""
+    beneath = (each for step in journal.under_way() for each in step.walk(lambda each: not each.is_closed))
+    return list(dict.fromkeys(step for step in beneath if step.kind == AskHuman.kind and step.ended is None))
 
 
 def _parse_header(line: bytes, path: Path) -> events.Header:

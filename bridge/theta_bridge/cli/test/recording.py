@@ -13,8 +13,7 @@ from theta_bridge.messages import RunRequest
 from theta_interp.diagnostics import count
 from theta_interp.journal.differences import DivergenceError
 from theta_interp.journal.outages import providers_faults
-from theta_interp.journal.planning import open_questions
-from theta_interp.journal.reading import Journal, read
+from theta_interp.journal.reading import Journal, open_questions, read
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.report import printable
