@@ -6,11 +6,13 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
 from tempfile import gettempdir
 from textwrap import dedent
 from typing import Any
+from unittest.mock import patch
 
 from . import PI, ROOT, THETA
 from .model import Model
@@ -23,6 +25,14 @@ def lend_caches(folder: Path) -> None:
     for cache in ("jiti", "node-compile-cache"):
         Path(gettempdir(), cache).mkdir(exist_ok=True)
         (folder / cache).symlink_to(Path(gettempdir(), cache))
+
+
+def _save(path: Path, text: str) -> Path:
+    """Writes a file in one step, so that a Pi which watches it never reads it empty."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_bytes(text.encode())
+    return draft.replace(path)
 
 
 class Project(ExitStack):
@@ -60,7 +70,7 @@ class Project(ExitStack):
     def configure(self, **settings: object) -> None:
         """Sets keys of Pi's global settings."""
         self.settings |= settings
-        self.write(self.agent_dir / "settings.json", json.dumps(self.settings))
+        _save(self.agent_dir / "settings.json", json.dumps(self.settings))
 
     def write(self, name: str | Path, text: str) -> Path:
         """Writes a file, with the text's common indent and first line break removed."""
@@ -72,7 +82,7 @@ class Project(ExitStack):
     def flow(self, name: str, body: str, mode: str = "prompt", **settings: object) -> Path:
         """Writes a theta into the folder `flows`. The keywords are its frontmatter."""
         head = "".join(f"{key}: {value}\n" for key, value in {"mode": mode, **settings}.items())
-        return self.write(f"flows/{name}.theta", f"---\n{head}---\n{dedent(body).strip()}\n")
+        return _save(self.dir / f"flows/{name}.theta", f"---\n{head}---\n{dedent(body).strip()}\n")
 
     def extension(self, body: str, name: str = "own") -> Path:
         """Writes a Pi extension from the body of its function.
@@ -112,6 +122,20 @@ class Project(ExitStack):
         return subprocess.run(
             [THETA, *arguments], cwd=self.dir, env=self.env, capture_output=True, text=True, timeout=120
         )
+
+    def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """The `theta` command in this process, which spares a start of Python."""
+        from theta_bridge.cli import main  # the package need not be installed for the rest
+
+        with (
+            chdir(self.dir),
+            patch.dict(os.environ, self.env, clear=True),
+            patch.object(sys, "argv", ["theta", *arguments]),
+            redirect_stdout(StringIO()) as stdout,
+            redirect_stderr(StringIO()) as stderr,
+        ):
+            status = main()
+        return subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue())
 
     def rpc(self, *flags: str) -> RpcPi:
         pi = RpcPi(self.argv("--mode", "rpc", *flags), self.dir, self.env)

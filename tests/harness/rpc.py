@@ -70,7 +70,7 @@ class RpcPi:
         with suppress(BrokenPipeError):
             self.process.stdin.close()
         try:
-            self.process.wait(15)
+            self.process.wait(90)
         finally:
             self.process.kill()
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,8 @@ from .project import Project
 from .rpc import RpcPi
 from .waiting import eventually
 
+_DIAGNOSTIC = re.compile(r"(error|warning)\[theta/")
+
 
 class SharedPi:
     """Its folder and the person's conversation outlast each test. The model's script and Pi's records do not."""
@@ -18,6 +22,7 @@ class SharedPi:
     def __init__(self, project: Project, *flags: str) -> None:
         self.project, self.model, self._flags = project, project.model, flags
         self._pi: RpcPi | None = None
+        self._usual_settings: dict[str, object] | None = None  # while a test has others
         project.configure(thetaPaths=[str(project.dir / "flows")], compaction={"keepRecentTokens": 1})
         project.flow("main", "null")
 
@@ -31,12 +36,26 @@ class SharedPi:
         """The body of a fixture."""
         failures = session.testsfailed
         yield self
-        self.model.requests.clear()
-        self.model._rules.clear()
         if session.testsfailed > failures:  # a run may still be under way
             self.quit()
-        elif self._pi:
+        if self._usual_settings is not None:
+            self.project.settings, self._usual_settings = self._usual_settings, None
+            self._apply()
+        self.model.requests.clear()
+        self.model._rules.clear()
+        self.model.most_at_once = 0
+        if self._pi:
             self._pi.records.clear()
+
+    def configure(self, **settings: object) -> None:
+        """Sets Theta's keys of the global settings until the test ends. Pi reads its own only when it starts."""
+        self._usual_settings = self._usual_settings or dict(self.project.settings)
+        self._apply(**settings)
+
+    def _apply(self, **settings: object) -> None:
+        self.project.configure(**settings)
+        if self._pi:
+            self._pi.prompt("/thetas")  # which first reads the settings again
 
     def quit(self) -> None:
         """Ends this Pi. The next use starts another."""
@@ -51,14 +70,21 @@ class SharedPi:
         return path
 
     def command(self, text: str) -> list[str]:
-        """Runs a slash command, and gives what the person is told."""
-        seen = len(self.pi.notifications)
-        self.pi.prompt(text)
-        return self.pi.notifications[seen:]
+        """Runs a slash command, and gives what the person is told until it ends.
+
+        That may include a mistake in a file that was just written, which Theta looks for in the background.
+        """
+        pi = self.pi
+        seen, command = len(pi.records), pi.send("prompt", message=text)
+        pi.response(command)
+        records = takewhile(lambda record: record.get("id") != command, pi.records[seen:])
+        return [record["message"] for record in records if record.get("method") == "notify"]
 
     def run(self, body: str, mode: str = "prompt", arguments: str = "", **settings: object) -> str:
         """Runs a theta that must finish, and gives its value as it is shown."""
         self.theta("main", body, mode, **settings)
-        heading, _, value = self.command(f"/main {arguments}".strip())[-1].partition("\n")
-        assert heading.startswith("theta /main finished"), f"{heading}\n{value}"
+        notes = self.command(f"/main {arguments}".strip())
+        ending = next((note for note in reversed(notes) if not _DIAGNOSTIC.match(note)), "")
+        heading, _, value = ending.partition("\n")
+        assert heading.startswith("theta /main finished"), "\n".join(notes)
         return value

@@ -10,6 +10,8 @@ from uuid import uuid4
 
 from .waiting import eventually
 
+_PAUSE_SECONDS = 0.1  # each look at the screen starts a process
+
 
 class TerminalPi:
     def __init__(self, argv: list[str], cwd: Path, env: Mapping[str, str], columns: int, rows: int) -> None:
@@ -21,9 +23,16 @@ class TerminalPi:
 
     def wait_until_ready(self) -> None:
         """Pi draws its prompt before extensions have started, but runs no command until they have."""
+
+        def is_ready() -> bool:
+            screen = self.screen()
+            if "Startup is still in progress" in screen:  # Pi has left the command in its editor
+                self.press("Enter")
+            return "theta status: " in screen
+
         self.wait_for("first")
         self.enter("/theta-status")
-        self.wait_for("theta status: ")
+        eventually(is_ready, self.screen, pause=_PAUSE_SECONDS)
 
     @property
     def pid(self) -> int:
@@ -33,15 +42,23 @@ class TerminalPi:
     def has_rung(self) -> bool:
         return self._run("display-message", "-p", "#{window_bell_flag}").strip() == "1"
 
+    def forget_bell(self) -> None:
+        self._run("kill-session", "-C")
+
     def screen(self, colors: bool = False) -> str:
         return self._run("capture-pane", "-p", *["-e"] * colors)
 
-    def wait_for(self, pattern: str) -> str:
-        """The screen, as soon as it matches."""
-        return eventually(lambda: screen if re.search(pattern, screen := self.screen()) else None, self.screen)
+    def wait_for(self, *patterns: str) -> str:
+        """The screen, as soon as it matches every pattern. The rest of it may be half drawn."""
+
+        def matching() -> str | None:
+            screen = self.screen()
+            return screen if all(re.search(pattern, screen) for pattern in patterns) else None
+
+        return eventually(matching, lambda: f"for {patterns} in\n{self.screen()}", pause=_PAUSE_SECONDS)
 
     def wait_until_gone(self, pattern: str) -> None:
-        eventually(lambda: not re.search(pattern, self.screen()), self.screen)
+        eventually(lambda: not re.search(pattern, self.screen()), self.screen, pause=_PAUSE_SECONDS)
 
     def type(self, text: str) -> None:
         self._run("send-keys", "-l", "--", text)

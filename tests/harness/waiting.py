@@ -12,13 +12,15 @@ import psutil
 _T = TypeVar("_T")
 
 
-def eventually(probe: Callable[[], _T | None], explain: Callable[[], str] = str, seconds: float = 90) -> _T:
-    """The first true value of `probe`."""
+def eventually(
+    probe: Callable[[], _T | None], explain: Callable[[], str] = str, seconds: float = 90, pause: float = 0.02
+) -> _T:
+    """The first true value of `probe`, which is tried after each `pause`."""
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {seconds} s in vain\n{explain()}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
