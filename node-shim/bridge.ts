@@ -11,7 +11,9 @@ import { methodsOf } from "./methods.ts";
 import { args, packagesOf, trustOf } from "./project.ts";
 import { type Parameters, PROTOCOL } from "./protocol.ts";
 import { Python } from "./python.ts";
-import { messageOf, type Peer } from "./rpc.ts";
+import { messageOf, type Peer, PING } from "./rpc.ts";
+
+const LEAST_LIFE_MS = 10_000; // a Python that was started again and dies sooner is left dead
 
 export class Bridge {
   readonly user: OwnConversation;
@@ -20,6 +22,8 @@ export class Bridge {
   readonly commands = new Map<string, unknown>();
   readonly listeners = new Map<string, () => void>();
   rules: Parameters["request.rules"] = [];
+  /** Whether Python has work that no command waits for, such as a loop. It is then started again at once. */
+  hasBackgroundWork = false;
   private python?: Python;
   private ready?: Promise<Peer>;
   /** Python's start, if Pi has gone ahead of it. */
@@ -46,8 +50,11 @@ export class Bridge {
     this.python = python;
     python.peer.methods = methodsOf(this, python);
     python.adopt((line) => this.tell(line, "info"));
+    const staysDeadUntil = reason === "restart" ? Date.now() + LEAST_LIFE_MS : 0;
     void python.ended.then(() => {
       for (const undo of this.leftovers) if (this.leftovers.delete(undo) && !this.ending.aborted) undo();
+      const isWanted = this.hasBackgroundWork && Date.now() > staysDeadUntil;
+      if (isWanted) this.request(PING, null).catch(() => {}); // the next command says what is wrong
     });
     const session = {
       protocol: PROTOCOL,

@@ -7,12 +7,8 @@ import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 
 export function recordPath(facts: unknown) {
-  return join(
-    getAgentDir(),
-    "cache",
-    "python-starts",
-    createHash("sha256").update(JSON.stringify(facts)).digest("hex"),
-  );
+  const digest = createHash("sha256").update(JSON.stringify(facts)).digest("hex");
+  return join(getAgentDir(), "cache", "python-starts", digest);
 }
 
 /** Gives nothing if any of the files and folders that Python looked at has changed. */

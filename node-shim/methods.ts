@@ -118,6 +118,7 @@ function registration(bridge: Bridge, peer: Peer): MethodsOf<Registering> {
       bridge.listeners.set(run, stop);
     },
     "event.watch": ({ name, run }, signal) => {
+      bridge.hasBackgroundWork = true;
       // A private conversation keeps the handlers that it was opened with.
       const handle = async (event: any) =>
         signal.aborted ? undefined : ((await peer.request(run, event)) ?? undefined);

@@ -20,11 +20,9 @@ const HIDDEN = [...FIELDS, "_isRetryableError", "_findLastAssistantMessage", "_g
 const hidden = (session: AgentSession) => session as unknown as Hidden;
 
 export type Undo = () => void;
-const undoing = (steps: Undo[]) => () =>
-  steps
-    .splice(0)
-    .reverse()
-    .forEach((step) => step());
+const undoing = (steps: Undo[]) => () => {
+  while (steps.length) steps.pop()!();
+};
 
 /** Replaces a method, and gives the function that puts it back. */
 function patch<T, K extends keyof T>(owner: T, key: K, replace: (original: T[K]) => T[K]): Undo {
@@ -83,11 +81,8 @@ export function installHooks(
   const names = ["beforeToolCall", "afterToolCall", "streamFunction", "finishTurn"] as const;
   return undoing([
     patch(session.agent, "streamFunction", (original) => async (model, context, options) => {
-      return original(
-        model,
-        { ...context, messages: await rewrite(model, context.messages, options?.signal) },
-        options,
-      );
+      const messages = await rewrite(model, context.messages, options?.signal);
+      return original(model, { ...context, messages }, options);
     }),
     ...names.map((name) => patch(session.agent, name, around(name, session.agent))),
     patch(session.extensionRunner, "emitContext", around("prepareContext", session.extensionRunner)),
