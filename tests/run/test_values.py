@@ -86,7 +86,7 @@ any([]) < 1                 | internal error: `<` cannot take an array and a num
 any(1) ? 1 : 2              | internal error: a condition must be a boolean, and this is a number
 [1].slice(any(0.5))         | internal error: `slice` needs `start: integer`, not 0.5
 any([1]).join("")           | internal error: `join` needs strings, and an element is a number
-"a".search(any("(?=a)"))    | internal error: invalid regular expression: invalid perl operator: (?=
+"a".search(any("(?=a)"))    | invalid regular expression: invalid perl operator: (?=
 "a".repeat(1000000000)      | a string would be longer than the limit of 134,217,728 characters
 range(0, 1000000000)        | an array would be longer than the limit of 16,777,216 elements
 to_json([any(Ok(1))])       | a Result cannot be turned into text

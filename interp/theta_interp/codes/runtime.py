@@ -24,6 +24,7 @@ INVOKE_DEPTH_EXCEEDED = error(
 )
 NON_OBJECT_RECEIVER = error("runtime/non-object-receiver", "non-object receiver: cannot read {read} on {kind}")
 INTERNAL_ERROR = error("runtime/internal-error", "internal error: {reason}")
+INVALID_ARGUMENT = error("runtime/invalid-argument", "{reason}")
 WRONG_TYPE = error("runtime/wrong-type", "this must be {expected}, and it {found}", "give its source a type")
 PAR_MAX_NON_POSITIVE = warning(
     "runtime/par-max-non-positive", "`max` is {value}, so the items run one at a time", "give a count of 1 or more"

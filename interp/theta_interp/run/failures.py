@@ -21,6 +21,7 @@ from ..values import Err, Json, Value, as_result, is_err
 
 SITES = "__sites__"  # the global of compiled code that lists them. A "line number" there is an index into it.
 KEEP_LESS = "check that it does not grow without end, or work on a part at a time"
+_INTERNAL = (codes.INTERNAL_ERROR, codes.INVALID_ARGUMENT, codes.WRONG_TYPE, codes.LIMIT_EXCEEDED, codes.MISSING_FOLDER)
 _log = logging.getLogger(__name__)
 
 
@@ -35,9 +36,16 @@ class UnansweredQuery(dict[str, Value]):
     """The `validation` error of a typed query, as opposed to that of `parse_json` or `toNumber`."""
 
 
-def misuse(reason: str, hint: str = "") -> PanicError:
-    """For a value of the wrong kind that the checker could not foresee."""
+def wrong_kind(reason: str, hint: str = "") -> PanicError:
+    """For a value of the wrong kind that the checker could not foresee. pi-theta calls that an internal error."""
     panic = PanicError(codes.INTERNAL_ERROR, reason=reason)
+    panic.hint = hint
+    return panic
+
+
+def misuse(reason: str, hint: str = "") -> PanicError:
+    """For a value that a built-in or an option cannot take."""
+    panic = PanicError(codes.INVALID_ARGUMENT, reason=reason)
     panic.hint = hint
     return panic
 
@@ -70,11 +78,11 @@ def _as_panic(error: Exception) -> PanicError:
     elif isinstance(error, MemoryError | MemoryLimitError):
         panic = past_limit(str(error) or "out of memory", f"{KEEP_LESS}, or raise `theta.memoryMb`", ends_run=True)
     elif isinstance(error, TypeError) and SITES in frames[0][0].f_globals:  # from one of Python's own operators
-        panic = misuse("an operand is not of the kind that this operator needs")
+        panic = wrong_kind("an operand is not of the kind that this operator needs")
     else:  # no program may take a fault of ours for a failure of its own, and go on
         _log.debug("a fault in the runtime", exc_info=error)
         advice = "this is a fault in Theta; THETA_DEBUG=1 shows the details to report"
-        panic = misuse(f"{type(error).__name__}: {error}", advice)
+        panic = wrong_kind(f"{type(error).__name__}: {error}", advice)
         panic.ends_run = True
     panic.sites = panic.sites or [frame.f_globals[SITES][line] for frame, line in frames if SITES in frame.f_globals]
     return panic.with_traceback(None)
@@ -87,12 +95,7 @@ def too_deep() -> PanicError:
 def downgraded(panic: PanicError, path: str, span: Span) -> Err:
     if panic.ends_run:
         raise panic
-    cause = (
-        "internal_error"
-        if panic.code in (codes.INTERNAL_ERROR, codes.WRONG_TYPE, codes.LIMIT_EXCEEDED, codes.MISSING_FOLDER)
-        else "panic"
-    )
-    return call_failed(path, cause, str(panic), span, panic)
+    return call_failed(path, "internal_error" if panic.code in _INTERNAL else "panic", str(panic), span, panic)
 
 
 def must_succeed(result: Value) -> None:

@@ -21,7 +21,7 @@ from ..schema.validation import Issue
 from ..source import Span
 from ..values import Err, Ok, Result, Value, as_result, equal, is_err, is_ok, kind_of
 from . import explaining, formats, regex
-from .failures import invalid, misuse, past_limit
+from .failures import invalid, misuse, past_limit, wrong_kind
 from .operations import elements
 from .text import as_text, check_length, joined, show, summary, to_json
 
@@ -109,7 +109,7 @@ def _join(items: Array, separator: str) -> str:
     texts = list(map(as_text, paced(items)))
     for text in paced(texts):
         if type(text) is not str:
-            raise misuse(f"`join` needs strings, and an element is {kind_of(text)}")
+            raise wrong_kind(f"`join` needs strings, and an element is {kind_of(text)}")
     return joined(texts, separator)
 
 
@@ -348,13 +348,13 @@ def checked(signature: Signature, arguments: Sequence[Value]) -> list[Value]:
     parameters, taken = signature.parameters or (), []
     is_short = len(arguments) < len(parameters) and not parameters[len(arguments)].optional
     if is_short or (len(arguments) > len(parameters) and not signature.variadic):
-        raise misuse(f"`{signature.name}` is given the wrong number of arguments", f"it is `{signature}`")
+        raise wrong_kind(f"`{signature.name}` is given the wrong number of arguments", f"it is `{signature}`")
     for position, argument in enumerate(arguments):
         parameter = parameters[min(position, len(parameters) - 1)]
         taken.append(as_text(argument) if parameter.type is STRING else argument)
         if not _admits(parameter.type, taken[-1]):
             given = summary(argument) if type(argument) is float else kind_of(argument)
-            raise misuse(f"`{signature.name}` needs `{parameter.name}: {describe(parameter.type)}`, not {given}")
+            raise wrong_kind(f"`{signature.name}` needs `{parameter.name}: {describe(parameter.type)}`, not {given}")
     return taken
 
 
@@ -366,7 +366,7 @@ def call_method(target: Value, name: str, *arguments: Value) -> Value:
         return to_units(explaining.describe(target))
     if receiver not in ("string", "array", "map", "QueryError"):
         raise PanicError(codes.NON_OBJECT_RECEIVER, read=f".{name}()", kind=kind_of(target))
-    raise misuse(f"{kind_of(target)} has no method `{name}`")
+    raise wrong_kind(f"{kind_of(target)} has no method `{name}`")
 
 
 def set_key(target: Value, key: Value, value: Value) -> Value:

@@ -13,7 +13,7 @@ from ..containers import ARRAYS, Array, Map, Prefix
 from ..panics import PanicError
 from ..source import Span
 from ..values import Err, Ok, Value, class_of, is_err, kind_of
-from .failures import misuse
+from .failures import wrong_kind
 from .text import as_text, check_length, summary
 
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
@@ -26,7 +26,7 @@ _ORDERING = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operat
 
 
 def _wrong_operands(symbol: str, left: Value, right: Value) -> PanicError:
-    return misuse(f"`{symbol}` cannot take {kind_of(left)} and {kind_of(right)}")
+    return wrong_kind(f"`{symbol}` cannot take {kind_of(left)} and {kind_of(right)}")
 
 
 def add(left: Value, right: Value) -> Value:
@@ -61,19 +61,19 @@ def compare(symbol: str, left: Value, right: Value) -> Value:
 
 def negate(operand: Value) -> float:
     if type(operand) is not float:
-        raise misuse(f"`-` cannot take {kind_of(operand)}")
+        raise wrong_kind(f"`-` cannot take {kind_of(operand)}")
     return -operand
 
 
 def truth(condition: Value) -> bool:
     if type(condition) is not bool:
-        raise misuse(f"a condition must be a boolean, and this is {kind_of(condition)}")
+        raise wrong_kind(f"a condition must be a boolean, and this is {kind_of(condition)}")
     return condition
 
 
 def elements(iterand: Value, user: str = "for") -> Array:
     if not isinstance(iterand, ARRAYS):
-        raise misuse(f"`{user}` needs an array, and this is {kind_of(iterand)}")
+        raise wrong_kind(f"`{user}` needs an array, and this is {kind_of(iterand)}")
     return iterand
 
 
@@ -88,7 +88,7 @@ def present(value: Value) -> Value:
 
 def spread_fields(value: Value) -> dict[str, Value]:
     if not isinstance(value, dict):
-        raise misuse(f"`...` needs an object here, and this is {kind_of(value)}")
+        raise wrong_kind(f"`...` needs an object here, and this is {kind_of(value)}")
     return value
 
 
@@ -101,7 +101,7 @@ def as_schema(fields: dict[str, Value], schema: ObjectType) -> Value:
 def failure(operand: Value, span: Span) -> Err:
     """What `?` passes up, given something that is not `Ok`."""
     if not is_err(operand):
-        raise misuse(f"`?` needs a Result, and this is {kind_of(operand)}")
+        raise wrong_kind(f"`?` needs a Result, and this is {kind_of(operand)}")
     return cast(Err, operand) if operand.span else Err(operand.value, span)
 
 
@@ -110,7 +110,7 @@ def no_arm(subject: Value) -> NoReturn:
 
 
 def no_method(target: Value, name: str) -> NoReturn:
-    raise misuse(f"{kind_of(target)} has no method `{name}` that takes a lambda")
+    raise wrong_kind(f"{kind_of(target)} has no method `{name}` that takes a lambda")
 
 
 def member(target: Value, name: str) -> Value:

@@ -78,6 +78,14 @@ runtime/internal-error:
     fn double(n) { n * 2 }
     double(4)
 
+runtime/invalid-argument:
+  about: A built-in or an option is given a value that it cannot take.
+  found_by: running
+  wrong: |
+    ["a", "b"].zip([1])
+  right: |
+    ["a", "b"].zip([1, 2])
+
 runtime/wrong-type:
   about: A value whose type was unknown at load enters a variable, parameter or field of another type.
   found_by: running
