@@ -245,8 +245,11 @@ class Journal:
     def _pay(self, step: Step, usage: Usage) -> None:
         if usage is not NOTHING:
             self.usage += usage
-            for call in (each for each in (step, *step.holders()) if each.kind in ("call", "lane")):
-                self.paid[call.place] = self.paid.get(call.place, NOTHING) + usage
+            payer: Step | None = step
+            while payer:
+                if payer.kind in ("call", "lane"):
+                    self.paid[payer.place] = usage + self.paid.get(payer.place, NOTHING)
+                payer = payer.parent
 
     def _return(self, step: Step, event: events.Returned) -> None:
         step.ended, step.failure, step.cause = self._now, event.failure, event.cause

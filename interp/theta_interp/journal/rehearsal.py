@@ -148,8 +148,13 @@ class Rehearsal(Host):
         step = self._journal.steps.get(effect.place)
         if not (step and (step.is_closed or step.round_lines)):
             return None
-        before = {"effect": step.kind, **(to_builtins(step.request) if step.traits else {})}
-        now = {"effect": effect.request.kind, **to_builtins(effect.request)}
+        asked = to_builtins(effect.request)
+        if step.kind == effect.request.kind and step.start_line and same(step.start_line()["request"], asked):
+            if step.is_closed:
+                self.met[step] = effect.span
+            return step
+        before = {"effect": step.kind, **(to_builtins(step.request) if step.traits else {})}  # in today's form
+        now = {"effect": effect.request.kind, **asked}
         is_same = same(before, now)
         if is_same or same(_essence(before, step), _essence(now, step)):
             if step.is_closed:

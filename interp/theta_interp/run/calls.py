@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import attrgetter
 
 from .. import codes
 from ..budget import Ledger
@@ -19,6 +20,7 @@ from ..javascript import from_units, to_units
 from ..panics import Ending, PanicError
 from ..schema.validation import InvalidError
 from ..schema.wire import to_wire
+from ..slots import Slots
 from ..source import Span, reason_of
 from ..values import Err, Ok, Result, Value
 from .explaining import describe
@@ -30,6 +32,7 @@ from .parameters import bind_in_order, conform, with_defaults
 from .text import joined, show
 
 _PLAIN_SETTINGS = ("model", "thinking", "max_rounds", "repair_attempts", "repair_method", "context")
+_values_of = attrgetter(*SessionSettings.__slots__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +51,7 @@ class Invocation:
     def name(self) -> str:
         return self.function.name if self.function else self.module.path.stem
 
-    def spec(self, cwd: str, options: Options = NO_OPTIONS) -> CallSpec:
+    def spec(self, cwd: str, options: Options = NO_OPTIONS, caller: CallSpec | None = None) -> CallSpec:
         is_subagent = self.function is not None or self.module.header.mode == "subagent"
         # A call replaces what its function declares. Another file's frontmatter can still narrow it.
         asked = [options.sandbox, None if self.function and options.sandbox is not None else self.settings.sandbox]
@@ -57,7 +60,8 @@ class Invocation:
             source=str(self.module.path),
             function=self.function.name if self.function else None,
             arguments=to_wire(self.arguments, with_results=True),
-            params=to_wire(self.params, with_results=True),
+            # A function has its caller's, which may be too large to convert for each call.
+            params=caller.params if caller and self.function else to_wire(self.params, with_results=True),
             tools={name: tool.real_name for name, tool in (self.settings.tools or {}).items()},
             settings=plain_settings(self.settings),
             system=system_prompt(self.settings, self.params) if is_subagent else None,
@@ -73,12 +77,13 @@ class Invocation:
             run.shortfalls.forget(call.place)
         call.has_begun = True
         body = self.module, self.function
-        frame = Frame(run, call, self.params, self.settings, body, 0, f"{call.place}/" if call.place else "")
+        prefix, slots = f"{call.place}/" if call.place else "", caller.slots if caller else Slots()
+        frame = Frame(run, call, self.params, self.settings, body, 0, prefix, slots=slots)
         if (body, None) not in run.answer_tools:
             run.answer_tools[body, None] = answer_tools(*body)
         call.answer_tools = run.answer_tools[body, None]
         if caller:
-            frame.depth, frame.lanes, frame.slots = caller.next_depth(), caller.lanes, caller.slots
+            frame.depth, frame.lanes = caller.next_depth(), caller.lanes
             frame.in_lane = caller.in_lane and not call.is_subagent
         return await contained(self._body(frame))
 
@@ -100,14 +105,15 @@ def inherited(declared: SessionSettings, is_in_library: bool, frame: Frame) -> S
 
     A library can only narrow the tools of its caller. If it names one that the caller lacks, this gives that name.
     """
-    own = {name: value for name in SessionSettings.__slots__ if (value := getattr(declared, name)) is not None}
+    pairs = zip(_values_of(declared), _values_of(frame.settings), strict=True)
+    settings = SessionSettings(*[callers if own is None else own for own, callers in pairs])
     if is_in_library and declared.tools:
         allowed = frame.settings.tools or {}
         named = [name for name, tool in declared.tools.items() if tool.kind != "theta"]
         if missing := [name for name in named if name not in allowed]:
             return missing[0]
-        own["tools"] = declared.tools | {name: allowed[name] for name in named}
-    return replace(frame.settings, **own)
+        settings.tools = declared.tools | {name: allowed[name] for name in named}
+    return settings
 
 
 def system_prompt(settings: SessionSettings, params: dict[str, Value]) -> str:
@@ -117,7 +123,9 @@ def system_prompt(settings: SessionSettings, params: dict[str, Value]) -> str:
         except PanicError:  # a `subagent fn` may name a parameter that its caller lacks
             return f"${{{'.'.join(path)}}}"
 
-    return from_units(joined([part if isinstance(part, str) else filled(part) for part in settings.system or ()]))
+    if not settings.system:
+        return ""
+    return from_units(joined([part if isinstance(part, str) else filled(part) for part in settings.system]))
 
 
 async def call_theta(
@@ -196,10 +204,8 @@ async def _call(
         invocation = replace(invocation, settings=chosen)
 
     async def run(frame: Frame) -> Result:
-        ledger = Ledger(invocation.budget, frame.call.ledger)
-        call = Call(
-            frame.next_place(), invocation.name, span, frame.call, invocation.spec(cwd, options), ledger, frame.in_lane
-        )
+        spec, ledger = invocation.spec(cwd, options, frame.call.spec), Ledger(invocation.budget, frame.call.ledger)
+        call = Call(frame.next_place(), invocation.name, span, frame.call, spec, ledger, frame.in_lane)
         try:
             ending = await frame.run.host.call(call, lambda: invocation.run_here(frame.run, call, frame))
         except StoppedError:

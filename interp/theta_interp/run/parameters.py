@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..check.model import Module, Variable
@@ -39,6 +40,9 @@ def _passed(value: Value) -> Json:
 
 def bind_in_order(parameters: Sequence[Variable], arguments: Sequence[Value]) -> dict[str, Value]:
     """Raises `InvalidError`."""
+    if len(arguments) == len(parameters):
+        with suppress(InvalidError):  # what follows finds all the faults, and names their parameters
+            return {each.name: conform(given, each.type) for each, given in zip(parameters, arguments, strict=True)}
     if len(arguments) > len(parameters):
         raise InvalidError([Issue("", "additionalProperties", f"takes {len(parameters)} arguments at most")])
     given = {parameter.name: argument for parameter, argument in zip(parameters, arguments, strict=False)}

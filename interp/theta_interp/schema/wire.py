@@ -64,13 +64,13 @@ def to_wire(value: Value, is_internal: bool = False, with_results: bool = False)
 
 def from_wire(given: Json, type_: Type = UNKNOWN) -> Value:
     """The value under the first member of a union that admits it."""
-    *others, last = shapes(type_)
-    for shape in others:
+    members = shapes(type_)
+    for shape in members[:-1]:
         try:
             return _as_shape(given, shape)
         except MisfitError:
             continue
-    return _as_shape(given, last)
+    return _as_shape(given, members[-1])
 
 
 def parse_json(text: str) -> Json:
