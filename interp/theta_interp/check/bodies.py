@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .. import codes
 from ..diagnostics import Diagnostic
 from ..syntax import tree
-from . import agents, constants, expressions, statements
+from . import agents, expressions, statements
 from .error_types import result_of
 from .lints import check_doc_comments, check_unused
 from .model import Function, Module, Tool, Variable
@@ -139,9 +139,8 @@ class BodyChecker:
 
     def _check_not_a_name(self, entry: tree.Entry, function: Function) -> None:
         written = self._module.source.span(entry.value).text
-        lets = (each.binder.name.text for each in constants.lets_of(self._module))
         params = [param.name for param in self._module.header.params]
-        if written not in (*lets, *params, *(parameter.name for parameter in function.parameters)):
+        if written not in (*self._module.lets, *params, *(parameter.name for parameter in function.parameters)):
             return
         key = entry.key.text
         advice = f"give it at the call: `{function.name}(…) with {{ {key}: {written} }}`"

@@ -9,20 +9,16 @@ from __future__ import annotations
 from ..syntax import tree
 from . import statements
 from .builtins import EFFECTS, FUNCTIONS
-from .model import Function, Module, Symbol, Variable
+from .model import Function, Symbol, Variable
 from .scope import Scope
 
 _NOT_CONSTANT = tree.Query | tree.Agent | tree.ParFor | tree.Try | tree.Return | tree.Defer | tree.Broken
 _MOST_CHAINED = 32  # constants, each of which is made of the one before
 
 
-def lets_of(module: Module) -> list[tree.Let]:
-    return [each for each in module.parsed.body.statements if isinstance(each, tree.Let)]
-
-
 def find(name: str, scope: Scope) -> Variable | None:
     """The constant of that name, if the file declares just one variable so."""
-    lets = [let for let in lets_of(scope.module) if let.binder.name.text == name]
+    lets = scope.module.lets.get(name, [])
     return _hoisted(lets[0], scope, 0) if scope.function and not scope.is_constant and len(lets) == 1 else None
 
 
@@ -41,15 +37,18 @@ def _hoisted(let: tree.Let, user: Scope, depth: int) -> Variable | None:
 
 
 def _checked(let: tree.Let, value: tree.Expression, user: Scope, depth: int) -> Variable | None:
-    module, name, nodes = user.module, let.binder.name, list(tree.walk(value))
-    if not all(_needs_no_effect(node, user) for node in nodes):
+    if not all(_needs_no_effect(node, user) for node in tree.walk(value)):
         return None
-    earlier = {each.binder.name.text: each for each in lets_of(module) if each.start < let.start}
+    module, name, nodes = user.module, let.binder.name, list(tree.walk(value))
     labels = {node.name for node in nodes if isinstance(node, tree.Field | tree.Member | tree.MethodCall | tree.Binder)}
     read: dict[str, Symbol] = {}
     for node in nodes:
-        if isinstance(node, tree.Name) and node not in labels and node.text in earlier:
-            if not (variable := _hoisted(earlier[node.text], user, depth + 1)):
+        if not isinstance(node, tree.Name) or node in labels:
+            continue
+        earlier = [each for each in module.lets.get(node.text, ()) if each.start < let.start]
+        if earlier:
+            variable = _hoisted(earlier[-1], user, depth + 1)
+            if not variable:
                 return None
             read[node.text] = variable
     declaration = tree.Function(

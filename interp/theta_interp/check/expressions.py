@@ -60,8 +60,8 @@ def infer(node: tree.Expression, scope: Scope, expected: Type | None = None) -> 
         return UNKNOWN
     if node is scope.module.cursor:
         scope.module.at_cursor = around = scope.surroundings(expected)
-        for let in constants.lets_of(scope.module):
-            if constant := constants.find(let.binder.name.text, scope):
+        for name in scope.module.lets:
+            if constant := constants.find(name, scope):
                 around.names.setdefault(constant.name, constant)
     scope.depth += 1
     type_ = scope.module.types[node] = _infer(node, scope, expected)

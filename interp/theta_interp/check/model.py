@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -184,6 +185,15 @@ class Module:
         self.used: set[Referent] = set()
         self.cursor: tree.Node | None = None  # the node that an editor asks about
         self.at_cursor: Surroundings | None = None
+
+    @cached_property
+    def lets(self) -> dict[str, list[tree.Let]]:
+        """The top level's `let`s, by the name that they declare."""
+        found: dict[str, list[tree.Let]] = {}
+        for statement in self.parsed.body.statements:
+            if isinstance(statement, tree.Let):
+                found.setdefault(statement.binder.name.text, []).append(statement)
+        return found
 
     def tail(self, block: tree.Block) -> tree.Expression | None:
         """What gives the block its value. That is a last `if` too, where the checker has taken it as one."""
