@@ -14,8 +14,7 @@ from theta_bridge.pi.activities import Activity
 from theta_bridge.pi.commands import Completion
 from theta_interp.diagnostics import count
 from theta_interp.journal import events
-from theta_interp.journal.planning import open_questions
-from theta_interp.journal.reading import Summary, read, resumable, summarize
+from theta_interp.journal.reading import Summary, open_questions, read, resumable, summarize
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 from theta_interp.report import one_line

@@ -13,6 +13,7 @@ from theta_bridge.pi import Pi, PiError
 from theta_bridge.pi.pictures import Line, Picture, lines_of, styled
 from theta_bridge.pi.tools import Card, ToolCall, ToolResult
 
+from .. import notes
 from ..launcher import Launcher
 
 if TYPE_CHECKING:
@@ -127,8 +128,9 @@ class Delegation:
         from .saving import save
 
         await self._rescan()
-        await save(self._pi, text, self._reserved)
+        saved = await save(self._pi, text, self._reserved)
         await self._rescan()
+        notes.note(self._pi, saved)  # only now is it a command
 
 
 def _draw(card: Card) -> Picture:

@@ -21,13 +21,13 @@ from theta_interp.source import PROGRAM_SUFFIXES, real_path, reason_of, short_pa
 from theta_interp.testing.format import SUFFIX
 from theta_interp.testing.transcribe import transcribe
 
-from .. import notes
 from .drafts import Drafts
 
 _GLOBAL = "--global"
 
 
-async def save(pi: Pi, text: str, reserved: Sequence[str]) -> None:
+async def save(pi: Pi, text: str, reserved: Sequence[str]) -> str:
+    """Writes the theta and its test, and gives the note for the person."""
     session = pi.session
     words = [word for word in text.split() if word != _GLOBAL]
     if len(words) not in (1, 2):
@@ -61,7 +61,7 @@ async def save(pi: Pi, text: str, reserved: Sequence[str]) -> None:
     _create({test: recording, theta: module.source.text})
     shown = [short_path(path, session.cwd) for path in (theta, test)]
     advice = "The test holds the run's prompts and tool results, so read it before you share it."
-    notes.note(pi, f"Saved /{name} as {shown[0]}, with its test {shown[1]}.\n{advice}")
+    return f"Saved /{name} as {shown[0]}, with its test {shown[1]}.\n{advice}"
 
 
 def _projects_folder(session: Session) -> Path:

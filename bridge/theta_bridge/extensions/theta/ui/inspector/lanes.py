@@ -11,8 +11,7 @@ from theta_bridge.figures import duration, spending
 from theta_bridge.pi.pictures import Line, styled
 from theta_interp.budget import NOTHING, Usage
 from theta_interp.diagnostics import count
-from theta_interp.journal.planning import open_questions
-from theta_interp.journal.reading import Journal
+from theta_interp.journal.reading import Journal, open_questions
 from theta_interp.journal.steps import HOLDERS, Step
 from theta_interp.journal.survey import MARKS, Survey
 from theta_interp.journal.trace import failure_of, heading_of, summary_of, uses_of
