@@ -43,6 +43,12 @@ class RpcPi:
         """Returns when a slash command has ended, or when a plain prompt has been accepted."""
         self.ask("prompt", message=message)
 
+    def chat(self, message: str) -> None:
+        """Sends a plain prompt to an idle Pi, and returns when Pi is idle again."""
+        seen = len(self.records)
+        self.prompt(message)
+        eventually(lambda: any(record["type"] == "agent_settled" for record in self.records[seen:]))
+
     def wait_for(self, matches: Callable[[Json], object]) -> Json:
         """The first record that matches, whenever it came."""
         return eventually(lambda: next(filter(matches, self.records), None), lambda: str(self.records[-8:]))

@@ -15,9 +15,9 @@ BODY = 'enum Level { Low = "low", VeryHigh = "very high" }\nto_json([path, depth
 
 @pytest.fixture
 def review(shared):
-    """Runs /review, and gives what the person is told."""
+    """Runs /review, and gives what the person is told of it."""
     shared.theta("review", BODY, params=PARAMS)
-    return lambda text: shared.command(f"/review {text}")
+    return lambda text: [note for note in shared.command(f"/review {text}") if "/review" in note]
 
 
 def test_pairs_need_no_model(shared, review):
@@ -68,21 +68,21 @@ def test_free_text_goes_to_the_binder(shared, review):
     assert shared.pi.ask("get_messages") == history
 
 
-def test_the_binder_has_its_model_and_may_see_the_session(project, theta):
-    project.configure(theta={"binderModel": "second"})
-    project.model.on("as typed", answer({"kind": "ok", "args": {"n": 7}}))
-    theta("quiet", "n", params="{ n: integer }", bind_context="session", bind_echo="false")
-    theta("lost", "n", params="{ n: integer }", bind_model="nobody/none")
-    theta("bare", "1")
-    pi = project.rpc()
-    pi.prompt("my number is seven")
-    pi.wait_for(lambda record: record["type"] == "agent_settled")
-    pi.prompt("/quiet that number")
-    request = project.model.requests[-1]
+def test_the_binder_has_its_model_and_may_see_the_session(shared):
+    shared.configure(theta={"binderModel": "second"})
+    shared.model.on("as typed", answer({"kind": "ok", "args": {"n": 7}}))
+    shared.theta("quiet", "n", params="{ n: integer }", bind_context="session", bind_echo="false")
+    shared.pi.chat("my number is seven")
+    assert not any(note.startswith("Running") for note in shared.command("/quiet that number"))
+    request = shared.model.requests[-1]
     assert (request.body["model"], "[user]: my number is seven" in request.prompt) == ("second", True)
-    assert not any(text.startswith("Running") for text in pi.notifications)
-    pi.prompt("/lost that number")
-    pi.wait_for_notification("theta/load/binder-model-unresolved")
 
-    pi.prompt("/bare words")
-    pi.wait_for_notification("ignoring extra arguments")
+
+def test_a_binder_model_that_does_not_exist_is_reported(shared):
+    shared.theta("lost", "n", params="{ n: integer }", bind_model="nobody/none")
+    assert "theta/load/binder-model-unresolved" in shared.command("/lost that number")[-1]
+
+
+def test_words_for_a_theta_without_parameters_are_ignored_aloud(shared):
+    shared.theta("bare", "1")
+    assert any("ignoring extra arguments" in note for note in shared.command("/bare words"))

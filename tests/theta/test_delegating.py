@@ -3,9 +3,9 @@
 import json
 import os
 import re
-import signal
 import stat
-import subprocess
+
+import psutil
 
 from harness.model import call, slowly
 from harness.waiting import eventually
@@ -36,8 +36,11 @@ def drafts(project):
 
 def told(project, words):
     """The first message to the model with these words."""
-    texts = lambda: (text for each in project.model.requests for text in each.texts("user", "tool"))  # noqa: E731
-    return eventually(lambda: next((text for text in texts() if words in text), None), lambda: str(list(texts())[-3:]))
+
+    def texts():
+        return [text for request in project.model.requests for text in request.texts("user", "tool")]
+
+    return eventually(lambda: next((text for text in texts() if words in text), None), lambda: str(texts()[-3:]))
 
 
 RATE = """\
@@ -65,11 +68,17 @@ def test_from_a_faulty_source_to_a_saved_command(project):
     project.model.on(r"^Theta run \w+ finished", "Figs win.")
     pi = project.terminal(rows=60)
     pi.enter("/theta-do compare the fruit")
-    screen = pi.wait_for("Refuse")
-    assert "unknown-identifier" in screen and "draft.theta:9:" in project.model.requests[1].tool_results[0]
-    assert " 9 │ let ratings = par for fruit in fruits" in screen and 'fruits = ["figs", "plums"]' in screen
-    assert "// \ufffd[2J\ufffd]0;taken" in screen
-    assert "Tools: read" in screen and "Budget: 200 requests · $1.00 · 1h00m" in screen
+    shown = [
+        "unknown-identifier",
+        " 9 │ let ratings = par for fruit in fruits",
+        "// \ufffd[2J\ufffd]0;taken",
+        'fruits = ["figs", "plums"]',
+        "Tools: read",
+        "Budget: 200 requests · $1.00 · 1h00m",
+        "Refuse",
+    ]
+    pi.wait_for(*map(re.escape, shown))
+    assert "draft.theta:9:" in project.model.requests[1].tool_results[0]
     assert len(project.model.requests) == 2 and "## The whole library" in project.model.requests[0].texts("user")[0]
 
     pi.press("Down", "Enter")
@@ -86,7 +95,7 @@ def test_from_a_faulty_source_to_a_saved_command(project):
     pi.enter("meanwhile, hello")
     pi.wait_for("Still here")
     gate.touch()
-    run_id = re.search(r"/theta-save NAME (\w+)", pi.wait_for("Figs win"))[1]
+    run_id = re.search(r"/theta-save NAME (\w+)", pi.wait_for("Figs win", r"/theta-save NAME \w{10}"))[1]
     assert re.fullmatch(rf"(?s)Theta run {run_id} finished .*\nsweet and tart!", project.model.requests[-1].prompt)
     assert '+ "!"' in told(project, "The user edited the program")
     [draft] = drafts(project)
@@ -96,12 +105,12 @@ def test_from_a_faulty_source_to_a_saved_command(project):
     pi.wait_for("Saved /compare as .pi/theta/compare.theta")
     pi.enter('/compare fruits=["figs"]')
     pi.wait_for(r"theta /compare finished.*\n *sweet!")
-    tested = project.theta("test", ".pi/theta")
+    tested = project.cli("test", ".pi/theta")
     assert tested.returncode == 0 and "1 passed" in tested.stdout, tested
-    assert "rate plums" in project.theta("trace", run_id).stdout
+    assert "rate plums" in project.cli("trace", run_id).stdout
     saved = project.dir / ".pi/theta/compare.theta"
     saved.write_text(saved.read_text().replace('"!"', '"?"'))
-    assert project.theta("test", ".pi/theta").returncode == 1
+    assert project.cli("test", ".pi/theta").returncode == 1
 
 
 def test_it_is_off_until_the_person_consents(project):
@@ -123,7 +132,7 @@ def test_it_is_off_until_the_person_consents(project):
 
 
 def test_a_run_has_no_more_than_the_model_has(project, theta, extension):
-    project.configure(theta={"runTool": True, "localExec": True, "runBudget": {"requests": 2, "seconds": 2}})
+    project.configure(theta={"runTool": True, "localExec": True, "runBudget": {"requests": 2}})
     extension("""pi.registerTool({ name: "dormant", label: "", description: "", defaultActive: false,
         parameters: { type: "object", properties: {} }, execute: async () => ({ content: [] }) })""")
     touch = 'exec({ command: "touch escaped" })?.code'
@@ -145,7 +154,6 @@ def test_a_run_has_no_more_than_the_model_has(project, theta, extension):
         (run("1", model="scripted/second"), "may not use `scripted/second`"),
         (run('@`ask` with { model: "scripted/second" }?'), "may not use `scripted/second`"),
         (run("while true { @`spend`? }", budget="{ requests: 50 }"), "the budget of requests is spent"),
-        (run("while true { let _ = 1 }"), "time was up after 2 s"),
         (run('"ab".repeat(10000)'), "ab" * 4000 + "\n[cut to the first 8,000 of 20,000 characters]"),
         (run("// " + "x" * 50_000), "over 50,000 characters"),
         (call("theta_run", name="outer"), "may not use `exec`"),
@@ -159,7 +167,7 @@ def test_a_run_has_no_more_than_the_model_has(project, theta, extension):
     given = results(project, *(step for step, _ in expected), flags=["--tools", "-bash"])
     assert [text for text, (_, words) in zip(given, expected, strict=True) if words not in text] == []
     assert project.model.prompts.count("spend") == 2 and not (project.dir / "escaped").exists()
-    assert len(drafts(project)) == 4  # of those that ran
+    assert len(drafts(project)) == 3  # of those that ran
 
 
 def test_a_sandbox_is_not_bypassed(project, extension):
@@ -172,17 +180,19 @@ def test_a_sandbox_is_not_bypassed(project, extension):
     assert "may not use `exec`" in direct and boxed.endswith("\nsandboxed")
 
 
-def test_a_model_that_cannot_read_gets_the_skill_with_its_first_errors(project):
-    project.configure(theta={"runTool": True})
-    first, second = results(project, run("nobody"), run("nobody"), flags=["--tools", "theta_run"])
+def test_a_model_that_cannot_read_gets_the_skill_with_its_first_errors_and_an_endless_loop_is_stopped(project):
+    project.configure(theta={"runTool": True, "runBudget": {"seconds": 0.1}})
+    steps = run("nobody"), run("nobody"), run("while true { let _ = 1 }")
+    first, second, endless = results(project, *steps, flags=["--tools", "theta_run"])
     assert "## The whole library" in first and "## The whole library" not in second and "`nobody`" in second
+    assert "time was up after 0.1 s" in endless
 
 
 def test_a_killed_run_resumes_within_the_budget_setting(project, engine):
     project.configure(theta={"runTool": True, "runBudget": {"requests": 4}})  # the one that is cut short counts
     source = 'exec({ command: "echo once >> log" })?\n@`first`?\n@`second`?\nwhile true { @`spend`? }'
     project.model.on("^go$", run(source, tools="exec, grep"))
-    project.model.on("^second", slowly(60, "late"), "ok")
+    project.model.on("^second", slowly(300, "late"), "ok")
     pi = project.start("go")
     told(project, "second")
     pi.kill()
@@ -201,7 +211,7 @@ def test_refusing_stopping_and_a_file_that_changes(project, theta):
     project.model.on("^refuse", run("@`never`?"), "ok")
     project.model.on("^change", call("theta_run", name="named"), "ok")
     project.model.on("^stop", run("@`early`?\n@`hangs`?"), "ok")
-    project.model.on("^hangs", slowly(60, "late"), "at last")
+    project.model.on("^hangs", slowly(300, "late"), "at last")
     pi = project.rpc()
 
     def say(text):
@@ -246,12 +256,10 @@ def test_refusing_stopping_and_a_file_that_changes(project, theta):
 def test_the_tool_outlives_python(project):
     project.model.on("^later", run("1"), "ok")
     pi = project.rpc()
-    pi.prompt("/theta-do something")
-    pi.wait_for(lambda record: record["type"] == "agent_settled")
-    children = subprocess.run(["pgrep", "-P", str(pi.process.pid)], capture_output=True, text=True).stdout.split()
-    for child in children:
-        os.kill(int(child), signal.SIGKILL)
-    eventually(lambda: not any(os.path.exists(f"/proc/{child}") for child in children), str)
+    pi.chat("/theta-do something")
+    [python] = psutil.Process(pi.process.pid).children()
+    python.kill()
+    eventually(lambda: not python.is_running())
     pi.prompt("later")
     pi.answer_dialog("Run the program", value="Run")
     told(project, " finished (")
@@ -261,10 +269,13 @@ def test_saving_overwrites_nothing_and_stays_in_its_folder(project, tmp_path):
     project.configure(theta={"runTool": True})
     abandoned = project.write(project.agent_dir / "theta-drafts/old/draft.theta", "1")
     os.utime(abandoned.parent, (0, 0))
-    results(project, run("@`speak`?"))
+    project.model.on("^go$", run("@`speak`?"), "ok")
+    pi = project.rpc()
+    pi.prompt("go")
+    pi.answer_dialog("Run the program", value="Run")
+    told(project, " finished (")
     assert not abandoned.exists()
     mine = project.write(".pi/theta/mine.test.yaml", "mine")
-    pi = project.rpc()
     for words, refusal in {
         "": "takes a name",
         "mine": "mine.test.yaml exists already",
@@ -284,4 +295,4 @@ def test_saving_overwrites_nothing_and_stays_in_its_folder(project, tmp_path):
     pi.wait_for_notification("leads out of the project")
     pi.prompt("/theta-save fine --global")
     assert "fine" in pi.commands() and os.listdir(tmp_path / "outside") == [mine.name]
-    assert project.theta("test", str(project.agent_dir / "theta")).returncode == 0
+    assert project.cli("test", str(project.agent_dir / "theta")).returncode == 0

@@ -1,7 +1,22 @@
 import json
 import os
 
+import pytest
+
+from harness.project import Project
+from harness.shared import SharedPi
 from harness.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def shared_pi(tmp_path_factory):
+    """A Pi that starts among globs, manifests, old names and packages."""
+    with Project(tmp_path_factory.mktemp("discovery")) as project:
+        shared = SharedPi(project, "--approve", "-e", str(project.home / "given"))
+        project.write(".pi/settings.json", "{}")
+        put_globs_manifests_and_old_names(project)
+        put_packages(project)
+        yield shared
 
 
 def put(project, path, description="", body="1"):
@@ -17,12 +32,12 @@ def test_five_sources_in_their_order(project):
     project.write(".pi/settings.json", '{"thetaPaths": ["../listed"]}')
     pi = project.rpc("--approve", "--theta", "flag")
     assert [pi.commands()[name] for name in "abcde"] == [f"rank {rank}" for rank in range(5)]
-    assert sum("cross-source-shadow" in text for text in pi.notifications) == 10
+    eventually(lambda: sum("cross-source-shadow" in text for text in pi.notifications) == 10)
     untrusted = project.rpc("--no-approve").commands()
     assert {untrusted[name] for name in "abcde"} == {"rank 4"}
 
 
-def test_globs_manifests_and_old_names(project):
+def put_globs_manifests_and_old_names(project):
     for path in ["x/one/a", "x/two/b", "x/two/draft-c", "x/two/draft-d", "x/two/e", "kit/flows/f", "kit/theta/g"]:
         put(project, f"{path}.theta")
     put(project, project.home / "mine" / "h.loom")
@@ -31,16 +46,28 @@ def test_globs_manifests_and_old_names(project):
     project.write("kit/package.json", json.dumps({"pi": {"theta": ["flows/*.theta", "../x"]}}))
     (project.dir / "kit" / "prompts").mkdir()  # Pi takes a package with nothing for itself to be an extension
     x = project.dir / "x"
+    patterns = [f"{x}/**/*.theta", "!draft-*", f"+{x}/two/draft-d.theta", f"-{x}/two/e.theta"]
     project.configure(
-        thetaPaths=[f"{x}/**/*.theta", "!draft-*", f"+{x}/two/draft-d.theta", f"-{x}/two/e.theta"],
+        thetaPaths=[*project.settings["thetaPaths"], *patterns],
         loomPaths=["~/mine"],
         packages=[*project.settings["packages"], str(project.dir / "kit")],
     )
-    pi = project.rpc()
-    commands = pi.commands()
+
+
+def test_globs_manifests_and_old_names(shared):
+    commands = shared.pi.commands()
     assert {name for name in commands if len(name.removeprefix("draft-")) == 1} == {"a", "b", "draft-d", "f", "h", "i"}
     assert commands["i"] == "new"
-    pi.wait_for_notification("manifest-escapes-package")
+    assert "manifest-escapes-package" in "".join(shared.command("/thetas"))
+
+
+def test_a_new_folder_under_a_glob_is_watched_and_a_built_in_command_comes_back(shared):
+    pi = shared.pi
+    usual = pi.commands()["thetas"]
+    path = put(shared.project, "x/one/new/thetas.theta", "Mine")
+    eventually(lambda: pi.commands()["thetas"] == "Mine")
+    path.unlink()
+    eventually(lambda: pi.commands().get("thetas") == usual)
 
 
 def test_what_is_refused_and_why(project):
@@ -72,10 +99,9 @@ def test_what_is_refused_and_why(project):
     pi.wait_for_notification("theta /fine finished")
 
 
-def test_changes_take_effect_without_a_reload(project):
-    project.write(".pi/settings.json", "{}")
+def test_changes_take_effect_without_a_reload(shared):
+    project, pi = shared.project, shared.pi
     library = project.write("lib/words.thetalib", 'fn word(): string { "old" }')
-    pi = project.rpc("--approve")
     assert "fresh" not in pi.commands()
 
     body = 'import { word } from "../../lib/words.thetalib"\nword()'
@@ -86,30 +112,31 @@ def test_changes_take_effect_without_a_reload(project):
 
     library.write_text('fn word(): string { "new" }')
     pi.prompt("/fresh")
-    assert pi.notifications[-1].endswith("\nnew")
+    assert pi.wait_for_notification("theta /fresh").endswith("\nnew")
     library.write_text("fn word(): string { (")
     pi.wait_for_notification("words.thetalib:1:")
 
     put(project, "more/extra.theta")
     project.write(".pi/settings.json", '{"thetaPaths": ["../more"]}')
     eventually(lambda: "extra" in pi.commands())
+    project.write(".pi/settings.json", "{}")
     fresh.unlink()
-    eventually(lambda: "fresh" not in pi.commands())
+    eventually(lambda: {"fresh", "extra"}.isdisjoint(pi.commands()))
 
 
-def test_a_run_keeps_the_code_that_it_started_with(project, theta):
+def test_a_run_keeps_the_code_that_it_started_with(shared):
     def edit_the_callee(_):
-        theta("callee", '"new"', "subagent")
-        theta("written", '"written meanwhile"', "subagent")
+        shared.project.flow("callee", '"new"', "subagent")
+        shared.project.flow("written", '"written meanwhile"', "subagent")
         return "ok"
 
-    project.model.on("wait", edit_the_callee)
-    theta("callee", '"old"', "subagent")
-    theta("main", '@`wait`?\n[callee()?, invoke<string>("./written.theta")?]', "subagent", tools="./callee.theta")
-    assert project.print("/main").stdout == '["old","written meanwhile"]\n'
+    shared.model.on("wait", edit_the_callee)
+    shared.theta("callee", '"old"', "subagent")
+    body = '@`wait`?\n[callee()?, invoke<string>("./written.theta")?]'
+    assert shared.run(body, "subagent", tools="./callee.theta") == '["old","written meanwhile"]'
 
 
-def test_packages_that_are_linked_have_no_manifest_or_come_with_a_flag(project):
+def put_packages(project):
     for name in ("linked", "bare", "given", "stored"):
         put(project, project.home / name / "theta" / f"{name}.theta", "found")
     for name in ("linked", "given", "stored"):
@@ -119,7 +146,10 @@ def test_packages_that_are_linked_have_no_manifest_or_come_with_a_flag(project):
         (modules / "node_modules").mkdir(parents=True)
         (modules / "node_modules" / name).symlink_to(project.home / name)
     project.configure(packages=[*project.settings["packages"], "npm:linked", str(project.home / "bare")])
-    pi = project.rpc("-e", str(project.home / "given"))
+
+
+def test_packages_that_are_linked_have_no_manifest_or_come_with_a_flag(shared):
+    pi = shared.pi
     found = [name for name, description in pi.commands().items() if description == "found"]
     assert sorted(found) == ["bare", "given", "linked", "stored"]
     for name in found:

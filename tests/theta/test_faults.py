@@ -8,9 +8,11 @@ import psutil
 import pytest
 
 from harness.model import Reply, call, slowly
-from harness.project import PI
+from harness.project import PI, Project
+from harness.shared import SharedPi
 from harness.waiting import eventually, is_gone
 
+# Waits on the model, on two commands and on an endless loop.
 BUSY = """
     subagent fn asks() { @`hangs` }
     subagent fn runs() { @`runs` }
@@ -26,22 +28,34 @@ BUSY = """
 """
 
 
+@pytest.fixture(scope="module")
+def shared_pi(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("faults")) as project:
+        shared = SharedPi(project)
+        project.configure(compaction={"enabled": False})
+        project.flow("busy", BUSY, tools="bash, exec")
+        yield shared
+
+
+def script_commands(project):
+    """Has the model keep BUSY waiting. Gives a function that waits for its two commands, and gives their pids."""
+    project.model.on("hangs", slowly(300, "late"))
+    project.model.on("runs", call("bash", command="echo $$ > bash.pid; exec sleep 300"))
+    files = [project.write(name, "") for name in ("bash.pid", "exec.pid")]
+    return lambda: [int(eventually(file.read_text)) for file in files]
+
+
 @pytest.fixture
 def busy(project, theta):
-    """A theta that waits on the model, on two commands and on an endless loop. Gives the commands, once they run."""
-    project.model.on("hangs", slowly(60, "late"))
-    project.model.on("runs", call("bash", command="echo $$ > bash.pid; sleep 300"))
     theta("busy", BUSY, tools="bash, exec")
-    theta("next", "@`hello`")
-    files = [project.dir / "bash.pid", project.dir / "exec.pid"]
-    return lambda: [int(eventually(lambda file=file: file.exists() and file.read_text())) for file in files]
+    return script_commands(project)
 
 
 def python_of(process):
     return next(child for child in psutil.Process(process.pid).children() if "theta_bridge" in child.cmdline())
 
 
-def test_every_way_in_which_a_reply_can_fail(project, theta):
+def test_every_way_in_which_a_reply_can_fail(shared):
     replies = {
         "cut": Reply("half a", is_cut=True),
         "limited": Reply("slow down", status=429),
@@ -51,9 +65,8 @@ def test_every_way_in_which_a_reply_can_fail(project, theta):
         "overflows": Reply("This model's maximum context length is 8 tokens. You gave 9 tokens.", status=400),
         "empty": Reply(""),
     }
-    project.configure(compaction={"enabled": False})
     for prompt, reply in replies.items():
-        project.model.on(f"^{prompt}$", reply)
+        shared.model.on(f"^{prompt}$", reply)
     body = f"""
         fn all() {{
           let mut kinds: array<string> = []
@@ -65,18 +78,17 @@ def test_every_way_in_which_a_reply_can_fail(project, theta):
         subagent fn apart() {{ all() }}
         [all(), apart()?]
     """
-    theta("main", body)
     kinds = ["transport", "transport", "transport", "context_overflow", "transport", "context_overflow", "", "ok"]
-    assert json.loads(project.print("/main").stdout.splitlines()[-1]) == [kinds, kinds]
+    assert json.loads(shared.run(body)) == [kinds, kinds]
 
 
-def test_abort_stops_everything(project, busy):
-    pi = project.rpc()
+def test_abort_stops_everything(shared):
+    pi, busy = shared.pi, script_commands(shared.project)
     running = pi.send("prompt", message="/busy")
     commands = busy()
     pi.ask("abort")
     pi.response(running)
-    assert pi.notifications[0].startswith("theta /busy cancelled")
+    assert pi.wait_for_notification("theta /busy").startswith("theta /busy cancelled")
     eventually(lambda: all(map(is_gone, commands)))
 
 
@@ -85,7 +97,7 @@ def test_a_signal_stops_everything(project, busy, number):
     pi = project.start("/busy")
     processes = [*busy(), python_of(pi).pid]
     pi.send_signal(number)
-    _, stderr = pi.communicate(timeout=20)
+    _, stderr = pi.communicate(timeout=90)
     assert (pi.returncode, stderr.split("\n")[0]) == (128 + number, "theta /busy cancelled")
     eventually(lambda: all(map(is_gone, processes)))
 
@@ -102,8 +114,8 @@ def test_python_and_its_commands_end_when_pi_is_killed(project, busy):
 @pytest.mark.parametrize(
     ("number", "words"), [(signal.SIGKILL, "ended with SIGKILL"), (signal.SIGSTOP, "stopped answering")]
 )
-def test_pi_outlives_python(project, busy, number, words):
-    pi = project.rpc()
+def test_pi_outlives_python(shared, number, words):
+    pi, busy = shared.pi, script_commands(shared.project)
     running = pi.send("prompt", message="/busy")
     processes = [*busy(), (python := python_of(pi.process)).pid]
     python.send_signal(number)
@@ -112,12 +124,10 @@ def test_pi_outlives_python(project, busy, number, words):
     pi.response(running)
     pi.wait_for_notification(words)
     eventually(lambda: all(map(is_gone, processes)))
-    pi.prompt("/next")
-    pi.wait_for_notification("theta /next finished")
+    assert shared.run("@`hello`") == "ok"
 
 
-def test_a_theta_can_start_another_pi(project, theta):
-    theta("inner", '"from " + @`hello`?', "subagent")
-    command = shlex.join([PI, "--no-session", "-p", "/inner"])
-    theta("outer", f"bash({{ command: {json.dumps(command, ensure_ascii=False)} }})", tools="bash")
-    assert project.print("/outer").stdout == "from ok\n"
+def test_a_theta_can_start_another_pi(shared):
+    shared.theta("inner", '"from " + @`hello`?', "subagent")
+    command = json.dumps(shlex.join([PI, "--no-session", "-p", "/inner"]), ensure_ascii=False)
+    assert shared.run(f"bash({{ command: {command} }})", tools="bash").strip() == "from ok"

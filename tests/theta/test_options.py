@@ -154,7 +154,7 @@ def test_a_resumed_run_has_them_all(shared):
 def test_a_recording_holds_the_theta_to_them_all(project, theta):
     surround(project)
     path = theta("main", ALL, "subagent")
-    assert project.theta("test", "-u", "flows/main.theta").returncode == 0
+    assert project.cli("test", "-u", "flows/main.theta").returncode == 0
     recording = (project.dir / "flows/main.test.yaml").read_text()
     assert ("model: eyes" in recording, PIXEL in recording, "OUTER RULE" in recording) == (True, False, False)
 
@@ -162,7 +162,7 @@ def test_a_recording_holds_the_theta_to_them_all(project, theta):
     for number, (old, new) in enumerate(changes):
         project.write(f"copies/v{number}.theta", path.read_text().replace(old, new))
         project.write(f"copies/v{number}.test.yaml", recording)
-    assert re.findall(r"(?m)^(ok|FAIL) ", project.theta("test", "copies").stdout) == ["ok"] + ["FAIL"] * 4
+    assert re.findall(r"(?m)^(ok|FAIL) ", project.cli("test", "copies").stdout) == ["ok"] + ["FAIL"] * 4
     assert len(project.model.requests) == 3
 
 

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from harness.model import Reply
 
 
@@ -11,18 +9,15 @@ def outcome(done):
     return done.returncode, done.stdout, done.stderr
 
 
-@pytest.mark.parametrize(
-    ("mode", "body", "stdout"),
-    [
-        ("prompt", "@`hello`", "ok\n"),
-        ("prompt", "[@`hello`?.length]", "ok\n[2]\n"),
-        ("subagent", "@`hello`", "ok\n"),
-        ("subagent", 'theta_print({ text: "\\u{1b}[31mone\\r\\ntwo" })?\nnull', "one\ntwo\n"),
-    ],
-)
-def test_the_final_value_is_printed_once(project, theta, mode, body, stdout):
-    theta("main", body, mode, tools="theta_print")
-    assert outcome(project.print("/main")) == (0, stdout, "")
+def test_the_last_reply_is_printed_before_a_value_that_differs(project, theta):
+    theta("main", "[@`hello`?.length]")
+    assert outcome(project.print("/main")) == (0, "ok\n[2]\n", "")
+
+
+def test_a_subagent_prints_its_value_once_and_null_not_at_all(project, theta):
+    theta("prints", 'theta_print({ text: "\\u{1b}[31mone\\r\\ntwo" })?\nnull', "subagent", tools="theta_print")
+    theta("asks", "@`hello`", "subagent")
+    assert outcome(project.print("/asks", "/prints")) == (0, "one\ntwo\nok\n", "")  # two prompts
 
 
 def test_an_err_gives_its_reason_and_place(project, theta):
@@ -49,7 +44,7 @@ def test_a_panic_in_json_mode(project, theta):
 
 
 def test_a_broken_file_is_reported_and_harms_no_other(project, theta):
-    """The sound one is as Windows saves it, in a folder with a space."""
+    """The sound one is as Windows saves it, in a folder with a space. Its value is the reply, and is printed once."""
     theta("broken", "let total = (1 +")
     project.write("my flöws/sound.theta", "\ufeff---\r\nmode: prompt \r\n---\r\n@`\r\n\tcafé\r\n\tdeux\r\n`\r\n")
     assert outcome(project.print("/sound", "--theta", "my flöws")) == (0, "ok\n", "")

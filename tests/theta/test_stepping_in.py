@@ -48,8 +48,8 @@ def test_steer_stop_and_restart_lanes_then_resume_after_a_kill(project, theta):
     theta("twelve", LANES, "subagent", tools="bash, ls")
     pi = project.terminal(columns=80, rows=24)
     pi.enter("/twelve")
-    screen = pi.wait_for(r"(?s)8/12  8 done  4 running.*work\(item4\) .*bash until")
-    assert "/theta-runs" in screen
+    lanes = (rf"work\(item{n}\) .*bash until" for n in range(1, 5))
+    pi.wait_for("8/12  8 done  4 running", "/theta-runs", *lanes)
     pi.enter("/theta-runs")
     pi.wait_for(r"par for  8 done, 4 running of 12")
 
@@ -67,17 +67,17 @@ def test_steer_stop_and_restart_lanes_then_resume_after_a_kill(project, theta):
     pi.press("n", "r", "y")
     pi.wait_for("item3  restarted  work: bash until")
     pi.press("f", "f")
-    assert "item3" not in pi.wait_for("only failed · 1 of 1").rpartition("─\n")[0]
+    pi.wait_for(r"only failed · 1 of 1\n─+\n.*✗ item2 .*\n+─+\n")
 
     (pid,) = [each.pid for each in psutil.Process(pi.pid).children() if "python" in each.name()]
-    for each in (pi.pid, pid):
+    for each in (pid, pi.pid):  # Python first, or it might note that Pi has gone
         os.kill(each, signal.SIGKILL)
     (path,) = Store.of(project.agent_dir).all()
     eventually(lambda: look_at(path, lambda journal: journal.state == "crashed"))
     with pytest.raises(OrderError, match="it is not under way"):
         give(path, "pause")
     project.write("go", "")
-    resumed = project.theta("resume", "--redo", "--format", "json")
+    resumed = project.cli("resume", "--redo", "--format", "json")
     outcome = json.loads(resumed.stdout)
     expected = [f"item{n}" for n in range(12)]
     expected[1:3] = "item1 Be brief, José!", "cancelled"
@@ -85,22 +85,22 @@ def test_steer_stop_and_restart_lanes_then_resume_after_a_kill(project, theta):
     begun = Counter(request.prompt for request in project.model.requests if not request.tool_results)
     assert begun == {f"do item{n}": 2 if n == 3 else 1 for n in range(12)}
 
-    tree = project.theta("trace").stdout
+    tree = project.cli("trace").stdout
     assert re.search(r"1/1 +✓ item1  work: do item1 .*\n +steered by the person: Be brief, José!", tree)
     assert re.search(r"1/2 +✗ item2 .*\n(.*\n)? +stopped by the person", tree)
     assert re.search(r"1/3 +✓ item3 .*\n +restarted by the person", tree)
-    saved = project.theta("test", "--save", outcome["id"])
+    saved = project.cli("test", "--save", outcome["id"])
     assert "1 passed" in saved.stdout, saved.stdout + saved.stderr
     assert "item1 Be brief, José!" in (project.dir / "flows" / "twelve.test.yaml").read_text()
 
 
 def test_a_detached_run_is_followed_paused_and_stopped_from_elsewhere(project, theta):
-    project.model.on("item0", until_there_is("go"), slowly(60, "late"))
-    project.model.on("item[12]$", slowly(60, "late"))
+    project.model.on("item0", until_there_is("go"), slowly(300, "late"))
+    project.model.on("item[12]$", slowly(300, "late"))
     file = theta("twelve", LANES, "subagent", tools="bash")
     started = project.theta("run", "--detach", str(file))
     run_id = started.stdout.strip()
-    project.callback(project.theta, "stop", run_id)
+    project.callback(project.cli, "stop", run_id)
     assert re.fullmatch(r"[0-9a-f]{10}", run_id) and started.returncode == 0, started.stderr
     pipe = project.agent_dir / "theta-runs" / f"{run_id}.orders"
     assert pipe.stat().st_mode == stat.S_IFIFO | 0o600
@@ -114,34 +114,35 @@ def test_a_detached_run_is_followed_paused_and_stopped_from_elsewhere(project, t
     pi = project.terminal()
     pi.enter("/theta-runs")
     pi.wait_for(r"(?s)9 done, 3 running.*item0  work: bash until")
+    eventually(lambda: len(project.model.requests) == 12)
     pi.press("p")
     pi.wait_for(f"run {run_id}  paused")
-    asked = len(project.model.requests)
     project.write("go", "")
     pi.press("Down", "Down", "Enter")
     pi.wait_for("Result of bash")
 
-    assert project.theta("stop", run_id, "1/1/1/1").stdout == "Stopped work(item1) at 1/1/1.\n"
+    assert project.cli("stop", run_id, "1/1/1/1").stdout == "Stopped work(item1) at 1/1/1.\n"
+    eventually(lambda: "✗ item1 " in project.cli("trace", run_id).stdout)  # its lane ends a moment after it
     for place, reason in (("1/1", "is not running"), ("1", "is no subagent"), ("9", "has no step `9`")):
-        refused = project.theta("stop", run_id, place)
+        refused = project.cli("stop", run_id, place)
         assert refused.returncode == 1 and reason in refused.stderr
-    assert len(project.model.requests) == asked
+    assert len(project.model.requests) == 12
     pi.press("p")
-    eventually(lambda: len(project.model.requests) == asked + 1)
+    eventually(lambda: len(project.model.requests) == 13)
 
-    assert project.theta("stop", run_id[:5]).stdout.startswith(f"Stopped run {run_id}.")
-    assert not pipe.exists() and "its state is `cancelled`" in project.theta("stop", run_id).stderr
+    assert project.cli("stop", run_id[:5]).stdout.startswith(f"Stopped run {run_id}.")
+    assert not pipe.exists() and "its state is `cancelled`" in project.cli("stop", run_id).stderr
     followed = follower.stdout.read()
     assert re.search(rf"(?s)! paused by.*1/1/1 +! stopped by.*! unpaused by.*Run {run_id}: cancelled", followed)
     assert follower.wait() == 1
+    pi.wait_for("unfinished · ")
     pi.press("r")
     pi.wait_for(f"To run this step again: /theta-resume {run_id} --retry 1/0")
 
     project.model._rules.clear()
-    assert (
-        project.theta("resume", "--detach", "--format", "json").stdout == f'{{"id": "{run_id}", "state": "running"}}\n'
-    )
-    assert project.theta("trace", "--follow").returncode == 0
+    resumed = project.theta("resume", "--detach", "--format", "json")
+    assert resumed.stdout == f'{{"id": "{run_id}", "state": "running"}}\n'
+    assert project.cli("trace", "--follow").returncode == 0
     pi.press("Left", "Left")
     pi.wait_for(rf"{run_id}  finished  /twelve")
 
@@ -183,7 +184,7 @@ def test_orders_reach_nested_and_typed_subagents_of_a_resumed_run(engine):
         await order(run, "stop")
 
     async def restart_and_steer(run):
-        await until_tools_run(run, 3)
+        await until(lambda: len(run.status.subagents) == 5)  # the journal has had their tool calls since the first try
         await order(run, "restart", "1/0")
         await until(lambda: sum(prompt.startswith("score a") for prompt in engine.model.prompts) == 4)
         await order(run, "steer", "1/0/1/1/1", "Think again.")
@@ -192,7 +193,7 @@ def test_orders_reach_nested_and_typed_subagents_of_a_resumed_run(engine):
     first = engine.run(meanwhile=stop_some)
     assert first.state == "cancelled"
     assert engine.resume(first, redo=True, meanwhile=restart_and_steer).value == [[1, 2], [0, 1], []]
-    saved = engine.project.theta("test", "--save", first.id)
+    saved = engine.project.cli("test", "--save", first.id)
     assert "1 passed" in saved.stdout, saved.stdout + saved.stderr
 
 
@@ -223,5 +224,5 @@ def test_an_order_holds_if_the_run_is_cancelled_before_the_subagent_has_wound_do
 
 def test_a_run_that_cannot_be_detached_says_why(project, theta):
     project.configure(theta={"journal": False})
-    refused = project.theta("run", "--detach", str(theta("endless", "while true { let _ = 1 }")))
+    refused = project.cli("run", "--detach", str(theta("endless", "while true { let _ = 1 }")))
     assert (refused.returncode, refused.stdout) == (1, "") and "needs a journal" in refused.stderr
