@@ -13,7 +13,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from harness.model import call
 from harness.waiting import eventually
+from theta_bridge.messages import ResumeRequest
 from theta_bridge.telemetry import TelemetryError, send_run
+from theta_bridge.telemetry.otlp import Sender
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 SECRET = "s3cr3t-Zq81hf72kd"
@@ -76,18 +78,17 @@ def paths(spans):
     return {path(span).removeprefix("invoke_workflow ship > "): span for span in spans}
 
 
-def test_a_run_and_its_resume_are_one_trace(receiver, project, monkeypatch):
+def test_a_run_and_its_resume_are_one_trace(receiver, project, engine, monkeypatch):
     project.configure(theta={"otel": True})
     project.write("ship.theta", THETA)
     project.write("notes.txt", f"Private notes with {SECRET}")
     project.write(".env", f"API_TOKEN={SECRET}")
     project.model.on("Review notes", call("read", path="notes.txt"), "Looks good")
     project.env["TRACEPARENT"] = f"00-{TRACE}-{PARENT}-01"
-    waiting = project.theta("run", "ship.theta", "--format", "json")
+    waiting = project.cli("run", "ship.theta", "--format", "json")
     assert waiting.returncode == 75, waiting.stderr
     run = json.loads(waiting.stdout)
-    del project.env["TRACEPARENT"]
-    project.theta("resume", run["id"], "yes")
+    engine.take(ResumeRequest(id=run["id"], answer="yes"))  # without TRACEPARENT
     eventually(lambda: [span.name for span in receiver.spans()].count("invoke_workflow ship") == 2)
 
     live = receiver.spans()
@@ -135,6 +136,18 @@ def test_a_run_and_its_resume_are_one_trace(receiver, project, monkeypatch):
     monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
     with pytest.raises(TelemetryError, match="OTEL_TRACES_SAMPLER"):
         send_run(journal)
+
+
+def test_a_late_sender_leaves_a_resume_to_its_own(receiver, engine):
+    engine.write('ask_human({ question: "Ship it?" })?', "tools: ask_human")
+    waiting = engine.run()
+    header, *rest = map(len, engine.journal(waiting).read_bytes().splitlines(keepends=True))
+    engine.resume(waiting, answer="yes")
+    for start in (header, header + sum(rest)):
+        with engine.journal(waiting).open("rb") as journal:
+            Sender(journal, waiting.id, False, start).catch_up()
+    runs = [attributes(span)["theta.state"] for span in receiver.spans() if span.name == "invoke_workflow job"]
+    assert runs == ["waiting", "finished"]
 
 
 def test_a_receiver_that_never_answers_holds_no_run_up(project):

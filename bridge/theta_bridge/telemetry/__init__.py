@@ -11,6 +11,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
@@ -57,7 +58,9 @@ async def exporting(journal: Path, warn: Callable[[str], None], with_content: bo
 def _start_sender(journal: Path, with_content: bool) -> Popen[bytes]:
     _need_libraries()
     with journal.open("rb") as file:  # a finished journal is moved, so the sender gets it open
-        arguments = [journal.stem, file.fileno(), os.fstat(file.fileno()).st_size, int(with_content)]
+        with mmap(file.fileno(), 0, access=ACCESS_READ) as lines:
+            start = lines.rfind(b"\n") + 1  # a resume cuts off a line that a crash has torn
+        arguments = [journal.stem, file.fileno(), start, int(with_content)]
         command = [sys.executable, "-I", "-X", "utf8", "-m", __name__, *map(str, arguments)]
         return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, pass_fds=[file.fileno()], start_new_session=True)
 

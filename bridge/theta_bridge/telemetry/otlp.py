@@ -38,11 +38,12 @@ class Sender:
     """Reads on in one journal. While the receiver is down, the journal is the queue."""
 
     def __init__(self, journal: BinaryIO, run_id: str, with_content: bool, start: int = 0) -> None:
-        """Spans that end before the byte `start` have been sent by another."""
+        """With `start`, it sends the lines from that byte up to a later resume, which has a sender of its own."""
         variables = (os.environ.get(f"OTEL_EXPORTER_OTLP_{part}PROTOCOL") for part in ("TRACES_", ""))
         if next(filter(None, variables), "") == "grpc":
             raise TelemetryError("Theta sends no gRPC; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, and its port")
         self.sent = 0
+        self._is_under_way = False  # whether it has read past the lines with which its own resume opens
         self._journal, self._run_id, self._start = journal, run_id, start
         journal.seek(0)
         try:
@@ -67,12 +68,16 @@ class Sender:
         for line in self._journal:
             if not line.endswith(b"\n"):
                 break
-            self._position += len(line)
             try:
-                spans = self._reader.take(events.parse(line))
+                event = events.parse(line)
+                if isinstance(event, events.Resumed) and self._start and self._is_under_way:
+                    break
+                spans = self._reader.take(event)
             except ValueError as error:
                 raise TelemetryError(f"the journal of run {self._run_id} is damaged: {str(error)[:200]}") from None
+            self._position += len(line)
             if self._position > self._start:
+                self._is_under_way |= not isinstance(event, events.Finished)  # an answer precedes its resume
                 self._add(spans)
         if has_ended:
             self._add(self._reader.crash())
