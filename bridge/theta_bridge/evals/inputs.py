@@ -1,12 +1,15 @@
 """What a run could have read, so that it is used again only while all of that is as it was.
 
 The journal tells. A run that only asked a model has read Pi's settings, and perhaps its context files. One that called
-`read` has read that file too. One that ran a command may have read any file of the project, and the environment."""
+`read` has read that file too. One that ran a command may have read any file of the project, and the environment.
+It may also have reached programs and servers, whose changes cannot be seen, so it expires when its eval is complete.
+"""
 
 from __future__ import annotations
 
 import os
 import re
+import shutil
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -35,6 +38,8 @@ from .store import RunFolder, digest
 from .thetas import Theta
 
 _PROJECT, _ENVIRONMENT = "a file of the project", "the environment"
+OUTSIDE = "what its commands have reached"
+_FILE_TOOLS = ("write", "edit")
 _SETTINGS = ("settings.json", "models.json", "mcp.json", "extensions")
 _CONTEXT = ("SYSTEM.md", "APPEND_SYSTEM.md", "skills")
 _CONTEXT_OF_ANY_FOLDER = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD", ".agents/skills")
@@ -51,6 +56,7 @@ _IDLE_VARIABLES = re.compile(
 )
 _LIBRARY_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
 _PATH_LIKE = re.compile(r"[\w~@+./-]*[./][\w@+./-]+")
+_PROGRAM_LIKE = re.compile(r"\w[\w.+-]*")
 _MOST_SEARCHED = 4000  # characters of an argument, for the names of files
 
 
@@ -60,15 +66,16 @@ class _Record(msgspec.Struct):
     since: float  # when the run began, or last went on
     digests: dict[str, str] = {}
     is_final: bool = False  # until then, `digests` has what any run might read, and none of the files that this one has
+    has_expired: bool = False  # it has reached outside, and its eval is complete
     version: int = 1
 
 
 class Inputs:
     """Those of the runs of one theta. Any thread may use it."""
 
-    def __init__(self, theta: Theta, home: Path, project: Project, flags: Sequence[str]) -> None:
+    def __init__(self, theta: Theta, home: Path, project: Project, flags: Sequence[str], keeps_expired: bool) -> None:
         """`home` is the theta's folder in the store, and `flags` are Pi's."""
-        self._theta, self._home, self._project = theta, home, project
+        self._theta, self._home, self._project, self._keeps_expired = theta, home, project, keeps_expired
         self._lock, self._read = threading.Lock(), set[str]()
         folders = real_path(agent_dir()), Path.cwd() / ".pi"
         self._settings = [str(folder / name) for folder in folders for name in _SETTINGS]
@@ -78,6 +85,7 @@ class Inputs:
         self._trees = [home.parent, real_path(home.parent), real_path(agent_dir() / TREES_FOLDER)]
         # These are taken before any run, so that an edit during the eval counts against it.
         self._known = {name: self._digest_now(name) for name in (*self._settings, *self._context, _ENVIRONMENT)}
+        self._known[OUTSIDE] = ""
         tools = (tool for module in theta.module.reachable(invokes=True) for tool in module.tools())
         if any(tool.kind != "theta" and _sees_project(tool.real_name) for tool in tools):
             self._digest(_PROJECT)
@@ -109,15 +117,28 @@ class Inputs:
             elif name == _PROJECT:
                 has_changed = self._project.changed_at > record.since
             else:  # an upgrade rewrites the settings, so their time says nothing
-                has_changed = name not in (*self._settings, _ENVIRONMENT) and changed_at(Path(name)) > record.since
+                is_file = name not in (*self._settings, _ENVIRONMENT, OUTSIDE)
+                has_changed = is_file and changed_at(Path(name)) > record.since
             if has_changed:
                 name = self._project.changes.get(self._home, name) if name == _PROJECT else name
                 return short_path(Path(name), Path.cwd())
+        if self.has_expired(run):
+            return OUTSIDE
         self._read.update(record.digests if record.is_final else ())
         if not record.is_final:
             self._write(run, record)
             self.end(run)
         return None
+
+    def expire(self, run: RunFolder) -> None:
+        """Notes that the run's eval is complete. If the run has reached outside, later evals make it again."""
+        record = self._record(run)
+        if OUTSIDE in record.digests and not record.has_expired:
+            record.has_expired = True
+            self._write(run, record)
+
+    def has_expired(self, run: RunFolder) -> bool:
+        return not self._keeps_expired and self._record(run).has_expired
 
     def may_have_read(self, paths: Collection[str]) -> bool:
         """Whether any run of this eval could have read one of these files of the project."""
@@ -162,6 +183,9 @@ class Inputs:
             words = {word for text in texts_in(arguments) for word in _PATH_LIKE.findall(text[:_MOST_SEARCHED])}
             paths = [path for word in words for folder in folders if os.path.isfile(path := _resolved(word, folder))]
             paths += folders
+            if tool not in _FILE_TOOLS:
+                yield OUTSIDE
+                paths += _programs_in(arguments)
             libraries = (each for name in _LIBRARY_PATHS for each in os.environ.get(name, "").split(os.pathsep))
             paths += [_resolved(each, Path.cwd()) for each in libraries if each]
         else:
@@ -212,6 +236,13 @@ def _sees_project(tool: str) -> bool:
     """Whether a tool may read files that its arguments do not name."""
     own = REQUESTS.get(tool)
     return tool != "read" and (own is None or own.changes_world or tool == "worktree")
+
+
+def _programs_in(arguments: Json) -> list[Path]:
+    """The programs on the PATH that a call's `command` names."""
+    texts = texts_in(arguments.get("command") if isinstance(arguments, dict) else None)
+    words = {word for text in texts for word in _PROGRAM_LIKE.findall(text[:_MOST_SEARCHED])}
+    return [Path(os.path.abspath(program)) for program in map(shutil.which, words) if program]
 
 
 def _context_in(*folders: Path) -> list[str]:

@@ -39,6 +39,7 @@ class Trial:
     was_kept: bool = False  # by an earlier eval
     result: Result | None = None
     judgement: Result | None = None
+    judges_folder: RunFolder | None = None
     score: float | None = None
     reason: str | None = None  # the judge's for the score, or why there is no score
 
@@ -97,6 +98,13 @@ class Trials:
                 runner.stop("it has met an error")
                 raise
 
+    def expire(self, trials: Sequence[Trial]) -> None:
+        """Notes that the eval is complete, so that the next one does not merely go on with it."""
+        for trial in trials:
+            self._inputs[trial.variant].expire(trial.folder)
+            if self._judge and trial.judges_folder:
+                self._inputs[self._judge[0]].expire(trial.judges_folder)
+
     def _try(self, trial: Trial) -> None:
         try:
             self._run_and_score(trial)
@@ -138,7 +146,7 @@ class Trials:
         folder, inputs = RunFolder(home / digest([result.id, arguments])), self._inputs[judge]
         judgement = self._runner.kept(inputs, folder)
         judgement = judgement or self._runner.run(judge, arguments, inputs, folder, partial(self._workplace, trial))
-        trial.judgement = judgement
+        trial.judgement, trial.judges_folder = judgement, folder
         if judgement.is_providers_fault:
             raise UnfinishedError(f"a request of the judge failed: {judgement.error}")
         verdict = verdict_in(judgement.value)

@@ -11,7 +11,7 @@ import signal
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -26,7 +26,7 @@ from ...evals import EvalError, store
 from ...evals.cases import Case, Expectation, read_cases
 from ...evals.checkouts import Checkouts, head_commit, ignored_paths
 from ...evals.files import Project
-from ...evals.inputs import Inputs
+from ...evals.inputs import OUTSIDE, Inputs
 from ...evals.report import Report, report_on
 from ...evals.rows import refuse
 from ...evals.runner import Runner
@@ -139,21 +139,25 @@ def _carry_out(
             *(path for each in homes for path in each.stamps),
         ]
         project = Project(Path.cwd(), own_files, ignored_paths() if commit else None)
-        stack.callback(project.close)
-        inputs = {theta: Inputs(theta, home, project, arguments.pi) for theta, home in homes.items()}
+        inputs = {theta: Inputs(theta, home, project, arguments.pi, arguments.keep) for theta, home in homes.items()}
+        if expired := sum(inputs[trial.variant].has_expired(trial.folder) for trial in trials):
+            why = "the programs and servers that they reached may have changed"
+            print(f"Making {count(expired, 'run')} again, as {why}; --keep uses them as they are.", file=sys.stderr)
         checkouts = Checkouts(commit, lambda text: runner.warn(f"theta: warning: {text}")) if commit else None
         progress = Progress(trials, runner.ledger, arguments.quiet)
-        judging = (judge, homes[judge]) if judge else None
-        with _caught_signals() as signals:
-            Trials(runner, inputs, judging, checkouts).carry_out(trials, arguments.jobs, progress.tick, signals)
+        work = Trials(runner, inputs, (judge, homes[judge]) if judge else None, checkouts)
+        with closing(project), _caught_signals() as signals:
+            work.carry_out(trials, arguments.jobs, progress.tick, signals)
         progress.end()
 
-    written = {name for variant in variants for name in project.written.get(homes[variant], ())}
-    if written and not commit and len(trials) > 1:
-        example = short_path(Path(min(written)), Path.cwd())
-        runner.warn(f"theta: warning: the runs share one folder, and have written {example} there; see --worktree")
-        if judge and len(trials) > len(cases) and inputs[judge].may_have_read(written):
-            withhold_shared_scores(trials, example)
+        written = {name for variant in variants for name in project.written.get(homes[variant], ())}
+        if written and not commit and len(trials) > 1:
+            example = short_path(Path(min(written)), Path.cwd())
+            runner.warn(f"theta: warning: the runs share one folder, and have written {example} there; see --worktree")
+            if judge and len(trials) > len(cases) and inputs[judge].may_have_read(written):
+                withhold_shared_scores(trials, example)
+        if all(trial.score is not None for trial in trials):
+            work.expire(trials)
     return trials, signals
 
 
@@ -178,7 +182,8 @@ def _notes(trials: Sequence[Trial], runner: Runner, arguments: argparse.Namespac
     if not arguments.judge and (unchecked := {trial.case for trial in trials if not trial.case.has_expected}):
         yield f"With no `expected` and no --judge, any run that finishes scores 1 in {count(len(unchecked), 'case')}."
     for change, times in runner.changes.most_common(_MOST_REASONS):
-        yield f"Discarded {count(times, 'run')} of an earlier eval, as {change} has changed."
+        if change != OUTSIDE:  # which was said before the runs
+            yield f"Discarded {count(times, 'run')} of an earlier eval, as {change} has changed."
     unscored = [trial for trial in trials if trial.score is None]
     reasons = Counter(trial.reason for trial in unscored if trial.reason)
     for reason, times in reasons.most_common(_MOST_REASONS):

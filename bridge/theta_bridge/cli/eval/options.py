@@ -31,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--budget", metavar="LIMITS", type=_limits, default={}, help="for the whole eval: dollars, or requests=200,…")
     add("--run-budget", metavar="LIMITS", type=_limits, default={}, help="for each run, which fails past it")
     add("--worktree", action="store_true", help="give each run its own checkout of HEAD")
-    add("--fresh", action="store_true", help="discard these runs' earlier results, and run them again")
+    earlier = parser.add_mutually_exclusive_group().add_argument
+    earlier("--fresh", action="store_true", help="discard these runs' earlier results, and run them again")
+    earlier("--keep", action="store_true", help="use a complete eval's runs again even if they have run commands")
     add("--redo", action="store_true", help="let a stopped run repeat a tool call that was cut short")
     add("--min-score", metavar="X", type=_score, help="exit with 1 if any variant scores less")
     add("--format", choices=("text", "json"), default="text", help="default: text")
