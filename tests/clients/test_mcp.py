@@ -13,6 +13,8 @@ from mcp_types import ElicitResult
 from harness import THETA
 from harness.model import answer, slowly
 from harness.waiting import eventually, is_gone, kill_tree
+from theta_bridge.mcp import runs
+from theta_bridge.mcp.server import server_for
 
 THETAS = {
     "rate": """
@@ -67,9 +69,9 @@ def folder(project):
 
 
 @asynccontextmanager
-async def connected(project, *arguments, **options):
-    server = StdioServerParameters(command=THETA, args=["mcp", *arguments], env=project.env, cwd=project.dir)
-    async with Client(server, **options) as client:
+async def connected(project):
+    server = StdioServerParameters(command=THETA, args=["mcp"], env=project.env, cwd=project.dir)
+    async with Client(server) as client:
         yield client
 
 
@@ -78,7 +80,8 @@ def text_of(result):
 
 
 def pis():
-    return [each for each in psutil.Process().children(recursive=True) if each.name() in ("pi", "node")]
+    (server,) = (each for each in psutil.Process().children() if "mcp" in (each.as_dict(["cmdline"])["cmdline"] or ()))
+    return server.children()
 
 
 async def until(probe):
@@ -157,8 +160,23 @@ def test_thetas_are_tools_of_one_pi(project, folder):
     eventually(lambda: is_gone(last.pid))
 
 
+class WithoutPi:
+    """Stands in for the server's Pi."""
+
+    def __init__(self, engine):
+        self._engine = engine
+
+    def start(self, request, receive, wants_steps):
+        outcome = self._engine.take(request)
+        for message in (*self._engine.events, outcome):
+            receive(message)
+        return lambda: None
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_a_question_goes_to_a_client_that_can_ask(project, folder, mode):
+def test_a_question_goes_to_a_client_that_can_ask(project, engine, folder, monkeypatch, mode):
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(project.agent_dir))
+    monkeypatch.setattr(runs, "PiProcess", lambda cwd, flags: WithoutPi(engine))
     replies = [ElicitResult(action="accept", content={"answer": "no"}), ElicitResult(action="decline")]
 
     async def ask(_, params):
@@ -166,13 +184,26 @@ def test_a_question_goes_to_a_client_that_can_ask(project, folder, mode):
         return replies.pop(0)
 
     async def main():
-        async with connected(project, str(folder / "ship.theta"), elicitation_callback=ask, mode=mode) as client:
+        server = server_for(runs.Runs([], print), lambda: [folder / "ship.theta"], None)
+        async with Client(server, elicitation_callback=ask, mode=mode) as client:
             assert (await client.call_tool("ship")).structured_content == {"value": "no"}
             assert "theta_answer" in text_of(await client.call_tool("ship"))
 
     anyio.run(main)
 
 
+def test_the_files_and_folders_that_are_named_are_served(project, folder, monkeypatch):
+    served = []
+
+    async def serve(named, flags, model):
+        served.extend(path.stem for path in named())
+
+    monkeypatch.setattr("theta_bridge.mcp.server.serve", serve)
+    project.write("own.theta", "1")
+    assert project.cli("mcp", "own.theta", str(folder)).returncode == 0
+    assert sorted(served) == sorted(["own", *THETAS])
+
+
 def test_a_wrong_path_is_refused_at_once(project):
-    done = project.theta("mcp", "missing")
+    done = project.cli("mcp", "missing")
     assert (done.returncode, done.stderr) == (1, "theta: there is no file or folder missing\n")

@@ -15,6 +15,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+from .waiting import eventually
+
 # As it was at the start, since some tests change the PATH.
 ENVIRONMENT = dict(os.environ)
 PATIENCE = 120  # seconds
@@ -57,6 +59,16 @@ class Browser:
             await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
             return {expression};"""
         return self.ask("/execute/sync", {"script": f"return (async () => {{{script}}})()", "args": []})
+
+    def back(self) -> None:
+        """Goes back, and waits until the page has heard of it."""
+        address = self.value("location.href")
+        self.ask("/back")
+        self.wait_for(f"location.href != {json.dumps(address)}")
+
+    def wait_for(self, condition: str) -> None:
+        eventually(lambda: self.value(condition), lambda: condition)
+        self.value("null")  # the events of that change may still be queued
 
     def texts(self, selector: str) -> list[str]:
         """Of the elements that are shown."""

@@ -7,7 +7,7 @@ from harness.browser import find_driver, started_browser
 from theta_bridge import cli
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     if not (driver := find_driver()):
         pytest.skip("there is neither chromedriver nor geckodriver on the PATH")

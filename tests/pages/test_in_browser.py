@@ -51,7 +51,7 @@ def test_the_page_of_a_run(project, engine, trace, browser):
         assert "503 overloaded" in browser.texts(".row [aria-current]")[0]
         browser.click(".row a[href='#1/3']")
         browser.click(".row a[href='#1/39']")
-        browser.ask("/back")
+        browser.back()
         assert chosen(browser) == "1/3" and is_in_sight(browser, ".row:has([aria-current])")
 
     assert "Result of bash · 300 lines" in browser.texts("details:not([open]) > summary")
@@ -131,6 +131,7 @@ def test_the_page_of_an_eval(project, engine, evaluate, browser):
         browser.open(project.dir / "eval.html", width=width)
         assert browser.value("[$$('circle').length, document.images.length]") == [2, 0] and not is_too_wide(browser)
         browser.click("#cases td:last-child a")
+        browser.wait_for("$('dialog').open")
         assert browser.texts("#run") == ["Score 0.25 · scripted/second · line 2"]
         assert browser.texts(".scoring p") == ["Model: scripted/second"]
         assert browser.texts(".scoring pre")[1:] == ["Paris", EVIL, "so it said"]
@@ -138,11 +139,13 @@ def test_the_page_of_an_eval(project, engine, evaluate, browser):
         browser.click(".row a[href$=':1']")
         assert browser.texts(".details pre")[-1] == EVIL
         browser.press("Escape")
+        browser.wait_for("!location.hash")  # the page goes back by itself, a moment later
         assert not is_open() and browser.value("document.activeElement.className") == "run"
 
     browser.press("Enter")
+    browser.wait_for("$('dialog').open")
     browser.click(".row a[href$=':1']")
-    browser.ask("/back")
+    browser.back()
     assert not is_open()
-    browser.ask("/back")
+    browser.back()
     assert browser.value("location.href") == "about:blank"

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import anyio
 
-from theta_interp.journal.planning import open_questions
-from theta_interp.journal.reading import read
+from theta_interp.journal.reading import open_questions, read
 from theta_interp.journal.store import Store
 from theta_interp.journal.writer import JournalError
 from theta_interp.packages import agent_dir

@@ -47,8 +47,7 @@ class _ToolError(Exception):
 async def serve(named: Callable[[], list[Path]] | None, flags: Sequence[str], model: str | None) -> None:
     """Serves until the client goes. Without `named` files, the thetas are those that Pi finds."""
     runs = Runs(flags, _warn)
-    tools = _Tools(runs, named, model)
-    server = Server("theta", version=version("pi-theta-py"), on_list_tools=tools.list, on_call_tool=tools.call)
+    server = server_for(runs, named, model)
 
     async def stop_at_a_signal() -> None:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
@@ -64,6 +63,11 @@ async def serve(named: Callable[[], list[Path]] | None, flags: Sequence[str], mo
             tasks.cancel_scope.cancel()
     finally:
         await runs.close()
+
+
+def server_for(runs: Runs, named: Callable[[], list[Path]] | None, model: str | None) -> Server[Any]:
+    tools = _Tools(runs, named, model)
+    return Server("theta", version=version("pi-theta-py"), on_list_tools=tools.list, on_call_tool=tools.call)
 
 
 def _warn(text: str) -> None:
