@@ -51,7 +51,7 @@ class Cluster(ExitStack):
         self._scratch, self._started = scratch, 0
         scratch.mkdir(parents=True, exist_ok=True)
         lend_caches(scratch)  # it is the workers' TMPDIR
-        self._port = self._reserve_port()
+        self._port = self.reserve_port()
         self.address = f"127.0.0.1:{self._port}"
 
     def start_server(self) -> Process:
@@ -102,7 +102,7 @@ class Cluster(ExitStack):
     def start_theta(self, project: Project, *arguments: str) -> Process:
         return self._start([THETA, *arguments], cwd=project.dir, env=project.env)
 
-    def _reserve_port(self) -> int:
+    def reserve_port(self) -> int:
         """Linux gives a bound port to nobody else, but lets a server that names it listen there."""
         reservation = self.enter_context(socket.socket())
         reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

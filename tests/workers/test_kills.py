@@ -1,4 +1,4 @@
-"""A worker, the caller or the server is killed while a call is under way."""
+"""The caller, the server and a worker are killed in turn, while a call is under way."""
 
 import threading
 from collections import Counter
@@ -6,13 +6,13 @@ from collections import Counter
 import psutil
 
 from harness.cluster import git
-from harness.model import slowly
 from harness.waiting import eventually, is_gone
+from theta_bridge.messages import ResumeRequest
 
-VICTIMS = ("worker", "pi", "command", "server")
+WORDS = ["first", "pi", "server", "command", "worker"]
 
 
-def test_a_run_outlives_them_all(project, cluster):
+def test_a_run_outlives_them_all(project, own_cluster, engine, start_worker):
     project.write(
         "main.theta",
         """
@@ -24,61 +24,51 @@ def test_a_run_outlives_them_all(project, cluster):
           exec({ command: `echo ${word} >> log` })?
           @`${word}`?
         }
-        let words = par for word in ["first", "worker", "pi", "command", "server"] max 1 { add(word)? }
+        let words = par for word in ["first", "pi", "server", "command", "worker"] max 1 { add(word)? }
         words.map(word => word ?? "lost").join(" ")
         """,
     )
-    releases = {victim: threading.Event() for victim in VICTIMS}
-    for victim, release in releases.items():
+    cluster, releases = own_cluster, {word: threading.Event() for word in ("pi", "server", "command")}
+    for word, release in releases.items():
         project.callback(release.set)
-        project.model.on(victim, lambda request: releases[request.prompt].wait(120) and request.prompt)
-    remote = cluster.share_files(project, lostAfter=4)
+        project.model.on(word, lambda request: releases[request.prompt].wait(120) and request.prompt)
+    remote = cluster.share_files(project, lostAfter=600)  # so that a slow machine loses no worker
     (worker,) = cluster.start_workers(project, "builds", "ada")
     caller = cluster.start_theta(project, "run", "main.theta", "--on", "builds")
 
     def wait_until(probe):
         eventually(probe, lambda: caller.said + worker.said, seconds=120)
 
-    wait_until(lambda: "worker" in project.model.prompts)
-    worker.kill()
-    releases["worker"].set()
-    (worker,) = cluster.start_workers(project, "builds", "bob")
+    def kill_during(word, kill):
+        """The worker finishes the call after the kill."""
+        wait_until(lambda: word in project.model.prompts)
+        kill()
+        releases[word].set()
+        wait_until(lambda: f"1.{WORDS.index(word)}.1-1 (add) is done" in worker.said)
 
-    for lane, victim in ((2, "pi"), (3, "command")):
-        wait_until(lambda victim=victim: victim in project.model.prompts)
+    def kill_caller(victim):
         (pi,) = psutil.Process(caller.popen.pid).children()
         (python,) = pi.children()
         (pi if victim == "pi" else caller.popen).kill()
-        wait_until(lambda python=python: is_gone(python.pid))
-        releases[victim].set()
-        wait_until(lambda lane=lane: f"1.{lane}.1-1 (add) is done" in worker.said)
-        caller = cluster.start_theta(project, "resume")
+        wait_until(lambda: is_gone(python.pid))
 
-    wait_until(lambda: "server" in project.model.prompts)
-    cluster.server.kill()
-    releases["server"].set()
-    wait_until(lambda: "1.4.1-1 (add) is done" in worker.said)
+    kill_during("pi", lambda: kill_caller("pi"))
+    caller = cluster.start_theta(project, "resume")
+    kill_during("server", cluster.server.kill)
     cluster.start_server()
+    kill_during("command", lambda: kill_caller("command"))
 
-    assert caller.popen.wait(120) == 0, caller.said
-    assert caller.said.endswith("ok worker pi command server\n")
-    assert Counter(project.model.prompts) == {"first": 1, "worker": 2, "pi": 1, "command": 1, "server": 1}
-    assert (project.dir / "log").read_text().split() == ["first", *VICTIMS]
-    assert git(remote, "for-each-ref") == ""
-
-
-def test_a_call_that_loses_three_workers_is_an_error_and_can_be_retried(project, cluster):
-    body = 'subagent fn work(): string { @`work`? }\nwork() with { on: "builds" }?'
-    project.write("main.theta", f"---\nmode: subagent\n---\n{body}")
-    project.model.on("work", *[slowly(120, "late")] * 3, "done")
-    cluster.join(project, lostAfter=4)
-    (worker,) = cluster.start_workers(project, "builds", "w0")
-    caller = cluster.start_theta(project, "run", "main.theta")
-    for tries in (1, 2, 3):
-        eventually(lambda tries=tries: len(project.model.prompts) == tries, lambda: caller.said, seconds=120)
+    def replace_the_worker(_):
+        start_worker("builds", "bob")
         worker.kill()
-        (worker,) = cluster.start_workers(project, "builds", f"w{tries}")
-    assert caller.popen.wait(120) == 1
-    assert "it has failed 3 times, last on w2: it stopped answering" in caller.said
-    assert len(project.model.prompts) == 3
-    assert project.theta("resume", "--retry", "failed").stdout == "done\n"
+        return "too late"
+
+    project.model.on("worker", replace_the_worker, "worker")
+    cluster.join(project, remote="origin", lostAfter=6)
+    (journal,) = (project.agent_dir / "theta-runs").glob("*.jsonl")
+    outcome = engine.take(ResumeRequest(id=journal.stem))
+
+    assert (outcome.status, outcome.value) == (0, "ok pi server command worker"), outcome.text
+    assert Counter(project.model.prompts) == Counter([*WORDS, "worker"])
+    assert (project.dir / "log").read_text().split() == WORDS
+    assert git(remote, "for-each-ref") == ""

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import git
+from theta_bridge.workers import ignored
 from theta_bridge.workers.checkouts import Checkouts
 from theta_bridge.workers.folders import CallerFolders
 from theta_bridge.workers.protocol import Report
@@ -19,6 +20,7 @@ from theta_interp.host import UndeliveredError
 
 pytestmark = pytest.mark.anyio
 TOKEN = "ghp_" + "a1B2c3" * 6
+COMMIT = "git add -A; git commit -qm more"
 
 
 @pytest.fixture
@@ -35,6 +37,7 @@ class Trip:
     def __init__(self, scratch):
         self.scratch, self.repo, self.remote = scratch, scratch / "my répo", scratch / "remote.git"
         self.warnings, self.worker = [], machine()
+        self.caller = CallerFolders(machine(), "origin", "run", scratch / "trees", self.warnings.append)
 
     def start(self, *flags, **files):
         git(self.scratch, "init", "--bare", "-b", "main", *flags, self.remote)
@@ -52,9 +55,9 @@ class Trip:
         git(self.repo, "add", "--all")
         git(self.repo, "commit", "-m", "Work")
 
-    async def call(self, script, folder=None):
+    async def call(self, script, folder=None, written=()):
         """Runs a script on a worker's copy, brings its changes back, and gives what it has printed."""
-        caller = CallerFolders(machine(), "origin", "run", self.scratch / "trees", self.warnings.append)
+        caller = self.caller
         home = self.scratch / f"worker-{len(list(self.scratch.glob('worker-*')))}"
         (home / "work").mkdir(parents=True)
         checkout = await Checkouts(self.worker, home).check_out(
@@ -62,9 +65,9 @@ class Trip:
         )
         said = subprocess.check_output(["sh", "-ec", script], cwd=home / "work", text=True)
         self.report = Report(worker="ada", attempt=1)
-        await checkout.send_back(self.report)
-        if self.report.changes:
-            await caller.bring_back(folder or self.repo, "1", 1, self.report.changes, None)
+        await checkout.send_back(self.report, written)
+        if self.report.refs():
+            await caller.bring_back(folder or self.repo, "1", self.report, None)
         await caller.clear(self.repo / ".git", ())
         assert "refs/theta" not in git(self.remote, "for-each-ref")
         return said
@@ -87,21 +90,35 @@ def trip(tmp_path, monkeypatch):
     return Trip(tmp_path)
 
 
-async def test_credentials_stay_behind_and_are_named(trip, monkeypatch):
-    monkeypatch.setenv("DEPLOY_TOKEN", "tangerine-77")
+async def test_a_new_env_file_stays_behind_and_is_named(trip):
     sample = "xoxb-1234-5678-abcdef"
-    trip.start(**{"fixture.txt": f"{sample}\n", "settings.py": "key = None\n"})
+    trip.start(**{"fixture.txt": f"{sample}\n"})
     git(trip.repo, "push", "origin", "main")
-    own = {".env.local": "DB_PASSWORD=marmalade\n", "é notes": "log in with marmalade\n", "out.log": "tangerine-77"}
-    trip.write(own | {"settings.py": f"key = '{TOKEN}'\n", "fixture.txt": f"{sample}\nmore\n", ".env.example": "A=\n"})
+    trip.write({".env.local": "DB_PASSWORD=marmalade\n", "fixture.txt": f"{sample}\nmore\n", ".env.example": "A=\n"})
 
-    said = await trip.call("git status --porcelain; cat settings.py; echo two >> a.txt")
-    assert said == " M fixture.txt\n?? .env.example\nkey = None\n"
-    assert not any(map(trip.remote_holds, ["marmalade", "tangerine-77", TOKEN]))
+    assert await trip.call("git status --porcelain; echo two >> a.txt") == " M fixture.txt\n?? .env.example\n"
     (warning,) = trip.warnings
-    assert all(f"`{name}`" in warning for name in [*own, "settings.py"]) and "DEPLOY_TOKEN" in warning
-    assert (trip.repo / "a.txt").read_text() == "one\ntwo\n" and TOKEN in (trip.repo / "settings.py").read_text()
-    assert all((trip.repo / name).read_text() == text for name, text in own.items())
+    assert "`.env.local`" in warning and not trip.remote_holds("marmalade")
+    assert [(trip.repo / name).read_text() for name in ("a.txt", ".env.local")] == [
+        "one\ntwo\n",
+        "DB_PASSWORD=marmalade\n",
+    ]
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+async def test_a_call_is_not_sent_without_a_file_that_has_gained_a_credential(trip, monkeypatch, is_committed):
+    monkeypatch.setenv("DEPLOY_TOKEN", "tangerine-77")
+    trip.start(**{"settings.py": "key = None\n", ".env": "PORT=1\n"})
+    git(trip.repo, "push", "origin", "main")
+    files = {".env": "DB_PASSWORD=marmalade\n", "é notes": "log in with marmalade\n", "out.log": "tangerine-77"}
+    files["settings.py"] = f"key = '{TOKEN}'\n"
+    (trip.commit if is_committed else trip.write)(files)
+
+    with pytest.raises(UndeliveredError, match=r"DEPLOY_TOKEN.*move the credential to the environment") as refusal:
+        await trip.call("true")
+    assert all(f"`{name}`" in str(refusal.value) for name in files)
+    assert not any(map(trip.remote_holds, ["marmalade", "tangerine-77", TOKEN]))
+    assert all((trip.repo / name).read_text() == text for name, text in files.items())
 
 
 async def test_a_workers_own_credential_does_not_come_back(trip, monkeypatch):
@@ -110,6 +127,15 @@ async def test_a_workers_own_credential_does_not_come_back(trip, monkeypatch):
     await trip.call(f"echo $DEPLOY_TOKEN > log; echo {TOKEN} > made-up")
     assert trip.status() == ["?? made-up"] and not trip.remote_holds("tangerine-77")
     assert "`log` (`DEPLOY_TOKEN`)" in trip.report.loss
+    assert await trip.call("cat made-up") == f"{TOKEN}\n", "the remote has had it already"
+
+    (trip.repo / "made-up").unlink()
+    trip.commit({".gitignore": "*.log\n.env\n"})
+    aside = f"git switch -qc side; echo $DEPLOY_TOKEN > key; touch fine; {COMMIT}; git switch -q -"
+    await trip.call(f"{aside}; echo $DEPLOY_TOKEN > a.log; echo A=plum-jam > .env", written=[".env"])
+    assert not any(map(trip.remote_holds, ["tangerine-77", "plum-jam"]))
+    assert all(name in trip.report.loss for name in ("`side`", "`a.log`", "`.env`"))
+    assert git(trip.repo, "diff", "--name-only", "main", "theta-run/1-side") == "fine\n"
 
 
 async def test_a_credential_in_a_commit_that_was_never_pushed(trip):
@@ -162,10 +188,16 @@ async def test_files_in_lfs(trip):
     git(trip.scratch, "lfs", "install", "--skip-repo")
     trip.start(**{".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "large\n"})
     trip.write({"new.bin": "larger\n", "key.bin": TOKEN})
+    with pytest.raises(UndeliveredError, match=r"`key.bin`"):
+        await trip.call("true")
+    (trip.repo / "key.bin").unlink()
     trip.worker = machine(GIT_CONFIG_GLOBAL=os.devnull)
     assert await trip.call("cat *.bin; echo still >> old.bin") == "larger\nlarge\n"
     assert (trip.repo / "old.bin").read_text() == "large\nstill\n"
     assert not trip.remote_holds("large\n")
+
+    await trip.call("git switch -qc side; echo aside > side.bin; git add side.bin; git commit -qm a; git switch -qd -")
+    assert git(trip.repo, "cat-file", "--filters", "theta-run/1-side:side.bin") == "aside\n"
 
     trees = Trees(trip.scratch / "trees" / "run", trip.warnings.append)
     tree = Path((await trees.create(run_locally, trip.repo, Worktree(), "1")).path)
@@ -180,13 +212,45 @@ async def test_files_in_lfs(trip):
         await trip.call("true")
 
 
-async def test_commits_on_another_branch_are_named(trip):
+async def test_commits_on_other_branches_and_stashes_become_branches(trip):
     trip.start()
-    commit = "git add -A; git -c user.name=a -c user.email=a@b commit -qm more"
-    await trip.call(f"git checkout -qb done; touch one; {commit}; git checkout -qb more; touch two; {commit}")
-    assert trip.report.warnings == []
-    await trip.call(f"git checkout -qb my/fix; touch three; {commit}; git checkout -q -")
-    assert trip.report.warnings == ["left commits on `my/fix`; only its folder's files come back"]
+    await trip.call(f"git checkout -qb done; touch one; {COMMIT}; git checkout -qb more; touch two; {COMMIT}")
+    assert (trip.warnings, trip.status()) == ([], ["?? one", "?? two"])
+    trip.commit({})
+    packed, loose = (f"git switch -qc my/{name}; touch {name}; {COMMIT}; git switch -q -" for name in ("old", "new"))
+    await trip.call(f"{packed}; git gc -q; {loose}; echo two > a.txt; git stash -q")
+    for name, file in {"my/old": "old", "my/new": "new", "stash-0": "a.txt"}.items():
+        assert f"what a remote call has committed on `{name}` is on the branch theta-run/1-{name}" in trip.warnings
+        assert git(trip.repo, "diff", "--name-only", "main", f"theta-run/1-{name}") == f"{file}\n"
+    assert trip.status() == []
+
+
+async def test_ignored_files_come_back_and_replace_only_a_build(trip):
+    trip.start(**{".gitignore": "/[b-z]*\n.env\n"})
+    trip.write({"data/real.csv": "real", "same": "same\n", "dist/app.js": "old", "folder/own": "own"})
+    (trip.repo / "link").symlink_to("data")
+    left_there = ["node_modules/a", "my-venv/pyvenv.cfg", "new/__pycache__/a.pyc", ".env"]
+    names = ["data/real.csv", "same", "dist/app.js", "folder", "link/a", "new/é b", *left_there]
+    await trip.call("; ".join(f'mkdir -p "$(dirname "{name}")"; echo same > "{name}"' for name in names))
+
+    texts = [(trip.repo / name).read_text() for name in ("new/é b", "dist/app.js", "data/real.csv", "folder/own")]
+    assert texts == ["same\n", "same\n", "real", "own"]
+    assert (trip.repo / "link").is_symlink() and not any(
+        (trip.repo / name).exists() for name in [*left_there, "data/a"]
+    )
+    (warning,) = trip.warnings
+    assert "`data/real.csv`, `folder` and `link/a`" in warning and "the branch theta-run/1.ignored" in warning
+    assert (git(trip.repo, "show", "theta-run/1.ignored:data/real.csv"), trip.report.loss) == ("same\n", "")
+
+
+async def test_too_many_ignored_files_are_a_loss_that_is_named(trip, monkeypatch):
+    monkeypatch.setattr(ignored, "MOST_MEGABYTES", 1)
+    trip.start(**{".gitignore": "models/\n"})
+    await trip.call(
+        "mkdir models; printf %01100000d 0 > models/large; touch models/named b.txt", written=["models/named"]
+    )
+    assert "the ignored files that it left in `models` pass" in trip.report.loss
+    assert (trip.status(), os.listdir(trip.repo / "models")) == (["?? b.txt"], ["named"])
 
 
 async def test_work_in_a_submodule_is_not_lost_in_silence(trip):

@@ -25,6 +25,7 @@ async def connect(settings: Mapping[str, Any], identity: str | None = None) -> S
     """Connects to the server that `theta.temporal` names."""
     try:
         module = await anyio.to_thread.run_sync(import_module, f"{__name__}.server")  # it takes half a second
+        import_module("cryptography.hazmat.primitives.hpke")  # for sealing.py
     except ImportError:
         raise ServerError(missing_extra("a remote call", "workers")) from None
     server: Server = await module.Server.connect(settings["address"], settings.get("namespace"), identity)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .polling import Attempt
     from .server import Server
 
-_MOST_WAIT_SECONDS, _POLL_SECONDS = 600, 0.1
+_POLL_SECONDS = 0.1
 
 
 class AbandonedError(InterruptionError):
@@ -158,13 +158,11 @@ class Allowance:
                 ledger.limits = {**ledger.limits, grant.exhausted: 0}
 
     async def _ask(self) -> Grant:
-        attempt, pause = self._attempt, 0.02
+        attempt = self._attempt
         self.asks = self._asked + 1
         attempt.send_heartbeat()
-        with anyio.move_on_after(_MOST_WAIT_SECONDS):
-            while not (note := await self._server.read_note(f"{attempt.id}/{attempt.number}/grant/{self.asks}")):
-                await anyio.sleep(pause)
-                pause = min(1, pause * 1.5)
-            self._asked, self.asks = self.asks, 0
-            return decode(note, Grant)
-        raise AbandonedError("its caller has not said how much of the budget it may use")
+        note = await self._server.wait_for_note(f"{attempt.id}/{attempt.number}/grant/{self.asks}")
+        if not note:
+            raise AbandonedError("its caller has not said how much of the budget it may use")
+        self._asked, self.asks = self.asks, 0
+        return decode(note, Grant)

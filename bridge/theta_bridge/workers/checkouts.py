@@ -14,14 +14,18 @@ from pathlib import Path
 import anyio
 
 from theta_interp.host import UndeliveredError
+from theta_interp.secrets import is_env_file
+from theta_interp.source import real_path
 
-from ..worktrees.git import Git, Runner, TreeError, some_of
+from ..worktrees.git import Git, Runner, TreeError, as_input, some_of
+from .ignored import MOST_FILES, MOST_MEGABYTES, are_too_large, ignored_files
 from .leaks import Leak, LeakFilter, described
 from .protocol import Report, Snapshot
 from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
 
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _OBJECT_FORMATS = {40: "sha1", 64: "sha256"}  # by the length of a hash
+_MOST_REF_BYTES = 10 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,56 +35,107 @@ class Checkout:
     tree: str
 
     async def send_back(self, report: Report, written: Iterable[str] = ()) -> None:
-        """Pushes the folder's changes, and notes in the report what they are and what they lack."""
+        """Pushes the call's work, and notes in the report what that is and what it lacks.
+
+        `written` has the paths that the call has named as its output. They are changes even if git ignores them.
+        """
         git, snapshot = self.git, self.snapshot
+        filter_ = LeakFilter(git.folder, is_strict=False)
+        filter_.note_published([snapshot.commit])
+        named, by_products = await ignored_files(git, self._files_among(written))
         submodules = await submodules_of(git, self.tree)
         await git.do("add", "--all", "--", ".", *(f":(exclude,literal){name}" for name in submodules))
-        tree, leaks = await git.read_hash("write-tree"), list[Leak]()
-        if tree != self.tree:
-            tree, leaks = await LeakFilter(git.folder, is_strict=False).clean_tree(git, self.tree, tree, git.folder)
-        folders = {name: git.folder / name for name in submodules}
-        lost = [name for name, folder in folders.items() if any(folder.glob("*")) and not (folder / ".git").exists()]
+        env_files = [name for name in named if is_env_file(Path(name).name)]
+        tree, leaks = await self._tree_with(named, filter_, self.tree)
+        lost = [name for name in submodules if _was_written_into(git.folder / name)]
         if tree != self.tree:
             lost += [name for name in await submodules_of(git, tree) if name not in submodules]
             report.changes = await git.commit_tree(tree, "Changes of a remote call", snapshot.commit)
-            if snapshot.has_lfs:
-                await push_lfs(git, snapshot.url, report.changes)
-            await git.do(*PUSH, "--", snapshot.url, f"+{report.changes}:{snapshot.refs}/out-{report.attempt}")
+
+        losses = []
         if lost:
             advice = "make the call with such a repository as its `cwd`"
-            report.loss = f"what it wrote in {some_of(lost)} cannot come back from another repository; {advice}"
-        elif leaks:
-            report.loss = f"its changes to {described(leaks)} hold a credential of the worker's, and were dropped"
-        if ignored := await self._ignored(written):
-            report.warnings.append(f"wrote {some_of(ignored)}, which git ignores and which stays on the worker")
-        if branches := await self._other_branches():
-            report.warnings.append(f"left commits on {some_of(branches)}; only its folder's files come back")
+            losses.append(f"what it wrote in {some_of(lost)} cannot come back from another repository; {advice}")
+        if env_files:
+            losses.append(f"it has written {some_of(env_files)}, and no `.env` file that git ignores comes back")
+        if are_too_large(git.folder, by_products):
+            places = sorted({Path(name).parts[0] for name in by_products})
+            losses.append(
+                f"the ignored files that it left in {some_of(places)} pass {MOST_MEGABYTES} MB or {MOST_FILES:,} "
+                "files, and cannot come back; have it end with `git clean -dfX`, or build in `temp_dir()`"
+            )
+        elif by_products:
+            await git.do("read-tree", tree)
+            whole, more_leaks = await self._tree_with(by_products, filter_, tree)
+            leaks += more_leaks
+            if whole != tree:
+                parent = report.changes or snapshot.commit
+                report.by_products = await git.commit_tree(whole, "Ignored files of a remote call", parent)
+        if leaks:
+            losses.append(f"its changes to {described(leaks)} hold a credential of the worker's, and were dropped")
 
-    async def _ignored(self, written: Iterable[str]) -> list[str]:
-        paths = [os.path.normpath(self.git.folder / self.snapshot.prefix / path) for path in written]
-        if not (paths := list(filter(os.path.isfile, paths))):
-            return []
-        ignored = await self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-        inside = [os.path.relpath(path, self.git.folder) for path in paths]
-        return sorted(path for path in inside if any(Path(path).is_relative_to(each) for each in ignored))
+        git = replace(git, env={**git.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(git.folder / ".git/objects")})
+        for name, tip in (await self._other_branches(git)).items():
+            report.branches[name] = await filter_.clean_history(git, tip, git.folder)
+            if report.branches[name] != tip:
+                losses.append(f"its commits on `{name}` hold a credential of the worker's, and come back without it")
+        report.loss = "; ".join(losses)
+        await self._push(git, report)
 
-    async def _other_branches(self) -> list[str]:
-        """Those with commits that the folder does not have. Git must not read the config that lies beside them."""
-        own, tips = self.git.folder / ".git", dict[str, str]()
-        for path in (own / "HEAD", *own.glob("refs/heads/**/*")):
-            if path.is_file() and path.stat().st_size < 1000:
-                tips[path.relative_to(own).as_posix()] = path.read_text(errors="replace").strip()
+    def _files_among(self, written: Iterable[str]) -> list[str]:
+        """Those of the paths that lead to files of the checkout, from its top."""
+        top = real_path(self.git.folder)
+        paths = [top / self.snapshot.prefix / path for path in written]
+        files = [real_path(path) for path in paths if os.path.isfile(path)]
+        return [os.path.relpath(file, top) for file in files if file.is_relative_to(top)]
+
+    async def _tree_with(self, ignored: list[str], filter_: LeakFilter, base: str) -> tuple[str, list[Leak]]:
+        """The tree of the index and these files, without the credentials that it has gained over `base`."""
+        if files := [name for name in ignored if not is_env_file(Path(name).name)]:
+            await self.git.do("update-index", "--add", "--stdin", stdin=as_input(files))
+        tree = await self.git.read_hash("write-tree")
+        return (tree, []) if tree == base else await filter_.clean_tree(self.git, base, tree, self.git.folder)
+
+    async def _other_branches(self, git: Git) -> dict[str, str]:
+        """The branches and stashes with commits that the folder does not have, each with its last commit."""
+        tips = _tips_in(git.folder / ".git")
         head = tips.pop("HEAD", "")
-        head = tips.get(head.removeprefix("ref: "), head)
-        others = {
-            ref: tip for ref, tip in tips.items() if _HASH.fullmatch(tip) and tip not in (head, self.snapshot.head)
-        }
-        git = replace(self.git, env={**self.git.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(own / "objects")})
-        return [
-            ref.removeprefix("refs/heads/")
-            for ref, tip in sorted(others.items())
-            if not _HASH.fullmatch(head) or (await git.attempt("merge-base", "--is-ancestor", tip, head)).code
-        ]
+        head = tips.get(head.removeprefix("ref: refs/heads/"), head)
+        known = [commit for commit in (head, self.snapshot.head or "") if _HASH.fullmatch(commit)]
+        others = {}
+        for name, tip in sorted(tips.items()):
+            is_commit = tip not in known and _HASH.fullmatch(tip) and await git.resolve(tip)
+            if is_commit and await git.read("rev-list", "-1", "--ignore-missing", tip, "--not", *known):
+                others[name] = tip
+        return others
+
+    async def _push(self, git: Git, report: Report) -> None:
+        snapshot, refs = self.snapshot, report.refs()
+        for commit in refs.values() if snapshot.has_lfs else ():
+            if commit in report.branches.values():  # this takes the large files from the call's own `.git`
+                await fetch_lfs(git, snapshot.url, commit)
+            await push_lfs(git, snapshot.url, commit)
+        if refs:
+            await git.do(*PUSH, "--", snapshot.url, *(f"+{refs[name]}:{snapshot.refs}/{name}" for name in refs))
+
+
+def _was_written_into(submodule: Path) -> bool:
+    return any(submodule.glob("*")) and not (submodule / ".git").exists()
+
+
+def _tips_in(git_folder: Path) -> dict[str, str]:
+    """What HEAD, each branch and each stash points to. Git is not asked, as it would read the config beside them."""
+
+    def text_of(path: Path) -> str:
+        return path.read_text(errors="replace") if path.is_file() and path.stat().st_size < _MOST_REF_BYTES else ""
+
+    packed = re.findall(r"^(\w+) refs/heads/(.+)", text_of(git_folder / "packed-refs"), re.MULTILINE)
+    tips = {name: tip for tip, name in packed}
+    for path in git_folder.glob("refs/heads/**/*"):
+        tips[path.relative_to(git_folder / "refs/heads").as_posix()] = text_of(path).strip()
+    stashes = re.findall(r"^\w+ (\w+) ", text_of(git_folder / "logs/refs/stash"), re.MULTILINE)
+    tips |= {f"stash-{number}": tip for number, tip in enumerate(reversed(stashes))}
+    return tips | {"HEAD": text_of(git_folder / "HEAD").strip()}
 
 
 class Checkouts(Transfer):
@@ -95,7 +150,7 @@ class Checkouts(Transfer):
         git = self.git(top, GIT_DIR=str(store), GIT_WORK_TREE=str(top), GIT_INDEX_FILE=f"{top}.index")
         await git.do("read-tree", "-u", "--reset", snapshot.commit)
 
-        own = self.git(top)
+        own = self.git(top, GIT_DEFAULT_REF_FORMAT="files")  # which `_tips_in` reads
         await own.do("init", "--quiet", _object_format(snapshot))
         (top / ".git/objects/info/alternates").write_text(f"{store}/objects\n")
         if (store / "shallow").exists():

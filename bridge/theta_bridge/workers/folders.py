@@ -1,6 +1,6 @@
 """The caller's side of a call's folder, which goes out as a commit and comes back as a commit on top of that.
 
-The person's staged changes, branches and stash are never touched. checkouts.py is the worker's side.
+The person's staged changes, own branches and stash are never touched. checkouts.py is the worker's side.
 """
 
 from __future__ import annotations
@@ -22,13 +22,25 @@ from theta_interp.source import real_path
 
 from ..sandbox import Sandbox
 from ..worktrees.clones import receive
-from ..worktrees.git import Git, Runner, TreeError, as_input, branch_name, some_of, unquoted, without_credentials
+from ..worktrees.git import (
+    Change,
+    Git,
+    Runner,
+    TreeError,
+    as_input,
+    branch_name,
+    some_of,
+    unquoted,
+    without_credentials,
+)
 from ..worktrees.records import Record, record_at
+from .ignored import occupied
 from .leaks import LeakFilter, described
-from .protocol import Snapshot, refs_of
+from .protocol import Report, Snapshot, refs_of
 from .transfer import FETCH, PUSH, Transfer, fetch_lfs, push_lfs, submodules_of
 
 _REFS_AT_A_TIME = 500
+_NOT_SPARSE = ("-c", "core.sparseCheckout=false")
 
 
 class ClashError(Exception):
@@ -97,25 +109,30 @@ class CallerFolders(Transfer):
             await push_lfs(git, remote.name, commit)
         return Snapshot(remote.url, refs, commit, head, site.prefix, has_lfs)
 
-    async def bring_back(self, cwd: Path, name: str, attempt: int, changes: str, sandbox: Sandbox | None) -> None:
-        """Changes all the files, or none. Changes that are there already change nothing."""
+    async def bring_back(self, cwd: Path, name: str, report: Report, sandbox: Sandbox | None) -> None:
+        """Takes in a call's changes, all or none, and keeps its other work. To do it twice changes nothing."""
         site = await self._locate(cwd)
-        git, top = site.home, site.local.folder
+        git, refs = site.home, report.refs()
         remote = await self._remote(git.folder)
-        await git.do(*FETCH, "--", remote.name, f"{self._refs}/{name}/out-{attempt}")
-        if await _uses_lfs(git, changes):
-            await fetch_lfs(git, remote.name, changes)
-        rules = sandbox.rules if sandbox and sandbox.confines else None
-        changed = await git.changes(f"{changes}^", changes) if rules else []
-        refused = [each.path for each in changed if rules and not rules.may_write(str(top / each.path))]
-        problem = f"to {some_of(refused)} lie outside its sandbox" if refused else await self._apply(site, changes)
-        if not problem:
-            return
-        branch = branch_name(self._run_id, name)
-        await git.do("update-ref", f"refs/heads/{branch}", changes)
-        raise ClashError(
-            f"its changes {problem}, so the folder is as it was; they are the last commit of the branch {branch}"
-        )
+        await git.do(*FETCH, "--", remote.name, *(f"{self._refs}/{name}/{ref}" for ref in refs))
+        for commit in refs.values():
+            if await _uses_lfs(git, commit):
+                await fetch_lfs(git, remote.name, commit)
+        for branch, tip in report.branches.items():
+            kept = await self._keep(git, f"{name}-{branch}", tip)
+            self._warn(f"what a remote call has committed on `{branch}` is on the branch {kept}")
+
+        problem = report.changes and await self._apply(site, report.changes, sandbox)
+        if report.by_products and (left := await self._add_ignored(site, report.by_products, sandbox, bool(problem))):
+            kept = await self._keep(git, f"{name}.ignored", report.by_products)
+            self._warn(
+                f"a remote call's {some_of(left)}, which git ignores, is not in its folder but on the branch {kept}"
+            )
+        if report.changes and problem:
+            kept = await self._keep(git, name, report.changes)
+            raise ClashError(
+                f"its changes {problem}, so the folder is as it was; they are the last commit of the branch {kept}"
+            )
 
     async def clear(self, repository: Path, kept: Collection[str]) -> None:
         """Deletes the run's refs from the remote, apart from those of the calls that are `kept`."""
@@ -126,30 +143,62 @@ class CallerFolders(Transfer):
         for start in range(0, len(refs), _REFS_AT_A_TIME):
             await git.do(*PUSH, "--delete", "--", remote.name, *refs[start : start + _REFS_AT_A_TIME])
 
-    async def _apply(self, site: _Site, changes: str) -> str | None:
+    async def _keep(self, git: Git, name: str, commit: str) -> str:
+        """Makes a branch of the run's, and gives its name."""
+        branch = branch_name(self._run_id, name)
+        await git.do("update-ref", "--", f"refs/heads/{branch}", commit)
+        return branch
+
+    async def _apply(self, site: _Site, changes: str, sandbox: Sandbox | None) -> str | None:
         """Merges the changes into the folder, or says what stands in their way."""
+        changed = await site.home.changes(f"{changes}^", changes)
+        if refused := _forbidden(site, changed, sandbox):
+            return f"to {some_of(refused)} lie outside its sandbox"
         async with self._locks[site.local.folder]:
             with _with_own_index(site) as local:
                 tree = await _tree_of(local)
                 merged, clashes = await _merge(local, tree, changes)
                 if clashes:
                     return f"to {some_of(clashes)} clash with others"
+                if taken := await occupied(local, await local.changes(tree, merged)):
+                    return f"would replace {some_of(taken)}, which git ignores and the call has not seen"
                 with anyio.CancelScope(shield=True):
                     await local.do("read-tree", "--no-sparse-checkout", "-m", "-u", tree, merged)
                     await _show_outside_cone(site.local, tree, merged)
+        self._filter(site).note_published(files=changed)
         return None
 
+    async def _add_ignored(self, site: _Site, commit: str, sandbox: Sandbox | None, has_clashed: bool) -> list[str]:
+        """Writes the ignored files of a commit where their places are free, and gives the others."""
+        added = await site.home.changes(f"{commit}^", commit)
+        if has_clashed:
+            return [each.path for each in added]
+        async with self._locks[site.local.folder]:
+            with _with_own_index(site) as local:
+                left = {*_forbidden(site, added, sandbox), *await occupied(local, added)}
+                free = as_input(each.path for each in added if each.path not in left)
+                await local.do(*_NOT_SPARSE, "read-tree", commit)
+                await local.do(*_NOT_SPARSE, "checkout-index", "--force", "--stdin", stdin=free)
+        return sorted(left)
+
     async def _without_leaks(self, site: _Site, head: str | None, tree: str) -> tuple[str | None, str]:
-        """The commit and the tree that may be sent in place of these."""
-        git, top = site.home, site.local.folder
-        filter_ = self._filters.setdefault(git.folder, LeakFilter(git.folder))
+        """The commit and the tree that may be sent in place of these. Only new `.env` files may be left out."""
+        git, top, filter_ = site.home, site.local.folder, self._filter(site)
         sent_head = head and await filter_.clean_history(git, head, top)
+        tree, leaks = await filter_.clean_tree(git, sent_head, tree, top)
+        if needed := [leak for leak in leaks if not leak.is_new_env_file]:
+            raise UndeliveredError(
+                f"what is new in {described(needed)} cannot go to a worker, since no credential does; "
+                "move the credential to the environment, have git ignore the file, or push it yourself if it is made up"
+            )
         if sent_head != head:
             self._warn("commits that no remote has hold a credential, so a worker gets them as one, without it")
-        tree, leaks = await filter_.clean_tree(git, sent_head, tree, top)
         if leaks:
-            self._warn(f"what is new in {described(leaks)} stays behind, since no credential is sent to a worker")
+            self._warn(f"a worker does not get {described(leaks)}, since no `.env` file is sent")
         return sent_head, tree
+
+    def _filter(self, site: _Site) -> LeakFilter:
+        return self._filters.setdefault(site.home.folder, LeakFilter(site.home.folder))
 
     async def _remote(self, checkout: Path) -> _Remote:
         """The remote as it is pushed to, which may not be where it is fetched from."""
@@ -205,10 +254,14 @@ async def _merge(git: Git, tree: str, changes: str) -> tuple[str, list[str]]:
     if not output.stdout:
         raise TreeError(f"git cannot merge, for which it must be 2.38 or later: {output.stderr[:200]}")
     merged, *clashes = output.stdout.rstrip("\0").split("\0")
-    if output.code:
-        return merged, clashes or ["a folder"]
-    added = await git.names("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, merged)
-    return merged, [name for name in added if os.path.isfile(git.folder / name)]  # ignored here, not there
+    return merged, (clashes or ["a folder"]) if output.code else []
+
+
+def _forbidden(site: _Site, changes: list[Change], sandbox: Sandbox | None) -> list[str]:
+    """The paths that the call's sandbox does not let it write."""
+    if not (sandbox and sandbox.confines):
+        return []
+    return [each.path for each in changes if not sandbox.rules.may_write(str(site.local.folder / each.path))]
 
 
 async def _show_outside_cone(git: Git, old: str, new: str) -> None:

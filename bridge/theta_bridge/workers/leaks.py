@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -25,6 +25,10 @@ class Leak(NamedTuple):
     change: Change
     credentials: list[str]  # their names
 
+    @property
+    def is_new_env_file(self) -> bool:
+        return self.change.kind == "A" and is_env_file(Path(self.change.path).name)
+
     def __str__(self) -> str:
         name = f"`{printable(self.change.path)}`"
         return f"{name} ({listing(self.credentials)})" if self.credentials else name
@@ -44,6 +48,12 @@ class LeakFilter:
         self._scanning = anyio.CapacityLimiter(1)  # `Secrets` is not thread-safe
         self._heads: dict[str, str] = {}  # each commit that has been judged, and what is sent for it
         self._judging = anyio.Lock()
+        self._published: set[str] = set()  # the hashes of files that have come from the remote
+
+    def note_published(self, commits: Iterable[str] = (), files: Iterable[Change] = ()) -> None:
+        """Exempts commits, and versions of files, that the remote has already."""
+        self._heads.update((commit, commit) for commit in commits)
+        self._published.update(change.new_object for change in files)
 
     async def clean_history(self, git: Git, head: str, folder: Path) -> str:
         """The commit to send for `head`. If unpushed commits hold a credential, one clean commit replaces them."""
@@ -91,6 +101,8 @@ class LeakFilter:
         with patch.open("rb") as lines:
             entries = [Change.of(line.decode().removesuffix("\n")) for line in takewhile(bytes.strip, lines)]
             for entry, changes in zip(entries, _by_file(lines), strict=True):
+                if entry.new_object in self._published:
+                    continue
                 credentials = self._credentials_in(_with_lfs_content(changes, folder / entry.path))
                 if credentials or (self._is_strict and is_env_file(Path(entry.path).name)):
                     leaks.append(Leak(entry, credentials))

@@ -11,13 +11,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 import anyio
+from msgspec import msgpack
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from . import ServerError
-from .protocol import VERSION, Heartbeat, Job, Report, decode, encode
+from .protocol import VERSION, Envelope, Heartbeat, Job, Report, decode, encode, key_note
+from .sealing import new_key, public_half, seal, unseal
 from .server import CALL, OTHER_VERSION, PING, Server, ping_queue
 
 _LOOK_SECONDS = 1  # between looks at what a call has spent
@@ -31,12 +33,14 @@ class Attempt:
     id: str  # of the call
     number: int
     waited: float  # seconds since the call was sent
+    public_key: bytes  # with which all that goes to the caller is sealed
     heartbeat: Callable[[], Heartbeat]
+    key: str = ""  # only of a sealed job
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     _context: Context = field(default_factory=copy_context)  # the activity's, which Pi's callbacks do not run in
 
     def send_heartbeat(self) -> None:
-        self._context.run(activity.heartbeat, encode(self.heartbeat()))
+        self._context.run(activity.heartbeat, seal(encode(self.heartbeat()), self.public_key))
 
 
 Make = Callable[[Job, Attempt], Awaitable[Report]]  # an exception leaves the call to the next try
@@ -85,14 +89,16 @@ class Poller:
                 ending.cancel()
 
     @activity.defn(name=CALL)
-    async def _take(self, version: str, job: bytes) -> bytes:
+    async def _take(self, version: str, data: bytes) -> bytes:
         if version != VERSION:
             raise ApplicationError(VERSION, type=OTHER_VERSION, non_retryable=True)
-        info = activity.info()
+        info, envelope = activity.info(), msgpack.decode(data, type=Envelope)
         waited = (info.started_time - info.scheduled_time).total_seconds()
-        attempt = Attempt(info.activity_id, info.attempt, waited, lambda: Heartbeat(attempt=info.attempt))
+        attempt = Attempt(
+            info.activity_id, info.attempt, waited, envelope.public_key, lambda: Heartbeat(attempt=info.attempt)
+        )
         # Temporal cancels this task in asyncio's way, which no shield stops. So the work has a task of its own.
-        work = asyncio.create_task(self._report_on(decode(job, Job), attempt))
+        work = asyncio.create_task(self._report_on(envelope, attempt))
         assert info.heartbeat_timeout
         gap = info.heartbeat_timeout.total_seconds() / _HEARTBEATS_TO_LOSS
         helpers = [asyncio.create_task(_keep_alive(attempt, gap)), asyncio.create_task(self._hear_cancel(attempt))]
@@ -118,7 +124,7 @@ class Poller:
             if status.state != "reported":
                 attempt.send_heartbeat()
 
-    async def _report_on(self, job: Job, attempt: Attempt) -> bytes | None:
+    async def _report_on(self, envelope: Envelope, attempt: Attempt) -> bytes | None:
         """Makes the call, and gives its report unless the server has that already.
 
         A server that is down may give this attempt up. A note then keeps the next from repeating the call.
@@ -127,7 +133,11 @@ class Poller:
         with attempt.scope:
             if attempt.number > 1 and (earlier := await self._server.read_note(note)):
                 return earlier
-            report = encode(await self._make(job, attempt))
+            try:
+                report = seal(encode(await self._open_and_make(envelope, attempt)), attempt.public_key)
+            except Exception as error:  # Temporal would keep its words in the clear
+                reason = seal(str(error).encode(errors="replace"), attempt.public_key)
+                raise ApplicationError("it has failed", reason) from None
             with anyio.CancelScope(shield=True):
                 try:  # the library would not say whether the result has arrived
                     await self._server.client.get_async_activity_handle(task_token=token).complete(report)
@@ -136,12 +146,26 @@ class Poller:
                 return None
         raise ApplicationError("it was stopped")
 
+    async def _open_and_make(self, envelope: Envelope, attempt: Attempt) -> Report:
+        """Makes the call. For a sealed job, it first asks the caller for the key."""
+        if not envelope.is_sealed:
+            return await self._make(decode(envelope.job, Job), attempt)
+        own_key = new_key()
+        attempt.heartbeat = lambda: Heartbeat(attempt=attempt.number, wants_key=public_half(own_key))
+        attempt.send_heartbeat()
+        note = await self._server.wait_for_note(key_note(attempt.id, attempt.number))
+        if not note:
+            return Report(worker=self._server.client.identity, attempt=attempt.number, state="abandoned")
+        attempt.key = unseal(note, own_key).decode()
+        attempt.heartbeat = lambda: Heartbeat(attempt=attempt.number)
+        return await self._make(decode(unseal(envelope.job, attempt.key), Job), attempt)
+
 
 async def _keep_alive(attempt: Attempt, gap: float) -> None:
     """Sends a heartbeat when there is news, and otherwise only to show life. Temporal Cloud bills each."""
     told, last = Heartbeat(attempt=attempt.number), anyio.current_time()
     while True:
-        await anyio.sleep(min(_LOOK_SECONDS, gap))
+        await anyio.sleep(min(_LOOK_SECONDS, last + gap - anyio.current_time()))
         heartbeat, silence = attempt.heartbeat(), anyio.current_time() - last
         does_other = heartbeat.doing != told.doing and (silence >= _DOING_SECONDS or not told.doing)
         if heartbeat.usage != told.usage or does_other or silence >= gap:

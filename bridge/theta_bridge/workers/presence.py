@@ -22,7 +22,7 @@ class NoWorkerError(Exception):
 
 
 class Presence:
-    """One run's knowledge, so that a thousand lanes ask once."""
+    """What one run knows of its queues, so that a thousand lanes ask once."""
 
     def __init__(self) -> None:
         self._seen: dict[str, float] = {}
@@ -36,8 +36,10 @@ class Presence:
         if queue in self._empty:
             raise NoWorkerError(f"no worker is on the queue `{queue}`; start one with `theta worker --queue {queue}`")
 
-    async def until_taken(self, server: Server, queue: str, id_: str, queued: CallStatus) -> CallStatus:
-        """The call's next status. Raises `NoWorkerError` and `ServerError`."""
+    async def until_taken(
+        self, server: Server, queue: str, next_status: Callable[[], Awaitable[CallStatus]]
+    ) -> CallStatus:
+        """Waits for a queued call's next status. Raises `NoWorkerError` and `ServerError`."""
         found: list[CallStatus | NoWorkerError | ServerError] = []
 
         async def settle(work: Callable[[], Awaitable[CallStatus]]) -> None:
@@ -48,7 +50,7 @@ class Presence:
             tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(settle, lambda: server.status_of(id_, queued))
+            tasks.start_soon(settle, next_status)
             tasks.start_soon(settle, lambda: self._watch(server, queue))
         if isinstance(found[0], Exception):
             raise found[0]

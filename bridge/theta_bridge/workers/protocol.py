@@ -17,7 +17,7 @@ from theta_interp.journal.events import Sent
 from ..messages import Conditions
 
 # A caller replays what the worker did, so both must run the same interpreter. The last number is that of this file.
-VERSION = f"{version('pi-theta-py')}/2"
+VERSION = f"{version('pi-theta-py')}/3"
 TRIES = 3
 MOST_JOB_BYTES = 2_000_000  # Temporal refuses a payload of more than 2 MiB
 
@@ -56,10 +56,18 @@ class Job(Struct, kw_only=True):
     place: str
     sources: Sources
     snapshot: Snapshot | None
-    past: Transcript  # the steps that the call has made already
+    past: Transcript | None  # the steps that the call has made already, which only a sealed job has
     conditions: Conditions
     shared_limits: list[str]  # those that other calls draw on too, so that the worker must ask for its part
     spent: Usage  # by the run so far
+
+
+class Envelope(Struct):
+    """A job as Temporal carries it. All that comes back is sealed."""
+
+    job: bytes
+    public_key: bytes  # of the try's key
+    is_sealed: bool  # whether the job is, so that the worker must ask the caller for that key
 
 
 class Heartbeat(Struct, kw_only=True):
@@ -71,6 +79,7 @@ class Heartbeat(Struct, kw_only=True):
     allowed: dict[str, float] = {}  # the latest grant
     asks: int = 0  # the number of the grant that it waits for, if it does
     needs: Usage = NOTHING  # what it will have spent after the request that waits
+    wants_key: bytes = b""  # the worker's own public key, while it waits for that of a sealed job
 
 
 class Grant(Struct):
@@ -88,8 +97,14 @@ class Report(Struct, kw_only=True):
     usage: Usage = NOTHING
     steps: Transcript = field(default_factory=Transcript)
     changes: str | None = None  # a commit on top of the snapshot
+    by_products: str | None = None  # a commit on top of that, with the ignored files that its commands have made
+    branches: dict[str, str] = {}  # the commits that it has left elsewhere than in its folder, by name
     loss: str = ""  # why some of its changes cannot come back
-    warnings: list[str] = []  # of what stays behind, and may not be missed
+
+    def refs(self) -> dict[str, str]:
+        """Each of its commits, by the last part of its ref on the remote."""
+        commits = [self.changes, self.by_products, *self.branches.values()]
+        return {f"out-{self.attempt}" + f"-{index}" * bool(index): each for index, each in enumerate(commits) if each}
 
 
 def encode(message: Struct) -> bytes:
@@ -107,6 +122,11 @@ def name_of(sent: Sent) -> str:
 
 def activity_id(run_id: str, sent: Sent) -> str:
     return f"theta/{run_id}/{name_of(sent)}"
+
+
+def key_note(activity: str, attempt: int) -> str:
+    """The id of the note in which a caller gives a worker the key of a sealed job."""
+    return f"{activity}/{attempt}/key"
 
 
 def refs_of(run_id: str) -> str:

@@ -8,11 +8,12 @@ import time
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace as changed
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
+from msgspec import msgpack, to_builtins
 from msgspec.structs import asdict, replace
 
 from theta_interp.budget import NOTHING, Usage
@@ -22,6 +23,7 @@ from theta_interp.effects.trees import TREES_FOLDER
 from theta_interp.host import Call, UndeliveredError
 from theta_interp.journal.events import Sent
 from theta_interp.report import one_line
+from theta_interp.secrets import Secrets, texts_in
 
 from ..engine.confinement import Sandboxes
 from ..engine.programs import Program
@@ -39,15 +41,18 @@ from .protocol import (
     MOST_JOB_BYTES,
     TRIES,
     VERSION,
+    Envelope,
     Job,
     Report,
     Snapshot,
     Sources,
     activity_id,
     encode,
+    key_note,
     name_of,
     refs_of,
 )
+from .sealing import new_key, public_half, seal
 from .sources import pack
 
 if TYPE_CHECKING:
@@ -98,7 +103,7 @@ class Sender:
         self._presence.refuse_if_empty(queue)
         while self._throttle.unpaused:
             await self._throttle.unpaused.wait()
-        sent = Sent(time.time(), call.place, queue, earlier.number + 1 if earlier else 1, digest)
+        sent = Sent(time.time(), call.place, queue, earlier.number + 1 if earlier else 1, digest, key=new_key())
         job = await self._job(server, call, sent, past)
         self._note(sent)
         answer = await self._collect(server, call, job)
@@ -107,7 +112,8 @@ class Sender:
         return answer
 
     async def _job(self, server: Server, call: Call, sent: Sent, past: bytes) -> bytes:
-        theta = call.spec.theta
+        """The call in its envelope. It is sealed only if it must be, since a worker then needs the caller to start."""
+        theta, public_key = call.spec.theta, public_half(sent.key)
         if theta not in self._packed:
             module = self.modules.get(theta) or Workspace(self._environment).check(Path(theta))
             self._packed[theta] = pack(module, self._environment)
@@ -119,18 +125,25 @@ class Sender:
             place=call.place,
             sources=self._packed[theta],
             snapshot=snapshot,
-            past=await transcripts.send(server, self._id_of(sent), past),
+            past=await transcripts.send(server, self._id_of(sent), past, public_key) if past else None,
             conditions=self._run.conditions,
             shared_limits=list(shared_limits(call.ledger)),
             spent=call.ledger.root.usage,
         )
-        data = encode(job)
+        is_sealed = bool(past or self._secrets.names_in("\n".join(texts_in(to_builtins(job)))))
+        data = msgpack.encode(
+            Envelope(seal(encode(job), public_key) if is_sealed else encode(job), public_key, is_sealed)
+        )
         if len(data) > MOST_JOB_BYTES:
             raise UndeliveredError(
                 f"its arguments and source take {len(data) / 1e6:.1f} MB when compressed, and a worker can be sent "
                 f"{MOST_JOB_BYTES / 1e6:.0f} MB; put long text in a file, and pass the file's name"
             )
         return data
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        return Secrets.of(self._run.backend.session.cwd)
 
     async def _snapshot(self, call: Call, sent: Sent) -> Snapshot | None:
         repository = self._folders and await self._folders.repository(call.cwd)
@@ -154,7 +167,7 @@ class Sender:
             if not report:
                 self._close(call, account.lost + account.usage)
                 return None
-            lines = await transcripts.receive(server, report.steps)
+            lines = await transcripts.receive(server, report.steps, sent.key)
             await self._take_in(call, report, lines, since)
         except anyio.get_cancelled_exc_class():
             if not self._is_cut_off():
@@ -170,21 +183,26 @@ class Sender:
         return report, lines
 
     async def _report(self, server: Server, call: Call, account: Account) -> Report | None:
-        queue, status = self._sent[call.place].queue, await server.status_of(account.id)
+        queue, key = self._sent[call.place].queue, self._sent[call.place].key
+        status = await server.status_of(account.id, key=key)
         try:
             while status.state in ("queued", "running"):
                 account.enter_attempt(status.attempt)
                 if status.heartbeat:
                     account.charge(status.heartbeat.usage)
                 self._show(call, status)
+                if status.heartbeat and status.heartbeat.wants_key:
+                    sealed_key = seal(key.encode(), status.heartbeat.wants_key)
+                    await server.leave_note(key_note(account.id, status.attempt), sealed_key)
                 if status.heartbeat:
                     await self._grants.answer_heartbeat(server, account, status.heartbeat)
                 else:
                     self._grants.release(account)
+                next_status = partial(server.status_of, account.id, status, key)
                 if status.state == "queued":
-                    status = await self._presence.until_taken(server, queue, account.id, status)
+                    status = await self._presence.until_taken(server, queue, next_status)
                 else:
-                    status = await server.status_of(account.id, status)
+                    status = await next_status()
         finally:
             self._grants.release(account)
         self._show(call, status)
@@ -208,19 +226,17 @@ class Sender:
     async def _take_in(self, call: Call, report: Report, lines: bytes, since: float) -> None:
         """Takes in a call's changes and steps. Nothing is awaited between the two."""
         loss = report.loss
-        if report.changes:
+        if report.refs():
             if not self._folders:
                 raise TreeError("a worker has changed files, and `theta.temporal.remote` no longer says where they are")
             name, sandbox = name_of(self._sent[call.place]), Sandboxes(self._run).of(call)
             try:
                 async with sandbox or nullcontext():
-                    await self._folders.bring_back(call.cwd, name, report.attempt, report.changes, sandbox)
+                    await self._folders.bring_back(call.cwd, name, report, sandbox)
             except ClashError as error:
-                loss = str(error)
+                loss = "; ".join(filter(None, [str(error), loss]))
         if self._run.writer:
             transcripts.append(lines, call.place, self._run.writer, self._sources, since)
-        for warning in report.warnings:
-            self.warn(f"the remote call of `{call.name}` {warning}")
         if loss:
             raise UndeliveredError(loss)
 
@@ -228,7 +244,7 @@ class Sender:
         """Cancels a call. One that has been made stays open, for a resume to collect."""
         seconds = _CANCEL_SECONDS + len(self._run.status.subagents) / _CANCELS_A_SECOND
         with anyio.move_on_after(seconds, shield=True), suppress(ServerError):
-            if await server.cancel(account.id) or not (await server.status_of(account.id)).report:
+            if await server.cancel(account.id) or (await server.status_of(account.id)).state != "reported":
                 self._close(call, account.lost + account.usage)
             return
         self.warn("the Temporal server does not answer, so calls may go on at the workers")

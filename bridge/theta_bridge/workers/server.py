@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import Any, Literal, TypeVar
 
 import anyio
+from temporalio.api.common.v1 import Payloads
 from temporalio.api.enums.v1 import ActivityExecutionStatus as Status
 from temporalio.api.enums.v1 import PendingActivityState as RunState
 from temporalio.api.enums.v1 import TaskQueueType
@@ -29,10 +30,11 @@ from temporalio.service import RetryConfig, RPCError, RPCStatusCode
 
 from . import ServerError
 from .protocol import TRIES, VERSION, Heartbeat, Report, decode
+from .sealing import unseal
 
 CALL, PING, OTHER_VERSION = "theta.call", "theta.ping", "theta.version"
 _NOTES = "theta.notes"  # a queue that nobody polls
-_CONNECT_SECONDS, _OUTAGE_SECONDS = 10, 60
+_CONNECT_SECONDS, _OUTAGE_SECONDS, _NOTE_SECONDS = 10, 60, 600
 _LONGEST_CALL, _LONGEST_POLL = timedelta(days=30), timedelta(seconds=70)
 _RETRY_GAP = timedelta(seconds=2)  # after an outage, a worker that has finished has this long to say so
 _PASSING = (
@@ -96,8 +98,8 @@ class Server:
             retry_policy=RetryPolicy(_RETRY_GAP, maximum_attempts=TRIES),
         )
 
-    async def status_of(self, id_: str, earlier: CallStatus | None = None) -> CallStatus:
-        """Waits until it differs from `earlier`."""
+    async def status_of(self, id_: str, earlier: CallStatus | None = None, key: str | None = None) -> CallStatus:
+        """A call's status, once it differs from `earlier`. Without the `key`, it lacks all that the worker has said."""
         run_id, token = earlier.cursor if earlier else ("", b"")
         while True:
             found = await self._describe(
@@ -106,7 +108,7 @@ class Server:
             if found is None:
                 return CallStatus("dropped")
             if found.HasField("info"):  # else the poll's time was up
-                return _status(found)
+                return _status(found, key)
 
     async def cancel(self, id_: str) -> bool:
         """Cancels a call. False if it has ended already."""
@@ -153,6 +155,16 @@ class Server:
     async def read_note(self, id_: str) -> bytes | None:
         found = await self._describe(id_, include_input=True)
         return found.input.payloads[0].data if found else None
+
+    async def wait_for_note(self, id_: str) -> bytes | None:
+        """A note that the caller is to leave. None if it does not, as when it has been killed and not resumed."""
+        pause = 0.02
+        with anyio.move_on_after(_NOTE_SECONDS):
+            while not (note := await self.read_note(id_)):
+                await anyio.sleep(pause)
+                pause = min(1, pause * 1.5)
+            return note
+        return None
 
     async def _start(self, kind: str, id_: str, queue: str, **options: Any) -> bool:
         """Starts an activity. False if there is one of that id."""
@@ -213,19 +225,25 @@ def _why_unreachable(error: str) -> str:
     return f"{error[:300] or 'it does not answer'}; {advice}"
 
 
-def _status(found: DescribeActivityExecutionResponse) -> CallStatus:
+def _status(found: DescribeActivityExecutionResponse, key: str | None) -> CallStatus:
     info, failure = found.info, found.outcome.failure
     status = CallStatus(
         "dropped", info.attempt, info.last_worker_identity, cursor=(found.run_id, found.long_poll_token)
     )
+
+    def opened(said: Payloads) -> list[bytes]:
+        return [] if key is None else [unseal(payload.data, key) for payload in said.payloads]
+
     if info.status == Status.ACTIVITY_EXECUTION_STATUS_COMPLETED:
-        status.state, status.report = "reported", decode(found.outcome.result.payloads[0].data, Report)
+        status.state = "reported"
+        status.report = next((decode(data, Report) for data in opened(found.outcome.result)), None)
     elif info.status in (Status.ACTIVITY_EXECUTION_STATUS_FAILED, Status.ACTIVITY_EXECUTION_STATUS_TIMED_OUT):
         status.state = "mismatched" if failure.application_failure_info.type == OTHER_VERSION else "failed"
-        status.reason = "it stopped answering" if failure.HasField("timeout_failure_info") else failure.message
+        reason = b"".join(opened(failure.application_failure_info.details)).decode() or failure.message
+        status.reason = "it stopped answering" if failure.HasField("timeout_failure_info") else reason
     elif info.run_state == RunState.PENDING_ACTIVITY_STATE_STARTED:
         status.state = "running"
-        heartbeats = (decode(payload.data, Heartbeat) for payload in info.heartbeat_details.payloads)
+        heartbeats = (decode(data, Heartbeat) for data in opened(info.heartbeat_details))
         status.heartbeat = next((heartbeat for heartbeat in heartbeats if heartbeat.attempt == info.attempt), None)
     elif info.status == Status.ACTIVITY_EXECUTION_STATUS_RUNNING:
         is_cancelled = info.run_state == RunState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED

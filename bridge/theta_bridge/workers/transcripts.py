@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,6 +24,7 @@ from theta_interp.journal.writer import VERSION, JournalWriter
 from theta_interp.source import Source, Span
 
 from .protocol import Transcript
+from .sealing import seal, unseal
 
 if TYPE_CHECKING:
     from .server import Server
@@ -31,13 +33,14 @@ _PART_BYTES = 400_000  # Temporal warns of a payload from 512 KiB on
 _MOST_MEGABYTES = 64
 _STEP_EVENTS = ("call", "graph", "part", "return", "start", "round", "finish")
 _NOWHERE = (-1, 1)
+_REDIRECTION = re.compile(r"""(?:>|\btee(?: -a)? ) *(?:"([^"]+)"|'([^']+)'|([^\s;|&)]+))""")
 
 
-async def send(server: Server, id_: str, lines: bytes) -> Transcript:
+async def send(server: Server, id_: str, lines: bytes, public_key: bytes) -> Transcript:
     if len(lines) > _MOST_MEGABYTES << 20:
         advice = "have it write long results to a file"
         raise UndeliveredError(f"its result and transcript are larger than {_MOST_MEGABYTES} MB; {advice}")
-    packed = await anyio.to_thread.run_sync(zlib.compress, lines)
+    packed = seal(await anyio.to_thread.run_sync(zlib.compress, lines), public_key)
     first, *others = (packed[start : start + _PART_BYTES] for start in range(0, len(packed), _PART_BYTES))
     notes = [f"{id_}/{zlib.crc32(packed):x}/{number}" for number in range(len(others))]
     for note, part in zip(notes, others, strict=True):
@@ -45,14 +48,14 @@ async def send(server: Server, id_: str, lines: bytes) -> Transcript:
     return Transcript(first, notes)
 
 
-async def receive(server: Server, transcript: Transcript) -> bytes:
+async def receive(server: Server, transcript: Transcript, key: str) -> bytes:
     parts = [transcript.first]
     for note in transcript.notes:
         part = await server.read_note(note)
         if part is None:
             raise UndeliveredError("the Temporal server no longer has its transcript")
         parts.append(part)
-    return zlib.decompress(b"".join(parts))
+    return zlib.decompress(unseal(b"".join(parts), key))
 
 
 def header(version: int = VERSION) -> bytes:
@@ -102,12 +105,15 @@ def _lines(events: Iterable[tuple[str, Fields]]) -> bytes:
 
 
 def written_paths(lines: bytes) -> set[str]:
-    """The paths that code or a model has given to `write`."""
+    """The paths that code or a model has given to `write`, or has sent a command's output to, logs apart."""
     paths: set[str] = set()
 
     def note(fields: Fields) -> None:
         if "content" in fields and isinstance(fields.get("path"), str):
             paths.add(fields["path"])
+        if isinstance(fields.get("command"), str):
+            targets = map("".join, _REDIRECTION.findall(fields["command"]))
+            paths.update(target for target in targets if not target.endswith(".log"))
 
     for line in lines.splitlines():
         json.loads(line, object_hook=note)

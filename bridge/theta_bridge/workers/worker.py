@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -42,6 +41,7 @@ from ..worktrees.git import some_of
 from . import ServerError, connect, transcripts
 from .allowances import AbandonedError, Allowance
 from .checkouts import Checkouts
+from .ignored import is_disposable
 from .protocol import Heartbeat, Job, Report
 from .sources import PackedWorkspace
 
@@ -54,10 +54,11 @@ class Worker:
     def __init__(self, pi: Pi, engine: Engine, client: Client, request: WorkRequest) -> None:
         self.name, self._pi, self._engine, self._client, self._request = request.name, pi, engine, client, request
         self._is_draining, self._scope = anyio.Event(), anyio.CancelScope()
+        self._is_connected = False
 
     def stop(self) -> None:
         """Stops the worker. The first time, it may finish the calls that it has."""
-        if self._is_draining.is_set():
+        if self._is_draining.is_set() or not self._is_connected:
             self._scope.cancel()
         else:
             self._is_draining.set()
@@ -80,6 +81,7 @@ class Worker:
         home = real_path(Path(mkdtemp(prefix="theta-worker-")))
         try:
             server = await connect(settings, request.name)
+            self._is_connected = True
             checkouts = Checkouts(partial(run_gated, self._engine.backend.conversation), home)
             from .polling import Poller  # `connect` has found the library
 
@@ -98,11 +100,11 @@ class Worker:
             (scratch / "work").mkdir()
             checkout = job.snapshot and await checkouts.check_out(job.snapshot, scratch / "work")
             lines = await self._make(server, job, attempt, scratch, report)
-            report.steps = await transcripts.send(server, attempt.id, lines)
+            report.steps = await transcripts.send(server, attempt.id, lines, attempt.public_key)
             if checkout:
                 await checkout.send_back(report, transcripts.written_paths(lines))
-            elif {"write", "edit"} & {*job.spec.tools.values()} and (left := sorted(os.listdir(scratch / "work"))):
-                advice = "run it in a git repository, and name a remote in `theta.temporal.remote`"
+            elif left := sorted(path.name for path in (scratch / "work").iterdir() if not is_disposable(path)):
+                advice = "name a git remote in `theta.temporal.remote`, or keep scratch files in `temp_dir()`"
                 report.loss = f"it has written {some_of(left)}, and files cannot come back; {advice}"
             ending = "is done" if report.state == "made" else "is handed back for a merge"
         except (UndeliveredError, AbandonedError) as error:
@@ -128,7 +130,8 @@ class Worker:
         spec = replace(workspace.adopt(job.spec), cwd=str(cwd), budget=budget)
 
         path = scratch / "journal.jsonl"
-        size = path.write_bytes(transcripts.header() + await transcripts.receive(server, job.past))
+        past = await transcripts.receive(server, job.past, attempt.key) if job.past else b""
+        size = path.write_bytes(transcripts.header() + past)
         engine = self._engine
         with JournalWriter(path) as writer, read(path, is_ours=True) as journal:
             settings = engine.loader().settings.values

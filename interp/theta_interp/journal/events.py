@@ -91,6 +91,7 @@ class Sent(_Event, tag="sent"):
     repository: _Path = ""  # from which its files were sent
     is_open: bool = True
     usage: Usage = NOTHING  # of work whose steps were lost
+    key: str = ""  # opens what the worker sends back
 
 
 class Started(_Event, tag="start"):
