@@ -121,11 +121,18 @@ def test_an_agent_that_a_lane_gives_is_asked_afterwards(engine):
     assert engine.run().value == ["a+more", "b+more"]
 
 
-def test_the_budget_and_an_agents_timeout_bind_it(engine):
-    body = "let a = agent { timeout: 0.05 }\n[a@`slow`, a.fork()@`next`, a@`last`].errs().map(e => e.kind)"
-    engine.write(body.replace("`next`", "`next` with { timeout: 60 }"), "budget: { requests: 2 }")
+def test_the_budget_binds_an_agent_and_its_forks(engine):
+    body = "let a = agent {}\n[a@`first`, a.fork()@`next`, a@`last`].errs().map(e => e.kind)"
+    engine.write(body, "budget: { requests: 2 }")
+    assert engine.run().value == ["budget_exhausted"]
+
+
+def test_an_agents_timeout_holds_for_its_forks_unless_a_query_has_its_own(engine):
+    queries = "[a@`slow`, a.fork()@`slow`, a@`steady` with { timeout: 60 }]"
+    engine.write(f"let a = agent {{ timeout: 0.05 }}\n{queries}.map(r => match r {{ Ok(t) => t, Err(e) => e.kind }})")
+    engine.model.on("steady", Reply("done", delay=0.1))
     engine.model.on("slow", Reply("late", delay=60))
-    assert engine.run().value == ["timeout", "budget_exhausted"]
+    assert engine.run().value == ["timeout", "timeout", "done"]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,16 @@ SERVER = 'exec({ command: "echo $$ >> pids; exec sleep 60", background: true })?
 IS_UP = 'exec({ command: "kill -0 $(tail -n 1 pids)" })?.code == 0'
 
 
+@pytest.fixture(autouse=True)
+def no_settling(monkeypatch):
+    """The programs here wait for their servers themselves."""
+    monkeypatch.setattr("theta_bridge.engine.servers._SETTLING_SECONDS", 0)
+
+
+def started(count):
+    return f'exec({{ command: "until sed -n {count}p pids | grep .; do sleep 0.01; done", timeout: 60 }})?\n'
+
+
 def servers(project):
     return [psutil.pid_exists(int(pid)) for pid in (project.dir / "pids").read_text().split()]
 
@@ -21,19 +31,19 @@ def test_check_makes_a_status_an_error_with_the_end_of_the_output(engine):
 
 
 def test_a_server_ends_with_its_block(engine, project):
-    engine.write(f"let inside = {{\n{SERVER}{IS_UP}\n}}\n[inside, {IS_UP}]", "tools: exec")
+    engine.write(f"let inside = {{\n{SERVER}{started(1)}{IS_UP}\n}}\n[inside, {IS_UP}]", "tools: exec")
     assert engine.run().value == [True, False]
 
 
-def test_a_server_that_dies_at_once_is_an_error(engine):
+def test_a_server_that_dies_at_once_is_an_error(engine, monkeypatch):
+    monkeypatch.setattr("theta_bridge.engine.servers._SETTLING_SECONDS", 60)
     engine.write('exec({ command: "echo port is taken >&2; exit 1", background: true })?', "tools: exec")
     assert "port is taken" in engine.run().text
 
 
 def test_a_resumed_run_has_the_servers_of_its_open_blocks_again(engine, project):
-    engine.write(
-        f'if true {{\n{SERVER}}}\n{SERVER}ask_human({{ question: "On?" }})?\n{IS_UP}', "tools: exec, ask_human"
-    )
+    before = f"if true {{\n{SERVER}{started(1)}}}\n{SERVER}{started(2)}"
+    engine.write(f'{before}ask_human({{ question: "On?" }})?\n{started(3)}{IS_UP}', "tools: exec, ask_human")
     waiting = engine.run()
     assert servers(project) == [False, False]
     assert engine.resume(waiting, answer="yes").value is True

@@ -186,8 +186,11 @@ def test_how_many_lanes_run_at_once(limit, width, warnings):
 
     async def slowly(effect):
         running.add(effect)
-        await anyio.sleep(0.001)
         widths.append(len(running))
+        with anyio.fail_after(60):
+            while max(widths) < width:
+                await anyio.lowlevel.checkpoint()
+        await anyio.sleep(0.001)  # in which a lane too many would start
         running.remove(effect)
         return "ok"
 

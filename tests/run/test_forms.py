@@ -127,7 +127,9 @@ def test_a_library_calls_the_tools_of_its_theta():
 @pytest.mark.parametrize("ending", ["1", "return 1", '"x".toInteger()?', "[1][2]", "sleep(60000)"])
 def test_defer_runs_last_first_however_its_block_ends(ending):
     body = f"let mut n = 1\ndefer {{ @`a${{n}}`? }}\ndefer {{ @`b`? }}\nn = 2\n{ending}"
-    host = run(f"subagent fn f() {{\n{body}\n}}\nlet _ = f() with {{ timeout: 0.2 }}\n@`after`")
+    host = run(
+        f"subagent fn f() {{\n{body}\n}}\nlet _ = f() with {{ timeout: {0.5 if 'sleep' in ending else 60} }}\n@`after`"
+    )
     assert host.prompts == ["b", "a2", "after"]
 
 

@@ -165,11 +165,11 @@ def test_options_hold_for_one_query():
 
 
 def test_a_timeout_ends_that_query_alone():
-    async def never(_):
-        await anyio.sleep_forever()
+    async def reply(effect):
+        return await anyio.sleep_forever() if effect.request.prompt == "slow" else "!"
 
     source = "let slow = match @`slow` with { timeout: 0.01 } { Ok(t) => t, Err(e) => e.kind }\nslow + @`next`?"
-    assert shown(source, never, "!") == "timeout!"
+    assert shown(source, reply) == "timeout!"
 
 
 @pytest.mark.parametrize(
