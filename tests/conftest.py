@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,14 @@ from harness.project import Project
 from harness.shared import SharedPi
 
 collect_ignore = ["installation"]  # scripts/compatibility runs them
+
+# Folders whose tests wait long go first, and those with short tests last, so that no core is idle at the end.
+ORDER = {"workers": -1, "night": -1, "check": 1, "data": 1, "format": 1, "run": 1, "syntax": 1}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: ORDER.get(item.path.parent.name, 0))
+    gc.freeze()  # or a collection goes through all that pytest holds, and stalls a test for tenths of a second
 
 
 @pytest.fixture
