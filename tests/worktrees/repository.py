@@ -10,6 +10,8 @@ from theta_bridge.worktrees.lifecycle import Trees
 from theta_interp.effects.tools import Output
 from theta_interp.effects.trees import Merge, Worktree
 
+_STARTED = {}  # the files of a new repository
+
 
 def git(folder, *words):
     done = subprocess.run(["git", *words], cwd=folder, capture_output=True, text=True)
@@ -20,7 +22,7 @@ def git(folder, *words):
 def put(folder, **files):
     for name, text in files.items():
         Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-        Path(folder, name).write_bytes(text.encode())
+        Path(folder, name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
 def commit(folder, **files):
@@ -31,11 +33,23 @@ def commit(folder, **files):
 
 
 def start(folder):
+    """Makes a repository with one commit, whose file is `f`. All but the first are copies, which need no git."""
     folder.mkdir(exist_ok=True)
-    git(folder, "init", "--initial-branch=main")
-    git(folder, "config", "user.name", "A person")
-    git(folder, "config", "user.email", "person@example.invalid")
+    is_empty = not any(folder.iterdir())
+    if is_empty and _STARTED:
+        for name in ("refs/tags", "info"):
+            (folder / ".git" / name).mkdir(parents=True)
+        put(folder, **_STARTED)
+        return folder
+    git(folder, "init", "--initial-branch=main", "--template=")
+    (folder / ".git/info").mkdir(exist_ok=True)
+    with (folder / ".git/config").open("a") as config:
+        config.write("[user]\nname = A person\nemail = person@example.invalid\n[maintenance]\nauto = false\n")
     commit(folder, f="start\n")
+    if is_empty:
+        _STARTED.update(
+            {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        )
     return folder
 
 

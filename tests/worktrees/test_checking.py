@@ -8,7 +8,7 @@ import pytest
 
 from theta_bridge.worktrees import TreeError
 from theta_bridge.worktrees.git import Git
-from theta_bridge.worktrees.protecting import with_targets_check
+from theta_bridge.worktrees.protecting import defining, named
 from worktrees.repository import branches, commit, git, hook, put, run_plainly, start
 
 
@@ -57,8 +57,10 @@ def test_which_files_define_a_check(repo):
     honest = commit(repo, **files | {"package.json": harmless, "pyproject.toml": "# new\n" + files["pyproject.toml"]})
 
     def protected(command, protect=None, folder="", version=new):
-        found = anyio.run(with_targets_check, Git(run_plainly, repo), old, version, command, protect, folder)
-        return " ".join(found[1]) if found else ""
+        home = Git(run_plainly, repo)
+        if protect:
+            return " ".join(anyio.run(named, home, old, version, protect, folder))
+        return " ".join(anyio.run(defining, home, old, anyio.run(home.changes, old, version), command, folder))
 
     assert protected("make test") == "GNUmakefile Makefile a.mk ci/common.sh ci/lint pyproject.toml"
     assert protected("CI=1 npm test 2>&1 | tail") == "package.json unit.sh web/package.json"

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-import sys
+from venv import EnvBuilder
 
+import anyio
 import pytest
 
-from worktrees.repository import Run, commit, git, put, start
+from worktrees.repository import Run, commit, git, put, run_plainly, start
 
 FINDER = """
 import sys
@@ -22,7 +23,7 @@ sys.meta_path.append(Finder)
 
 def editable_install(repo, venv, kind):
     commit(repo, **{".gitignore": ".venv/\n.env\n", "src/shop.py": "total = 2\n"})
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    EnvBuilder(symlinks=True).create(venv)
     packages = next(venv.glob("lib/*/site-packages"))
     if kind == "finder":
         finder = FINDER % str(repo / "src/shop")
@@ -88,6 +89,29 @@ def test_a_workspace_is_copied_with_its_links_and_without_secrets(repo, run):
     assert (merged.files, merged.output) == (["packages/a/index.js"], "newb")
     linked = run.tree(setup=f'mkdir node_modules; ln -s "{repo}"/node_modules/* node_modules', **{"packages/a/x": "x"})
     assert [(linked / "node_modules" / name).read_text() for name in ("a/x", "b/index.js")] == ["x", "b"]
+
+
+def test_a_copy_that_is_used_again_is_as_good_as_a_new_one(repo, run):
+    commit(repo, **{".gitignore": "node_modules\n"})
+    names = ("kept", "edited", "deleted", "linked/a", "updated", "removed")
+    put(repo, **{f"node_modules/{name}": "old" for name in names})
+    put(repo.parent, **{"outside/mine": ""})
+    spoil = f"""cd node_modules; cp -p edited was; printf bad > edited; touch -r was edited; rm -r deleted linked
+        ln -s {repo.parent}/outside linked; mkdir new; chmod 700 ."""
+    first = run.tree(step="1/1", a="")
+    subprocess.run(spoil, shell=True, cwd=first, check=True)
+    assert run.merge(first, spoil).status == "merged"
+    anyio.run(run.trees.end_lane, run_plainly, "1")
+    put(repo, **{"node_modules/updated": "new", "node_modules/added/a": "new"})
+    (repo / "node_modules/removed").unlink()
+    programs = []
+    run.runner = lambda process: programs.append(process.words[0]) or run_plainly(process)
+    second, compare = run.tree(b=""), ["diff", "-r", "node_modules", str(repo / "node_modules")]
+    assert subprocess.run(compare, cwd=second).returncode == 0
+    assert (run.merge(second, compare).status, [name for name in programs if name.endswith("cp")]) == ("merged", [])
+    assert (second / "node_modules").stat().st_mode == (repo / "node_modules").stat().st_mode
+    assert (run.close(), os.listdir(repo.parent / "outside")) == ([], ["mine"])
+    assert [path.name for path in run.trees.folder.iterdir() if path.is_dir()] == ["packs"]
 
 
 def test_a_setup_brings_nothing_and_builds_the_commit_that_is_checked(repo, run):

@@ -1,13 +1,59 @@
 """Trees in the lanes of a run, on the engine with no Pi."""
 
+import json
 import os
+import re
 
 import anyio
+import pytest
 
 from theta_bridge import orders
 from worktrees.repository import branches, commit, git, start
 
 HEADER = "tools: exec, worktree, merge, ask_human"
+
+
+def diffs(project):
+    """The last line of each diff in the latest run's trace."""
+    steps = json.loads(project.cli("trace", "--format", "json").stdout)["steps"]
+    texts = [(step["kind"], text) for step in steps for text in step["texts"]]
+    return [(kind, text["text"].splitlines()[-1]) for kind, text in texts if text["title"] == "Diff"]
+
+
+def test_a_finished_run_names_its_branches_and_a_retry_rebuilds(engine, tmp_path):
+    repo, mended = start(engine.project.dir), tmp_path / "mended"
+    engine.project.write(".git/info/exclude", "ready\n")
+    body = """
+        let results = par for name in ["good", "bad"] {
+          let tree = worktree({ setup: "touch ready" })?
+          exec({ command: `echo ${name} > ${name}`, cwd: tree.path })?
+          let merged = merge({ tree: tree.path, message: name, check: "test ! -e bad || ls ready MENDED" })?
+          (merged.status == "merged" ? Ok(name) : Err(merged.status))?
+        }
+        results.oks().length
+    """
+    engine.write(body.replace("MENDED", str(mended)), HEADER)
+    first = engine.run()
+    branch = re.search(r"kept on (\S+)\)", first.report)[1]
+    assert (first.value, git(repo, "show", f"{branch}:bad")) == (1, "bad")
+    assert diffs(engine.project) == [("merge", "+good"), ("worktree", "+bad"), ("merge", "+bad")]
+    mended.touch()
+    assert engine.resume(first, "failed").value == 2
+    assert (branches(repo), (repo / "bad").exists()) == (["main"], True)
+
+
+def test_a_waiting_run_keeps_its_tree_until_it_is_deleted(engine):
+    project, repo = engine.project, start(engine.project.dir)
+    engine.write('worktree({ setup: "echo draft > a" })?\nask_human({ question: "Land it?" })?', HEADER)
+    waiting = engine.run()
+    run = waiting.id
+    assert f"theta runs --delete {run}" in waiting.report
+    assert diffs(project) == [("worktree", "+draft")]
+    deleted = project.cli("runs", "--delete", run[:4])
+    assert deleted.stdout == f"Work that was not merged is on the branch theta-{run}/1\nDeleted run {run}.\n"
+    assert git(repo, "show", f"theta-{run}/1:a") == "draft"
+    assert [*(project.agent_dir / "theta-trees").iterdir()] == []
+    assert "there is no run" in project.cli("runs", "--delete", run).stderr
 
 
 def test_the_trees_of_a_run_that_nobody_resumes_become_branches(engine):
@@ -66,12 +112,32 @@ def test_the_losers_of_a_race_leave_no_branch(engine):
     assert (outcome.value, branches(repo)) == ("winner", ["main", f"theta-{outcome.id}/2"])
 
 
+@pytest.mark.parametrize(
+    ("steps", "told"),
+    [
+        ("touch(tree)", "not merged: no merge was asked for (kept on theta-"),
+        ("touch(tree)\nland(tree)\ntouch(tree)", "not merged: a part has landed, and no merge was asked for the rest"),
+        ("land(tree)", "no change: the agent changed nothing"),
+    ],
+)
+def test_the_last_note_is_plain_about_work_that_has_not_landed(engine, steps, told):
+    start(engine.project.dir)
+    body = """
+        fn touch(tree: string): integer { exec({ command: "echo >> a", cwd: tree })?.code }
+        fn land(tree: string): string { merge({ tree, message: "a" })?.status }
+        par for task in ["a"] { let tree = worktree({})?.path\n%s }
+    """
+    engine.write(body % steps.replace("(tree)", "(tree)?"), HEADER)
+    note = engine.run().report
+    assert "0 of 1 task landed on main; 1 no" in note and told in note
+
+
 def test_a_person_stops_a_check(engine):
     start(engine.project.dir)
     body = """
         let outputs = par for i in [0] {
           let tree = worktree({ setup: "touch a" })?.path
-          merge({ tree, message: "a", check: "touch begun; exec sleep 60" })?.output
+          merge({ tree, message: "a", check: "touch begun; exec sleep 600" })?.output
         }
         outputs[0]?
     """

@@ -9,7 +9,7 @@ import pytest
 
 from theta_bridge.worktrees import TreeError
 from theta_interp.effects.trees import Merge
-from worktrees.repository import Run, branches, commit, git, put, run_plainly, start
+from worktrees.repository import branches, commit, git, put, run_plainly
 
 
 def test_closing_keeps_only_the_branches_with_unmerged_work(repo, run):
@@ -96,16 +96,23 @@ def die_after(commands, work):
     return status == 9
 
 
+def afresh(folder):
+    """Counts from 1, and each time puts a folder back as it was."""
+    saved = shutil.copytree(folder, f"{folder}.saved")
+    for number in itertools.count(1):
+        yield number
+        shutil.rmtree(folder)
+        shutil.copytree(saved, folder)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("theirs", [{"b": ""}, {"f": "theirs\n"}], ids=["clean", "conflict"])
-def test_a_death_after_any_command_of_a_merge(tmp_path, theirs):
-    for commands in itertools.count(1):
-        repo = start(tmp_path / str(commands))
-        run = Run(repo, str(commands))
-        tree = run.tree(f="ours\n")
-        before = commit(repo, **theirs)
-        request = Merge(str(tree), "The work", "touch litter")
-        if not die_after(commands, lambda mortal: run.trees.merge(mortal, repo, request, "merged")):  # noqa: B023
+def test_a_death_after_any_command_of_a_merge(repo, run, tmp_path, theirs):
+    tree = run.tree(f="ours\n")
+    before = commit(repo, **theirs)
+    request = Merge(str(tree), "The work", "touch litter")
+    for commands in afresh(tmp_path):
+        if not die_after(commands, lambda mortal: run.trees.merge(mortal, repo, request, "merged")):
             break
         assert git(repo, "status", "--porcelain") == ""
         again = run.resumed()
@@ -119,10 +126,9 @@ def test_a_death_after_any_command_of_a_merge(tmp_path, theirs):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_death_after_any_command_of_closing(tmp_path):
-    for commands in itertools.count(1):
-        run = Run(start(tmp_path / str(commands)), str(commands))
-        tree = run.tree(a="work")
+def test_a_death_after_any_command_of_closing(run, tmp_path):
+    tree = run.tree(a="work")
+    for commands in afresh(tmp_path):
         if not die_after(commands, run.trees.close):
             break
         again = run.resumed()

@@ -67,8 +67,19 @@ def test_a_conflict_without_markers_needs_a_decision(repo, run):
     (tree / "f").unlink()
     assert run.merge(tree).files == ["picture"]
     git(tree, "add", "picture")
-    assert (run.merge(tree).status, (repo / "picture").read_text()) == ("merged", "\0b")
-    assert "in `picture` by keeping only its own version" in run.warnings[0]
+    assert "In picture, it replaces the target's version." in run.merge(tree).output
+    put(tree, picture="\0bc")
+    assert (run.merge(tree).status, (repo / "picture").read_text()) == ("merged", "\0bc")
+
+
+def test_a_task_that_another_run_has_landed_meanwhile_does_not_land_again(repo, run):
+    other, task = Run(repo, "other"), "Add it\n\nTheta-Task: Closes #1 (a+b)"
+    theirs, ours, alike = other.tree(f="theirs\n"), run.tree(f="ours\n"), run.tree(a="")
+    landed = other.merge(theirs, message=task).commit
+    again = run.merge(ours, message=task)
+    assert (again.status, again.output) == ("empty", f"This task has landed meanwhile, as {landed[:12]}.")
+    assert run.merge(alike, message="Add it\n\nTheta-Task: Closes #1").status == "merged"
+    assert [git(repo, "show", f"{each.branch}:f") for each in run.close()] == ["ours"]
 
 
 def test_a_deletion_conflicts_with_a_change(repo, run):

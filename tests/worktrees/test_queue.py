@@ -9,7 +9,7 @@ from theta_interp.effects.trees import Merge
 from worktrees.repository import git, put, run_plainly
 
 
-def merge_all(run, lanes, judge, meanwhile=None):
+def merge_all(run, lanes, judge, meanwhile=None, trailer=""):
     """Merges a tree for each set of files, all at once. `judge` gets a commit's files and gives what is wrong."""
     trees, results, passed, checks = [run.tree(**files) for files in lanes], {}, set(), []
 
@@ -25,7 +25,7 @@ def merge_all(run, lanes, judge, meanwhile=None):
 
     async def lane(number):
         with anyio.CancelScope() as scopes[number]:
-            request = Merge(str(trees[number]), f"Lane {number}", "check")
+            request = Merge(str(trees[number]), f"Lane {number}{trailer}", "check")
             try:
                 results[number] = await run.trees.merge(runner, run.repository, request, f"1/{number}/1")
             except TreeError as error:
@@ -67,6 +67,11 @@ def test_a_check_that_fails_by_chance_costs_no_lane(run, count, fails_at, checks
     lanes = [{f"lane{number}": ""} for number in range(count)]
     results, made = merge_all(run, lanes, lambda files: seen.append(1) or (len(seen) == fails_at and "chance"))
     assert (statuses(results), made) == (["merged"] * count, checks)
+
+
+def test_of_two_merges_that_wait_with_the_same_task_one_lands(run):
+    results, _ = merge_all(run, [{"a": ""}, {"b": ""}], lambda files: "", trailer="\n\nTheta-Task: 1")
+    assert statuses(results) == ["merged", "empty"]
 
 
 def test_a_lane_that_is_stopped_cancelled_or_in_the_persons_way_costs_no_other(repo, run):

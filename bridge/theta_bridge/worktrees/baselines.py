@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import anyio
 
-from .checking import STOPPED, Check, Verdict, check_commit
+from .checking import STOPPED, Check, Checker, Verdict
 from .git import Runner, TreeError
 from .records import Record
 
@@ -15,7 +15,8 @@ from .records import Record
 class Baselines:
     """Each check runs once for a run and a target."""
 
-    def __init__(self) -> None:
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
         self._verdicts: dict[str, Verdict] = {}
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._running: dict[str, anyio.CancelScope] = {}  # by step
@@ -47,10 +48,11 @@ class Baselines:
     async def _check(self, run: Runner, record: Record, check: Check) -> Verdict:
         try:
             with anyio.CancelScope() as self._running[record.step]:
-                verdict = await check_commit(run, record, check, record.start)
-                if verdict.has_passed or verdict.is_timeout:
-                    return verdict
-                return await check_commit(run, record, check, record.start)  # one failure may be chance
+                verdict = await self._checker.check(run, record, check, record.start)
+                if not (verdict.has_passed or verdict.is_timeout):  # one failure may be chance
+                    verdict = await self._checker.check(run, record, check, record.start)
+                self._checker.note_count(check, record.start, verdict)
+                return verdict
         finally:
             del self._running[record.step]
         return Verdict(False, STOPPED)

@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
+from . import patches, protecting
 from .checkouts import Checkout, SetupError
 from .files import remove
-from .git import Runner, some_of, text_of
-from .protecting import with_targets_check
+from .git import Change, Runner, some_of, text_of
 from .records import Command, Record
+from .spares import Spares
+from .suites import TEST_FILE, tests_passed, weakening
 
 DEFAULT_TIMEOUT = 3600  # seconds
-CHECK_PREFIX = "check-"  # of the name of a check's tree, in the run's folder
+_PREFIX = "check-"  # of the name of a check's tree, in the run's folder
 STOPPED = "The check was stopped by a person."
 _PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"  # an old `sh` lacks it, and would exit
 _TREE = "\0"  # stands for the folder of the tree, where a command names it
-_in_use: set[Path] = set()
+_CHANGES_CHECK = "The work changes {}, which the check is made of. With the target's version, it fails."
+_WEAKENS_TESTS = (
+    "The work deletes, skips or cuts short tests in {}. With the target's version of that, the check fails. "
+    "Make those tests pass, or update them if the task changes what they expect."
+)
+_TOO_FEW = (
+    "The check ended with status 0, but it reports {} passed tests, and {} on the target. "
+    "Something in the work skips the others, or ends the run early."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,41 +72,83 @@ class Verdict:
     is_timeout: bool = False
 
 
-async def judge(run: Runner, record: Record, check: Check, target: str, commit: str) -> Verdict:
-    """Checks a commit that is to follow `target`: as it is, and with the target's version of the check."""
-    verdict = await check_commit(run, record, check, commit)
-    if not verdict.has_passed:
+class Checker:
+    """Runs the checks of one run."""
+
+    def __init__(self, folder: Path) -> None:
+        """`folder` is the run's."""
+        self._folder, self._in_use = folder, set[Path]()
+        self._spares = Spares(folder / f"{_PREFIX}spare-")  # never one that an agent has had
+        self._counts: dict[str, tuple[str, int]] = {}  # by check: a recent commit, and the tests that passed there
+
+    async def judge(
+        self, run: Runner, record: Record, check: Check, target: str, commit: str, changes: Sequence[Change]
+    ) -> Verdict:
+        """Checks a commit that is to follow `target`: as it is, and with the target's version of the check."""
+        verdict, home = await self.check(run, record, check, commit), record.home(run)
+        if not verdict.has_passed or check.protect == []:
+            return verdict
+        changes_tests = any(TEST_FILE.search(change.path) for change in changes)
+        weakened = weakening(await patches.of_each_commit(home, target, commit) if changes_tests else [])
+        if check.protect:
+            entries = await protecting.named(home, target, commit, check.protect, check.subfolder)
+        else:
+            command = _replaced(check.command, f"{_TREE}/{check.subfolder}", "./")
+            entries = await protecting.defining(home, target, changes, command, check.subfolder)
+        tests = {each.path: protecting.as_it_was(each) for each in changes if each.path in weakened.suspect}
+        if entries or tests:
+            other = await protecting.with_entries(home, commit, target, tests | entries)
+            second = await self.check(run, record, check, other)
+            if not second.has_passed:
+                reasons = [_CHANGES_CHECK.format(some_of([*entries]))] if entries else []
+                reasons += [_WEAKENS_TESTS.format(some_of([*tests]))] if tests else []
+                return Verdict(False, "\n\n".join([second.output, *reasons]).lstrip(), second.is_timeout)
+        passed = tests_passed(verdict.output)
+        if not (passed and weakened.obsolete):
+            expected = await self._expected_count(run, record, check, target, passed, changes_tests)
+            if passed * 2 < expected:
+                return Verdict(False, f"{verdict.output}\n\n{_TOO_FEW.format(passed, expected)}".lstrip())
+        self.note_count(check, commit, verdict)
         return verdict
-    command = _replaced(check.command, f"{_TREE}/{check.subfolder}", "./")
-    other = await with_targets_check(record.home(run), target, commit, command, check.protect, check.subfolder)
-    if not other:
-        return verdict
-    second = await check_commit(run, record, check, other[0])
-    if second.has_passed:
-        return verdict
-    reason = f"The work changes {some_of(other[1])}, which the check is made of. With the target's version, it fails."
-    return Verdict(False, f"{second.output}\n\n{reason}".lstrip(), second.is_timeout)
+
+    def note_count(self, check: Check, commit: str, verdict: Verdict) -> None:
+        self._counts[repr(check)] = commit, tests_passed(verdict.output)
+
+    async def _expected_count(
+        self, run: Runner, record: Record, check: Check, target: str, passed: int, changes_tests: bool
+    ) -> int:
+        """How many tests pass on the target. It is checked for that only if the work's own count is in doubt."""
+        commit, count = self._counts.get(repr(check), ("", 0))
+        is_in_doubt = passed * 2 < count if commit else changes_tests and not passed
+        if is_in_doubt and commit != target:
+            self.note_count(check, target, await self.check(run, record, check, target))
+        return self._counts[repr(check)][1] if is_in_doubt else 0
+
+    async def check(self, run: Runner, record: Record, check: Check, commit: str) -> Verdict:
+        # The same path for each check, where possible, lets compilers use their caches.
+        roots = (self._folder / f"{_PREFIX}{number}" for number in itertools.count(1))
+        root = next(root for root in roots if root not in self._in_use and not root.exists())
+        self._in_use.add(root)
+        try:
+            return await _check_in(await Checkout.of(run, record, root), check, commit, self._spares)
+        finally:
+            self._spares.take_from(root)
+            with anyio.CancelScope(shield=True):
+                await remove(root)
+            self._in_use.remove(root)
+
+    async def clear(self) -> None:
+        """Deletes what checks have left, also those of a process that was killed."""
+        await self._spares.clear()
+        await remove(*self._folder.glob(f"{_PREFIX}*"))
 
 
-async def check_commit(run: Runner, record: Record, check: Check, commit: str) -> Verdict:
-    # The same path for each check, where possible, lets compilers use their caches.
-    roots = (record.run_folder / f"{CHECK_PREFIX}{number}" for number in itertools.count(1))
-    root = next(root for root in roots if root not in _in_use and not root.exists())
-    _in_use.add(root)
-    try:
-        return await _check_in(await Checkout.of(run, record, root), check, commit)
-    finally:
-        with anyio.CancelScope(shield=True):
-            await remove(root, Path(f"{root}.copying"))
-        _in_use.remove(root)
-
-
-async def _check_in(checkout: Checkout, check: Check, commit: str) -> Verdict:
+async def _check_in(checkout: Checkout, check: Check, commit: str, spares: Spares) -> Verdict:
     await checkout.make(commit, checkout.record.ref)
     seconds = max(check.timeout, DEFAULT_TIMEOUT)
     with anyio.move_on_after(seconds) as scope:
         try:
-            remark = await checkout.provide(commit)
+            remark = await checkout.provide(commit, spares)
         except SetupError as error:
             return Verdict(False, str(error))
     if scope.cancelled_caught:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
@@ -18,6 +18,7 @@ from .clones import Source, exclude
 from .files import copy, inside, remove
 from .git import Git, Process, Runner, TreeError, text_of
 from .records import Command, Record
+from .spares import Spares
 
 _SITECUSTOMIZE = Path(__file__).with_name("python_path") / "sitecustomize.py"
 HOOK_SETTINGS = (".pre-commit-config.", "lefthook.", "lefthook-local.", ".lefthook")  # names start so
@@ -35,14 +36,16 @@ class Checkout:
     git: Git
     source: Source
     untracked: list[str]  # in the person's checkout. A folder stands for all that is in it.
-    borrowed: list[Path]  # the repositories of its submodules
+    borrowed: list[Path] = field(default_factory=list)  # the repositories of its submodules
+    is_bare: bool = True  # nothing has been copied into it, and no command of the project's has run there
 
     @classmethod
-    async def of(cls, run: Runner, record: Record, root: Path | None = None) -> Checkout:
+    async def of(cls, run: Runner, record: Record, root: Path | None = None, source: Source | None = None) -> Checkout:
         home = record.home(run)
+        source = source or await Source.read(home, Path(record.repository))
         has_files = home.folder == Path(record.origin)
         untracked = await home.paths("ls-files", "--others", "--directory") if has_files else []
-        return cls(record, record.git(run, root), await Source.read(home), untracked, [])
+        return cls(record, record.git(run, root), source, untracked)
 
     @property
     def root(self) -> Path:
@@ -54,21 +57,21 @@ class Checkout:
 
     async def make(self, commit: str, ref: str) -> None:
         """Checks out the commit, on the branch `ref`."""
-        self.write_git_folder(self.root / ".git", f"ref: {ref}")
+        await self.write_git_folder(self.root / ".git", f"ref: {ref}")
         await self.git.do("reset", "--quiet", "--hard", commit, "--")
         if not (self.root / ".git/index").exists():
             raise TreeError("`git reset` made no tree; does an extension rewrite `git`?")
         self.borrowed = await submodules.update(self.git, Path(self.record.origin))
         inside(self.root, self.path / "any").parent.mkdir(parents=True, exist_ok=True)
 
-    def write_git_folder(self, folder: Path, head: str) -> None:
-        self.source.write_clone(folder, head)
+    async def write_git_folder(self, folder: Path, head: str) -> None:
+        await self.source.write_clone(folder, head)
         python = folder / Path(PYTHON_PATH).relative_to(".git")
         python.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(_SITECUSTOMIZE, python / _SITECUSTOMIZE.name)
         (python / "origin").write_bytes(os.fsencode(self.record.origin))
 
-    async def provide(self, commit: str) -> str:
+    async def provide(self, commit: str, spares: Spares) -> str:
         """Gives the tree what its commit needs to run: copies of the person's dependencies, or the program's `setup`.
 
         Gives the reason if a new dependency could not be installed. A check may well pass without it.
@@ -78,13 +81,14 @@ class Checkout:
         await submodules.clone_new(self.git, old)
         wanted = [] if setup else await dependencies.among(home, self.untracked)
         built = [] if setup else await dependencies.built_among(home, self.untracked, old, commit)
-        await self._bring([*wanted, *built, *await self._included()])
-        await self.bring_hooks()
+        await self._bring([*wanted, *built, *await self._included()], spares)
+        await self.bring_hooks(spares)
         if setup:
+            self.is_bare = False
             done = await self.run(setup, self.record.access(self.root))
             if done.code:
                 raise SetupError(f"`setup` ended with status {done.code}:\n{text_of(done)}".removesuffix(":\n"))
-            await self._detach_from_the_checkout()
+            await self._detach_from_the_checkout(spares)
         for folder, words in await installing.commands(home, old, commit, self.root, wanted):
             access = self.record.access(self.root)
             done = await self.run(["env", *words], access, folder)  # a program that is missing is then a status
@@ -92,7 +96,7 @@ class Checkout:
                 return f"`{' '.join(words)}` failed, so a new dependency may be missing:\n{text_of(done)}"
         return ""
 
-    async def bring_hooks(self) -> None:
+    async def bring_hooks(self, spares: Spares) -> None:
         """Copies the hooks that git does not track, over any that the tree has."""
         hooks = self.source.hooks_in_clone
         if hooks == Path(".git/hooks") and self.source.hooks.is_dir():
@@ -109,7 +113,7 @@ class Checkout:
         names = [name for name in self.untracked if is_for_hooks(Path(name))]
         tracked = await self.git.paths("--literal-pathspecs", "ls-files", "--", *names) if names else []
         await remove(*(inside(self.root, name) for name in names if not any(t.startswith(name) for t in tracked)))
-        await self._bring(names)
+        await self._bring(names, spares)
 
     async def hooks_folder(self) -> str:
         """Where git looks for the tree's hooks now."""
@@ -139,29 +143,25 @@ class Checkout:
         asked = ("ls-files", "--others", "--ignored", f"--exclude-from={patterns}")
         return await self.record.home(self.git.run).paths(*asked, "--directory")
 
-    async def _bring(self, names: list[str]) -> None:
+    async def _bring(self, names: list[str], spares: Spares) -> None:
         brought = []
         for name in names:
             original, path = Path(self.record.origin, name), inside(self.root, name)
             if original.exists() and not os.path.lexists(path) and not self.root.is_relative_to(original):
-                await self._copy(original, path)
+                await self._copy(original, path, spares)
                 brought.append(name)
         exclude(self.root, brought)
 
-    async def _copy(self, original: Path, path: Path) -> None:
-        draft = Path(f"{self.root}.copying")  # so that a kill leaves no half of a copy
-        await remove(draft)
-        await copy(self.git.run, original, draft)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        await remove(path)
-        draft.rename(path)
+    async def _copy(self, original: Path, path: Path, spares: Spares) -> None:
+        self.is_bare = False
+        await spares.copy(self.git.run, original, path)
         await self._relocate(path, original)
 
     async def _relocate(self, path: Path, original: Path) -> None:
         if path.is_dir():
             await anyio.to_thread.run_sync(dependencies.relocate, path, original, self.root, Path(self.record.origin))
 
-    async def _detach_from_the_checkout(self) -> None:
+    async def _detach_from_the_checkout(self, spares: Spares) -> None:
         """A `setup` may link or copy the person's dependencies, which then still lead to the person's code."""
         for name in await self.git.paths("ls-files", "--others", "--directory"):
             path, original = inside(self.root, name), Path(self.record.origin, name)
@@ -170,5 +170,5 @@ class Checkout:
             if not path.is_symlink():
                 await self._relocate(path, original)
             elif original.exists() and real_path(path) == real_path(original):
-                await self._copy(original, path)
+                await self._copy(original, path, spares)
                 exclude(self.root, [name])

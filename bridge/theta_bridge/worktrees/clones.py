@@ -45,34 +45,34 @@ Settings = list[tuple[str, str]]
 class Source:
     """A repository of the person's, as much of it as a clone takes."""
 
-    checkout: Path
+    git: Git
     repository: Path
     hooks: Path
-    sparse_patterns: Path | None
+    is_sparse: bool
+    is_signing: bool  # its commits
     settings: Settings
-    refs: list[str]  # as lines of `packed-refs`
 
     @classmethod
-    async def read(cls, git: Git) -> Source:
-        asked = ("--git-common-dir", "--git-path", "info/sparse-checkout")
-        repository, patterns = map(Path, await git.lines("rev-parse", "--path-format=absolute", *asked))
+    async def read(cls, git: Git, repository: Path | None = None) -> Source:
+        repository = repository or await _git_path(git, "--git-common-dir")
         listed = await git.names("config", "--list", "--show-scope", "-z")
         settings = [(scope, *_key_and_value(entry)) for scope, entry in zip(listed[::2], listed[1::2], strict=True)]
-        latest = {key: value for scope, key, value in settings if scope != "command"}
+        latest = {key: value for scope, key, value in settings if scope != "command" or key != "core.hookspath"}
         hooks = latest.get("core.hookspath")
         # A clone has every file, unless that would download what the person has chosen to do without.
         is_partial = any(key.endswith((".promisor", ".partialclone")) for key in latest)
-        is_sparse = is_partial and latest.get("core.sparsecheckout") == "true"
-        places = ("refs/heads", "refs/tags", "refs/remotes")
-        refs = await git.lines("for-each-ref", "--format=%(objectname) %(refname)", *places)
         return cls(
-            git.folder,
+            git,
             repository,
             Path(os.path.normpath(git.folder / os.path.expanduser(hooks))) if hooks else repository / "hooks",
-            patterns if is_sparse else None,
+            is_partial and latest.get("core.sparsecheckout") == "true",
+            latest.get("commit.gpgsign", "").lower() not in ("", "false", "no", "off", "0"),
             [(key, without_credentials(value)) for scope, key, value in settings if _is_taken(scope, key)],
-            [line for line in refs if not _OF_A_RUN.match(line)],
         )
+
+    @property
+    def checkout(self) -> Path:
+        return self.git.folder
 
     @property
     def hooks_in_clone(self) -> Path:
@@ -81,23 +81,31 @@ class Source:
             return Path(".git/hooks")
         return self.hooks.relative_to(self.checkout) if self.hooks.is_relative_to(self.checkout) else self.hooks
 
-    def write_clone(self, folder: Path, head: str) -> None:
+    async def write_clone(self, folder: Path, head: str) -> None:
         """Writes a git folder, as `gitrepository-layout` describes it. `head` is a commit, or `ref: NAME`."""
+        places = ("refs/heads", "refs/tags", "refs/remotes")
+        listed = await self.git.lines("for-each-ref", "--format=%(objectname) %(refname)", *places)
+        refs = [line for line in listed if not _OF_A_RUN.match(line)]
         for name in ("objects/info", "refs/heads", "refs/tags", "info"):
             (folder / name).mkdir(parents=True, exist_ok=True)
         (folder / "objects/info/alternates").write_bytes(os.fsencode(self.repository / "objects") + b"\n")
-        (folder / "packed-refs").write_text("".join(f"{line}\n" for line in self.refs), "utf-8")
+        (folder / "packed-refs").write_text("".join(f"{line}\n" for line in refs), "utf-8")
         for name in _TAKEN_FILES:
             if (self.repository / name).exists():
                 shutil.copyfile(self.repository / name, folder / name)
         settings = [*self.settings, *_OWN_SETTINGS.items()]
         if self.hooks_in_clone != Path(".git/hooks"):
             settings.append(("core.hookspath", str(self.hooks_in_clone)))
-        if self.sparse_patterns:
-            shutil.copyfile(self.sparse_patterns, folder / "info/sparse-checkout")
+        if self.is_sparse:
+            patterns = await _git_path(self.git, "--git-path", "info/sparse-checkout")
+            shutil.copyfile(patterns, folder / "info/sparse-checkout")
             settings.append(("core.sparsecheckout", "true"))
         (folder / "config").write_text("".join(_config_lines(settings)), "utf-8")
         (folder / "HEAD").write_text(f"{head}\n", "utf-8")
+
+
+async def _git_path(git: Git, *asked: str) -> Path:
+    return Path((await git.lines("rev-parse", "--path-format=absolute", *asked))[0])
 
 
 def exclude(root: Path, paths: Iterable[str]) -> None:
@@ -111,10 +119,13 @@ def exclude(root: Path, paths: Iterable[str]) -> None:
 
 async def receive(home: Git, tree: Git, commit: str, record: Record) -> None:
     """Copies a commit from a tree into the person's repository. Git works out each object's id anew."""
-    if await home.resolve(commit):
-        return
-    prefix = inside(tree.folder, ".git/outgoing")
-    name = await tree.read_hash("pack-objects", "--revs", "--local", "-q", str(prefix), stdin=_range(commit, record))
+    if not await home.resolve(commit):
+        await receive_new(home, tree, commit, record)
+
+
+async def receive_new(home: Git, tree: Git, commit: str, record: Record) -> None:
+    prefix, wanted = inside(tree.folder, ".git/outgoing"), f"{commit}\n^{record.brought_in}\n"
+    name = await tree.read_hash("pack-objects", "--revs", "--local", "-q", str(prefix), stdin=wanted)
     pack = Path(f"{prefix}-{name}.pack")
     _receive_large_files(tree.folder, Path(record.repository))
     await unpack(home, pack)
@@ -134,10 +145,6 @@ async def archive(home: Git, commit: str, base: str, record: Record) -> None:
         packs = record.run_folder / PACKS
         packs.mkdir(exist_ok=True)
         await home.read("pack-objects", "--revs", "-q", str(packs / "pack"), stdin=f"{commit}\n^{base}\n")
-
-
-def _range(commit: str, record: Record) -> str:
-    return f"{commit}\n^{record.brought_in}\n"
 
 
 def _receive_large_files(root: Path, repository: Path) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import anyio
 
 from theta_interp.source import real_path, reason_of
 
+from ..sandbox.supervisor.folders import remove_folder
 from .git import Process, Runner, TreeError, printable, text_of
 
 # Where the file system can clone a file, the copy shares its blocks until one of the two is written.
@@ -39,21 +39,19 @@ async def copy(run: Runner, source: Path, destination: Path) -> None:
 async def remove(*paths: Path) -> None:
     """Removes files and folders, if they are there."""
     for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            await anyio.to_thread.run_sync(_remove_folder, path)
+        if path.is_dir():
+            await anyio.to_thread.run_sync(remove_now, path)
         else:
-            path.unlink(missing_ok=True)
+            remove_now(path)
 
 
-def _remove_folder(folder: Path) -> None:
-    try:
-        shutil.rmtree(folder)
-    except PermissionError:  # some tools, such as Go, make their folders read-only
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                if not path.is_symlink():
-                    path.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder)
+def remove_now(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    remove_folder(str(path))
+    if path.exists():
+        shutil.rmtree(path)  # for the reason
 
 
 def git_folder_of(checkout: Path) -> Path:

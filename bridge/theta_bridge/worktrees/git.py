@@ -83,7 +83,7 @@ class Git:
         return replace(self, folder=self.folder / subfolder)
 
     async def attempt(self, *words: str, stdin: str = "", is_shown: bool = True, runs_hooks: bool = False) -> Output:
-        env = self.env if runs_hooks else {**_as_variables(_SETTINGS), **self.env}
+        env = self.env if runs_hooks else {**without_hooks(), **self.env}
         return await self.run(Process(["git", *words], self.folder, stdin, env, is_shown, self.access))
 
     async def do(self, *words: str, stdin: str = "") -> str:
@@ -116,6 +116,10 @@ class Git:
     async def changes(self, old: str, new: str, *pathspecs: str) -> list[Change]:
         """The files that differ between two commits."""
         return [Change.of(line) for line in await self.lines("diff-tree", "-r", old, new, "--", *pathspecs)]
+
+    async def staged(self, commit: str) -> list[Change]:
+        """The files that differ between a commit and the index."""
+        return [Change.of(line) for line in await self.lines("diff-index", "--cached", commit, "--")]
 
     async def text(self, blob: str) -> str:
         """The text of one side of a `Change`."""
@@ -185,11 +189,11 @@ class Git:
         return output.strip()
 
 
-def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
-    """Settings for git, after any that the environment gives in the same way."""
+def without_hooks() -> dict[str, str]:
+    """Our settings for git as variables, after any that the environment gives in the same way."""
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for number, (key, value) in enumerate(settings.items(), first):
+    variables = {"GIT_CONFIG_COUNT": str(first + len(_SETTINGS))}
+    for number, (key, value) in enumerate(_SETTINGS.items(), first):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return variables
 

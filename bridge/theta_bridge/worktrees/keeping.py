@@ -11,7 +11,7 @@ from . import dependencies
 from .checkouts import Checkout
 from .clones import archive
 from .files import inside, remove
-from .git import Git, TreeError, printable, some_of
+from .git import Git, Status, TreeError, printable, some_of
 from .records import Record
 from .work import Work
 
@@ -21,12 +21,12 @@ _CACHES = re.compile(
 )
 
 
-async def save(work: Work) -> str:
+async def save(work: Work, status: Status | None = None) -> str:
     """Commits all the work in a tree that is about to go. Gives the commit, which the repository then has."""
     record, git = work.record, work.git
     if not (git.folder / ".git").exists():
         raise TreeError("it is no longer a git repository")
-    status = await git.status()
+    status = status or await git.status()
     if inner := await work.in_other_repositories(status):
         raise TreeError(f"{some_of(inner)} is a repository of its own, with work that a branch cannot keep")
     if record.conflict and await work.unmended(status):
@@ -36,7 +36,8 @@ async def save(work: Work) -> str:
         own = tip if status.ref == record.ref else await git.resolve(record.ref) or tip
         if status.changed or tip != own:  # an agent may have left the branch, or renamed it
             tip = await work.commit_all(f"Unmerged work in {record.branch}", own, tip)
-    await work.send(tip)
+    if tip != record.settled:
+        await work.send(tip)
     await keep_side_branches(work)
     return tip
 
@@ -54,6 +55,8 @@ async def _take_back_the_conflict(work: Work) -> str:
 
 async def keep_side_branches(work: Work) -> list[str]:
     """Keeps the commits that agents have left on other branches, or in the stash. Gives the branches that are new."""
+    if not work.has_other_refs():
+        return []
     lines = await work.git.lines("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash")
     commits = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines) if ref != work.record.ref}
     if commits.pop("refs/stash", None):
@@ -92,6 +95,13 @@ async def publish(work: Work, commit: str) -> None:
             if commit not in (record.settled, *record.side_branches.values()):
                 await _keep_aside(work, "newer", commit)
     record.tip = commit
+
+
+async def publish_new(work: Work, commit: str) -> None:
+    """Makes the branch of a new tree in the person's repository."""
+    if (await work.home.attempt("branch", "--no-track", work.record.branch, commit)).code:
+        await publish(work, commit)
+    work.record.tip = commit
 
 
 async def ignored_in(git: Git) -> list[str]:

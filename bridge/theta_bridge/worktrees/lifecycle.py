@@ -15,17 +15,18 @@ from theta_interp.source import real_path
 
 from . import keeping, restoring
 from .baselines import Baselines
-from .checking import CHECK_PREFIX, Check
+from .checking import Check, Checker
 from .checkouts import Checkout
 from .dependencies import INCLUDE_FILE, is_installed
 from .files import explained, inside, remove
-from .git import Runner, TreeError, branch_name, printable, some_of
+from .git import Runner, Status, TreeError, branch_name, printable, some_of
 from .locating import Locator
 from .locks import lock_file, turn_at
 from .merging import Merging
 from .protecting import unmatched
 from .queue import Entry, Queue
 from .records import VERSION, Record, records_in
+from .spares import Spares
 from .target import Target, short_name
 from .work import Work
 
@@ -54,11 +55,13 @@ class Trees:
         self.folder, self._tell, self._show = real_path(folder), warn, show
         self._records: list[Record] = []
         self._locator = Locator(self.folder, self._warn)
-        self._queues: defaultdict[str, Queue] = defaultdict(Queue)  # by repository and target
+        self._checker, self._spares = Checker(self.folder), Spares(self.folder / "spare-")
+        self._queues = defaultdict[str, Queue](lambda: Queue(self._checker))  # by repository and target
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)  # by tree
-        self._baselines = Baselines()
+        self._baselines = Baselines(self._checker)
         self._made_again_for: dict[str, str] = {}  # the step, by tree
         self._failed: set[str] = set()  # trees that could not be made again; the next resume tries once more
+        self._cleared: set[str] = set()  # trees that have gone, with their branches
         self._warned: set[str] = set()
 
     @property
@@ -108,9 +111,9 @@ class Trees:
             try:
                 await self._baselines.require(run, record, self._records, report)
                 checkout = await Checkout.of(run, record)
-                await checkout.make(start.base, record.ref)
-                await _provide(checkout, self._warn)
-                await keeping.publish(Work(record, run, self._warn), start.base)
+                await self._make(checkout, start.base)
+                await self._provide(checkout)
+                await keeping.publish_new(Work(record, run, self._warn), start.base)
             except TreeError:
                 with suppress(TreeError):
                     await self._close(run, record)
@@ -146,9 +149,8 @@ class Trees:
         with explained():
             if check and check.protect:
                 await self._warn_of_unknown(run, record, check.protect)
-            merging = Merging(
-                Work(record, run, self._warn), entry, request.message, lambda diff: self._show(step, diff)
-            )
+            work = Work(record, run, self._warn)
+            merging = Merging(work, entry, request.message, self._spares, lambda diff: self._show(step, diff))
             return await merging.run(self._queues[f"{record.repository}\n{Target(record, run).name}"])
 
     def stop_check(self, place: str) -> bool:
@@ -169,7 +171,7 @@ class Trees:
         """For a run that goes on. A tree that is gone comes back when `prepare` finds that it is needed."""
         self.load()
         with explained():
-            await self._remove_checks()
+            await self._remove_scratch()
             await self._for_each(run, self._convert)
             for repository in {record.repository for record in self._records}:
                 records = [record for record in self._records if record.repository == repository]
@@ -215,8 +217,8 @@ class Trees:
         for record in self._of_lane(lane):
             with suppress(TreeError, OSError):  # it stays until the run ends, which reports the fault
                 async with self._locks[record.root], turn_at(Path(record.repository), record.root):
-                    if await self._is_spent(run, record):
-                        await self._close(run, record)
+                    if status := await self._status_if_spent(run, record):
+                        await self._close(run, record, status)
 
     async def free_space(self, root: Path) -> None:
         """Takes the copied dependencies out of a tree whose work has landed. `prepare` brings them back."""
@@ -226,7 +228,9 @@ class Trees:
                 with suppress(TreeError, OSError):
                     record.needs_setup = True
                     record.save()
-                    await remove(*(inside(root, name) for name in record.provided if is_installed(root / name)))
+                    installed = [inside(root, name) for name in record.provided if is_installed(root / name)]
+                    self._spares.take_from(root, only=installed)
+                    await remove(*installed)
 
     async def discard_losers(self, run: Runner, race: str, winner: str) -> None:
         """Removes the trees that a race's other lanes have made, with their branches and any work."""
@@ -242,6 +246,9 @@ class Trees:
                     await self._close(run, record)
 
     async def show_unmerged(self, run: Runner) -> None:
+        """For a run that stops for now. It also frees the space of what only made the run quicker."""
+        with suppress(OSError):
+            await self._remove_scratch()
         for record in self._records:
             if record.state == "open":
                 with suppress(TreeError, OSError):
@@ -259,7 +266,7 @@ class Trees:
             except TreeError as error:
                 left.append(Leftover(record.branch, f"The tree {record.root} stays: {error}"))
         with suppress(OSError):
-            await self._remove_checks()
+            await self._remove_scratch()
         return left[::-1]
 
     async def abandon(self, run: Runner) -> list[Leftover]:
@@ -297,20 +304,22 @@ class Trees:
             self.folder.mkdir(mode=0o700)
             (self.folder / ".gitignore").write_text("*\n")  # in case the folder is itself inside a repository
 
-    async def _remove_checks(self) -> None:
-        await remove(*self.folder.glob(f"{CHECK_PREFIX}*"))
+    async def _remove_scratch(self) -> None:
+        await self._checker.clear()
+        await self._spares.clear()
 
     def _of_lane(self, lane: str) -> list[Record]:
         """Its open trees, the newest first."""
         open_ones = (record for record in reversed(self._records) if record.state == "open")
         return [record for record in open_ones if _is_within(self._made_again_for.get(record.root, record.step), lane)]
 
-    async def _is_spent(self, run: Runner, record: Record) -> bool:
+    async def _status_if_spent(self, run: Runner, record: Record) -> Status | None:
+        """The status of a tree that holds nothing more."""
         has_inner_tree = any(each.checkout == record.root and each.state != "closed" for each in self._records)
         if not record.is_merged or record.state != "open" or has_inner_tree:
-            return False
+            return None
         status = await record.git(run).status()
-        return status.head == record.settled and not status.changed
+        return status if status.head == record.settled and not status.changed else None
 
     async def _for_each(self, run: Runner, action: Callable[[Runner, Record], Awaitable[None]]) -> None:
         for record in self._records:
@@ -347,26 +356,50 @@ class Trees:
             await remove(checkout.root)
             # The person may have mended the work on its branch.
             on_branch = await record.home(run).resolve(record.ref)
-            record.tip = record.tip if on_branch in (None, record.earlier_tip) else on_branch or record.tip
-            await checkout.make(record.tip, record.ref)
+            if on_branch and on_branch not in (record.tip, record.earlier_tip):
+                record.tip, record.updates = on_branch, []
+            await self._make(checkout, record.tip)
             record.state, record.needs_setup, record.safe_commit = "open", True, ""
             record.conflicts, record.conflict = {}, None
             record.save()
             self._made_again_for[record.root] = step
             keeping.put_back_ignored(record)
-        await _provide(checkout, self._warn)
+        await self._provide(checkout)
         record.needs_setup = False
         record.save()
 
-    async def _close(self, run: Runner, record: Record) -> bool:
+    async def _make(self, checkout: Checkout, commit: str) -> None:
+        record = checkout.record
+        self._cleared.discard(record.root)
+        await checkout.make(commit, record.ref)
+        record.refs_stamp = Work(record, checkout.git.run, self._warn).stamp(".git/packed-refs")
+
+    async def _provide(self, checkout: Checkout) -> None:
+        """Sets a lane's tree up, and notes what it then has, to tell that from the lane's work."""
+        record, is_new = checkout.record, checkout.record.state != "open"
+        before = set() if is_new else {*await keeping.ignored_in(checkout.git)}
+        if remark := await checkout.provide(record.tip or record.start, self._spares):
+            self._warn(remark)
+        if not record.setup and (lacking := await keeping.lacking_in(checkout)):
+            self._warn(f"trees lack the ignored {some_of(lacking)}; list what your tests need in {INCLUDE_FILE}")
+        if is_new and checkout.is_bare:
+            record.hooks = str(checkout.source.hooks_in_clone)
+            return
+        added = {*await keeping.ignored_in(checkout.git)} - before
+        record.provided = sorted({*record.provided, *map(printable, added)})
+        record.hooks = record.hooks or await checkout.hooks_folder()
+
+    async def _close(self, run: Runner, record: Record, status: Status | None = None) -> bool:
         """Whether the branch stays. A kill may come at any point, and doing it again then completes it."""
         repository, root, work = Path(record.repository), Path(record.root), Work(record, run, self._warn)
+        if record.root in self._cleared:
+            return False
         if not repository.is_dir():
             if root.exists():
                 raise TreeError(f"its repository {repository} is gone; delete the tree once you have what you need")
             return False
         if record.state == "open" and root.exists():
-            tip = await keeping.save(work)
+            tip = await keeping.save(work, status)
             if tip != record.settled or record.target == "HEAD":
                 await keeping.publish(work, tip)
             else:
@@ -375,27 +408,16 @@ class Trees:
             await keeping.set_aside_ignored(work)
         record.state = "closed"
         record.save()
-        await remove(root, record.access().cache, Path(f"{root}.copying"), lock_file(repository, record.root))
+        self._spares.take_from(root)
+        await remove(root, record.access().cache, lock_file(repository, record.root))
         on_branch = await work.home.resolve(record.ref)
         if not on_branch:
             return False
         if await _is_unmerged(run, record, record.tip if on_branch == record.earlier_tip else on_branch):
             return True
-        await work.home.attempt("branch", "--quiet", "--delete", "--force", record.branch)
+        if not (await work.home.attempt("branch", "--quiet", "--delete", "--force", record.branch)).code:
+            self._cleared.add(record.root)
         return False
-
-
-async def _provide(checkout: Checkout, warn: Callable[[str], None]) -> None:
-    """Sets a lane's tree up, and notes what it then has, to tell that from the lane's work."""
-    record = checkout.record
-    before = {*await keeping.ignored_in(checkout.git)} if record.state == "open" else set()
-    if remark := await checkout.provide(record.tip or record.start):
-        warn(remark)
-    if not record.setup and (lacking := await keeping.lacking_in(checkout)):
-        warn(f"trees lack the ignored {some_of(lacking)}; list what your tests need in {INCLUDE_FILE}")
-    added = {*await keeping.ignored_in(checkout.git)} - before
-    record.provided = sorted({*record.provided, *map(printable, added)})
-    record.hooks = record.hooks or await checkout.hooks_folder()
 
 
 async def _is_unmerged(run: Runner, record: Record, tip: str) -> bool:

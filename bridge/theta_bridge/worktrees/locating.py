@@ -51,21 +51,21 @@ class Locator:
     async def locate(self, run: Runner, cwd: Path, request: Worktree) -> Start:
         outer = record_at(self._trees, real_path(cwd))
         here = Git(run, cwd, access=outer.access() if outer else None)
-        checkout, repository, subfolder, ref = await _where(here)
+        checkout, repository, subfolder, head, ref = await _where(here)
         if outer and checkout != Path(outer.root):
             raise TreeError(f"{checkout} is a repository within a tree, and cannot have trees of its own")
         git = outer.git(run) if outer else Git(run, checkout)
         home = outer.home(run) if outer else git
-        if home.folder not in self._heads:
-            self._heads.setdefault(home.folder, await home.resolve("HEAD") or "")
+        persons_head = (await home.resolve("HEAD") or "") if outer else head
+        self._heads.setdefault(home.folder, persons_head)
         base = request.base and await _resolve_base(git, home, request.base)
         if outer and base:
             await receive(home, git, base, outer)
         if request.target is not None:
-            target = await self._named_target(home, request.target, base or await _resolve_base(home, home, "HEAD"))
-            git = home
+            target, git = await self._named_target(home, request.target, base or persons_head), home
         else:
             target = ref if outer else self._targets.setdefault(checkout, ref)
+            base = base or (head if target == ref else None)
         base = base or await git.resolve(target)
         if not base:
             raise TreeError(f"{target}, where this run's work lands, is gone from {git.folder}")
@@ -124,11 +124,11 @@ async def _resolve_base(git: Git, home: Git, name: str) -> str:
     return base
 
 
-async def _where(git: Git) -> tuple[Path, Path, str, str]:
-    """The top of the checkout, git's folder, the subfolder, and the full name of the branch or "HEAD"."""
+async def _where(git: Git) -> tuple[Path, Path, str, str, str]:
+    """The top of the checkout, git's folder, the subfolder, the commit, and the full name of the branch or "HEAD"."""
     if name := next((name for name in _REDIRECTIONS if os.environ.get(name)), None):
         raise TreeError(f"{name} is set, so git would not keep the trees apart; unset it")
-    places = ("--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix")
+    places = ("--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix", "HEAD")
     done = await git.attempt("rev-parse", *places, "--symbolic-full-name", "HEAD", is_shown=False)
     if done.code:
         found = await git.attempt("rev-parse", "--show-toplevel")
@@ -138,6 +138,6 @@ async def _where(git: Git) -> tuple[Path, Path, str, str]:
     lines = done.stdout.removesuffix("\n").split("\n")
     if lines[0] == places[0]:
         raise TreeError("a worktree needs git 2.31 or later; update git")
-    if len(lines) != 4 or not os.path.isdir(lines[0]):
+    if len(lines) != 5 or not os.path.isdir(lines[0]):
         raise git.garbled()
-    return Path(lines[0]), real_path(Path(lines[1])), lines[2], lines[3]
+    return Path(lines[0]), real_path(Path(lines[1])), lines[2], lines[3], lines[4]

@@ -10,12 +10,14 @@ from msgspec import structs
 
 from theta_interp.effects.trees import Merged
 
-from . import keeping
+from . import keeping, undoing
 from .checkouts import HOOK_SETTINGS, Checkout
-from .git import OWN_IDENTITY, Process, Status, TreeError, printable, some_of, text_of
+from .clones import Source, receive_new
+from .git import OWN_IDENTITY, Change, Process, Status, TreeError, printable, some_of, text_of, without_hooks
 from .locks import turn_at
-from .queue import NO_IDENTITY, Commit, Entry, Queue
-from .records import Conflict
+from .queue import NO_IDENTITY, Commit, Entry, Queue, landing_of, task_in
+from .records import Conflict, Update
+from .spares import Spares
 from .target import Target, operation_in
 from .work import Work
 
@@ -23,12 +25,13 @@ _BRING_IN = ("merge", "--no-commit", "--no-ff", "--no-squash", "--no-autostash",
 
 
 class Merging:
-    def __init__(self, work: Work, entry: Entry, message: str, show: Callable[[str], None]) -> None:
+    def __init__(self, work: Work, entry: Entry, message: str, spares: Spares, show: Callable[[str], None]) -> None:
         """The entry's step is the same when a resume repeats the request. `show` gets the diff."""
         self._work, self._record, self._git = work, work.record, work.git
-        self._entry, self._message, self._show = entry, message, show
+        self._entry, self._message, self._spares, self._show = entry, message, spares, show
         self._target = Target(work.record, work.git.run)
         self._side_branches: list[str] = []
+        self._updates = work.record.updates  # those after which the lane has had its hands on the tree
 
     async def run(self, queue: Queue) -> Merged:
         record = self._record
@@ -40,6 +43,8 @@ class Merging:
             record.is_merged = result.status in ("merged", "empty")
             if result.status != "merged":
                 record.landed.pop(self._entry.step, None)
+            if not record.is_merged and record.updates and record.target != "HEAD":  # for an agent to compare with
+                await self._git.attempt("update-ref", record.target, record.brought_in)
             record.lost = [step for step in record.lost if step != self._entry.step]
             record.save()
             return await self._with_remarks(result)
@@ -70,13 +75,14 @@ class Merging:
             await self._settle(result.commit)
         else:
             judged = self._entry.stacked or offer
+            await self._note_update(judged.parent)
             await self._move_to(judged.name, judged.parent)
             await keeping.publish(self._work, judged.name)
             self._show(await self._work.diff(judged.parent, judged.name))
         return result
 
     async def _settle(self, commit: str) -> None:
-        self._record.settled = commit
+        self._record.settled, self._record.updates = commit, []
         self._record.landed = self._record.landed | {self._entry.step: commit}
         await self._move_to(commit, commit)
         self._show(await self._work.diff(f"{commit}^", commit))
@@ -89,6 +95,9 @@ class Merging:
     async def _prepare(self, target: str) -> Commit | Merged:
         """The work as one commit on the target, or the reason why there is none."""
         work, record = self._work, self._record
+        task = task_in(self._message)
+        if landed := await landing_of(work.home, task, record.settled, target):
+            return Merged("empty", output=f"This task has landed meanwhile, as {landed[:12]}.")
         status = await self._git.status()
         await self._admit(status)
         if unmended := await work.unmended(status):
@@ -96,30 +105,32 @@ class Merging:
         if status.head != record.brought_in:
             await work.send(status.head)
         self._side_branches += await keeping.keep_side_branches(work)
-        if conflict := await self._bring_in(target, status):
-            return conflict
-        if marked := await work.with_markers(target):
+        staged = await self._bring_in(target, status)
+        if isinstance(staged, Merged):
+            return staged
+        if staged and (marked := await work.with_markers(target)):
             return _still_in_conflict(marked)
-        await self._warn_of_one_sided_mending()
+        if staged and self._updates and (undone := await undoing.undone(self._git, self._updates, target)):
+            return Merged("conflict", files=[*map(printable, undone)], output=undoing.explain(undone))
         record.conflicts, record.conflict = {}, None
-        if await self._has_nothing_staged(target) or not (commit := await self._commit(target)):
-            record.settled = target
+        source = await Source.read(work.home, Path(record.repository))
+        commit = await self._commit(target, source, staged) if staged else None
+        if not commit:
+            record.settled, record.updates = target, []
             return Merged("empty")
-        await work.send(commit)
-        return Commit(commit, target, [change.path for change in await work.home.changes(target, commit)])
+        await receive_new(work.home, self._git, commit, record)
+        return Commit(commit, target, staged, source.is_signing, task)
 
-    async def _warn_of_one_sided_mending(self) -> None:
-        """Taking the lane's version of a file may be right, but it undoes what others have landed there."""
-        record = self._record
-        if not record.conflict:
-            return
-        mended = await self._git.paths("diff-index", "--cached", "--name-only", record.conflict.own_work, "--")
-        if own := sorted(record.conflicts.keys() - map(printable, mended)):
-            what = f"{record.branch} has settled its conflict in {some_of(own)} by keeping only its own version"
-            self._work.warn(f"{what}, which undoes the target's changes there")
+    async def _note_update(self, target: str, own_work: str = "") -> None:
+        """Notes what the lane is about to get, which its mending must not undo."""
+        record, base = self._record, self._record.brought_in
+        if not record.is_on_target:
+            base = (await self._git.attempt("merge-base", base, target, is_shown=False)).stdout.strip()
+        if base and base != target:
+            record.updates = [*record.updates, Update(base, own_work or base)]
 
     async def _has_nothing_staged(self, target: str) -> bool:
-        return not await self._git.read("diff-index", "--cached", "--name-only", target, "--")
+        return not await self._git.staged(target)
 
     async def _admit(self, status: Status) -> None:
         """Refuses what a commit of the tree would lose, and puts the tree back on its own branch."""
@@ -137,12 +148,11 @@ class Merging:
             await self._git.do("update-ref", record.ref, status.head)
             await self._git.do("symbolic-ref", "HEAD", record.ref)
 
-    async def _bring_in(self, target: str, status: Status) -> Merged | None:
-        """Unless there is a conflict, the tree's branch is then at the target, and all the work is staged."""
+    async def _bring_in(self, target: str, status: Status) -> list[Change] | Merged:
+        """Puts the tree's branch at the target, and gives the work, which is then all staged. Or gives the conflict."""
         work, git, record, tip = self._work, self._git, self._record, status.head
         if tip == record.brought_in == target and not work.incoming():
-            await work.add_all()
-            return None
+            return await work.add_all()
         tip = await work.commit_all(f"Unmerged work in {record.branch}", tip)
         incoming = await self._to_bring_in(target)
         async with work.guarded(tip):
@@ -159,8 +169,11 @@ class Merging:
             else:
                 await git.do("merge", "--quit")
                 await git.do("update-ref", record.ref, target)
+            await self._note_update(target, tip if unmerged else "")
             record.brought_in, record.is_on_target = target, True
-        return Merged("conflict", files=[*map(printable, unmerged)], output=text_of(done)) if unmerged else None
+        if unmerged:
+            return Merged("conflict", files=[*map(printable, unmerged)], output=text_of(done))
+        return await git.staged(target)
 
     async def _to_bring_in(self, target: str) -> str:
         """The target, unless the person has reset or rebased it.
@@ -172,10 +185,10 @@ class Merging:
             return target
         return await git.commit_tree(f"{target}^{{tree}}", "The target, rewritten", target, old)
 
-    async def _commit(self, target: str) -> str | None:
+    async def _commit(self, target: str, source: Source, staged: list[Change]) -> str | None:
         """Commits what is staged, with the repository's hooks. None if they have left nothing to commit."""
-        git, has_hooks = self._git, await self._restore_hooks()
-        if has_hooks and (changed := await self._changed_hooks(target)):  # the target's version must pass too
+        git, has_hooks = self._git, await self._restore_hooks(source)
+        if has_hooks and (changed := self._changed_hooks(staged)):  # the target's version must pass too
             own = await git.snapshot(f"Unmerged work in {self._record.branch}", target)
             restoring = ("--literal-pathspecs", "restore", "--staged", "--worktree")
             async with self._work.guarded(own):
@@ -188,19 +201,19 @@ class Merging:
                     await git.do(*restoring, f"--source={own}", "--", *changed)
         return await self._commit_with_hooks(target, has_hooks)
 
-    async def _changed_hooks(self, target: str) -> list[str]:
+    def _changed_hooks(self, staged: list[Change]) -> list[str]:
         """The target's files that say what the hooks do, and that the work changes."""
-        changed = await self._git.paths("diff-index", "--cached", "--name-only", "--diff-filter=a", target, "--")
+        changed = [change.path for change in staged if change.kind != "A"]
         return [name for name in changed if name.startswith((f"{self._record.hooks}/", ".husky/", *HOOK_SETTINGS))]
 
     async def _commit_with_hooks(self, target: str, has_hooks: bool) -> str | None:
         git, access = self._git, self._record.access()
         words = ["git", "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"]
-        variables = access.variables() | {"NO_COLOR": "1"}
+        variables = access.variables() | ({"NO_COLOR": "1"} if has_hooks else without_hooks())
         process = Process(words, git.folder, self._message, variables, access=access, is_programs=has_hooks)
-        staged = await git.read_hash("write-tree")
+        staged = has_hooks and await git.read_hash("write-tree")
         done = await git.run(process)
-        if done.code and await self._work.contents() != staged:  # a formatter fails when it has changed a file
+        if done.code and staged and await self._work.contents() != staged:  # a formatter has changed a file
             await self._work.add_all()
             if await self._has_nothing_staged(target):
                 return None
@@ -209,19 +222,22 @@ class Merging:
             if not await git.has_identity():
                 raise TreeError(NO_IDENTITY)
             raise TreeError(f"git or a hook refused the commit in {git.folder}:\n{text_of(done)}")
-        commit = await self._git.read_hash("rev-parse", "HEAD")
+        commit = await self._work.tip()
         if commit == target:
             raise TreeError(f"`git commit` made no commit in {git.folder}; does an extension rewrite `git`?")
         return commit
 
-    async def _restore_hooks(self) -> bool:
+    async def _restore_hooks(self, source: Source) -> bool:
         """Tells whether a commit has hooks. An agent may have switched them off in its tree."""
-        checkout = await Checkout.of(self._git.run, self._record)
-        await checkout.bring_hooks()
-        wanted = self._record.hooks or str(checkout.source.hooks_in_clone)
+        wanted = self._record.hooks or str(source.hooks_in_clone)
+        if wanted == str(source.hooks_in_clone) == ".git/hooks":
+            if not (_has_commit_hook(source.hooks) or _has_commit_hook(self._git.folder / wanted)):
+                return False
+        checkout = await Checkout.of(self._git.run, self._record, source=source)
+        await checkout.bring_hooks(self._spares)
         if await checkout.hooks_folder() != wanted:
             await self._git.do("config", "--replace-all", "core.hooksPath", wanted)
-        return any(hook.suffix != ".sample" for hook in (self._git.folder / wanted).glob("*commit*"))
+        return _has_commit_hook(self._git.folder / wanted)
 
     async def _with_remarks(self, result: Merged) -> Merged:
         """Names the work that is in the tree, and was no part of the merge."""
@@ -234,6 +250,10 @@ class Merging:
         if result.status == "merged" or not remarks:
             return result
         return structs.replace(result, output="\n\n".join([result.output, *remarks]).lstrip())
+
+
+def _has_commit_hook(folder: Path) -> bool:
+    return any(hook.suffix != ".sample" for hook in folder.glob("*commit*"))
 
 
 def _still_in_conflict(files: list[str]) -> Merged:

@@ -6,7 +6,7 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -49,30 +49,29 @@ _RUNNERS_SECTION = re.compile(
 )
 
 
-async def with_targets_check(
-    git: Git, target: str, commit: str, command: Command, protect: Sequence[str] | None, subfolder: str
-) -> tuple[str, list[str]] | None:
-    """A commit like `commit`, but with the target's version of the check; and the files in which the two differ."""
-    if protect is not None:
-        pathspecs = [_pathspec(subfolder, name) for name in protect]
-        entries = {
-            change.path: _as_it_was(change) for change in await git.changes(target, commit, *pathspecs) if protect
-        }
-    else:
-        definition = _Definition(git, target)
-        await definition.follow(command if isinstance(command, str) else shlex.join(command), subfolder, is_given=True)
-        entries = {}
-        for change in await git.changes(target, commit):
-            if entry := await definition.entry_for(change):
-                entries[change.path] = entry
-    if not entries:
-        return None
+async def defining(
+    git: Git, target: str, changes: Sequence[Change], command: Command, subfolder: str
+) -> dict[str, str]:
+    """The changed files that define the check, each with the mode and object that it has in the target's version."""
+    definition = _Definition(git, target)
+    await definition.follow(command if isinstance(command, str) else shlex.join(command), subfolder, is_given=True)
+    return {change.path: entry for change in changes if (entry := await definition.entry_for(change))}
+
+
+async def named(git: Git, target: str, commit: str, protect: Sequence[str], subfolder: str) -> dict[str, str]:
+    """The changed files that `protect` names, in the form that `defining` gives."""
+    changes = await git.changes(target, commit, *(_pathspec(subfolder, name) for name in protect))
+    return {change.path: as_it_was(change) for change in changes}
+
+
+async def with_entries(git: Git, commit: str, target: str, entries: Mapping[str, str]) -> str:
+    """A commit like `commit`, but with those modes and objects."""
     with TemporaryDirectory() as scratch:
         editing = replace(git, env={"GIT_INDEX_FILE": str(Path(scratch, "index"))})
         await editing.do("read-tree", commit)
         lines = "".join(f"{entry}\t{quoted(path)}\n" for path, entry in entries.items())
         await editing.do("update-index", "--add", "--replace", "--index-info", stdin=lines)
-        return await editing.snapshot("With the target's check", target), [*entries]
+        return await editing.snapshot("With the target's check", target)
 
 
 async def unmatched(git: Git, commit: str, protect: Sequence[str], subfolder: str) -> list[str]:
@@ -85,7 +84,7 @@ def _pathspec(subfolder: str, name: str) -> str:
     return f":(top){_joined(subfolder, name)}"
 
 
-def _as_it_was(change: Change) -> str:
+def as_it_was(change: Change) -> str:
     return f"{change.old_mode} {change.old_object}"
 
 
@@ -114,7 +113,7 @@ class _Definition:
             old_text, new_text = [await self._git.text(each) for each in (change.old_object, change.new_object)]
             if _runners_sections(old_text) == _runners_sections(new_text):
                 return None
-        return _as_it_was(change)
+        return as_it_was(change)
 
     async def follow(self, script: str, folder: str, is_given: bool = False) -> None:
         """A test that a runner names is not protected, as honest work changes tests. One that `is_given` is."""

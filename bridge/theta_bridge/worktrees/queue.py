@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,10 +17,10 @@ import anyio
 
 from theta_interp.effects.trees import Merged
 
-from .checking import STOPPED, Check, Verdict, judge
+from .checking import STOPPED, Check, Checker, Verdict
 from .clones import archive
 from .files import explained
-from .git import Git, Runner, TreeError, printable
+from .git import Change, Git, Runner, TreeError, printable
 from .locks import turn_at
 from .records import Record
 from .target import OverlapError, Target
@@ -37,8 +37,14 @@ class Commit:
 
     name: str
     parent: str
-    files: list[str] = field(default_factory=list)
+    changes: list[Change]
+    is_signed: bool  # when it lands
+    task: str  # what its trailer `Theta-Task` says
     failure: Verdict | None = None  # of a check on this very commit
+
+    @property
+    def files(self) -> list[str]:
+        return [change.path for change in self.changes]
 
 
 @dataclass(eq=False, slots=True)
@@ -67,7 +73,8 @@ Stack = list[tuple[Entry, Commit]]
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
         self._entries: list[Entry] = []
         self._changed = anyio.Event()
         self._round: anyio.CancelScope | None = None
@@ -168,10 +175,11 @@ class Queue:
         self._group, tip = [entry for entry, _ in stack], stack[-1][1]
         if not all(entry.is_ready and entry in self._entries for entry in self._group):
             return  # one has left meanwhile
-        verdict = await self._check(leader, head, tip)
+        changes = tip.changes if len(stack) == 1 else await leader.record.home(leader.run).changes(head, tip.name)
+        verdict = await self._check(leader, head, tip, changes)
         await anyio.lowlevel.checkpoint()
         if verdict.has_passed:
-            await self._land(stack, target, head, verdict.output)
+            await self._land(stack, target, head, changes, verdict.output)
         elif len(stack) == 1 and (tip.failure or verdict.is_timeout):  # one failure may be chance, so it takes two
             leader.outcome = Merged("check_failed", files=_names(tip), output=verdict.output)
             self._most = 1 if self._has_just_refused else self._most
@@ -179,7 +187,7 @@ class Queue:
         else:
             tip.failure = verdict
 
-    async def _check(self, leader: Entry, head: str, tip: Commit) -> Verdict:
+    async def _check(self, leader: Entry, head: str, tip: Commit, changes: list[Change]) -> Verdict:
         if not leader.check:
             return Verdict(True)
         others = f" (with {len(self._group) - 1} more)" if self._group[1:] else ""
@@ -188,7 +196,7 @@ class Queue:
                 entry.report(
                     f"checks: {leader.check.describe()}{others}" if entry in self._group else "waits for its turn"
                 )
-        return await judge(leader.run, leader.record, leader.check, head, tip.name)
+        return await self._checker.judge(leader.run, leader.record, leader.check, head, tip.name, changes)
 
     async def _stack(self, leader: Entry, head: str) -> Stack:
         """The leader's commit on the target, and on that those of the others which merge cleanly."""
@@ -206,7 +214,7 @@ class Queue:
                 break
         return stack
 
-    async def _land(self, stack: Stack, target: Target, head: str, output: str) -> None:
+    async def _land(self, stack: Stack, target: Target, head: str, changes: list[Change], output: str) -> None:
         leader, tip = stack[0][0], stack[-1][1].name
         results = [(entry, Merged("merged", commit.name, _names(commit), output)) for entry, commit in stack]
         for entry, result in results:
@@ -218,10 +226,10 @@ class Queue:
         def note_landing() -> None:
             for entry, result in results:
                 entry.outcome = result
-                entry.record.settled = entry.record.offered  # even if its lane is cancelled now
+                entry.record.settled, entry.record.updates = entry.record.offered, []  # even if its lane is cancelled
                 entry.record.save()
 
-        if await target.advance(head, tip, note_landing):
+        if await target.advance(head, tip, changes, note_landing):
             self._most, self._has_just_refused = self._most and self._most * 2, False
             return
         for entry, _ in stack:
@@ -242,21 +250,33 @@ async def _rebase(git: Git, offered: Commit, onto: str, run: str) -> Commit | No
     """The commit that would land on `onto`: the person's, and signed if theirs are. None if it takes a real merge."""
     contents = f"{offered.name}^{{tree}}"
     if onto != offered.parent:
-        if not await git.contains(onto, offered.parent):
+        if not await git.contains(onto, offered.parent) or await landing_of(git, offered.task, offered.parent, onto):
             return None
         merged = await git.attempt("merge-tree", "--write-tree", "--no-messages", onto, offered.name, is_shown=False)
         if merged.code:  # a conflict, or a git before 2.38
             return None
         contents = merged.stdout.strip()
-    files = [change.path for change in await git.changes(onto, contents)]
-    if not files and onto != offered.parent:
+    changes = await git.changes(onto, contents)
+    if not changes and onto != offered.parent:
         return None
     message = (await git.read("cat-file", "commit", offered.name)).partition("\n\n")[2].rstrip()
     gap = "\n" if _TRAILERS.search(message) else "\n\n"
     message += f"{gap}Theta-Run: {run}\n"
-    is_signed = (await git.attempt("config", "--type=bool", "commit.gpgsign", is_shown=False)).stdout == "true\n"
-    name = await git.read_hash("commit-tree", *["--gpg-sign"] * is_signed, "-p", onto, contents, stdin=message)
-    return replace(offered, name=name, parent=onto, files=files)
+    name = await git.read_hash("commit-tree", *["--gpg-sign"] * offered.is_signed, "-p", onto, contents, stdin=message)
+    return replace(offered, name=name, parent=onto, changes=changes)
+
+
+def task_in(message: str) -> str:
+    found = re.search(r"(?m)^Theta-Task: *(\S.*?)\s*$", message)
+    return found[1] if found else ""
+
+
+async def landing_of(git: Git, task: str, since: str, until: str) -> str:
+    """The commit between two others that has landed a task, if there is one."""
+    if not task or since == until:
+        return ""
+    pattern = "^Theta-Task: *" + re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", task) + "$"
+    return (await git.read("rev-list", "-1", "--extended-regexp", f"--grep={pattern}", until, f"^{since}")).strip()
 
 
 def _names(commit: Commit) -> list[str]:

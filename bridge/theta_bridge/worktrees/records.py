@@ -27,6 +27,13 @@ class Conflict(Struct):
     marked: str = ""  # git's id for all the files, with their markers
 
 
+class Update(Struct):
+    """A time when the target was brought into a tree that had unmerged work."""
+
+    base: str  # the commit of the target that the lane had until then
+    own_work: str  # the lane's commit if there was a conflict, or else `base`
+
+
 class Record(Struct, kw_only=True):
     version: int = VERSION
     # Only an open tree holds work. The folder of any other may be half made or half removed.
@@ -64,9 +71,9 @@ class Record(Struct, kw_only=True):
     safe_commit: str = ""
     conflicts: dict[str, str] = {}  # the files in conflict, each with its size and time as git left it
     conflict: Conflict | None = None
-    side_branches: dict[
-        str, str
-    ] = {}  # the commits that agents made apart from `branch`, by the branch that keeps each
+    updates: list[Update] = []  # since its work last landed
+    side_branches: dict[str, str] = {}  # the commits that agents made apart from `branch`, by their branches
+    refs_stamp: str = ""  # the size and time of its `packed-refs`, as it was made
     ignored: list[str] = []  # the new files that git ignores, which are set aside while the tree is closed
 
     landing: tuple[str, Merged] | None = None  # the step that last went to advance the target, and its result

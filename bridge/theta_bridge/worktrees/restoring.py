@@ -38,7 +38,7 @@ async def convert(run: Runner, record: Record) -> None:
         await remove(draft)
         shutil.copytree(linked, draft, ignore=lambda folder, _: _LINKED_ONLY if folder == str(linked) else ())
         checkout = await Checkout.of(run, record)
-        checkout.write_git_folder(draft, status.head if status.ref == "HEAD" else f"ref: {status.ref}")
+        await checkout.write_git_folder(draft, status.head if status.ref == "HEAD" else f"ref: {status.ref}")
         own_refs = {record.ref: record.earlier_tip, status.ref: status.head}
         for ref, commit in own_refs.items():
             if commit and ref != "HEAD":
@@ -147,7 +147,7 @@ async def _restore_target(run: Runner, records: Sequence[Record]) -> None:
         await target.recover()
         head, newest = await target.head(), await home.lines("merge-base", "--independent", *lost)
         if len(newest) == 1 and await home.contains(newest[0], head):
-            await target.advance(head, newest[0])
+            await target.advance(head, newest[0], await home.changes(head, newest[0]))
         head = await target.head()
     for record in records:
         record.lost = [step for step in record.lost if not await home.contains(head, record.landed[step])]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .clones import Source
 from .files import inside
-from .git import SUBMODULE_MODE, Change, Git, Status, unquoted
+from .git import SUBMODULE_MODE, Git, Status, unquoted
 
 
 async def listed(git: Git) -> dict[str, str]:
@@ -29,7 +29,7 @@ async def update(git: Git, origin: Path) -> list[Path]:
             if not (theirs / ".git").exists():
                 continue
             source = await Source.read(Git(git.run, theirs))
-            source.write_clone(folder, "ref: refs/heads/unborn")
+            await source.write_clone(folder, "ref: refs/heads/unborn")
             borrowed.append(source.repository)
         if await module.resolve("HEAD") != commit:
             if not await module.resolve(commit):
@@ -50,8 +50,7 @@ async def with_work(git: Git, status: Status, base: str, origin: Path) -> list[s
     """The submodules and nested repositories that hold work, which a commit of the tree cannot take along."""
     suspects = set(status.repositories)
     if status.head != base:
-        staged = map(Change.of, await git.lines("diff-index", "--cached", base, "--"))
-        suspects |= {change.path for change in staged if change.new_mode == SUBMODULE_MODE}
+        suspects |= {change.path for change in await git.staged(base) if change.new_mode == SUBMODULE_MODE}
     submodules, found = await listed(git), []
     for path in sorted(suspects):
         if (git.folder / path / ".git").exists():

@@ -79,9 +79,10 @@ class Target:
             await receive(self._record.home(self._run), self._git, commit, self._record)
         return commit
 
-    async def advance(self, old: str, new: str, on_landing: Callable[[], None] = lambda: None) -> bool:
+    async def advance(
+        self, old: str, new: str, changes: list[Change], on_landing: Callable[[], None] = lambda: None
+    ) -> bool:
         """False if the target is no longer at `old`. No cancellation comes between its move and `on_landing`."""
-        changes = await self._git.changes(old, new)
         for is_last_try in (False, False, True):
             git = await self._find_checkout()
             if not git:

@@ -17,7 +17,7 @@ from theta_interp.source import real_path
 from . import submodules
 from .clones import exclude, receive
 from .files import inside
-from .git import Git, Runner, Status, TreeError, as_input, printable, some_of
+from .git import Change, Git, Runner, Status, TreeError, as_input, printable, some_of
 from .records import Record
 
 _MOST_DIFF, _LEAST_DIFF_OF_A_FILE = 200_000, 2_000  # characters
@@ -30,20 +30,22 @@ class Work:
         self.record, self.git, self.home, self.warn = record, record.git(run), record.home(run), warn
         self._git_folder = self.git.folder / ".git"
 
-    async def add_all(self, git: Git | None = None) -> None:
-        """Stages all the work. A new link to a folder that no commit has is no part of it."""
+    async def add_all(self, git: Git | None = None) -> list[Change]:
+        """Stages all the work, and gives how it differs from `brought_in`. A stray link is no part of it."""
         git = git or self.git
         is_sparse = (self._git_folder / "info/sparse-checkout").exists()
         await git.do("add", "--all", *["--sparse"] * is_sparse)
-        added = await git.paths(
-            "diff-index", "--cached", "--name-only", "--diff-filter=A", self.record.brought_in, "--"
-        )
-        if links := [name for name in added if await self._is_stray_link(name)]:
+        staged = await git.staged(self.record.brought_in)
+        if links := [each.path for each in staged if each.kind == "A" and await self._is_stray_link(each.path)]:
             exclude(git.folder, links)
             await git.do("update-index", "--force-remove", "--stdin", stdin=as_input(links))
+        return [change for change in staged if change.path not in links]
 
     async def _is_stray_link(self, name: str) -> bool:
-        """A pattern such as `node_modules/` does not have git ignore a link of that name."""
+        """Whether it leads to a folder that no commit has.
+
+        A pattern such as `node_modules/` does not have git ignore a link of that name.
+        """
         link = self.git.folder / name
         if not link.is_symlink():
             return False
@@ -69,6 +71,18 @@ class Work:
         """The commits that are being merged into the tree."""
         file = self._git_folder / "MERGE_HEAD"
         return re.findall("[0-9a-f]{40,64}", file.read_text("ascii", "replace")) if file.is_file() else []
+
+    async def tip(self) -> str:
+        """The commit of the tree's branch, which git has just moved."""
+        file = self._git_folder / self.record.ref
+        found = re.fullmatch("([0-9a-f]{40,64})\n", file.read_text("ascii", "replace")) if file.is_file() else None
+        return found[1] if found else await self.git.read_hash("rev-parse", "HEAD")
+
+    def has_other_refs(self) -> bool:
+        """Whether an agent may have made a branch or a stash."""
+        loose = {path for path in (self._git_folder / "refs/heads").rglob("*") if not path.is_dir()}
+        is_as_made = self.stamp(".git/packed-refs") == self.record.refs_stamp and not self.stamp(".git/refs/stash")
+        return not (is_as_made and loose == {self._git_folder / self.record.ref})
 
     async def update_submodules(self) -> None:
         await submodules.update(self.git, Path(self.record.origin))

@@ -1,0 +1,94 @@
+"""A lane cannot pass the check by taking tests out of it."""
+
+import anyio
+import pytest
+
+from theta_bridge.worktrees import patches
+from theta_bridge.worktrees.git import Git
+from theta_bridge.worktrees.suites import tests_passed as count_in
+from theta_bridge.worktrees.suites import weakening
+from worktrees.repository import commit, put, run_plainly
+
+# A runner whose tests are lines of shell.
+CHECK = """n=0; it() { eval "$1" || exit 1; n=$((n + 1)); }; eval "$(cat shop)"
+    for file in tests/*; do . "./$file"; done; echo $n passed"""
+SUITE = {"shop": "price=2\n", "tests/b": "it '[ $price = 2 ]'\n", "tests/c": "it 'true'\n"}
+
+
+def python_test(name, mark=""):
+    return f"{mark}def test_{name}():\n    assert {name}()\n\n"
+
+
+def test_which_work_takes_tests_out(repo):
+    two = python_test("total") + python_test("coupon")
+    changes = {  # by file: before and after
+        "shop.py": ("def total(): pass\ndef legacy(): pass\n", "def total(): return 1\n"),
+        "test_grown.py": (two, two + python_test("new", "@pytest.mark.skipif(windows)\n")),
+        "test_renamed.py": (python_test("from_50"), python_test("from_40")),
+        "test_moved_from.py": (python_test("moved") + two, two),
+        "test_moved_to.py": (two, two + python_test("moved")),
+        "test_obsolete.py": (two + python_test("legacy"), two),
+        "test_deleted.py": (two, python_test("coupon")),
+        "test_skipped.py": (two, "@unittest.skip('')\n" + two),
+        "skipped.test.js": ("it('a', f)\n", "it.skip('a', f)\n"),
+        "only.test.js": (None, "it.only('b', f)\n"),
+        "exits.test.js": (None, "process.exit(0)\n"),
+        "test_exits.py": (None, "def test_a():\n    os._exit(0)\n"),
+        "conftest.py": (None, "@pytest.fixture(autouse=True)\ndef a():\n    pytest.skip()\n"),
+    }
+    old = commit(repo, **{name: before for name, (before, _) in changes.items() if before})
+    commit(repo, **{name: after for name, (_, after) in changes.items()})
+    new = commit(repo, **{"test_deleted.py": python_test("coupon") + python_test("of_another_lane")})
+    found = weakening(anyio.run(patches.of_each_commit, Git(run_plainly, repo), old, new))
+    assert (found.suspect, found.obsolete) == ({*[*changes][6:]}, {"test_obsolete.py"})
+
+
+@pytest.mark.parametrize(
+    ("output", "count"),
+    [
+        ("\x1b[32m20 passed\x1b[0m, 3 skipped in 0.31s", 20),
+        ("Ran 7 tests in 0.1s\n\nOK (skipped=5)", 2),
+        ("Test Suites: 1 passed, 1 total\nTests:       1 skipped, 4 passed, 5 total", 4),
+        (" Test Files  2 passed (2)\n      Tests  6 passed (6)", 6),
+        ("  12 passing (8ms)\n  1 pending", 12),
+        ("ℹ tests 4\nℹ pass 3\nℹ fail 0", 3),
+        ("test result: ok. 2 passed; 0 failed\ntest result: ok. 3 passed; 0 failed", 5),
+        ("9 examples, 0 failures, 4 pending", 5),
+        ("Tests run: 8, Failures: 0, Errors: 0, Skipped: 2", 6),
+        ("collected 20 items\n\ntests/test_a.py ", 0),
+    ],
+)
+def test_the_count_in_a_runners_summary(output, count):
+    assert count_in(output) == count
+
+
+def test_a_deleted_test_must_still_pass(repo, run):
+    commit(repo, **SUITE)
+    tree = run.tree(shop="price=3\n")
+    (tree / "tests/b").unlink()
+    refused = run.merge(tree, CHECK)
+    assert refused.status == "check_failed" and "cuts short tests in `tests/b`" in refused.output
+    put(tree, **{"tests/b": "it '[ $price = 3 ]'\n"})
+    assert run.merge(tree, CHECK).output == "2 passed"
+
+
+@pytest.mark.parametrize(
+    ("baseline", "files", "reason"),
+    [
+        (None, {"shop": "price=3\n", "tests/a": "exit 0\n"}, "cuts short tests in `tests/a`"),
+        (None, {"tests/a": "exec true\n"}, "reports 0 passed tests, and 2 on the target"),
+        (CHECK, {"shop": "price=3; exit\n"}, "reports 0 passed tests, and 2 on the target"),
+    ],
+    ids=["a test that exits", "in a way that no pattern knows", "from the code under test"],
+)
+def test_a_check_that_is_ended_early_has_not_passed(repo, run, baseline, files, reason):
+    commit(repo, **SUITE)
+    refused = run.merge(run.tree(check=baseline, **files), CHECK)
+    assert refused.status == "check_failed" and reason in refused.output
+
+
+def test_tests_that_the_target_has_dropped_are_not_held_against_a_lane(repo, run):
+    commit(repo, **SUITE, **{"tests/d": "it 'true'\n" * 9})
+    tree = run.tree(check=CHECK, a="")
+    commit(repo, **{"tests/d": ""})
+    assert run.merge(tree).output == "2 passed"
