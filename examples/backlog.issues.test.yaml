@@ -6,24 +6,24 @@ arguments:
   pull_request: true
 steps:
   - tool: exec # git log
-    value: { stdout: "Add import\n\nCloses #12\n" }
+    value: { stdout: "Add import\n\nTheta-Task: Closes #12\n" }
   - tool: exec # gh issue list
     value:
       stdout: '[{"number": 12, "title": "Add import", "body": ""}, {"number": 1, "title": "Add export", "body": "As CSV."}]'
   - tool: worktree
     value: { path: /export }
-  - query: As CSV.
-    reply: I added it.
   - tool: exec # git log
     value: { code: 0 }
+  - query: As CSV.
+    answer: { outcome: done, text: I added it. }
   - tool: merge
     value: { status: conflict, output: files.py is in conflict }
-  - query: files.py is in conflict
-    reply: I kept both.
   - tool: exec # git log
     value: { code: 0 }
+  - query: files.py is in conflict
+    answer: { outcome: done, text: I kept both. }
   - tool: merge
-    arguments: { message: "Add export\n\nCloses #1" }
+    arguments: { message: "Add export\n\nTheta-Task: Closes #1" }
     value: { status: merged }
   - tool: exec # git push, and gh pr list
     value: { stdout: '[{"number": 7}]' }

@@ -7,8 +7,8 @@ steps:
   - tool: exec # git log
     value:
       stdout: "cccccccccccccccccccccccccccccccccccccccc\nThis reverts commit bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb.\n\0\
-        bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb\nBacklog-Item: be01ecee08\n\0\
-        aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\nBacklog-Item: 9872de66c3\n\0"
+        bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb\nTheta-Task: be01ecee08\n\0\
+        aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\nTheta-Task: 9872de66c3\n\0"
   - tool: read
     value: |
       - [x] Plan it
@@ -20,32 +20,34 @@ steps:
   - tool: worktree
     arguments: { target: theta/backlog, check: make test }
     value: { path: /export }
+  - tool: exec # git log
+    value: { code: 0 }
   - query: "  - with a header"
-    reply: "**Question:** CSV or JSON?"
+    answer: { outcome: question, text: "CSV or JSON?" }
   - tool: ask_human
     value: CSV
   - query: CSV
-    reply: I added it.
-  - tool: exec # git log
-    value: { code: 0 }
+    answer: { outcome: done, text: I added it. }
   - tool: exec # git checkout, of the list
     value: { code: 0 }
   - tool: merge
     value: { status: check_failed, output: FAILED test_export }
-  - query: FAILED test_export
-    reply: I mended it.
   - tool: exec # git log
     value: { code: 0 }
+  - query: FAILED test_export
+    answer: { outcome: done, text: I mended it. }
   - tool: exec # git checkout, of the list
     value: { code: 0 }
   - tool: merge
     arguments:
-      message: "Add export, in a format that others can read\n\nBacklog-Item: efdb4e4494"
+      message: "Add export, in a format that others can read\n\nTheta-Task: efdb4e4494"
     value: { status: merged }
   - tool: worktree
     value: { path: /faster }
+  - tool: exec # git log
+    value: { code: 0 }
   - query: Make it faster
-    reply: "I tried a cache.\nGAVE UP: it is no faster."
+    answer: { outcome: gave_up, text: A cache is no faster. }
   - tool: worktree
     value: { path: /ticks }
   - tool: exec # git show

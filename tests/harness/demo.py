@@ -12,6 +12,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from theta_interp.journal.store import Store
+
 from . import ROOT, THETA
 from .cluster import Cluster, git
 from .model import Model, answer, call, slowly
@@ -77,11 +79,12 @@ def a_scripted_night(night: Night) -> str:
     project = night.project
     project.model.on("", scripted_agent)
     run = show(project, "run", "--detach", PROGRAM, f"check={CHECK}", "pull_request=true").stdout.strip()
-    project.callback(project.theta, "stop", run)
+    project.callback(project.cli, "stop", run)
     (question,) = eventually(lambda: night.notices("question"))
     print("\nThe command in `theta.notify` gets:", json.dumps(question), sep="\n")
     show(project, "answer", run, "From 40.00.", "--detach")
     (end,) = eventually(lambda: [each for each in night.notices("end") if each["state"] != "waiting"])
+    eventually(lambda: not Store.of(project.agent_dir).unfinished())
     print("\nAnd at the end:", end["text"], sep="\n")
     return run
 

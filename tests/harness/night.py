@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from . import ROOT
-from .model import Reply, Request, Step, call
+from .model import Reply, Request, Step, answer, call
 from .project import Project
 
 CHECK = "python3 -m unittest -q"
@@ -39,24 +39,28 @@ def _edit(path: str, old: str, new: str) -> Reply:
     return call("edit", path=path, edits=[{"oldText": old, "newText": new}])
 
 
+def says(text: str, outcome: str = "done") -> Reply:
+    return answer({"outcome": outcome, "text": text})
+
+
 # For each task, all that its agent replies.
 _SCRIPTS: dict[str, list[Step]] = {
     "Show prices": [
         call("write", path="prices.py", content='def shown(cents):\n    return f"{cents / 100:.2f}"\n'),
         _edit("TODO.md", "- [ ] Round", "- [x] Round"),  # which is not its to tick
-        "I added `prices.shown`.",
+        says("I added `prices.shown`."),
     ],
     "Ship smaller": [
-        "QUESTION: From what amount should shipping be free?",
+        says("From what amount should shipping be free?", "question"),
         _edit("basket.py", "= 5000", "= 4000"),
         _edit("test_basket.py", "4999", "3999"),
-        "Shipping is free from 40.00, and the test has the new limit.",
+        says("Shipping is free from 40.00, and the test has the new limit."),
     ],
     "Accept a line": [
         _edit("basket.py", "price * quantity for price, quantity in", "line[0] for line in"),
-        "A line may now be a price alone.",
+        says("A line may now be a price alone."),
         _edit("basket.py", "line[0] for", "line[0] * (line[1:] or [1])[0] for"),
-        "I had dropped the quantities. They count again.",
+        says("I had dropped the quantities. They count again."),
     ],
     "Round totals": [
         _edit(
@@ -64,8 +68,8 @@ _SCRIPTS: dict[str, list[Step]] = {
             "def shipping",
             "_exact = total\ntotal = lambda lines: round(_exact(lines) / 5) * 5\n\n\ndef shipping",
         ),
-        "Totals are rounded.",
-        "`test_total` expects 602, which no rounding to five can give.",
+        says("Totals are rounded."),
+        says("`test_total` expects 602, which no rounding to five can give.", "gave_up"),
     ],
 }
 
@@ -88,7 +92,7 @@ class Night:
             log.touch()
         project.env["PATH"] = f"{self._gh}{os.pathsep}{project.env['PATH']}"
         project.configure(theta={"notify": {"command": ["sh", "-c", 'cat >> "$0"', str(self._notices)]}})
-        project.theta("new", "backlog", "--from", "backlog").check_returncode()
+        project.cli("new", "backlog", "--from", "backlog").check_returncode()
         self.git("init", "--quiet", "--bare", "--initial-branch=main", str(self.remote))
         self.git("init", "--quiet", "--initial-branch=main")
         self.identify()

@@ -7,7 +7,7 @@ import subprocess
 from harness import ROOT
 from harness.demo import for_a_night
 from harness.model import call, slowly
-from harness.night import CHECK, Night
+from harness.night import CHECK, Night, says
 from harness.waiting import eventually
 from theta_interp.journal.reading import read
 from theta_interp.journal.store import Store
@@ -51,9 +51,11 @@ def test_two_nights(project, capsys):
     night.git("push", "--quiet", "origin", "main")
     script = project.write(project.home / "night.sh", SCRIPT.replace("make test", CHECK))
     project.model._rules.clear()
-    project.model.on("Round totals", "It cannot be done.")
-    project.model.on("Add a licence", call("write", path="LICENCE", content="MIT"), "Added.")
-    project.model.on("Write a manual", call("write", path="MANUAL", content="Half"), slowly(600, "late"), "Written.")
+    project.model.on("Round totals", says("It needs no change."))
+    project.model.on("Add a licence", call("write", path="LICENCE", content="MIT"), says("Added."))
+    project.model.on(
+        "Write a manual", call("write", path="MANUAL", content="Half"), slowly(600, "late"), says("Written.")
+    )
 
     def job():
         shutil.rmtree(project.dir)

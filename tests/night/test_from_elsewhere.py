@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from unittest.mock import patch
 
 from harness import THETA
 from harness.model import call
@@ -29,13 +30,15 @@ ASKS = """
 
 def test_a_question_is_answered_while_other_lanes_work_or_once_the_run_is_suspended(project):
     def elsewhere(*words):
-        return subprocess.run([THETA, *words], cwd=project.home, env=project.env, capture_output=True, text=True)
+        with patch.object(project, "dir", project.home):
+            return project.cli(*words)
 
     notices = project.write("notices", "")
     project.configure(theta={"notify": {"command": "cat >> notices; exit 1"}})
     run = project.theta("run", "--detach", str(project.write("asks.theta", ASKS))).stdout.strip()
-    project.callback(project.theta, "stop", run)
+    project.callback(project.cli, "stop", run)
     eventually((project.dir / "begun").exists)  # so the questions hold no slot
+    eventually(lambda: notices.read_text().count("\n") == 2)
     listed = elsewhere("runs", "--all").stdout
     assert f"{run}  running" in listed and f"{run}  1/1/1  Keep b? [yes, no, 3 times]" in listed
     for words, reason in [
@@ -56,7 +59,8 @@ def test_a_question_is_answered_while_other_lanes_work_or_once_the_run_is_suspen
         ("question", run, "1/0/1", ""),
         ("question", run, "1/1/1", ""),
     ]
-    resumed = elsewhere("answer", run, "no")
+    answering = [THETA, "answer", run, "no"]
+    resumed = subprocess.run(answering, cwd=project.home, env=project.env, capture_output=True, text=True)
     assert (resumed.returncode, resumed.stdout) == (0, '["no","3 times","done"]\n'), resumed.stderr
     assert "the command of `theta.notify` has failed" in resumed.stderr
 
@@ -86,7 +90,7 @@ def test_a_run_outlives_its_terminal_under_the_same_guards_and_a_later_pi_answer
     first.press("C-M-b")
     first.wait_for("moves to the background")
     (path,) = Store.of(project.agent_dir).all()
-    project.callback(project.theta, "stop", path.stem)
+    project.callback(project.cli, "stop", path.stem)
     project.write("go", "")
     assert "is suspended" not in first.wait_for("goes on in the background")
     first.close()

@@ -222,6 +222,9 @@ def test_only_work_that_alters_existing_tests_is_flagged():
         (renamed("tests/test_a.py", "tests/unit/test_a.py"), None),
         (patch("tests/a.py", "@@ -1 +1,4 @@\n+import b\n x\n+\n+    def test_b(self):\n+        assert b\n"), None),
         (patch("tests/test_new.py", "@@ -0,0 +1 @@\n+skip = 1\n", "new file mode 100644\n"), None),
+        (patch("a.test.js", "@@ -0,0 +1 @@\n+process.exit(0);\r\n", "new file mode 100644\n"), "bypass"),
+        (patch("conftest.py", "@@ -0,0 +1 @@\n+    pytest.skip()\n", "new file mode 100644\n"), "bypass"),
+        (patch("src/lib.rs", "@@ -1,2 +0,0 @@\n-    #[test]\n-    fn adds() {}\n"), "changed"),
         (patch("src/latest.py") + patch("src/contest/a.py"), None),
     ]:
         assert [each.change for each in changed_tests(text)] == ([wanted] if wanted else []), text

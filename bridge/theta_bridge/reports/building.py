@@ -9,8 +9,7 @@ from pathlib import Path
 import msgspec
 
 from theta_interp.effects.trees import Worktree
-from theta_interp.journal.planning import open_questions
-from theta_interp.journal.reading import Journal
+from theta_interp.journal.reading import Journal, open_questions
 from theta_interp.journal.survey import Survey
 from theta_interp.report import one_line, without_escapes
 from theta_interp.secrets import Secrets

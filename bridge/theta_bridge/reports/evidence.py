@@ -6,6 +6,7 @@ import re
 
 from theta_interp.report import without_escapes
 
+from ..worktrees.suites import ENDS_THE_RUN, TEST_FILE
 from .model import TestChange
 
 _MOST_LINES = 200  # at the end of a check's output, in which its reason is looked for
@@ -18,10 +19,6 @@ _REASONS = (
     re.compile(r"^[\w.]*(Error|Exception)\b.*:|\berror( TS\d+|\[\w+\])?: (?!test failed|could not compile)|^● "),
     re.compile(r"(?i)fail|error|timed out"),
     re.compile(r"\w"),
-)
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__)/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$"
-    r"|[._-](test|spec)\.\w+$|[a-z0-9]Tests?\.\w+$"
 )
 _NEW_TEST = re.compile(r"(?i)(def|func|fn|void) test|\b(it|test|describe)\b.*[(\"']|[@\[](test|fact)")
 _SKIP = re.compile(r"(?i)\bskip|xfail|\.(only|todo)\b|\bx(it|describe)\b|[@\[](ignore|disabled)|expectedFailure")
@@ -37,25 +34,38 @@ def telling_line(output: str) -> str:
 
 
 def changed_tests(patch: str) -> list[TestChange]:
-    """The test files that a patch of git's deletes, or changes in another way than by adding tests."""
+    """The test files that a patch of git's deletes, changes in another way than by adding tests, or makes a bypass."""
     found = []
     for part in re.split(r"(?m)^diff --git ", patch)[1:]:
         head, _, hunks = part.partition("\n@@")
         name = _HEADER.match(head)
-        if not name or not _TEST_FILE.search(name[1]) or "\nnew file mode" in head:
+        if not name or not (TEST_FILE.search(name[1]) or _drops_inline_tests(hunks)):
             continue
         moved = re.search(r"\nrename to (.*)", head)
         if "\ndeleted file mode" in head or (moved and _runs_no_more(name[1], moved[1])):
             found.append(TestChange(name[1], "deleted"))
-        elif "\nBinary files" in head or _alters_tests(hunks):
+        elif _may_bypass_others(name[1], hunks):
+            found.append(TestChange(name[1], "bypass"))
+        elif "\nnew file mode" not in head and ("\nBinary files" in head or _alters_tests(hunks)):
             found.append(TestChange(name[1], "changed"))
     return found
+
+
+def _drops_inline_tests(hunks: str) -> bool:
+    """Rust keeps tests in the file of their code."""
+    marks = re.findall(r"(?m)^([+-])\s*#\[(?:\w+::)?(test|ignore)\b", hunks)
+    return marks.count(("-", "test")) + marks.count(("+", "ignore")) > marks.count(("+", "test"))
+
+
+def _may_bypass_others(name: str, hunks: str) -> bool:
+    added = re.findall(r"(?m)^\+[ \t]*(.*?)\s*?$", hunks)
+    return any(ENDS_THE_RUN.search(line) or (name.endswith("conftest.py") and _SKIP.search(line)) for line in added)
 
 
 def _runs_no_more(old: str, new: str) -> bool:
     """Runners find tests by the file's own name, so a folder of tests does not save one that has been renamed."""
     old_name, new_name = old.rpartition("/")[2], new.rpartition("/")[2]
-    return not _TEST_FILE.search(new_name if _TEST_FILE.search(old_name) else new)
+    return not TEST_FILE.search(new_name if TEST_FILE.search(old_name) else new)
 
 
 def _alters_tests(hunks: str) -> bool:

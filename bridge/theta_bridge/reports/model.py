@@ -17,7 +17,7 @@ FAILURES: tuple[TaskOutcome, ...] = ("check_failed", "conflict", "failed", "skip
 
 class TestChange(Struct):
     file: str
-    change: Literal["changed", "deleted"]
+    change: Literal["changed", "deleted", "bypass"]  # the last adds code that can skip other tests, or end their run
 
 
 class Task(Struct, kw_only=True):

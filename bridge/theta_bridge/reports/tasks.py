@@ -14,6 +14,7 @@ from theta_interp.journal.steps import Step
 from theta_interp.journal.survey import Survey
 from theta_interp.journal.trace import name_of_lane, summary_of
 
+from ..worktrees.undoing import UNDOES
 from .evidence import changed_tests
 from .model import Task, TaskOutcome
 
@@ -41,7 +42,7 @@ def find_tasks(survey: Survey) -> list[TaskSteps]:
         has_gone_well = all(survey.state(step) == "done" for step in decisive)
         loop = task.tops[0].parent
         is_racing = loop and loop.parent and loop.parent.kind == "race"
-        return has_gone_well and not (is_racing or task.of_kind(Turn, AskHuman))
+        return has_gone_well and not (is_racing or _left_in_trees(task) or task.of_kind(Turn, AskHuman))
 
     return (
         [task for task in found if not is_routine(task)]
@@ -108,6 +109,12 @@ def _trees_of(task: TaskSteps) -> list[tuple[Step, Tree]]:
     return [(step, outcome.value) for step, outcome in outcomes if outcome and outcome.value]
 
 
+def _left_in_trees(task: TaskSteps) -> list[tuple[Tree, str]]:
+    """Each tree that had unmerged work when the run last stopped, with its patch."""
+    patches = [(tree, step.diff_line()["text"]) for step, tree in _trees_of(task) if step.diff_line]
+    return [(tree, patch) for tree, patch in patches if patch]
+
+
 def _name_of(task: TaskSteps) -> str:
     step = next((each for each in task.tops if each.kind in ("lane", "call")), task.tops[0])
     if step.kind == "lane":
@@ -124,8 +131,7 @@ def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) 
     task.cost = sum(survey.journal.paid.get(step.place, survey.spent[step]).cost for step in steps.tops)
     task.seconds = round(sum(map(survey.seconds, steps.tops)), 1)
 
-    left = [(tree, step.diff_line()["text"]) for step, tree in trees if step.diff_line]
-    left = [(tree, patch) for tree, patch in left if patch and outcome != "lost"]
+    left = _left_in_trees(steps) if outcome != "lost" else []
     is_over, is_turned_back = survey.journal.state == "finished", outcome in ("check_failed", "conflict")
     is_unfinished = not is_over and outcome not in ("landed", "empty", "lost")
     if trees and (left or is_turned_back or is_unfinished):
@@ -133,6 +139,8 @@ def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) 
         task.branch, task.folder = tree.branch, "" if is_over or is_turned_back else tree.path
     if left and outcome == "done":
         task.outcome, task.reason = "unmerged", "no merge was asked for"
+    elif left and outcome == "landed":
+        task.outcome, task.reason = "unmerged", "a part has landed, and no merge was asked for the rest"
 
     judged = [step for step in merges if step is merges[-1] or not step.failure]
     patches = [step.diff_line()["text"] for step in judged if step.diff_line] + [patch for _, patch in left]
@@ -177,9 +185,10 @@ def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[T
         case "merged":
             return "landed", failure and f"it failed afterwards: {failure}", ""
         case "empty":
-            return "empty", "the agent changed nothing", ""
+            return "empty", last.value.output or "the agent changed nothing", ""
         case "conflict":
-            return "conflict", f"in {', '.join(last.value.files)}", last.value.output
+            where = "it undoes landed work in" if last.value.output.startswith(UNDOES) else "in"
+            return "conflict", f"{where} {', '.join(last.value.files)}", last.value.output
     return "check_failed", "", last.value.output
 
 
@@ -194,6 +203,8 @@ def _said(steps: TaskSteps) -> str:
         if outcome and outcome.ending == "answer":
             is_wrapped = isinstance(outcome.answer, dict) and list(outcome.answer) == ["value"]
             answer = outcome.answer["value"] if is_wrapped else outcome.answer
+            if isinstance(answer, dict) and all(isinstance(each, str) for each in answer.values()):
+                return ": ".join(answer.values())
             return answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
         if outcome and outcome.text:
             return str(outcome.text)

@@ -14,6 +14,7 @@ from ..figures import duration
 from .model import Report, Task
 
 _WORDS = {"check_failed": "check failed", "empty": "no change", "unmerged": "not merged", "lost": "lost the race"}
+_WORDS_FOR_TESTS = {"bypass": "added code that can skip or end other tests to"}
 _FINE = ("landed", "done", "lost")
 _MOST_CELL, _MOST_TEXT, _MOST_OUTPUTS, _MOST_SHORT = 200, 2000, 10, 5
 # GitHub acts on a mention, an issue's number and a link even when they are escaped, but not when they are code.
@@ -51,7 +52,7 @@ def short(report: Report) -> list[str]:
     if more := sum(len(tasks) for _, tasks in groups[_MOST_SHORT:]):
         lines.append(f"  and {more} more")
     if flagged := sum(bool(task.changed_tests) for task in report.tasks):
-        lines.append(f"{count(flagged, 'task')} changed or deleted existing tests.")
+        lines.append(f"{count(flagged, 'task')} changed, deleted or bypassed existing tests.")
     return [*lines, f"For the whole report: theta report {report.id}"]
 
 
@@ -125,7 +126,10 @@ def _outcome(task: Task) -> str:
 
 
 def _changes(task: Task) -> str:
-    return ", ".join(f"{each.change} {_code(one_line(each.file, _MOST_CELL))}" for each in task.changed_tests)
+    return ", ".join(
+        f"{_WORDS_FOR_TESTS.get(each.change, each.change)} {_code(one_line(each.file, _MOST_CELL))}"
+        for each in task.changed_tests
+    )
 
 
 def _work(task: Task) -> str:
