@@ -105,6 +105,37 @@ def test_the_failure_of_a_call_or_a_query_must_be_looked_at(engine, body, status
     assert (outcome.status, "never looked" in outcome.report) == (status, status == 3), outcome.report
 
 
+@pytest.mark.parametrize(
+    "never_begins",
+    [
+        "ask(loose(1.5))",
+        'invoke("./broken.theta")',
+        'ask(1) with { cwd: loose("") }',
+        "exec({ command: loose(1) })",
+        '@`${""}`',
+        "race for n in range(0, 0) { n }",
+    ],
+)
+def test_work_that_never_begins_must_be_looked_at_too(engine, never_begins):
+    engine.write("nobody", name="broken")
+    engine.write(f"{ASK}fn loose(value) {{ value }}\nlet result = {never_begins}\n`done`", "tools: exec")
+    outcome = engine.run()
+    assert (outcome.status, "never looked" in outcome.report) == (3, True), outcome.report
+
+
+def test_a_race_that_is_lost_beside_a_sound_lane_must_be_looked_at(engine):
+    engine.write(LANES.replace("3", "1") + "let best = race for i in [1] { ask(i)? }\nall[0]?")
+    engine.model.on("ask 1", BROKEN)
+    assert engine.run().status == 3
+
+
+def test_an_invalid_answer_that_a_subagent_has_dropped_still_counts_after_a_resume(engine):
+    count = "subagent fn count(): string {\n  let n = @<integer>`count`\n  `done`\n}\n"
+    engine.write(count + 'count()?\nask_human({ question: "On?" })?', "tools: ask_human")
+    engine.model.on("", answer("many"))
+    assert engine.resume(engine.run(), answer="yes").status == 3
+
+
 @pytest.mark.parametrize(("mending", "merged", "status"), [("rm bad", "empty", 3), ("mv bad good", "merged", 0)])
 def test_undoing_work_that_was_turned_back_is_no_success(engine, project, mending, merged, status):
     start(project.dir)

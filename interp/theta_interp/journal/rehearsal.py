@@ -43,7 +43,7 @@ class Rehearsal(Host):
         self.shortfalls = Shortfalls()
         self.ending: Ending | None = None  # None if the program goes further than the journal
         self._journal = journal
-        self._eventful = 0  # lanes, merges and forced answers so far, which `Shortfalls` must see again
+        self._eventful = 0  # lanes, merges and forced answers so far
         self._going_on: dict[Step, list[ModelCall]] = {}  # turns, with the calls that their models wait for
         self._deferred: set[str] = set()
 
@@ -118,11 +118,15 @@ class Rehearsal(Host):
             self.met[step] = call.span
             self.failed.append(call.place)
             raise step.why_closed()
-        before = len(self.failed), self._eventful
+        before = self._marks()
         ending = await self._noted(call.place, run_here)
-        if call.is_subagent and (len(self.failed), self._eventful) == before:
+        if call.is_subagent and self._marks() == before:
             self.results[call.place] = ending
         return ending
+
+    def _marks(self) -> tuple[int, ...]:
+        """Counts that change whenever something happens which `Shortfalls` must see again."""
+        return len(self.failed), len(self.shortfalls.errors), self._eventful
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
         if part.kind == "lane":

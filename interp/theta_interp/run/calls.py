@@ -135,16 +135,15 @@ async def call_theta(
     frame.next_depth()
     module = _load(callee, frame, span)
     if isinstance(module, Err):
-        return module
+        return frame.watched(module)
     header = module.header
     if (options.cwd, options.system, options.on, options.sandbox) != (None,) * 4 and header.mode == "prompt":
-        return call_failed(
-            callee.written, "validation", "a prompt-mode theta cannot be given `cwd`, `system`, `on` or `sandbox`", span
-        )
+        message = "a prompt-mode theta cannot be given `cwd`, `system`, `on` or `sandbox`"
+        return _refused(frame, callee.written, message, span)
     try:
         params = with_defaults(module, bind_in_order(header.params, arguments), frame.run.compiler)
     except InvalidError as problem:
-        return call_failed(callee.written, "validation", f"invalid arguments: {problem}", span)
+        return _refused(frame, callee.written, f"invalid arguments: {problem}", span)
     invocation = Invocation(str(module.path), module, None, params, params, header.settings, header.budget)
     return await _call(invocation, callee.written, wanted, frame, span, options)
 
@@ -156,16 +155,20 @@ async def call_subagent(
     settings = inherited(function.settings, function.module.is_library, frame)
     if isinstance(settings, str):
         message = f"`{function.name}` needs `{settings}`; add it to the calling theta's `tools:`"
-        return call_failed(function.name, "validation", message, span)
+        return _refused(frame, function.name, message, span)
     try:
         arguments = bind_in_order(function.parameters, given)
     except InvalidError as problem:
-        return call_failed(function.name, "validation", f"invalid arguments: {problem}", span)
+        return _refused(frame, function.name, f"invalid arguments: {problem}", span)
     declared = function.declared or UNKNOWN
     wanted = NULL if declared is VOID else unwrapped(declared)
     settings.sandbox = function.settings.sandbox
     invocation = Invocation(frame.call.spec.theta, function.module, function, arguments, frame.params, settings, {})
     return await _call(invocation, function.name, wanted, frame, span, options)
+
+
+def _refused(caller: Frame, path: str, message: str, span: Span) -> Result:
+    return caller.watched(call_failed(path, "validation", message, span))
 
 
 def _load(callee: Callee, frame: Frame, span: Span) -> Module | Err:
@@ -194,7 +197,7 @@ async def _call(
 ) -> Result:
     """`path` is the callee as errors name it."""
     if options.cwd == "" or "\0" in (options.cwd or ""):
-        return call_failed(path, "validation", "`cwd` must name a folder", span)
+        return _refused(caller, path, "`cwd` must name a folder", span)
     cwd = os.path.normpath(caller.call.cwd / options.cwd) if options.cwd else caller.call.spec.cwd
     if options is not NO_OPTIONS:
         usual = invocation.settings
@@ -218,7 +221,7 @@ async def _call(
             frame.run.shortfalls.panics[call.place] = ending, call
         return _result(ending, path, wanted, span)
 
-    return caller.run.shortfalls.watched(await caller.timed(options.timeout, span, run), caller.prefix)
+    return caller.watched(await caller.timed(options.timeout, span, run))
 
 
 def _result(ending: Ending, path: str, wanted: Type | None, span: Span) -> Result:

@@ -21,7 +21,7 @@ from ..panics import PanicError
 from ..schema.wire import to_wire
 from ..slots import Slots
 from ..source import Span
-from ..values import Result, Value, wire_fields
+from ..values import Err, Result, Value, wire_fields
 from .failures import error, misuse
 from .shortfalls import Shortfalls
 from .text import as_text, summary
@@ -145,6 +145,12 @@ class Frame:
         if self.depth >= MAX_CALL_DEPTH:
             raise PanicError(codes.INVOKE_DEPTH_EXCEEDED, depth=self.depth + 1, limit=MAX_CALL_DEPTH)
         return self.depth + 1
+
+    def watched(self, result: Result) -> Result:
+        """Passes on the result of a query, a call or a change. The run is no success if its error goes unread."""
+        if type(result) is Err:
+            self.run.shortfalls.errors[self.prefix.removesuffix("/"), id(result)] = result
+        return result
 
     def effect(self, request: Request[AnOutcome], span: Span) -> Effect[AnOutcome]:
         return Effect(request, self.next_place(), span, self.call, self.lane, self.slots)

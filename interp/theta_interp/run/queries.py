@@ -34,7 +34,7 @@ async def ask(frame: Frame, span: Span, agent: Value, form: Form | None, parts: 
 async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], options: Options) -> Result:
     prompt = from_units(joined(parts))
     if not prompt.strip(" \t\n\v\f\r"):
-        return invalid("rendered query template is empty", span, [], None, cause="empty_template")
+        return frame.watched(invalid("rendered query template is empty", span, [], None, cause="empty_template"))
 
     async def take(frame: Frame) -> Result:
         if form:
@@ -42,7 +42,7 @@ async def query(frame: Frame, span: Span, form: Form | None, parts: list[str], o
         outcome = await take_turn(frame, span, options, prompt, images=options.images)
         return Ok(to_units(outcome.text)) if outcome.ending == "text" else turn_failed(outcome, frame, span)
 
-    return frame.run.shortfalls.watched(await frame.timed(options.timeout, span, take), frame.prefix)
+    return frame.watched(await frame.timed(options.timeout, span, take))
 
 
 async def _ask_typed(frame: Frame, span: Span, options: Options, form: Form, prompt: str) -> Result:

@@ -20,7 +20,7 @@ async def race_for(frame: Frame, span: Span, lane: Lane, head: Head) -> Result:
     frame.run.races.add(race.place)
     winner = await frame.run.host.race(effect, race.run_lanes)
     if winner is None:
-        return _all_failed([result for result in race.results if is_err(result)], span)
+        return frame.watched(_all_failed([result for result in race.results if is_err(result)], span))
     for position in range(len(head.items)):
         if position != winner:
             frame.run.shortfalls.forget(f"{race.place}/{position}")

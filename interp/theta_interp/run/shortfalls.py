@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..diagnostics import count
 from ..host import Call
 from ..panics import PanicError
-from ..values import Err, Result
+from ..values import Err
 from .explaining import describe
 
 
@@ -35,12 +35,6 @@ class Shortfalls:
     @property
     def failed_lanes(self) -> int:
         return len(self.failed.keys() | {each.lane for each in self.turned_back.values() if each.lane})
-
-    def watched(self, result: Result, prefix: str) -> Result:
-        """Takes the result of a query, a call or a change, to learn whether the program looks at its error."""
-        if type(result) is Err:
-            self.errors[prefix.removesuffix("/"), id(result)] = result
-        return result
 
     def turned_back_in(self, lane: str) -> str | None:
         return next((each.reason for each in self.turned_back.values() if each.lane == lane), None)

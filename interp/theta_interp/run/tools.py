@@ -50,29 +50,33 @@ async def call_tool(
 ) -> Result:
     """The name is looked up now: a `subagent fn` may have fewer tools than its file, and a library has its caller's."""
     tool = (frame.settings.tools or {}).get(name)
+
+    def refused(cause: str, reason: str) -> Result:
+        return frame.watched(tool_failed(tool.name if tool else name, cause, reason, span))
+
     if tool is None:
-        return tool_failed(name, "unknown_tool", f"it is not in the `tools` of `{frame.call.name}`; add it there", span)
+        return refused("unknown_tool", f"it is not in the `tools` of `{frame.call.name}`; add it there")
     if isinstance(tool.target, Callee):
         return await call_theta(frame, span, tool.target, UNKNOWN, arguments, options)
     if tool.kind == "session" and frame.in_lane:
-        return tool_failed(tool.name, "execution", "a `par for` lane has no conversation of its own", span)
+        return refused("execution", "a `par for` lane has no conversation of its own")
     try:
         request = _request(tool, tool.target, arguments)
     except (InvalidError, MisfitError) as problem:
-        return tool_failed(tool.name, "validation", str(problem) or "an argument holds a Result", span)
+        return refused("validation", str(problem) or "an argument holds a Result")
     if isinstance(request, Merge) and any(lane.rpartition("/")[0] in frame.run.races for lane in frame.lanes):
-        return tool_failed(tool.name, "validation", f"{codes.MERGE_IN_RACE.message}; {codes.MERGE_IN_RACE.hint}", span)
+        return refused("validation", f"{codes.MERGE_IN_RACE.message}; {codes.MERGE_IN_RACE.hint}")
     result = await _perform(frame, span, tool, request, block)
     # A merge has an account of its own.
     is_watched = request.is_risky() and not isinstance(request, Merge)
-    return frame.run.shortfalls.watched(result, frame.prefix) if is_watched else result
+    return frame.watched(result) if is_watched else result
 
 
 async def _perform(frame: Frame, span: Span, tool: Tool, request: Request[Any], block: Deferrals | None) -> Result:
     await breathe()
     effect = frame.effect(request, span)
     if isinstance(request, Exec) and request.background:
-        if not (block):
+        if not block:
             return tool_failed(tool.name, "validation", "write `background: true` in the call itself", span)
         block.servers.append(effect.place)
     outcome = await frame.run.host.perform(effect)
