@@ -9,6 +9,7 @@ import sys
 import zlib
 from contextlib import suppress
 from datetime import timedelta
+from hashlib import sha256
 
 import anyio
 import pytest
@@ -21,6 +22,10 @@ from clients.test_telemetry import attributes, paths, receiver  # noqa: F401
 from harness.model import answer, slowly
 from theta_bridge.telemetry import send_run
 from theta_bridge.workers import connect, polling, presence, sender, server, transcripts
+from theta_bridge.workers.protocol import digest_of
+from theta_bridge.workers.sealing import unseal
+from theta_interp.host import CallSpec
+from theta_interp.journal.events import Sent
 from workers.support import run, theta
 
 GREET = 'subagent fn greet(): string {{ @`Greet`? }}\ngreet() with {{ on: "{}" }}?'
@@ -230,6 +235,15 @@ def test_a_report_that_an_outage_has_held_up_is_found_by_the_next_try(
     assert (run(engine)["value"], project.model.prompts) == ("ok", ["Greet"])
 
 
+def test_a_try_of_the_first_release_can_be_collected():
+    """That release knew only these fields, and sealed nothing."""
+    fields = {"theta": "/a", "source": "/a", "function": "f", "arguments": {}, "params": {}, "tools": {}}
+    fields |= {"settings": {}, "system": "", "cwd": "/", "written_cwd": None, "budget": {}, "queue": "q"}
+    asked = zlib.compress(json.dumps(fields).encode(), 1) + b"0"
+    assert digest_of(CallSpec(**fields), b"") == sha256(asked).hexdigest()[:16]
+    assert unseal(b"report", Sent(0, "1", "q", 1, "digest").key) == b"report"
+
+
 def history_of(cluster, ids):
     """All that Temporal can show of these activities, with whatever is only compressed unpacked."""
 
@@ -274,5 +288,7 @@ def test_temporal_keeps_no_credential_and_values_stay_exact(project, cluster, en
     failed = run(engine, text="other")
     assert f"last on ada: {found}" in failed["error"]
 
+    key = re.search(r'"key":"(\w{64})"', next(project.home.rglob(f"{outcome['id']}.jsonl")).read_text())[1]
+    assert key not in project.cli("trace", outcome["id"], "--format", "json").stdout
     history = history_of(cluster, [*ids, f"{ids[1]}/1/key", f"theta/{failed['id']}/1-1"])
-    assert [word for word in ("harmless", given, written, found) if word.encode() in history] == ["harmless"]
+    assert [word for word in ("harmless", given, written, found, key) if word.encode() in history] == ["harmless"]

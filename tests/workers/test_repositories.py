@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import git
-from theta_bridge.workers import ignored
+from theta_bridge.workers import checkouts
 from theta_bridge.workers.checkouts import Checkouts
 from theta_bridge.workers.folders import CallerFolders
 from theta_bridge.workers.protocol import Report
@@ -244,7 +244,7 @@ async def test_ignored_files_come_back_and_replace_only_a_build(trip):
 
 
 async def test_too_many_ignored_files_are_a_loss_that_is_named(trip, monkeypatch):
-    monkeypatch.setattr(ignored, "MOST_MEGABYTES", 1)
+    monkeypatch.setattr(checkouts, "MOST_MEGABYTES", 1)
     trip.start(**{".gitignore": "models/\n"})
     await trip.call(
         "mkdir models; printf %01100000d 0 > models/large; touch models/named b.txt", written=["models/named"]

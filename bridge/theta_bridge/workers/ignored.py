@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import anyio
 
 from ..worktrees.git import Change, Git, as_input
 
@@ -23,29 +26,28 @@ def is_disposable(path: Path) -> bool:
     return bool(_DISPOSABLE.fullmatch(path.name)) or any(os.path.exists(path / mark) for mark in _MARKS_OF_DISPOSABLE)
 
 
-async def ignored_files(git: Git, written: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The ignored files that are among the `written` ones, and the others that are not disposable."""
+async def ignored_files(git: Git, written: Sequence[str]) -> tuple[list[str], dict[str, int]]:
+    """The ignored files that are among the `written` ones, and the size of each other one that is not disposable."""
     entries = await git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     ignored = {Path(entry) for entry in entries}
     named = {name for name in written if not ignored.isdisjoint([Path(name), *Path(name).parents])}
-    found = {os.path.relpath(path, git.folder) for entry in ignored for path in _files_at(git.folder / entry)}
-    return sorted(named), sorted(found - named)
+    sizes = await anyio.to_thread.run_sync(_sizes, git.folder, ignored)
+    return sorted(named), {name: size for name, size in sizes.items() if name not in named}
 
 
-def _files_at(start: Path) -> Iterator[Path]:
-    pending = [start]
+def _sizes(top: Path, starts: Iterable[Path]) -> dict[str, int]:
+    """Of the files at and under `starts`. What cannot be read, such as a container's own data, is left out."""
+    sizes, pending = {}, [top / start for start in starts]
     while pending:
         path = pending.pop()
-        if path.is_symlink() or is_disposable(path):
-            continue
-        if path.is_dir():
-            pending += path.iterdir()
-        elif path.is_file():
-            yield path
-
-
-def are_too_large(folder: Path, names: Sequence[str]) -> bool:
-    return len(names) > MOST_FILES or sum(os.path.getsize(folder / name) for name in names) > MOST_MEGABYTES << 20
+        with suppress(OSError):
+            if path.is_symlink() or is_disposable(path) or not os.access(path, os.R_OK):
+                continue
+            if path.is_dir():
+                pending += path.iterdir()
+            elif path.is_file():
+                sizes[os.path.relpath(path, top)] = path.stat().st_size
+    return sizes
 
 
 async def occupied(git: Git, changes: Sequence[Change]) -> list[str]:

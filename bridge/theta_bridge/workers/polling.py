@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context, copy_context
@@ -51,6 +52,7 @@ class Poller:
         self._server, self._make = server, make
         self._attempts: list[Attempt] = []
         logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # it would print a traceback for each failed try
+        warnings.filterwarnings("ignore", "Cannot find activity to cancel")  # one that has just sent its own report
         self._workers = [
             Worker(
                 server.client,

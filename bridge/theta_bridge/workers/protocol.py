@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import zlib
 from importlib.metadata import version
@@ -11,6 +12,7 @@ import msgspec
 from msgspec import Struct, field
 
 from theta_interp.budget import NOTHING, Usage
+from theta_interp.effects import Fields
 from theta_interp.host import CallSpec
 from theta_interp.journal.events import Sent
 
@@ -101,18 +103,29 @@ class Report(Struct, kw_only=True):
     branches: dict[str, str] = {}  # the commits that it has left elsewhere than in its folder, by name
     loss: str = ""  # why some of its changes cannot come back
 
+    def add_loss(self, reason: str) -> None:
+        self.loss = f"{self.loss}; {reason}" if self.loss else reason
+
     def refs(self) -> dict[str, str]:
         """Each of its commits, by the last part of its ref on the remote."""
         commits = [self.changes, self.by_products, *self.branches.values()]
         return {f"out-{self.attempt}" + f"-{index}" * bool(index): each for index, each in enumerate(commits) if each}
 
 
-def encode(message: Struct) -> bytes:
+def encode(message: Struct | Fields) -> bytes:
     return zlib.compress(json.dumps(msgspec.to_builtins(message)).encode(), 1)  # `json` keeps lone surrogates
 
 
 def decode(data: bytes, type_: type[_Message]) -> _Message:
     return msgspec.convert(json.loads(zlib.decompress(data)), type_)
+
+
+def digest_of(spec: CallSpec, past: bytes) -> str:
+    """Tells a resume whether a try was asked the same. Journals store it, so a new field counts only when it is set."""
+    fields = msgspec.to_builtins(spec)
+    if not spec.sandbox:
+        del fields["sandbox"]
+    return hashlib.sha256(encode(fields) + str(past.count(b"\n")).encode()).hexdigest()[:16]
 
 
 def name_of(sent: Sent) -> str:

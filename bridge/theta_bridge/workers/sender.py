@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import time
 from collections.abc import Mapping
@@ -47,6 +46,7 @@ from .protocol import (
     Snapshot,
     Sources,
     activity_id,
+    digest_of,
     encode,
     key_note,
     name_of,
@@ -93,8 +93,7 @@ class Sender:
     async def send(self, call: Call, queue: str, past: bytes, may_reattach: bool) -> tuple[Report, bytes]:
         """Gives a worker's report, and the steps that it has added to the `past`. Its changes have landed by then."""
         server, earlier = await self._connected(), self._sent.get(call.place)
-        asked = encode(replace(call.spec, queue=queue)) + str(past.count(b"\n")).encode()
-        digest = hashlib.sha256(asked).hexdigest()[:16]
+        digest = digest_of(replace(call.spec, queue=queue), past)
         if earlier and earlier.is_open:
             if not (may_reattach and earlier.digest == digest):
                 await server.cancel(self._id_of(earlier))
@@ -225,7 +224,6 @@ class Sender:
 
     async def _take_in(self, call: Call, report: Report, lines: bytes, since: float) -> None:
         """Takes in a call's changes and steps. Nothing is awaited between the two."""
-        loss = report.loss
         if report.refs():
             if not self._folders:
                 raise TreeError("a worker has changed files, and `theta.temporal.remote` no longer says where they are")
@@ -234,11 +232,11 @@ class Sender:
                 async with sandbox or nullcontext():
                     await self._folders.bring_back(call.cwd, name, report, sandbox)
             except ClashError as error:
-                loss = "; ".join(filter(None, [str(error), loss]))
+                report.add_loss(str(error))
         if self._run.writer:
             transcripts.append(lines, call.place, self._run.writer, self._sources, since)
-        if loss:
-            raise UndeliveredError(loss)
+        if report.loss:
+            raise UndeliveredError(report.loss)
 
     async def _withdraw(self, server: Server, call: Call, account: Account) -> None:
         """Cancels a call. One that has been made stays open, for a resume to collect."""

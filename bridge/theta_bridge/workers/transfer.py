@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import anyio
@@ -12,6 +13,7 @@ from ..worktrees.git import SUBMODULE_MODE, Git, Process, Runner, unquoted
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST_AT_ONCE = 8
 
 
