@@ -44,7 +44,7 @@ def ignored_paths() -> list[Path]:
 
 
 class Checkouts:
-    """Its methods raise `TreeError`. Any thread may call them."""
+    """The checkouts of an eval's runs. Any thread may call its methods, which raise `TreeError`."""
 
     def __init__(self, commit: str, warn: Callable[[str], None]) -> None:
         self._commit, self._warn = commit, warn
@@ -87,5 +87,5 @@ class Checkouts:
 
 
 def _home(run: RunFolder) -> Path:
-    """Its name goes into that of a branch, so no other run may have it."""
+    """The folder of a run's tree. Its name goes into that of a branch, so no other run may have it."""
     return run.path.with_name(f"eval-{digest(str(run.path))}")

@@ -27,7 +27,7 @@ _OF_GIT = ("HEAD", "refs", "packed-refs", "config")  # the rest follows from the
 
 
 def digest_of(path: Path) -> str:
-    """Of a file, or of all in a folder. It is empty for what does not exist."""
+    """The digest of a file, or of all in a folder. It is empty for what does not exist."""
     files = {name: _stamp(name, status) for name, status in _files_at(str(path))}
     return digest(files) if files else ""
 
@@ -107,7 +107,7 @@ class Project:
         return files
 
     def _files(self) -> Iterator[tuple[str, os.stat_result]]:
-        """Without the files that this command's output goes to."""
+        """The project's files, without those that this command's output goes to."""
         outputs = {(status.st_dev, status.st_ino) for status in map(os.fstat, (1, 2))}
         found = (each for part in self._parts if part.name not in _CACHES for each in _files_at(str(part)))
         for name, status in islice(found, _MOST_FILES + len(self._own) + 2):

@@ -71,7 +71,7 @@ class _Record(msgspec.Struct):
 
 
 class Inputs:
-    """Those of the runs of one theta. Any thread may use it."""
+    """The inputs of one theta's runs. Any thread may use it."""
 
     def __init__(self, theta: Theta, home: Path, project: Project, flags: Sequence[str], keeps_expired: bool) -> None:
         """`home` is the theta's folder in the store, and `flags` are Pi's."""

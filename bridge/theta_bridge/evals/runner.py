@@ -37,7 +37,7 @@ class UnfinishedError(Exception):
 
 
 class Runner:
-    """Any number of threads may use it at once."""
+    """Makes an eval's runs in one Pi, under one budget. Any number of threads may use it at once."""
 
     def __init__(self, pi: PiProcess, budget: Mapping[str, float], may_redo: bool) -> None:
         self.ledger = Ledger(budget)  # of this command, without what earlier ones have spent

@@ -82,7 +82,7 @@ def refuse_twins(variants: Iterable[Theta]) -> None:
 
 
 def names_of(variants: Sequence[Theta]) -> list[str]:
-    """Each says only what sets it apart."""
+    """The variants' names, each of which says only what sets it apart."""
     has_one_file = len({variant.file for variant in variants}) == 1
     has_one_model = len({variant.conditions.model for variant in variants}) == 1
     names = []

@@ -64,7 +64,7 @@ class Account:
 
 
 class Grants:
-    """The caller's side. Only a call that is running has a grant, so one that waits for it cannot wait for ever."""
+    """The grants that a caller has made. Only a running call has one, so a wait for one always ends."""
 
     def __init__(self, spending: Spending) -> None:
         self._spending = spending
@@ -124,7 +124,7 @@ def _free(ledger: Ledger, name: str) -> float:
 
 
 class Allowance:
-    """The worker's side."""
+    """The part of a shared budget that a call on a worker has been granted."""
 
     def __init__(self, server: Server, attempt: Attempt, limits: Sequence[str]) -> None:
         self.allowed: dict[str, float] = dict.fromkeys(limits, 0)

@@ -36,7 +36,7 @@ async def ignored_files(git: Git, written: Sequence[str]) -> tuple[list[str], di
 
 
 def _sizes(top: Path, starts: Iterable[Path]) -> dict[str, int]:
-    """Of the files at and under `starts`. What cannot be read, such as a container's own data, is left out."""
+    """The sizes of the files at and under `starts`. What cannot be read, such as a container's data, is left out."""
     sizes, pending = {}, [top / start for start in starts]
     while pending:
         path = pending.pop()

@@ -109,7 +109,7 @@ class LeakFilter:
         return leaks
 
     def _credentials_in(self, patch: Iterator[bytes]) -> list[str]:
-        """The names of those that a patch adds."""
+        """The names of the credentials that a patch adds."""
         found: set[str] = set()
         chunk = bytearray()
         for line in patch:

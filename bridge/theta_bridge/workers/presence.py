@@ -18,7 +18,7 @@ _ANSWER_SECONDS, _RETURN_SECONDS = 4, 30  # a worker that was there lately may b
 
 
 class NoWorkerError(Exception):
-    """The message is for the person."""
+    """No worker can take the call. The message is for the person."""
 
 
 class Presence:
