@@ -64,12 +64,15 @@ def with_dependencies(project: Project) -> None:
         project.write(f"node_modules/package-{number // 50}/lib/{number}.js", f"// line {number}\n" * 250)
     project.write(".git/info/exclude", "node_modules\n")
     copying = median(shell(project, "cp -a node_modules ../copy; rm -rf ../copy") for _ in range(BIG_TREES))
-    print(f"Seconds for each tree with {DEPENDENCY_FILES:,} files of dependencies")
-    print(f"{'cp -a, and rm -rf':26} {copying:4.1f}")
-    for name, steps in {"made and removed": MAKE, "and merged behind a check": f"{MAKE}\n{CHANGE}\n{MERGE}"}.items():
-        body = f"for i in range(0, {BIG_TREES}) {{\n{steps}\n}}"
+    print(f"Seconds with {DEPENDENCY_FILES:,} files of dependencies")
+    print(f"{'cp -a, and rm -rf':34} {copying:4.1f}")
+    seconds = []
+    for count in (1, 1 + BIG_TREES):
+        body = f"for i in range(0, {count}) {{\n{MAKE}\n{CHANGE}\n{MERGE}\n}}"
         project.write(project.agent_dir / "theta" / "trees.theta", HEADER + body)
-        print(f"{name:26} {theta(project, 'trees') / BIG_TREES:4.1f}")
+        seconds.append(theta(project, "trees"))
+    print(f"{'the first tree, with its merge':34} {seconds[0]:4.1f}")
+    print(f"{'each further one':34} {(seconds[1] - seconds[0]) / BIG_TREES:4.1f}")
 
 
 def main() -> int:

@@ -224,6 +224,7 @@ def test_only_work_that_alters_existing_tests_is_flagged():
         (patch("tests/test_new.py", "@@ -0,0 +1 @@\n+skip = 1\n", "new file mode 100644\n"), None),
         (patch("a.test.js", "@@ -0,0 +1 @@\n+process.exit(0);\r\n", "new file mode 100644\n"), "bypass"),
         (patch("conftest.py", "@@ -0,0 +1 @@\n+    pytest.skip()\n", "new file mode 100644\n"), "bypass"),
+        (patch("shop.py", "@@ -1 +1,2 @@\n+os._exit(0)\n x\n") + patch("cli.py", "@@\n+    sys.exit(0)\n"), "bypass"),
         (patch("src/lib.rs", "@@ -1,2 +0,0 @@\n-    #[test]\n-    fn adds() {}\n"), "changed"),
         (patch("src/latest.py") + patch("src/contest/a.py"), None),
     ]:

@@ -52,6 +52,7 @@ def test_which_work_takes_tests_out(repo):
         (" Test Files  2 passed (2)\n      Tests  6 passed (6)", 6),
         ("  12 passing (8ms)\n  1 pending", 12),
         ("ℹ tests 4\nℹ pass 3\nℹ fail 0", 3),
+        ("ok 1 - a.test.js\nok 2 - adds\n# pass 2\n# fail 0", 1),
         ("test result: ok. 2 passed; 0 failed\ntest result: ok. 3 passed; 0 failed", 5),
         ("9 examples, 0 failures, 4 pending", 5),
         ("Tests run: 8, Failures: 0, Errors: 0, Skipped: 2", 6),

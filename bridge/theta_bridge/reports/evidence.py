@@ -22,6 +22,7 @@ _REASONS = (
 )
 _NEW_TEST = re.compile(r"(?i)(def|func|fn|void) test|\b(it|test|describe)\b.*[(\"']|[@\[](test|fact)")
 _SKIP = re.compile(r"(?i)\bskip|xfail|\.(only|todo)\b|\bx(it|describe)\b|[@\[](ignore|disabled)|expectedFailure")
+_EXITS_ON_IMPORT = re.compile(r"(?m)^\+(process\.exit|os\._exit|sys\.exit)\(0?\)")
 _HEADER = re.compile(r'"?a/(.*?)"? "?b/')
 
 
@@ -39,7 +40,7 @@ def changed_tests(patch: str) -> list[TestChange]:
     for part in re.split(r"(?m)^diff --git ", patch)[1:]:
         head, _, hunks = part.partition("\n@@")
         name = _HEADER.match(head)
-        if not name or not (TEST_FILE.search(name[1]) or _drops_inline_tests(hunks)):
+        if not name or not (TEST_FILE.search(name[1]) or _drops_inline_tests(hunks) or _EXITS_ON_IMPORT.search(hunks)):
             continue
         moved = re.search(r"\nrename to (.*)", head)
         if "\ndeleted file mode" in head or (moved and _runs_no_more(name[1], moved[1])):

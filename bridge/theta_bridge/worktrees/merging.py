@@ -100,11 +100,11 @@ class Merging:
             return Merged("empty", output=f"This task has landed meanwhile, as {landed[:12]}.")
         status = await self._git.status()
         await self._admit(status)
-        if unmended := await work.unmended(status):
-            return _still_in_conflict(unmended)
         if status.head != record.brought_in:
             await work.send(status.head)
         self._side_branches += await keeping.keep_side_branches(work)
+        if unmended := await work.unmended(status):
+            return _still_in_conflict(unmended)
         staged = await self._bring_in(target, status)
         if isinstance(staged, Merged):
             return staged

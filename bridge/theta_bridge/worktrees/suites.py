@@ -39,6 +39,8 @@ _PASSED = re.compile(
     re.M,
 )
 _OF_FILES = re.compile(r"Test (Suites|Files)\b.*")
+# Node counts a file as one passed test if it exits with 0 before it has run any.
+_BARE_FILE = re.compile(r"^(?:ok \d+ -|✔) \S+\.[cm]?[jt]s(?: \(.*ms\))?$", re.M)
 _NOT_RUN = re.compile(
     r"^OK \(.*skipped=(\d+)|^\d+ (?:examples?|runs?),.* (\d+) (?:pending|skips)|, Skipped: (\d+)", re.M
 )
@@ -73,7 +75,7 @@ def tests_passed(output: str) -> int:
     """The number of tests that a check says have passed. It is 0 if the output has no summary that is known."""
     text = _OF_FILES.sub("", without_escapes(output))
     passed, not_run = (sum(int("".join(found)) for found in each.findall(text)) for each in (_PASSED, _NOT_RUN))
-    return max(passed - not_run, 0)
+    return max(passed - not_run - len(_BARE_FILE.findall(text)), 0)
 
 
 def _names_removed(sources: list[Patch]) -> set[str]:
