@@ -101,6 +101,9 @@ class JournalWriter:
         except OSError as error:
             raise self._failed(error) from None
 
+    def fileno(self) -> int:
+        return self._file
+
     def close(self) -> None:
         os.close(self._file)
 

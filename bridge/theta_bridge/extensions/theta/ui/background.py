@@ -1,24 +1,28 @@
 """Moves a run from Pi's terminal to a second Pi, which outlives that terminal.
 
 The run is suspended once its requests and tool calls have finished, so nothing is paid for twice. The second Pi is
-started first and waits for the journal, so it takes over even if the terminal is closed before then.
+started first and waits for the journal, so it takes over even if the terminal is closed before then. A run
+that fails, or that the person stops, in the meantime is not taken over.
 """
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 
 import anyio
 
 from theta_bridge.client import PiProcess, PiProcessError
 from theta_bridge.engine.run import Run
 from theta_bridge.messages import ResumeRequest, RunOutcome
-from theta_bridge.orders import OrderError, give
+from theta_bridge.orders import NotRunningError, OrderError, give
 from theta_bridge.pi import Pi
+from theta_interp.journal.reading import summarize
 
 from . import notes
 
+_SHUTDOWN_SECONDS = 3  # a Pi that ends first cancels its runs, as Esc does, and says only then that it ends
 _SESSIONS_FOLDER = "theta-sessions"  # apart from Pi's own, or `pi --continue` would open one that is in use
 # Pi's options that say how it began, and not how it stands now.
 _SWITCHES = ("--continue", "-c", "--resume", "-r", "--no-session", "--approve", "-a", "--no-approve", "-na")
@@ -26,32 +30,75 @@ _WITH_VALUES = ("--session", "--session-id", "--session-dir", "--fork", "--mode"
 
 
 async def hand_over(pi: Pi, run: Run) -> None:
+    if run.is_over.is_set():
+        return
     assert run.id and run.writer
     name, run_id, journal = f"theta /{run.name}", run.id, run.writer.path
-    pi.ui.notify(f"Starting a Pi for /{run.name}…")
-    executable, flags = await _command_like(pi)
+    may_go_on: Future[bool] = Future()
 
     def suspend() -> None:
         give(journal, "suspend", text="it moves to the background")
         text = f"{name} moves to the background, once its requests and commands under way have finished"
         anyio.from_thread.run_sync(notes.note, pi, text)
+        if not may_go_on.result():
+            raise NotRunningError
 
-    def resume_elsewhere() -> str | RunOutcome:
+    def resume_elsewhere(executable: list[str], flags: list[str]) -> str | RunOutcome:
         with PiProcess(pi.session.cwd, flags, executable=executable) as second:
             request = ResumeRequest(id=run_id, waits_for_lock=True)
             return second.detach(request, lambda _: None, once_sent=suspend)
 
-    try:
-        result = await anyio.to_thread.run_sync(resume_elsewhere, abandon_on_cancel=True)
-    except (PiProcessError, OrderError) as error:
-        if not run.is_over.is_set():
-            notes.fail(pi, f"{name} stays here: {error}")
-        return
+    async def decide() -> None:
+        may_go_on.set_result(await _is_to_go_on(pi, run))
+        if may_go_on.result():
+            lock.close()
+
+    pi.ui.notify(f"Starting a Pi for /{run.name}…")
+    # A copy of the descriptor keeps the journal's lock, and so holds the second Pi back, after the run has let it go.
+    with open(os.dup(run.writer.fileno()), "rb") as lock:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(decide)
+            try:
+                command = await _command_like(pi)
+                result = await anyio.to_thread.run_sync(resume_elsewhere, *command, abandon_on_cancel=True)
+            except (PiProcessError, OrderError) as error:
+                _tell_why_it_stays(pi, run, error)
+            else:
+                _tell_of_takeover(pi, run, result)
+            tasks.cancel_scope.cancel()
+
+
+async def _is_to_go_on(pi: Pi, run: Run) -> bool:
+    """Waits for the run's end in this Pi. It goes on elsewhere if it was suspended, or if this Pi is ending."""
+    await run.is_over.wait()
+    state = _state_of(run)
+    if state == "cancelled":
+        await anyio.sleep(_SHUTDOWN_SECONDS)
+    return state == "waiting" or pi.is_stopping
+
+
+def _state_of(run: Run) -> str:
+    assert run.writer
+    return summarize(run.writer.path).state if run.writer.path.exists() else "finished"  # which moves the journal
+
+
+def _tell_why_it_stays(pi: Pi, run: Run, error: Exception) -> None:
+    """A run that has ended has said so itself, unless it is suspended."""
+    if not run.is_over.is_set():
+        notes.fail(pi, f"theta /{run.name} stays here: {error}")
+    elif _state_of(run) == "waiting":
+        notes.note(
+            pi, f"theta /{run.name} is suspended, and stays here\nTo continue: /theta-resume {run.id}", "warning"
+        )
+
+
+def _tell_of_takeover(pi: Pi, run: Run, result: str | RunOutcome) -> None:
     if isinstance(result, str):
-        advice = f"You can close this terminal. To watch it: /theta-runs {run_id}. Afterwards: /theta-report {run_id}"
-        notes.note(pi, f"{name} goes on in the background\n{advice}")
-    elif run.writer.path == journal and journal.exists():  # else it has finished first
-        notes.fail(pi, f"{name} did not go on in the background\n{result.text}\nTo continue: /theta-resume {run_id}")
+        advice = f"You can close this terminal. To watch it: /theta-runs {run.id}. Afterwards: /theta-report {run.id}"
+        notes.note(pi, f"theta /{run.name} goes on in the background\n{advice}")
+    else:
+        advice = f"To continue: /theta-resume {run.id}"
+        notes.fail(pi, f"theta /{run.name} did not go on in the background\n{result.text}\n{advice}")
 
 
 async def _command_like(pi: Pi) -> tuple[list[str], list[str]]:
