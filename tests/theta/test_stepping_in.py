@@ -144,7 +144,7 @@ def test_a_detached_run_is_followed_paused_and_stopped_from_elsewhere(project, t
     assert resumed.stdout == f'{{"id": "{run_id}", "state": "running"}}\n'
     assert project.cli("trace", "--follow").returncode == 0
     pi.press("Left", "Left")
-    pi.wait_for(rf"{run_id}  finished  /twelve")
+    pi.wait_for(rf"{run_id}  finished +/twelve")
 
 
 async def order(run, *words):

@@ -1,13 +1,15 @@
 """Pi's real terminal UI. The tests share one Pi, and each begins with an empty screen."""
 
 import re
+import threading
 from itertools import count
 
+import psutil
 import pytest
 
 from harness.model import Reply, call, slowly
 from harness.project import Project
-from harness.waiting import eventually
+from harness.waiting import eventually, is_gone
 
 EXTENSION = r"""
     pi.registerCommand("blank", { handler: async (mark, { ui }) => ui.notify("\n".repeat(60) + mark, "warning") });
@@ -196,9 +198,48 @@ def test_a_question_rings_and_its_dialog_closes_when_it_is_answered_from_elsewhe
     pi.forget_bell()
     assert not pi.has_rung
     pi.enter("/ship")
-    pi.wait_for(r"(?s)1 open question in /theta-runs: Ship it.*ship asks: Ship it")
+    pi.wait_for(r"(?s)Esc puts the question off.*1 open question in /theta-runs: Ship it.*ship asks: Ship it")
     eventually(lambda: pi.has_rung)
     (pipe,) = project.agent_dir.glob("theta-runs/*.orders")
     assert project.cli("answer", pipe.stem, "Yes").returncode == 0
     pi.wait_for("Yes!")
     pi.wait_until_gone("Ship it")
+
+
+def test_failed_lanes_and_a_lost_race_never_look_like_a_success(project, pi, theta):
+    project.model.on("fail", Reply("no", status=400))
+    body = """
+        schema Task { id: string, say: string }
+        race for word in ["win"] { agent {}@`${word}`? }?
+        let _ = race for word in ["fail"] { agent {}@`${word}`? }
+        let tasks = [Task { id: "a", say: "fail" }, Task { id: "b", say: "wait" }]
+        let unread = par for task in tasks key task.id after [] { agent {}@`${task.say}`? }
+        "all done"
+    """
+    gate = threading.Event()
+    project.model.on("wait", lambda _: gate.wait(300) and "ok")
+    theta("short", body, "subagent")
+    pi.enter("/short")
+    pi.wait_for(r"short.theta:8  let unread = par for.*\n  ▒{6}░{6} 1/2  1 failed  1 running *\n   ▸ agent \(wait\)")
+    pi.enter("/theta-runs")
+    pi.wait_for("✓ race for  won by win", "✗ race for  1 failed of 1", "✗ a  agent")
+    gate.set()
+    pi.wait_for(r"run \w+  fell short", "It finished, but ", "! /short", "! par for  1 done, 1 failed of 2")
+    pi.press("Left")
+    pi.wait_for("fell short /short")
+    pi.press("q")
+    pi.wait_until_gone("q close")
+
+
+def test_a_run_that_is_stopped_on_its_way_to_the_background_stays_stopped(project, pi, theta):
+    project.model.on("slow", slowly(300, "late"), "ok")
+    theta("leaves", "@`slow`?", "subagent")
+    pi.enter("/leaves")
+    eventually(lambda: project.model.requests)
+    pi.press("C-M-b")
+    pi.wait_for("moves to the background")
+    (second,) = [each for each in psutil.Process(pi.pid).children(recursive=True) if each.name() == "pi"]
+    pi.press("Escape")
+    pi.wait_for("theta /leaves cancelled")
+    eventually(lambda: is_gone(second.pid))
+    assert project.model.prompts == ["slow"]

@@ -83,6 +83,8 @@ class Status:
         place, _, position = lane.place.rpartition("/")
         loop = self.loops.setdefault(place, Lanes(lane.span, lane.among, is_race=lane.is_racing, graph=lane.graph))
         loop.running += 1
+        if not self.subagents:  # so the lane is the theta's own
+            self.span = lane.span
         if loop.graph:
             loop.has_ended[int(position)] = False
 
@@ -103,6 +105,8 @@ class Status:
 
     def end_race(self, place: str, is_won: bool) -> None:
         """Counts the lanes of a race. In one that is won, only the winner counts."""
+        if not is_won:
+            self.winner = ""
         if loop := self.loops.pop(place, None):
             self.lanes.update({"done": 1} if is_won else {"failed": loop.failed, "unfinished": loop.waiting})
 

@@ -100,7 +100,7 @@ def _row(steps: Sequence[Step], depth: int, survey: Survey, sources: dict[Source
         "title": title_of(step),
         "label": _label(step),
         "state": state,
-        "falls_short": state == "done" and _falls_short(inmost, survey),
+        "falls_short": state == "done" and falls_short(inmost, survey),
         "failure": failure_of(steps) if state == "failed" else None,
         "start": round(step.started, 4),
         "seconds": round(survey.seconds(step), 4),
@@ -118,7 +118,7 @@ def _row(steps: Sequence[Step], depth: int, survey: Survey, sources: dict[Source
     }
 
 
-def _falls_short(step: Step, survey: Survey) -> bool:
+def falls_short(step: Step, survey: Survey) -> bool:
     """Whether a loop has a failed lane, or the run is no success."""
     if not step.place:
         return bool(survey.journal.end and survey.journal.end.shortfall)

@@ -35,6 +35,7 @@ class Cards:
     """The cards of all runs. They share one widget, which takes less than half of the screen."""
 
     def __init__(self, pi: Pi) -> None:
+        self.has_dialog = False  # a run's question has the keyboard
         self._pi = pi
         self._view = "tree"
         self._runs: dict[Run, bool] = {}  # with whether names may be shown
@@ -68,12 +69,17 @@ class Cards:
         lines: list[Line] = []
         for number, run in enumerate(shown):
             share = (room - len(lines)) // (len(shown) - number)  # what one leaves is for the next
-            lines.append(_heading(run, with_keys=number == 0))
+            lines.append(_heading(run, "" if number else self._keys(run)))
             if self._view == "tree" and shown is runs:
                 lines += _body(run.status, self._runs[run], columns, share - 1)
         if shown is not runs:
             lines.append([styled(f"and {len(runs) - len(shown)} more runs", "dim")])
         return {"lines": lines}
+
+    def _keys(self, run: Run) -> str:
+        if self.has_dialog:
+            return " · Esc puts the question off"
+        return " · /theta-runs · Esc stops" + (f" · {BACKGROUND_KEY} background" if run.id else "")
 
     async def _choose(self, text: str) -> None:
         if text.strip() not in ("", *_VIEWS):
@@ -85,15 +91,14 @@ class Cards:
         return [Completion(view, view) for view in _VIEWS if view.startswith(text) and view != text]
 
 
-def _heading(run: Run, with_keys: bool) -> Line:
+def _heading(run: Run, keys: str) -> Line:
     root = run.status.root
     assert root
     line: Line = [styled(f"θ /{root.name}", "accent", bold=True)]
     if run.status.is_paused:
         line.append(styled("  paused", "warning"))
     line.append(styled(f"  {spending(root.ledger.usage, root.ledger.seconds)}", "muted"))
-    keys = " · /theta-runs · Esc stops" + (f" · {BACKGROUND_KEY} background" if run.id else "")
-    return [*line, styled(keys, "dim")] if with_keys else line
+    return [*line, styled(keys, "dim")]
 
 
 def _body(status: Status, with_names: bool, columns: int, room: int) -> list[Line]:
@@ -112,7 +117,8 @@ def _body(status: Status, with_names: bool, columns: int, room: int) -> list[Lin
         tally = {"running": len(status.subagents), **status.ended}
         lines.append([styled(f"  subagents: {', '.join(f'{n} {state}' for state, n in tally.items())}", "muted")])
     if with_names:
-        lines += [[styled(f"  the race was won by {status.winner}", "muted")]] if status.winner else []
+        if status.winner and not any(lanes.is_race for lanes in status.loops.values()):
+            lines.append([styled(f"  the race was won by {status.winner}", "muted")])
         held: list[Line] = [[styled(f"   … {text}", "dim")] for text in islice(_held(status), _MOST_HELD)]
         lines += [*_subagents(status, columns, room - len(lines) - len(held)), *held]
     return lines[:room]
@@ -142,7 +148,7 @@ def _name(call: Call, label: str) -> str:
 
 
 def _loop(tally: Counter[str], span: Span | None) -> Line:
-    line = _bar(tally["done"] + tally["failed"], tally.total())
+    line = _bar(tally["done"], tally.total(), tally["failed"])
     for state, number in tally.items():
         if number:
             line.append(styled(f"{number} {state}  ", "error" if state == "failed" else "muted"))
@@ -174,9 +180,17 @@ def _report(report: Fields, with_names: bool) -> Line:
     return [*line, words] if with_names else line
 
 
-def _bar(done: float, total: float) -> Line:
-    filled = int(_BAR_WIDTH * min(max(done / total, 0), 1))
-    return ["  ", styled("█" * filled, "success"), styled("░" * (_BAR_WIDTH - filled), "dim"), f" {done}/{total}  "]
+def _bar(done: float, total: float, failed: int = 0) -> Line:
+    def cells(number: float) -> int:
+        return int(_BAR_WIDTH * min(max(number / total, 0), 1))
+
+    good, ended = cells(done), cells(done + failed)
+    bar = (
+        styled("█" * good, "success"),
+        styled("▒" * (ended - good), "error"),
+        styled("░" * (_BAR_WIDTH - ended), "dim"),
+    )
+    return ["  ", *bar, f" {done + failed}/{total}  "]
 
 
 def _where(span: Span) -> str:

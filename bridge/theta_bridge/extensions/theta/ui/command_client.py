@@ -58,7 +58,11 @@ class CommandClient(Client):
     async def ask(self, title: str, choices: Sequence[str] | None) -> str | None:
         if not self._pi.session.has_ui:
             return None
-        return await (self._pi.ui.select(title, choices) if choices else self._pi.ui.input(title))
+        self._cards.has_dialog = True  # the engine opens one at a time
+        try:
+            return await (self._pi.ui.select(title, choices) if choices else self._pi.ui.input(title))
+        finally:
+            self._cards.has_dialog = False
 
     async def confirm(self, title: str, message: str) -> bool:
         return self._pi.session.has_ui and await self._pi.ui.confirm(title, message)

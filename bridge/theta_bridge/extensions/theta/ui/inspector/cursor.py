@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from theta_bridge.pi.pictures import Styled, styled
+from theta_interp.journal.events import Ended
 
 _COLORS = {
     "running": "accent",
@@ -18,6 +19,11 @@ _COLORS = {
 
 def color_of(state: str) -> str:
     return _COLORS.get(state, "warning")
+
+
+def state_of_run(state: str, end: Ended | None) -> str:
+    """A run's state as it is shown. One that has finished with a shortfall is no success."""
+    return "fell short" if end and end.shortfall else state
 
 
 class Cursor:

@@ -14,10 +14,10 @@ from theta_interp.diagnostics import count
 from theta_interp.journal.reading import Journal, open_questions
 from theta_interp.journal.steps import HOLDERS, Step
 from theta_interp.journal.survey import MARKS, Survey
-from theta_interp.journal.trace import failure_of, heading_of, summary_of, uses_of
+from theta_interp.journal.trace import failure_of, falls_short, heading_of, summary_of, uses_of
 from theta_interp.report import one_line
 
-from .cursor import Cursor, color_of
+from .cursor import Cursor, color_of, state_of_run
 
 _FILTERS = ("", "running", "failed")
 _ACTS = {"steer": "steered", "restart": "restarted"}
@@ -82,10 +82,13 @@ class Lanes:
             title, label = survey.describe_agent(step), "1 query" if len(turns) == 1 else f"{len(turns)} queries"
             return Row(step.place, [step], depth, title, label, survey.state(turns[-1] if turns else step))
         if step.kind == "par":
-            title = "race for" if step.parent and step.parent.kind == "race" else "par for"
-            return Row(step.place, [step], depth, title, survey.describe_loop(step), survey.state(step))
+            race = step.parent if step.parent and step.parent.kind == "race" else None
+            title = "race for" if race else "par for"
+            return Row(step.place, [step], depth, title, survey.describe_loop(step), survey.state(race or step))
         steps = [each for each in survey.row(step) if each.kind in HOLDERS]
         title, label = heading_of(steps, survey)
+        if step.parent and step.parent.graph:
+            title = step.parent.graph.keys[int(step.place.rpartition("/")[2])]
         if agent := _sole_agent(step):
             label = survey.describe_agent(agent)
         return Row(step.place, steps, depth, title, label, survey.state(step))
@@ -127,7 +130,9 @@ class Lanes:
 
     def heading(self, columns: int) -> list[Line]:
         journal = self.journal
-        state = "paused" if journal.is_paused and journal.state == "running" else journal.state
+        state = state_of_run(journal.state, journal.end)
+        if state == "running" and journal.is_paused:
+            state = "paused"
         narrowing = [f"only {self._filter}" if self._filter else "", self._wanted and f"with “{self._wanted}”"]
         position = " · ".join(filter(None, [*narrowing, self._cursor.position(self._places)]))
         spent = spending(journal.usage, journal.elapsed)
@@ -138,11 +143,14 @@ class Lanes:
                 styled(state, color_of(state)),
             ],
             [styled(fitted(spent, columns - width_of(position) - 1), "muted"), styled(f" {position}", "muted")],
-            *self.wait(),
+            *self.warnings(),
         ]
 
-    def wait(self) -> list[Line]:
-        """Lines on the provider and the answers that the run waits for, without which it would seem to hang."""
+    def warnings(self) -> list[Line]:
+        """Lines on the provider and the answers that the run waits for, or on why it is no success."""
+        end = self.journal.end
+        if end and end.shortfall:
+            return [[styled(f"It finished, but {one_line(end.shortfall, 200)}.", "warning")]]
         asked = [f"? {step.place}  {step.label}" for step in self.questions[:_MOST_QUESTIONS]]
         keys = [f"{count(len(self.questions), 'open question')}; press a to answer"] if asked else []
         return [[styled(text, "warning")] for text in (self.journal.wait, *keys, *asked) if text]
@@ -156,6 +164,10 @@ class Lanes:
         """What a row has spent, and its seconds. An agent's are those of its queries."""
         steps = self._work_of(row)
         return sum((self.survey.spent[step] for step in steps), NOTHING), sum(map(self.survey.seconds, steps))
+
+    def falls_short(self, row: Row) -> bool:
+        """Whether a row that is done is a loop with a failed lane, or a run that is no success."""
+        return row.state == "done" and falls_short(row.steps[-1], self.survey)
 
     def steerable(self, row: Row) -> list[Step]:
         """The steps of a row at which a person's messages are noted."""
@@ -179,7 +191,7 @@ class Lanes:
         return [
             self._cursor.pointer(row.place),
             styled(start, "dim"),
-            styled(f"{MARKS[state]} ", color_of(state)),
+            styled("! ", "error") if self.falls_short(row) else styled(f"{MARKS[state]} ", color_of(state)),
             styled(title, "text", bold=row.place == self._cursor.key),
             styled(note, "warning"),
             styled(fitted(f"  {text}", room - width_of(title) - len(note)), color),

@@ -15,7 +15,7 @@ from theta_interp.journal.reading import Summary, summaries
 from theta_interp.journal.store import Store
 from theta_interp.run.text import label_for
 
-from .cursor import Cursor, color_of
+from .cursor import Cursor, color_of, state_of_run
 
 _REFRESH_SECONDS = 2
 
@@ -66,14 +66,14 @@ class RunList:
         return [self._line(run, columns) for run in self.all[self._cursor.window([run.id for run in self.all], room)]]
 
     def _line(self, summary: Summary, columns: int) -> Line:
-        run = summary.run
+        run, state = summary.run, state_of_run(summary.state, summary.end)
         cost = f"${summary.end.usage.cost:.2f}" if summary.end else ""
         facts = f"  {time.strftime('%b %d %H:%M', time.localtime(run.time))} {cost:>8}"
         name = f"/{run.name} {label_for(*run.arguments.values())}"
         return [
             self._cursor.pointer(summary.id),
             styled(f"{summary.id:10}  ", "dim"),
-            styled(f"{summary.state:10}", color_of(summary.state)),
-            styled(fitted(name, columns - 24 - len(facts)), "text", bold=summary.id == self._cursor.key),
+            styled(f"{state:11}", color_of(state)),
+            styled(fitted(name, columns - 25 - len(facts)), "text", bold=summary.id == self._cursor.key),
             styled(facts, "dim"),
         ]

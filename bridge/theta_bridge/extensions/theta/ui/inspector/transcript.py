@@ -12,7 +12,7 @@ from theta_interp.journal.survey import MARKS
 from theta_interp.journal.trace import Text, failure_of, texts_of, title_of
 
 from .cursor import color_of
-from .lanes import Lanes
+from .lanes import Lanes, Row
 
 _BRIEF_LINES, _MOST_CHARACTERS = 4, 20_000
 _NEVER_BRIEF = ("reply", "steering", "error")
@@ -43,11 +43,13 @@ class Transcript:
         row = self._lanes.row_of(step)
         usage, seconds = self._lanes.totals(row)
         state = "paused" if row.state == "running" and survey.journal.is_paused else row.state
+        if self._lanes.falls_short(row):
+            state = "fell short"
         facts = spending(usage, seconds) + (f" · {usage.cached:,} tokens cached" if usage.cached else "")
         return [
             [styled(f"{self.place}  ".lstrip(), "dim"), styled(row.title, "accent", bold=True), f"  {row.label}"],
             [styled(state, color_of(state)), styled(f" · {facts}", "muted")],
-            *self._lanes.wait(),
+            *self._lanes.warnings(),
         ]
 
     def body(self, columns: int, room: int) -> list[Line]:
@@ -70,7 +72,7 @@ class Transcript:
         for each in (each for top in tops for each in top.walk(is_inside)):
             if not is_inside(each):
                 inner = self._lanes.row_of(each)
-                yield self._title(each, f"{inner.title}  {inner.label}")
+                yield self._title(each, f"{inner.title}  {inner.label}", inner)
             elif each.kind == "agent":
                 yield self._title(each, f"new agent {survey.describe_agent(each)}")
             elif each.traits and each.kind != "race":
@@ -84,12 +86,14 @@ class Transcript:
             last = Text("error", "Error", ending) if step.failure else Text("other", "Outcome", ending)
             yield from self._text(last, columns)
 
-    def _title(self, step: Step, title: str) -> Line:
+    def _title(self, step: Step, title: str, row: Row | None = None) -> Line:
+        """`row` is the step's own, if it has one among the lanes."""
         survey = self._lanes.survey
-        state = survey.state(step)
+        state = row.state if row else survey.state(step)
         facts = f"  {step.place} · {duration(survey.seconds(step))}"
         facts += f" · ${survey.spent[step].cost:.2f}" if survey.spent[step].requests else ""
-        return [styled(f"{MARKS[state]} {title}", color_of(state), bold=True), styled(facts, "dim")]
+        mark, color = ("!", "error") if row and self._lanes.falls_short(row) else (MARKS[state], color_of(state))
+        return [styled(f"{mark} {title}", color, bold=True), styled(facts, "dim")]
 
     def _texts(self, step: Step, columns: int) -> list[Line]:
         version = len(step.round_lines or ()), step.ended, columns, self._is_brief
