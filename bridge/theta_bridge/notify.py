@@ -26,6 +26,8 @@ from theta_interp.source import reason_of
 
 MOST_SECONDS = 10.0
 _MOST_CHARACTERS = 1000
+_STANDBY = """exec 3<&0
+{ while read -r line; do last=$line; done; test "$last" && printf '%s' "$last" | "$@"; } <&3 &"""
 _TITLES = {"question": "has a question", "wait": "is waiting", "end": "has ended"}
 
 
@@ -45,6 +47,31 @@ class Notice(Struct):
 
 class _UndeliveredError(Exception):
     pass
+
+
+class Standby:
+    """Has another process send a notice once this one closes it or dies, however it dies.
+
+    That is a shell which waits for the end of a pipe. It starts Python only if the last line there is a notice.
+    """
+
+    def __init__(self, settings: NotifySettings, cwd: Path) -> None:
+        self._settings, self._cwd = settings, cwd
+        command = ["/bin/sh", "-c", _STANDBY, "sh", sys.executable, "-I", "-X", "utf8", "-m", __name__]
+        nowhere = subprocess.DEVNULL
+        reading, self._pipe = os.pipe()
+        with suppress(OSError):  # no fault of a notice may reach the run
+            subprocess.run(command, stdin=reading, stdout=nowhere, stderr=nowhere, start_new_session=True, check=False)
+        os.close(reading)
+
+    def set(self, notice: Notice | None) -> None:
+        """Replaces the notice. With None, nothing is sent."""
+        line = json.dumps(msgspec.to_builtins((self._settings, notice, str(self._cwd)))) if notice else ""
+        with suppress(OSError):
+            os.write(self._pipe, f"{line}\n".encode())
+
+    def close(self) -> None:
+        os.close(self._pipe)
 
 
 async def notify(settings: NotifySettings, notice: Notice, cwd: Path) -> list[str]:
@@ -116,3 +143,8 @@ def _post_blocking(url: str, notice: Notice) -> None:
     title = f"theta /{notice.name} {_TITLES[notice.event]} (run {notice.id})"
     if not services.notify(body, title, body_format=apprise.NotifyFormat.TEXT):
         raise _UndeliveredError("the service did not take the notice")
+
+
+if __name__ == "__main__":  # as `Standby` starts it
+    _settings, _notice, _cwd = msgspec.convert(json.load(sys.stdin), tuple[NotifySettings, Notice, str])
+    anyio.run(notify, _settings, _notice, Path(_cwd))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio
+from msgspec import convert
 
 from theta_interp.check.model import Module
 from theta_interp.effects import Fields
@@ -49,7 +50,7 @@ async def carry_out(run: Run, shared: Shared, store: Store, trees: RunTrees, job
     assert program.module
     terms = Terms(program.environment, settings.budget, run.conditions.budget, settings.memory_mb, run.cleanup)
     ending: Ending | InterruptionError | None = None
-    async with _exporting(run):
+    async with _standing_by(run) as leave_notice, _exporting(run):
         stack = stack_hosts(run, shared, program, trees, job.past, job.answers)
         try:
             with suppress(anyio.get_cancelled_exc_class()), run.scope, taking_orders(run, stack.controls):
@@ -68,12 +69,40 @@ async def carry_out(run: Run, shared: Shared, store: Store, trees: RunTrees, job
         finally:
             outcome = outcome_of(run, ending, terms.shortfalls, job.cwd)
             _close_journal(run, store, outcome, ending, trees)
+            leave_notice(outcome)
             is_done = outcome.state == "finished" and not (outcome.shortfall or outcome.failed_lanes)
             if (is_done or not run.is_listed) and run.temp.exists():  # else a resume or a retry may need it
                 remove_folder(str(run.temp))
+        if ending is not None:
+            leave_notice(None)  # it is sent from here, where a failure can be shown
     if ending is not None:
         await _hand_over(run, stack, outcome)
     return outcome
+
+
+@asynccontextmanager
+async def _standing_by(run: Run) -> AsyncIterator[Callable[[RunOutcome | None], None]]:
+    """Has the notice of the end sent by another process, for a run that is stopped or whose Python is killed.
+
+    It gives the function that says what that notice is to tell. Until then, it tells of a crash.
+    """
+    if not (run.is_listed and run.settings.notify):
+        yield lambda _: None
+        return
+    from ..notify import Notice, NotifySettings, Standby  # few runs need it
+
+    def leave(outcome: RunOutcome | None) -> None:
+        if outcome is None:
+            standby.set(None)
+            return
+        cause = "The process that ran it has died.\n" if run.backend.is_gone or run.client.is_gone else ""
+        text = cause + outcome.report[:_MOST_KEPT_CHARACTERS]
+        standby.set(Notice("end", run.id or "", run.name, text, state=outcome.state))
+
+    with closing(Standby(convert(run.settings.notify, NotifySettings), run.backend.session.cwd)) as standby:
+        advice = f"\n  To continue: theta resume {run.id}" if run.id else ""
+        standby.set(Notice("end", run.id or "", run.name, f"theta /{run.name} has crashed{advice}", state="crashed"))
+        yield leave
 
 
 def _exporting(run: Run) -> AbstractAsyncContextManager[object]:
