@@ -33,6 +33,7 @@ from .stack import Past, Shared
 from .trees import RunTrees
 
 _MOST_NAMED = 10
+_MOST_REPEATED_CHARACTERS = 1000  # of an answer, in advice
 
 
 async def resume(
@@ -114,8 +115,21 @@ async def _plan(
     if request.retry or run.backend.session.has_ui:
         run.client.hear(Event("note", summary))
     if (planned.risks or planned.cleanups) and not request.redo:
-        await _get_consent(run, planned, f"{command} --redo" if answer is None else f"{command} --redo ANSWER")
+        await _get_consent(run, planned, _command_to_consent(run, request, command))
     return planned
+
+
+def _command_to_consent(run: Run, request: ResumeRequest, command: str) -> str:
+    """The same request with `--redo`. Its answer has not been taken, so that is given again, for the same question."""
+    if request.answer is None or request.command:
+        return f"{command} --redo"
+    if request.answer_place:
+        command = f"theta answer {run.id} {request.answer_place}{_options(request)}"
+    if len(request.answer) > _MOST_REPEATED_CHARACTERS or not request.answer.isprintable():
+        return f"{command} --redo ANSWER"
+    if command.startswith("/"):
+        return f"{command} --redo {request.answer}"
+    return f"{command} --redo {'-- ' * request.answer.startswith('-')}{shlex.quote(request.answer)}"
 
 
 def _options(request: ResumeRequest) -> str:
