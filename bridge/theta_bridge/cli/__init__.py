@@ -10,6 +10,7 @@ import os
 import sys
 from importlib import import_module
 
+from theta_interp.limits import collector_paused
 from theta_interp.report import harmless
 from theta_interp.source import reason_of
 
@@ -37,8 +38,7 @@ _COMMANDS = (
 
 
 def main() -> int:
-    gc.set_threshold(20_000)  # with Python's 700, imports keep searching for garbage in vain
-    atexit.register(gc.freeze)  # and so would the exit
+    atexit.register(gc.freeze)  # spares the exit a search for garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -51,7 +51,8 @@ def main() -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     # Only the command that runs is imported, unless all are needed for the help.
     for name in chosen or _COMMANDS:
-        module = import_module(f"{__name__}.{name}")
+        with collector_paused():
+            module = import_module(f"{__name__}.{name}")
         about = module.__doc__ or ""
         command = commands.add_parser(name, help=about.splitlines()[0], description=about)
         module.add_arguments(command)
