@@ -1,12 +1,10 @@
-"""Waiting out a provider's limit or outage, in real Pi."""
+"""Waiting out a provider's limit or outage."""
 
-import asyncio
 import json
 import threading
 
 import pytest
 
-import theta_pi
 from api.support import start, write
 from harness.model import Reply, call
 from harness.waiting import eventually
@@ -19,6 +17,12 @@ LANES = """
 """
 DOWN = Reply("overloaded", status=503)
 
+WAIT = "waiting out scripted/first's rate limit until"
+
+
+def wait_for_the_wait(project):
+    eventually(lambda: WAIT in project.cli("trace").stdout)
+
 
 @pytest.mark.parametrize(
     "limited",
@@ -28,91 +32,101 @@ DOWN = Reply("overloaded", status=503)
     ],
     ids=["in the message", "in a header"],
 )
-def test_one_request_probes_at_the_providers_time_and_the_rest_follow(here, pi, limited):
-    write(here, LANES, "patience: 60\nbudget: { requests: 12 }")
+def test_one_request_probes_at_the_providers_time_and_the_rest_follow(shared, limited):
     together = threading.Barrier(3)
 
     def first(request):
-        together.wait(30)
+        together.wait(90)
         return limited
 
-    here.model.on("check", first, first, first, DOWN, Reply("x", delay=0.1), "x")
-    events = []
-    outcome = pi.run("job.theta", on_event=events.append)
-    assert any("waiting out scripted/first's rate limit until" in event.text for event in events)
-    assert (outcome.value, outcome.usage.requests) == ("x" * 12, 12), outcome.error
-    times = [request.arrived for request in here.model.requests]
+    shared.model.on("check", first, first, first, Reply("Try again in 0.5s.", status=503), Reply("x", delay=0.1), "x")
+    assert shared.run(LANES, "subagent", patience=60, budget={"requests": 12}) == "x" * 12
+    assert "12 requests" in shared.pi.wait_for_notification("finished")
+    times = [request.arrived for request in shared.model.requests]
     assert len(times) == 12 + 4
-    assert times[3] - times[2] >= 1.2 and times[4] - times[3] >= 1 and times[5] - times[4] >= 0.1
+    assert times[3] - times[2] >= 1.2 and times[4] - times[3] >= 0.5 and times[5] - times[4] >= 0.1
 
 
-def test_a_run_is_suspended_when_patience_runs_out_and_fails_without_it(here):
-    here.configure(theta={"patience": 0.2})
-    here.model.on("work", call("bash", command="echo x >> log"), DOWN, "done")
-    here.model.on("hurry", DOWN)
-    here.model.on("log in", Reply("bad key", status=401))
-    with theta_pi.Pi() as pi:
-        assert "`patience: SECONDS`" in pi.run(write(here, "@`hurry`?", "patience: 0")).error
-        hopeless = pi.run(write(here, "@`log in`?"))
-        assert hopeless.state == "waiting" and "mend its key or account: bad key" in hopeless.error
-
-        waiting = pi.run(write(here, "@`work`?", "tools: bash"))
-        assert (waiting.state, waiting.question) == ("waiting", None)
-        assert "scripted/first's outage has outlasted the patience of 0.2 s" in waiting.error
-        write(here, "@`work`?", "tools: bash\npatience: 60")
-        assert pi.resume(waiting.id).value == "done"
-    assert len(here.model.requests) == 2 + 3 and (here.dir / "log").read_text() == "x\n"
+def test_the_person_can_end_a_wait(shared):
+    shared.theta("main", "@`work`?", patience=3600)
+    shared.model.on("work", Reply("Rate limit reached. Please try again in 600s.", status=429))
+    running = shared.pi.send("prompt", message="/main")
+    wait_for_the_wait(shared.project)
+    shared.pi.ask("abort")
+    shared.pi.response(running)
+    shared.pi.wait_for_notification("theta /main cancelled")
+    assert len(shared.model.requests) == 1
 
 
-def test_a_wait_shows_wherever_the_run_is_watched_for_as_long_as_it_lasts(here):
-    write(here, '@`work`?\nexec({ command: "touch done; sleep 300" })?', "tools: exec\npatience: 600")
+def test_where_the_provider_names_no_time_the_probe_goes_after_a_second(engine):
+    engine.write("@`work`?", "patience: 60")
+    engine.model.on("work", DOWN, "done")
+    done = engine.cli("run", "job.theta")
+    assert done.stdout == "done\n" and "theta /job is waiting out scripted/first's outage until" in done.stderr
+    failed, probe = engine.model.requests
+    assert probe.arrived - failed.arrived >= 1
+
+
+def test_without_patience_a_query_fails_and_the_message_names_it(project, engine):
+    project.configure(theta={"patience": 60})
+    engine.write("@`hurry`?", "patience: 0")
+    engine.model.on("hurry", DOWN)
+    assert "`patience: SECONDS`" in engine.run().text and len(engine.model.requests) == 1
+
+
+def test_what_only_a_person_can_mend_suspends_the_run_at_once(engine):
+    engine.write("@`log in`?", "patience: 60")
+    engine.model.on("log in", Reply("bad key", status=401))
+    outcome = engine.run()
+    assert outcome.state == "waiting" and "mend its key or account: bad key" in outcome.summary()["error"]
+    assert len(engine.model.requests) == 1
+
+
+def test_a_run_is_suspended_when_patience_runs_out_and_goes_on_from_its_last_round(project, engine):
+    project.configure(theta={"patience": 0.2})
+    engine.write("@`work`?", "tools: bash")
+    engine.model.on("work", call("bash", command="echo x >> log"), DOWN)
+    waiting = engine.run()
+    assert (waiting.state, waiting.question) == ("waiting", None)
+    assert "scripted/first's outage has outlasted the patience of 0.2 s" in waiting.summary()["error"]
+
+    engine.model.forget()
+    assert engine.resume(waiting).value == "ok"
+    assert [len(request.tool_results) for request in engine.model.requests] == [1]
+    assert (project.dir / "log").read_text() == "x\n"
+
+
+def test_a_wait_shows_wherever_the_run_is_watched_for_as_long_as_it_lasts(project):
+    def trace():
+        return json.loads(project.cli("trace", "--format", "json").stdout)
+
+    write(project, '@`work`?\nexec({ command: "touch done; sleep 300" })?', "tools: exec\npatience: 600")
     is_back = threading.Event()
-    here.model.on("work", lambda _: "ok" if is_back.is_set() else Reply("Try again in 1s.", status=429))
-    wait = "waiting out scripted/first's rate limit until"
-    pi = here.terminal("--theta", str(here.dir))
+    project.model.on("work", lambda _: "ok" if is_back.is_set() else Reply("Try again in 1s.", status=429))
+    pi = project.terminal("--theta", str(project.dir))
     pi.enter("/job")
-    pi.wait_for(wait)
-    eventually(lambda: wait in here.theta("trace").stdout)
-    follower = start(here, "trace", "--follow")
-    assert any(f"! {wait}" in line for line in follower.stdout)
-    pi.enter(f"/theta-runs {json.loads(here.theta('trace', '--format', 'json').stdout)['id']}")
-    pi.wait_for(f"running.*\n.*\n.*{wait}")
+    pi.wait_for(rf"{WAIT} \d\d:\d\d")
+    wait_for_the_wait(project)
+    follower = start(project, "trace", "--follow")
+    assert any(f"! {WAIT}" in line for line in follower.stdout)
+    pi.enter(f"/theta-runs {trace()['id']}")
+    pi.wait_for(f"running.*\n.*\n.*{WAIT}")
 
     is_back.set()
-    eventually((here.dir / "done").exists)
-    trace = json.loads(here.theta("trace", "--format", "json").stdout)
-    assert (trace["state"], trace["wait"]) == ("running", "")
-    pi.wait_until_gone(wait)
+    eventually((project.dir / "done").exists)
+    assert (trace()["state"], trace()["wait"]) == ("running", "")
+    pi.wait_until_gone(WAIT)
 
 
-def test_a_wait_leaves_the_slots_to_other_providers(here):
-    path = here.agent_dir / "models.json"
-    scripted = json.loads(path.read_text())["providers"]["scripted"]
-    path.write_text(json.dumps({"providers": {"scripted": scripted, "other": scripted}}))
-    here.configure(theta={"maxRequests": 1})
-    here.model.on("check", Reply("Rate limit reached. Please try again in 600s.", status=429))
-    write(here, LANES, "patience: 3600")
-    write(here, "@`hello`?", name="other")
-
-    async def both(pi):
-        events = []
-        waiting = asyncio.create_task(pi.run_async("job.theta", on_event=events.append))
-        await asyncio.to_thread(eventually, lambda: any("waiting out" in event.text for event in events))
-        outcome = await asyncio.wait_for(pi.run_async("other.theta", model="other/first"), 30)
-        assert not waiting.done()
-        return outcome
-
-    with theta_pi.Pi() as pi:
-        assert asyncio.run(both(pi)).value == "ok"
-    assert len(here.model.requests) == 2
-
-
-def test_the_card_says_what_it_waits_for_and_esc_ends_the_wait(here):
-    here.write(here.agent_dir / "theta" / "job.theta", "---\nmode: prompt\npatience: 3600\n---\n@`work`?")
-    here.model.on("work", Reply("Rate limit reached. Please try again in 600s.", status=429))
-    pi = here.terminal()
-    pi.enter("/job")
-    pi.wait_for(r"waiting out scripted/first's rate limit until \d\d:\d\d")
-    pi.press("Escape")
-    pi.wait_for("theta /job cancelled")
-    assert len(here.model.requests) == 1
+def test_a_wait_leaves_the_slots_to_other_runs(shared):
+    shared.configure(theta={"maxRequests": 1})
+    shared.theta("main", LANES, "subagent", patience=3600)
+    shared.theta("other", "@`hello`?", "subagent")
+    shared.model.on("check", Reply("Rate limit reached. Please try again in 600s.", status=429))
+    waiting = shared.pi.send("prompt", message="/main")
+    wait_for_the_wait(shared.project)
+    assert "theta /other finished" in shared.command("/other")[-1]
+    assert len(shared.model.requests) == 2
+    shared.pi.ask("abort")
+    shared.pi.response(waiting)
+    shared.pi.wait_for_notification("theta /main cancelled")

@@ -6,12 +6,11 @@ import re
 import threading
 import time
 from collections import Counter
+from itertools import chain
 from zlib import crc32
 
-import pytest
-
-from api.support import start, theta, write
-from harness.model import Reply, answer, call
+from api.support import kill_python, start, write
+from harness.model import Gate, Model, Reply, answer, call
 from harness.waiting import eventually, kill_tree
 
 NESTED = """
@@ -51,34 +50,59 @@ def work(request):
     return answer(digest) if request.prompt.startswith("weigh") else digest
 
 
-@pytest.mark.parametrize(("seed", "mode"), [(0, "prompt")])
-def test_a_run_that_is_killed_at_random_points_repeats_only_the_requests_in_flight(here, pi, seed, mode):
-    write(here, NESTED, "tools: read, bash, ./helper.theta", mode=mode)
-    write(here, "@`help ${topic}`?", "params:\n  topic: string\ntools: read", "helper")
-    here.write("notes", "some notes")
-    model, log, chance = here.model, here.dir / "log", random.Random(seed)
+def live_until(project, command, point, earlier, pause):
+    """Runs a command with a model of its own, and kills it a `pause` after the run has made `point` different requests.
+
+    Gives what it has asked. The replies stop soon after the point, so a slow kill does not let the run finish.
+    """
+    model, seen, is_due = Model(), set(earlier), threading.Event()
+    project.callback(model.close)
+
+    def reply(request):
+        seen.add(history(request))
+        if len(seen) >= point:
+            is_due.set()
+        return Reply(delay=120) if len(seen) > point + MOST_AT_ONCE else work(request)
+
+    model.on("", reply)
+    listed = project.agent_dir / "models.json"
+    usual = listed.read_text()
+    listed.write_text(usual.replace(project.model.url, model.url))
+    process = start(project, *command)
+    eventually(lambda: is_due.is_set() or process.poll() is not None, pause=0.002)
+    assert process.poll() is None, process.stderr.read()
+    time.sleep(pause)
+    kill_tree(process.pid)
+    listed.write_text(usual)
+    return list(map(history, model.requests))
+
+
+def test_a_run_that_is_killed_at_random_points_repeats_only_the_requests_in_flight(project):
+    folder = project.agent_dir / "theta"
+    job = write(project, NESTED, "tools: read, bash, ./helper.theta", f"{folder}/job", "prompt")
+    write(project, "@`help ${topic}`?", "params:\n  topic: string\ntools: read", f"{folder}/helper")
+    project.write("notes", "some notes")
+    model, log, chance = project.model, project.dir / "log", random.Random(0)
     model.on("", work)
-    unbroken = pi.run("job.theta")
-    assert unbroken.state == "finished", unbroken.error
+    pi = project.rpc()
+    pi.prompt("/job")
+    unbroken = pi.wait_for_notification("theta /job finished").partition("\n")[2]
     wanted, commands = set(map(history, model.requests)), Counter(log.read_text().split())
     assert len(wanted) == len(model.requests) == 70
     model.requests.clear()
     log.unlink()
+    pi.ask("new_session")
 
-    lives, command = [], ["run", "job.theta"]
-    for point in [*sorted(chance.sample(range(1, len(wanted) - 8), 5)), None]:
-        process, begun = start(here, *command), len(model.requests)
-        if point:
-            while len(set(map(history, model.requests))) < point or len(model.requests) == begun:
-                assert process.poll() is None, process.stderr.read()
-                time.sleep(0.002)
-            time.sleep(chance.random() / 50)
-            kill_tree(process.pid)
-        output, problems = process.communicate(timeout=60)
-        lives.append(list(map(history, model.requests[begun:])))
-        command = ["resume", "--redo"]
-    assert [request for life in lives for request in life if request not in wanted][:1] == []
-    assert (process.returncode, output) == (0, f"{unbroken.value}\n"), problems
+    lives = []
+    for third in range(3):
+        command = ["resume", "--redo"] if lives else ["run", str(job)]
+        point = 20 * third + chance.randrange(2, 15)
+        lives.append(live_until(project, command, point, chain(*lives), chance.random() / 50))
+    pi.records.clear()
+    pi.prompt("/theta-resume --redo")
+    lives.append(list(map(history, model.requests)))
+    assert set(chain(*lives)) == wanted
+    assert pi.wait_for_notification("theta /job finished").partition("\n")[2] == unbroken
 
     seen = set()
     for life in lives:
@@ -91,88 +115,75 @@ def test_a_run_that_is_killed_at_random_points_repeats_only_the_requests_in_flig
     assert set(log.read_text().split()) == set(commands) and again.total() <= MOST_AT_ONCE * (len(lives) - 1)
 
 
-class Hold:
-    """A step of the model's that never replies."""
+def test_consent_is_only_for_the_changing_call_that_was_under_way(project, engine):
+    def is_only_slow_left():
+        journal = "".join(path.read_text() for path in project.agent_dir.glob("theta-runs/*.jsonl"))
+        return "was-quick\\n" in journal and "slow" in log.read_text()
 
-    def __init__(self):
-        self.reached = threading.Event()
-
-    def __call__(self, request):
-        self.reached.set()
-        return Reply(delay=120)
-
-    def wait(self):
-        assert self.reached.wait(60)
-        self.reached.clear()
-
-
-def test_consent_is_only_for_the_changing_call_that_was_under_way(here):
-    write(here, "@`work`?", "tools: bash")
-    slow = "echo slow >> log; test -e go || sleep 60"
+    write(project, "@`work`?", "tools: bash")
+    log, slow = project.dir / "log", "echo slow >> log; test -e go || sleep 300"
     both = Reply(calls=[("bash", {"command": slow}), ("bash", {"command": "echo quick >> log; echo was-quick"})])
-    here.model.on("work", call("bash", command="echo first >> log"), both, hold := Hold(), "done")
-    process = start(here, "run", "job.theta")
-    eventually(lambda: any("was-quick\\n" in path.read_text() for path in here.agent_dir.glob("theta-runs/*.jsonl")))
+    project.model.on("work", call("bash", command="echo first >> log"), both, gate := Gate(), "done")
+    process = start(project, "run", "job.theta")
+    eventually(is_only_slow_left)
     kill_tree(process.pid)
-    here.write("go", "")
-    status, _, refusal = theta("resume")
-    assert status == 1 and "1 tool call may have had an effect" in refusal and "echo slow" in refusal
+    project.write("go", "")
+    refused = engine.cli("resume")
+    assert refused.returncode == 1 and re.search("1 tool call may have had an effect.*\n.*echo slow", refused.stderr)
 
-    process = start(here, *refusal.partition("To allow that: theta ")[2].split())
-    hold.wait()
+    process = start(project, *refused.stderr.partition("To allow that: theta ")[2].split())
+    gate.wait()
     kill_tree(process.pid)
-    assert theta("resume")[:2] == (0, "done\n")
-    assert Counter((here.dir / "log").read_text().split()) == {"first": 1, "quick": 1, "slow": 2}
-    assert len(here.model.requests) == 4
+    assert engine.cli("resume").stdout == "done\n"
+    assert Counter(log.read_text().split()) == {"first": 1, "quick": 1, "slow": 2}
+    assert len(project.model.requests) == 4
 
 
-def test_a_compaction_that_pi_made_survives(here):
-    write(here, "@`one`?\n@`two`?\n@`three`?", "tools: read")
-    here.write("notes", "some notes")
-    here.configure(compaction={"keepRecentTokens": 1})
-    here.model.on("^one", "long " * 1000)
-    here.model.on("^two", Reply("full", tokens=127_000))
-    here.model.on("^three", call("read", path="notes"), hold := Hold(), "done")
-    here.model.on("", "the gist")
-    process = start(here, "run", "job.theta")
-    hold.wait()
-    kill_tree(process.pid)
-    cut_short, count = history(here.model.requests[-1]), len(here.model.requests)
+def test_a_compaction_that_pi_made_survives(shared):
+    shared.theta("main", "@`one`?\n@`two`?\n@`three`?", "subagent", tools="read")
+    shared.project.write("notes", "some notes")
+    model = shared.model
+    model.on("^one", "long " * 1000)
+    model.on("^two", Reply("full", tokens=127_000))
+    model.on("^three", call("read", path="notes"), gate := Gate(), "done")
+    model.on("", "the gist")
+    shared.pi.send("prompt", message="/main")
+    gate.wait()
+    kill_python(shared.pi)
+    cut_short, count = history(model.requests[-1]), len(model.requests)
     assert "the gist" in cut_short[0] and "long long" not in repr(cut_short)
-    assert theta("resume")[:2] == (0, "done\n")
-    assert list(map(history, here.model.requests[count:])) == [cut_short]
+    assert shared.command("/theta-resume")[-1].endswith("\ndone")
+    assert list(map(history, model.requests[count:])) == [cut_short]
 
 
-def test_a_query_in_the_persons_conversation_goes_on_in_the_same_session(here):
-    folder = here.agent_dir / "theta"
-    write(here, "@`one`?\n@`two`?", "tools: bash", f"{folder}/job", "prompt")
-    model, hold = here.model, Hold()
-    model.on(
-        "two", call("bash", command="echo x >> log; echo ran"), hold, Reply("overloaded", status=503), hold, "done"
-    )
-    pi = here.rpc("--session-dir", "sessions")
+def test_a_query_in_the_persons_conversation_goes_on_in_the_same_session(project):
+    write(project, "@`one`?\n@`two`?", "tools: bash", f"{project.agent_dir}/theta/job", "prompt")
+    model, first, second = project.model, Gate(), Gate()
+    ran = call("bash", command="echo x >> log; echo ran")
+    model.on("two", ran, first, Reply("overloaded", status=503), second, "done")
+    pi = project.rpc("--session-dir", "sessions")
     running = pi.send("prompt", message="/job")
-    hold.wait()
+    first.wait()
     pi.ask("abort")
     pi.response(running)
     pi.prompt("/theta-resume")
     pi.wait_for_notification("overloaded")
     pi.send("prompt", message="/theta-resume")
-    hold.wait()
+    second.wait()
     kill_tree(pi.process.pid)
-    assert here.print("/theta-resume", "--session-dir", "sessions", "--continue").stdout == "done\n"
+    assert project.print("/theta-resume", "--session-dir", "sessions", "--continue").stdout == "done\n"
     assert [history(request) for request in model.requests[3:]] == [history(model.requests[2])] * 3
-    assert (here.dir / "log").read_text() == "x\n"
+    assert (project.dir / "log").read_text() == "x\n"
 
 
-def test_an_answer_reaches_the_model_though_pi_has_noted_its_call_as_aborted(here):
-    folder = here.agent_dir / "theta"
-    write(here, '@`prepare`? + ask_human({ question: "Deploy?" })?', "tools: ask_human", f"{folder}/gate")
-    write(here, "@`use the gate`?", "tools: ./gate.theta", f"{folder}/job", "prompt")
-    here.model.on("use the gate", call("gate"), "passed")
-    pi = here.rpc()
-    pi.send("prompt", message="/job")
+def test_an_answer_reaches_the_model_though_pi_has_noted_its_call_as_aborted(shared):
+    shared.theta("gate", '@`prepare`? + ask_human({ question: "Deploy?" })?', "subagent", tools="ask_human")
+    shared.theta("main", "@`use the gate`?", tools="./gate.theta")
+    shared.model.on("use the gate", call("gate"), "passed")
+    pi = shared.pi
+    running = pi.send("prompt", message="/main")
     pi.answer_dialog("Deploy?", cancelled=True)
+    pi.response(running)
     pi.prompt(re.search(r"/theta-resume \w+", pi.wait_for_notification("waits for an answer"))[0] + " -go")
-    assert "`gate` has since finished:\nok-go" in here.model.requests[-1].prompt
-    assert len(here.model.requests) == 3
+    assert "`gate` has since finished:\nok-go" in shared.model.requests[-1].prompt
+    assert len(shared.model.requests) == 3

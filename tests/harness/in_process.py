@@ -2,6 +2,7 @@
 
 engine = InProcess(project)
 outcome = engine.run("job.theta", n=1)
+done = engine.cli("run", "job.theta", "n=1")
 """
 
 from __future__ import annotations
@@ -9,13 +10,18 @@ from __future__ import annotations
 import json
 import subprocess
 from collections.abc import Awaitable, Callable
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
+from io import BytesIO, TextIOWrapper
 from itertools import count
 from pathlib import Path
 from textwrap import dedent
+from unittest.mock import patch
 
 import anyio
 
+from theta_bridge.client import PiProcess
 from theta_bridge.engine.backend import BackendError, Observer, Tokens, Workplace
 from theta_bridge.engine.programs import Models, Program
 from theta_bridge.engine.run import Client
@@ -24,7 +30,8 @@ from theta_bridge.engine.stack import Shared
 from theta_bridge.messages import Conditions, ResumeRequest, RunOutcome, RunRequest
 from theta_bridge.settings import Settings, read_settings
 from theta_interp.budget import Usage
-from theta_interp.check.model import Environment
+from theta_interp.check.lints import UNUSED_CODES
+from theta_interp.check.model import Environment, diagnostics_of
 from theta_interp.check.workspace import Workspace
 from theta_interp.effects import Outcome
 from theta_interp.effects.tools import Compaction, CompactOutcome, Fullness, Output
@@ -218,9 +225,10 @@ class Session:
 class Backend:
     is_gone = False
 
-    def __init__(self, project, tasks):
-        self.session, self.model, self.env = Session(project.dir, project.agent_dir), project.model, project.env
-        self.conversation = Conversation(self, "own", Workplace(project.dir))
+    def __init__(self, project, tasks, cwd=None):
+        cwd = cwd or project.dir
+        self.session, self.model, self.env = Session(cwd, project.agent_dir), project.model, project.env
+        self.conversation = Conversation(self, "own", Workplace(cwd))
         self.open_conversations = []
         self.start_soon = tasks.start_soon
         listed = json.loads((project.agent_dir / "models.json").read_text())["providers"]["scripted"]["models"]
@@ -248,7 +256,8 @@ class Loader:
         environment = Environment()
         module = Workspace(environment).check(path)
         errors = module.errors()
-        return Program(None if errors else module, errors, environment, Models.of(known, self.settings.values))
+        problems = errors or [each for each in diagnostics_of([module]) if each.code not in UNUSED_CODES]
+        return Program(None if errors else module, problems, environment, Models.of(known, self.settings.values))
 
 
 class Listener(Client):
@@ -261,6 +270,22 @@ class Listener(Client):
     def watch(self, run):
         if self._on_run:
             run.backend.start_soon(self._on_run, run)
+
+
+class _EngineAsPi(PiProcess):
+    """What the `theta` command starts in Pi's place. A run has ended when `start` returns."""
+
+    def __init__(self, engine, cwd, flags, **_):
+        self._engine, self._cwd = engine, cwd or Path.cwd()
+
+    def start(self, request, receive, wants_steps=False):
+        outcome = self._engine.take(request, cwd=self._cwd, wants_steps=wants_steps)
+        for message in (*self._engine.events, outcome):
+            receive(message)
+        return lambda: None
+
+    def close(self):
+        pass
 
 
 class InProcess:
@@ -280,12 +305,15 @@ class InProcess:
     def resume(self, outcome, *retry, meanwhile=None, **more) -> RunOutcome:
         return self.take(ResumeRequest(id=outcome.id, retry=list(retry), **more), meanwhile)
 
-    def take(self, request, meanwhile: Callable[..., Awaitable[None]] | None = None) -> RunOutcome:
+    def take(
+        self, request, meanwhile: Callable[..., Awaitable[None]] | None = None, *, cwd=None, wants_steps=False
+    ) -> RunOutcome:
         client = Listener(meanwhile)
+        client.wants_steps = wants_steps
 
         async def main():
             async with anyio.create_task_group() as tasks:
-                self.backend = backend = Backend(self.project, tasks)
+                self.backend = backend = Backend(self.project, tasks, cwd)
                 with anyio.fail_after(120):
                     outcome = await Engine(backend, lambda: Loader(backend), Shared()).run(request, client)
                 tasks.cancel_scope.cancel()
@@ -293,6 +321,16 @@ class InProcess:
 
         self.events = client.events
         return anyio.run(main)
+
+    def cli(self, *arguments, stdin=b"", cwd=None) -> subprocess.CompletedProcess[str]:
+        """The `theta` command in this process, with this engine in place of the Pi that it would start."""
+        project = copy(self.project)
+        project.dir = cwd or project.dir
+        with (
+            patch("theta_bridge.cli.running.PiProcess", partial(_EngineAsPi, self)),
+            patch("sys.stdin", TextIOWrapper(BytesIO(stdin))),
+        ):
+            return project.cli(*arguments)
 
     def journal(self, outcome) -> Path:
         return Store.of(self.project.agent_dir).find(outcome.id)

@@ -89,6 +89,23 @@ def slowly(seconds: float, step: Step) -> Step:
     return lambda request: replace(_resolve(step, request), delay=seconds)
 
 
+class Gate:
+    """A step that holds its reply back until `open` is called."""
+
+    def __init__(self, then: Step = "ok") -> None:
+        self._reached, self._opened, self._then = threading.Event(), threading.Event(), then
+        self.open = self._opened.set
+
+    def __call__(self, request: Request) -> Step:
+        self._reached.set()
+        self._opened.wait(120)
+        return self._then
+
+    def wait(self) -> None:
+        """Returns once a request has come."""
+        assert self._reached.wait(90)
+
+
 def _resolve(step: Step, request: Request) -> Reply:
     while callable(step):
         step = step(request)
@@ -115,6 +132,12 @@ class Model:
         A follow-up that matches no rule gets the rule of the prompt before it, if it asks for a typed answer.
         """
         self._rules.append((pattern, list(steps)))
+
+    def forget(self) -> None:
+        """Drops the script, and all that was asked."""
+        self.requests.clear()
+        self._rules.clear()
+        self.most_at_once = 0
 
     @property
     def prompts(self) -> list[str]:

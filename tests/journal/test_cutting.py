@@ -9,6 +9,7 @@ import pytest
 
 from journal.world import World
 from theta_interp.journal.reading import read
+from theta_interp.run.compiler import Compiler
 from theta_interp.testing.format import parse
 from theta_interp.testing.replay import replay
 from theta_interp.testing.transcribe import transcribe
@@ -67,7 +68,10 @@ def finished_places(lines):
 
 
 @pytest.fixture(params=range(2, 6))
-def seed(request, runs):
+def seed(request, runs, monkeypatch):
+    compiler = Compiler()
+    monkeypatch.setattr("theta_interp.run.Compiler", lambda: compiler)  # compiling is most of a short resume
+    monkeypatch.chdir(runs.folder)  # each journal's writer searches this folder for secrets
     runs.write(HELPER, "params:\n  topic: string\ntools: bash", name="helper")
     runs.write(Program(request.param).text, "tools: bash, ./helper.theta")
     return request.param

@@ -74,8 +74,9 @@ def test_the_journals_resume(project):
     assert "They spoke of the first part." in summary
     assert later == ["Second part.", "two", "Third part."]
 
-    pi.send("prompt", message="/theta-resume crashed")
+    refused = pi.send("prompt", message="/theta-resume crashed")
     assert "bash echo once >> log (by the model)" in pi.answer_dialog("Repeat", confirmed=False)["message"]
+    pi.response(refused)
     pi.wait_for_notification("--redo")
     asked = resume("crashed --redo", "mend")
     assert asked[:2] == [["Make a plan.", "the plan", "Carry out the plan."], ["Give advice."]]

@@ -1,19 +1,16 @@
 """Real Pi, driven as a person and a model would drive it, and state files for it to find."""
 
 import json
-import threading
 import time
 from itertools import count, dropwhile
 from pathlib import Path
 
-import psutil
-
 from harness.model import Reply
-from harness.waiting import eventually
+from harness.waiting import eventually, is_gone
 
 SPY = str(Path(__file__).with_name("spy.ts"))
 DAY = 86_400_000
-_orders = count(1)
+_numbers = count(1)
 
 
 def now():
@@ -37,38 +34,67 @@ def plant(project, *loops, session="work"):
 
 
 def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    return not is_gone(pid)
 
 
 def pid_in(path):
     return int(eventually(lambda: path.exists() and path.read_text().strip()))
 
 
-class Gate:
-    """A step of the model's that keeps the agent busy until `open` is called."""
+class Host:
+    """One Pi for many tests. A session costs a quarter of a start, and has a Python, settings and loops of its own."""
 
-    def __init__(self, then="ok"):
-        self.reached, self._opened, self._then = threading.Event(), threading.Event(), then
-        self.open = self._opened.set
+    def __init__(self, project):
+        self.project, self.model = project, project.model
+        self.session = ""  # the id of this test's
+        (project.dir / "flows").mkdir()
+        project.configure(thetaPaths=[str(project.dir / "flows")])
+        self._settings, self._pi = dict(project.settings), None
 
-    def __call__(self, request):
-        self.reached.set()
-        self._opened.wait(30)
-        return self._then
+    def reset(self):
+        self.session = f"work{next(_numbers)}"
+        self.project.settings = dict(self._settings)
+        self.project.configure()
+        self.model.forget()
+        for path in (*self.project.dir.rglob("*"), *self.project.agent_dir.glob("extensions/*")):
+            if path.is_file():
+                path.unlink()
+
+    @property
+    def state_file(self):
+        return state_file(self.project, self.session)
+
+    def plant(self, *loops):
+        plant(self.project, *loops, session=self.session)
+
+    def open(self):
+        """Opens this test's session, or opens it again. Pi starts if there is none."""
+        path = self.project.home / f"{self.session}.jsonl"
+        if not path.exists():
+            header = {"type": "session", "version": 3, "id": self.session, "timestamp": "2026-01-01T00:00:00.000Z"}
+            path.write_text(json.dumps(header | {"cwd": str(self.project.dir)}) + "\n")
+        if self._pi and self._pi.process.poll() is None:
+            self._pi.ask("get_state")  # all that the last session has written is read by then
+            self._pi.records.clear()
+            self._pi.ask("switch_session", sessionPath=str(path))
+        else:
+            self._pi = self.project.rpc("-e", SPY, "--session", str(path))
+        return Driver(self.project, self._pi, self.session)
+
+
+def own_pi(project, *flags, session="work"):
+    """A driver of a Pi that no other test uses."""
+    return Driver(project, project.rpc("-e", SPY, "--session-id", session, *flags), session)
 
 
 class Driver:
-    def __init__(self, project, *flags):
-        self.project, self.model = project, project.model
-        self.pi = project.rpc("-e", SPY, "--session-id", "work", *flags)
-        self.pi.ask("get_state")
+    def __init__(self, project, pi, session):
+        self.project, self.model, self.pi, self._session = project, project.model, pi, session
+        pi.ask("get_state")
 
     def order(self, *steps):
         """Has the model take these steps in a run of the user's."""
-        name = f"order {next(_orders)}!"
+        name = f"order {next(_numbers)}!"
         self.model.on(f"^{name}", *steps, "done")
         self.pi.ask("prompt", message=name, streamingBehavior="followUp")
         return name
@@ -116,6 +142,14 @@ class Driver:
     def status(self):
         return next((r.get("statusText") for r in reversed(self.pi.records) if r.get("statusKey") == "loops"), None)
 
+    def wait_for_status(self, text):
+        eventually(lambda: self.status == text, lambda: str(self.status))
+
+    def delete(self, *ids):
+        name = self.order(Reply(calls=[("LoopDelete", {"id": each}) for each in ids]))
+        eventually(lambda: name in self.model.prompts and not self.stored.keys() & ids)
+        self.settle()
+
     @property
     def stored(self):
-        return {loop["id"]: loop for loop in json.loads(state_file(self.project).read_text())["loops"]}
+        return {loop["id"]: loop for loop in json.loads(state_file(self.project, self._session).read_text())["loops"]}

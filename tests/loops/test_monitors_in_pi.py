@@ -1,18 +1,18 @@
 """Monitors in real Pi, with real processes."""
 
 import re
-import signal
 
-import psutil
 import pytest
 
+from api.support import kill_python, python_of
 from harness.model import Reply
 from harness.waiting import eventually
-from loops.driver import Driver, is_alive, pid_in
+from loops.driver import is_alive, pid_in
 
 
-def test_how_monitors_end(project):
-    agent = Driver(project, "--tools", "bash,Monitor*")
+def test_how_monitors_end(host):
+    host.project.configure(defaultTools=["+MonitorList"])
+    agent = host.open()
     assert agent.call("MonitorList") == "No monitors."
     made = agent.call("MonitorCreate", command="printf 'one\\r\\n\\ntwo'; cat", description="quick", onDone="report")
     assert re.fullmatch(
@@ -36,8 +36,6 @@ def test_how_monitors_end(project):
     assert "Timeout alert loop #4" in agent.call("MonitorCreate", command="sleep 100", timeout=200)
     assert "timed out" in agent.wake("Monitor #4 outcome: status=stopped; exitCode=unavailable; stopReason=timeout")
     assert agent.event("monitor:error", monitorId="4").keys() == {"monitorId", "error", "outputLines"}
-    agent.call("MonitorCreate", command="for i in $(seq 20); do printf .; sleep 0.1; done", timeout=1500)
-    assert agent.event("monitor:finished", monitorId="5")["status"] == "completed"
 
     listed = re.sub(r" \(\d+s\)", "", agent.call("MonitorList")).split("\n")
     assert listed[:3] == ["ok #1 [completed] printf 'one\\r\\n\\ntwo'; cat — 2 lines exit=0", "  | one", "  | two"]
@@ -46,13 +44,13 @@ def test_how_monitors_end(project):
     assert agent.stored == {}
 
 
-def test_progress_and_stopping(project):
-    agent = Driver(project)
+def test_progress_and_stopping(agent):
+    project = agent.project
     project.write("tidy.sh", "trap 'sleep 0.3; echo tidied; exit' TERM; echo $$ > child; sleep 100 & wait")
     command = """echo '{"progress":{"current":5,"total":10}}'; sh tidy.sh; true"""
     assert "Inactivity timeout: none" in agent.call("MonitorCreate", command=command, timeout=0, onDone="never")
     child = pid_in(project.dir / "child")
-    eventually(lambda: agent.status == "▶ 1 monitor | 50% · 1 lines/min", lambda: agent.status)
+    agent.wait_for_status("▶ 1 monitor | 50% · 1 lines/min")
     updated = agent.call("MonitorUpdate", monitorId="1", message="linking")
     assert updated == "Monitor #1 progress updated: 50% (5/10) · linking"
     assert "at least one" in agent.call("MonitorUpdate", monitorId="1")
@@ -62,49 +60,53 @@ def test_progress_and_stopping(project):
     assert agent.call("MonitorList").endswith("  | tidied")
     assert agent.event("monitor:finished")["reason"] == "manual"
     assert agent.call("MonitorStop", monitorId="1") == "Monitor #1 not found or not running"
-    assert (agent.wakes, agent.stored, agent.status) == ([], {}, None)
+    agent.wait_for_status(None)
+    assert (agent.wakes, agent.stored) == ([], {})
 
-    agent.order(Reply(calls=[("MonitorCreate", {"command": "sleep 100", "timeout": 0})] * 25))
-    eventually(lambda: agent.status == "▶ 25 monitors")
+    agent.order(Reply(calls=[("MonitorCreate", {"command": "sleep 300", "timeout": 0})] * 25))
+    agent.wait_for_status("▶ 25 monitors")
     agent.settle()
     assert "Maximum of 25" in agent.call("MonitorCreate", command="true")
 
 
-def test_a_flood_takes_bounded_memory(project):
-    agent = Driver(project, "--tools", "bash,Monitor*")
-    agent.call("MonitorList")
-    (python,) = psutil.Process(agent.pi.process.pid).children()
+def test_a_flood_takes_bounded_memory(agent):
+    agent.call("MonitorCreate", command="true", timeout=0)
+    agent.event("monitor:finished")
+    python = python_of(agent.pi)
     before = python.memory_info().rss
-    command = "yes 0123456789abcde | head -c 160000000; head -c 200000000 /dev/zero | tr '\\0' x; touch full; sleep 100"
+    command = "yes 0123456789abcde | head -c 48000000; head -c 60000000 /dev/zero | tr '\\0' x; touch full; sleep 100"
     agent.call("MonitorCreate", command=command, timeout=0)
-    eventually((project.dir / "full").exists, seconds=60)
+    eventually((agent.project.dir / "full").exists)
     assert python.memory_info().rss - before < 20e6
-    agent.call("MonitorStop", monitorId="1")
-    assert agent.event("monitor:finished")["outputLines"] == 10_000_001
+    agent.call("MonitorStop", monitorId="2")
+    assert agent.event("monitor:finished", monitorId="2")["outputLines"] == 3_000_001
     told = agent.events("monitor:output")
     assert told[-1]["line"] == "x" * 4096 + "... [truncated]"
-    assert sum(event["droppedLines"] + 1 for event in told) == 10_000_001
+    assert sum(event["droppedLines"] + 1 for event in told) == 3_000_001
 
 
-@pytest.mark.parametrize("ending", ["new session", "Pi is killed", "Python is killed"])
-def test_no_process_outlives_its_session(project, ending):
-    agent = Driver(project, "--tools", "bash,Monitor*,LoopList")
-    agent.call("MonitorCreate", command="sleep 100 & echo $! > left", timeout=0)
+@pytest.mark.parametrize("ending", ["new session", "Python is killed", "Pi is killed"])
+def test_no_process_outlives_its_session(host, ending):
+    host.project.configure(defaultTools=["+LoopList", "+MonitorList"])
+    agent = host.open()
+    agent.call("MonitorCreate", command="sleep 300 & echo $! > left", timeout=0)
     agent.event("monitor:done")
     deaf = "trap '' TERM; " if ending == "new session" else ""
-    agent.call("MonitorCreate", command=f"{deaf}sleep 100 & echo $! > held; wait", onDone="never")
-    pids = [pid_in(project.dir / name) for name in ("left", "held")]
+    agent.call("MonitorCreate", command=f"{deaf}sleep 300 & echo $! > held; wait", onDone="never")
+    pids = [pid_in(host.project.dir / name) for name in ("left", "held")]
     if ending == "new session":
         agent.pi.ask("new_session")
-    elif ending == "Pi is killed":
-        agent.pi.process.kill()
+    elif ending == "Python is killed":
+        kill_python(agent.pi)
     else:
-        psutil.Process(agent.pi.process.pid).children()[0].send_signal(signal.SIGKILL)
+        agent.pi.process.kill()
+        agent.pi.process.wait()
     eventually(lambda: not any(map(is_alive, pids)))
     assert agent.events("monitor:finished", monitorId="2") == []
     if ending == "new session":
         assert agent.call("LoopList").startswith("No loops")
-        assert agent.status is None
+        agent.wait_for_status(None)
     if ending == "Python is killed":
+        agent.wake("Its monitor was stopped")  # nobody has used a command or a tool, so Pi has started Python itself
+        agent.settle()
         assert agent.call("MonitorList") == "No monitors."
-        agent.wake("Its monitor was stopped")

@@ -4,7 +4,7 @@ import json
 
 from harness.model import call
 from harness.waiting import eventually
-from loops.driver import Driver, plant, stored_loop
+from loops.driver import own_pi, plant, stored_loop
 
 STARTERS = {"LoopCreate", "MonitorCreate"}
 MANAGERS = {"LoopList", "LoopUpdate", "LoopDelete", "MonitorList", "MonitorUpdate", "MonitorStop"}
@@ -21,11 +21,10 @@ def offered(agent):
     return ours(request)
 
 
-def test_the_other_tools_come_with_the_first_loop_and_stay(project):
-    agent = Driver(project)
+def test_the_other_tools_come_with_the_first_loop_and_stay(agent):
     assert offered(agent) == STARTERS
     assert len(json.dumps([agent.model.requests[0].tools[name] for name in STARTERS])) < 1000
-    agent.call("LoopCreate", trigger="5m", prompt="look")
+    agent.call("LoopCreate", trigger="45m", prompt="look")
     assert ours(agent.model.requests[-1]) == STARTERS | MANAGERS  # within the same run
     agent.pi.prompt("/back")
     assert offered(agent) == STARTERS | MANAGERS
@@ -34,28 +33,21 @@ def test_the_other_tools_come_with_the_first_loop_and_stay(project):
 
     for names in ({"LoopCreate", "LoopList"}, {"read"}):  # as another extension may choose
         agent.pi.prompt(f"/only {','.join(names)}")
-        agent.pi.prompt("/loop 5m look again")
+        agent.pi.prompt("/loop 45m look again")
         assert offered(agent) == names - {"read"}
 
 
 def test_a_stored_loop_brings_the_tools_but_none_that_is_excluded(project):
     plant(project, stored_loop(1, {"type": "cron", "schedule": "0 0 1 1 *"}))
     project.configure(defaultTools=["-MonitorStop"])
-    agent = Driver(project, "--exclude-tools", "LoopDelete")
+    agent = own_pi(project, "--exclude-tools", "LoopDelete")
     assert offered(agent) == (STARTERS | MANAGERS) - {"LoopDelete", "MonitorStop"}
 
 
-def test_a_theta_has_the_tools_that_it_lists_before_there_is_a_loop(project):
-    project.write(
-        ".pi/theta/main.theta",
-        """
-        ---
-        mode: prompt
-        tools: LoopList as loops
-        ---
-        @`saw ${loops({})?}`?
-        """,
-    )
-    project.model.on("^saw No loops", call("loops"), "done")
-    assert project.print("/main", "--approve").stdout == "done\n"
-    assert project.model.requests[1].tool_results[0].startswith("No loops")
+def test_a_theta_has_the_tools_that_it_lists_before_there_is_a_loop(host):
+    host.project.flow("main", "@`saw ${loops({})?}`?", tools="LoopList as loops")
+    host.model.on("^saw No loops", call("loops"), "done")
+    pi = host.open().pi
+    pi.prompt("/main")
+    pi.wait_for_notification("theta /main finished")
+    assert host.model.requests[1].tool_results[0].startswith("No loops")

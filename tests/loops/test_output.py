@@ -71,6 +71,28 @@ async def test_pace():
 
 
 @pytest.mark.anyio
+async def test_any_byte_of_output_restarts_the_timeout():
+    time = 0
+
+    async def stream(stdout, stderr, _):
+        nonlocal time
+        for write in (stdout, stderr, stdout):
+            time += 9
+            write(b".")
+            await anyio.sleep(0.02)  # the timer fires meanwhile, and looks at the clock
+        time += 10
+        await anyio.sleep_forever()
+
+    async with anyio.create_task_group() as tasks:
+        pi = SimpleNamespace(
+            events=SimpleNamespace(emit=lambda *_: None), start_soon=tasks.start_soon, is_stopping=True
+        )
+        admitted = SimpleNamespace(command=Command("make", Path()), stream=stream)
+        monitor = Monitors(pi, anyio.lowlevel.checkpoint, lambda: time).start(admitted, "", 10)
+    assert (monitor.stop_reason, monitor.ended_at) == ("timeout", 37)
+
+
+@pytest.mark.anyio
 async def test_an_ended_monitor_is_listed_for_fifteen_minutes():
     time = 0
     pi = SimpleNamespace(events=SimpleNamespace(emit=lambda *_: None), start_soon=lambda _: None)

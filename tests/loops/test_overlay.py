@@ -19,7 +19,7 @@ def frame_of(screen):
 
 def test_the_overlay(project):
     plant(project, *(stored_loop(number, YEARLY, maxFires=10, fireCount=2) for number in range(1, 25)))
-    server = r"""echo $$ > pid; echo '{"progress":{"current":1,"total":2}}'; printf '\033[2J日本語\n'; sleep 100"""
+    server = r"""echo $$ > pid; echo '{"progress":{"current":1,"total":2}}'; printf '\033[2J日本語\n'; sleep 300"""
     monitors = [{"command": server, "description": "serve", "timeout": 0}, {"command": "exit 3", "timeout": 0}]
     project.model.on("^go", Reply(calls=[("MonitorCreate", each) for each in monitors]), "all started")
     pi = project.terminal("--session-id", "work", columns=100, rows=44)

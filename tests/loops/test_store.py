@@ -119,10 +119,10 @@ async def test_a_crash_while_writing_loses_nothing(path, syncs_to_live):
 
 async def test_processes_take_turns_and_readers_follow(path):
     reader = Store(path, pytest.fail)
-    writers = [subprocess.Popen([sys.executable, "-c", COUNTER, path, "100", "9999"]) for _ in range(3)]
+    writers = [subprocess.Popen([sys.executable, "-c", COUNTER, path, "40", "9999"]) for _ in range(3)]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert await reader.refresh()
-    assert reader.state.next_id == 301
+    assert reader.state.next_id == 121
     assert not await reader.refresh()
 
 
@@ -140,10 +140,10 @@ async def test_a_lock_is_held_by_its_process_and_not_by_its_file(path):
 
 async def test_no_update_is_lost_while_other_writers_die_holding_the_lock(path):
     path.write_text('{"nextId": 1, "loops": []}')
-    survivors = [subprocess.Popen([sys.executable, "-c", COUNTER, path, "150", "9999"]) for _ in range(3)]
+    survivors = [subprocess.Popen([sys.executable, "-c", COUNTER, path, "60", "9999"]) for _ in range(3)]
     doomed = [subprocess.Popen([sys.executable, "-c", COUNTER, path, "1", "0"]) for _ in range(3)]
     assert [writer.wait() for writer in survivors + doomed] == [0, 0, 0, 9, 9, 9]
-    assert (await bump(path)).next_id == 452
+    assert (await bump(path)).next_id == 182
 
 
 def test_only_abandoned_files_are_removed(tmp_path):

@@ -1,7 +1,8 @@
 """Loops that run thetas, and thetas that use loops and monitors."""
 
+from harness.model import Gate
 from harness.waiting import eventually
-from loops.driver import Driver, Gate, is_alive, pid_in
+from loops.driver import is_alive, pid_in
 
 TRIAGE = """
     ---
@@ -10,7 +11,7 @@ TRIAGE = """
     params:
       queue: string
     ---
-    let found = bash({ command: "echo >> rounds; cat " + queue })?
+    let found = bash({ command: `echo >> ${queue}.rounds; cat ${queue}` })?
     if found.includes("broken") {
       @`Look into this: ${found}`?
       @`Sum it up.`?
@@ -18,18 +19,19 @@ TRIAGE = """
 """
 
 
-def test_a_loop_runs_a_theta(project):
-    project.write("thetas/triage.theta", TRIAGE)
-    queue, rounds = project.write("queue.txt", "fine"), project.write("rounds", "")
+def test_a_loop_runs_a_theta(host):
+    project = host.project
+    project.write("flows/triage.theta", TRIAGE)
+    queue, rounds = project.write("queue.txt", "fine"), project.write("queue.txt.rounds", "")
     project.model.on("Look into this", gate := Gate())
-    agent = Driver(project, "--theta", "thetas")
+    agent = host.open()
     agent.pi.prompt("/loop event ping hear it")
     agent.pi.prompt("/loop 1s /triage queue.txt")
     eventually(lambda: rounds.read_text().count("\n") >= 2, lambda: str(agent.pi.notifications))
     assert project.model.requests == []
 
     queue.write_text("broken")
-    assert gate.reached.wait(30)
+    gate.wait()
     queue.write_text("fine")
     agent.emit("ping")
     agent.event("loop:fire", loopId="1")
@@ -39,15 +41,14 @@ def test_a_loop_runs_a_theta(project):
 
     agent.call("LoopDelete", id="2")
     assert "is not a theta" in agent.call("LoopCreate", trigger="never", prompt="/theta-resume yes")
-    agent.call("LoopCreate", trigger="check", prompt="/triage queue.txt", readOnly=True)
-    before = rounds.read_text()
+    agent.call("LoopCreate", trigger="check", prompt="/triage other.txt", readOnly=True)
     agent.emit("check")
     agent.pi.wait_for_notification("Loop #4 is read-only, and may not call bash")
-    assert rounds.read_text() == before
+    assert not (project.dir / "other.txt.rounds").exists()
     assert agent.call("bash", command="echo free").strip() == "free"
 
 
-def test_a_theta_calls_the_tools(project):
+def test_a_theta_calls_the_tools(host):
     source = """
         ---
         mode: prompt
@@ -58,19 +59,20 @@ def test_a_theta_calls_the_tools(project):
         let stopped = stop({ monitorId: "1" })?
         stopped + " / " + loops({})?
     """
-    project.write("thetas/arm.theta", source)
-    done = project.print("/arm", "--theta", "thetas")
-    assert done.stdout.startswith("Monitor #1 stopped / * #1 [active] look (interval: 45m)"), done.stderr
-    assert project.model.requests == []
+    host.project.write("flows/arm.theta", source)
+    pi = host.open().pi
+    pi.prompt("/arm")
+    assert "\nMonitor #1 stopped / * #1 [active] look (interval: 45m)" in pi.wait_for_notification("theta /arm")
+    assert host.model.requests == []
 
 
-def test_running_and_suspended_thetas_are_stopped_from_the_overlay(project):
-    source = '---\nmode: prompt\ntools: bash\n---\nbash({ command: "echo $$ > pid; sleep 100" })?\n'
+def test_running_and_suspended_thetas_are_stopped_from_the_overlay(project, engine):
+    source = '---\nmode: prompt\ntools: bash\n---\nbash({ command: "echo $$ > pid; sleep 300" })?\n'
     project.write("thetas/slow.theta", source)
     project.write(
         "thetas/ship.theta", '---\nmode: prompt\ntools: ask_human\n---\nask_human({ question: "Ship it?" })?\n'
     )
-    project.print("/ship", "--theta", "thetas")
+    engine.run("thetas/ship.theta")
     pi = project.terminal("--theta", "thetas")
     pi.wait_for("Waiting for you")
     pi.enter("/slow")

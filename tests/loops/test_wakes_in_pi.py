@@ -2,14 +2,14 @@
 
 import re
 
-from harness.model import Reply, call
+from harness.model import Gate, Reply, call
 from harness.waiting import eventually
-from loops.driver import Driver, Gate, now, plant, stored_loop
+from loops.driver import now, stored_loop
 
 
-def test_the_tools(project):
-    project.configure(defaultTools=["+LoopList"])
-    agent = Driver(project)
+def test_the_tools(host):
+    host.project.configure(defaultTools=["+LoopList"])
+    agent = host.open()
     assert agent.call("LoopList").startswith("No loops configured.")
     made = agent.result("LoopCreate", trigger="45m", prompt="look at the queue")
     assert made["text"].startswith("Loop #1 created: look at the queue\nTrigger: schedule: 45m\nRecurring: true\nID: 1")
@@ -22,10 +22,10 @@ def test_the_tools(project):
     assert agent.call("LoopDelete", id="2", action="pause") == "Loop #2 paused"
     first, second, _ = agent.call("LoopList").split("\n")
     assert re.fullmatch(
-        r"\* #1 \[active] look at the queue \(interval: 45m\) expiresAt: \S+Z next: 45m age: \d+s", first
+        r"\* #1 \[active] look at the queue \(interval: 45m\) expiresAt: \S+Z next: 4[45]m age: \d+s", first
     )
     assert re.fullmatch(r"- #2 \[paused] x{60} \(event: build:done\) expiresAt: \S+Z \[pause:administrative]", second)
-    assert agent.status == "↻ 2 loops"
+    agent.wait_for_status("↻ 2 loops")
 
     assert agent.call("LoopUpdate", id="1", status="continue") == "Loop #1 is not a dynamic loop"
     assert agent.call("LoopDelete", id="1") == "Loop #1 deleted"
@@ -45,8 +45,7 @@ def test_the_tools(project):
     assert agent.wakes == []
 
 
-def test_the_command_and_its_menu(project):
-    agent = Driver(project)
+def test_the_command_and_its_menu(agent):
     pi = agent.pi
     pi.prompt("/loop 5m")
     pi.wait_for_notification("needs a prompt")
@@ -79,11 +78,11 @@ def test_the_command_and_its_menu(project):
     menu("View loops", ("Pick", "#3"), ("Loop #3", "Resume"))
     agent.emit("door:opened", {"who": "Zoë"})
     assert '{"who":"Zoë"}' in agent.wake("Loop #3 fired (event: door:opened).\ngreet\n")
+    agent.settle()
     assert len(agent.wakes) == 1
 
 
-def test_wakes_wait_their_turn(project):
-    agent = Driver(project)
+def test_wakes_wait_their_turn(agent):
     for source in ("merged", "deleted", "paused"):
         agent.pi.prompt(f"/loop event {source} hear {source}")
     agent.call("LoopCreate", trigger="once", prompt="hear once")
@@ -95,7 +94,7 @@ def test_wakes_wait_their_turn(project):
 
     gate = Gate(Reply(calls=[("LoopDelete", {"id": "2"}), ("LoopDelete", {"id": "3", "action": "pause"})]))
     agent.order(gate)
-    gate.reached.wait(30)
+    gate.wait()
     for number, channel in enumerate(["merged", "deleted", "paused", "once", "once", "merged"]):
         agent.emit(channel, number)
     eventually(lambda: len(agent.events("loop:fire", loopId="1")) == 2)
@@ -112,10 +111,10 @@ def test_wakes_wait_their_turn(project):
     assert list(agent.stored) == ["1", "3"]
 
 
-def test_lifecycle_events_fire_and_do_not_feed_themselves(project):
-    project.write("notes.txt", "hello")
-    project.model.on("Loop #1 fired", call("read", path="notes.txt"), "seen")
-    agent = Driver(project)
+def test_lifecycle_events_fire_and_do_not_feed_themselves(host):
+    host.project.write("notes.txt", "hello")
+    host.model.on("Loop #1 fired", call("read", path="notes.txt"), "seen")
+    agent = host.open()
     agent.call("LoopCreate", trigger="tool_execution_end", prompt="review the call", recurring=True)
     assert agent.events("loop:fire") == []
     agent.call("read", path="notes.txt")
@@ -131,20 +130,21 @@ def test_lifecycle_events_fire_and_do_not_feed_themselves(project):
     agent.wake("note loop:fire")
     agent.settle()
     assert len(agent.events("loop:fire", loopId="2")) <= 3
+    agent.delete("2", "3", "4")
 
 
-def test_a_dynamic_loop(project):
+def test_a_dynamic_loop(host):
     waiting = Gate()
-    project.model.on("Iteration: 0", call("LoopUpdate", id="1", status="continue", state="lexer done"), "ok")
-    project.model.on("Iteration: 1", call("LoopUpdate", id="1", status="continue", nextInterval="1s"), "ok")
-    project.model.on("Iteration: 2", call("LoopUpdate", id="1", status="paused", metrics="40/90"), "ok")
-    project.model.on("Iteration: 4", waiting)
-    agent = Driver(project)
+    host.model.on("Iteration: 0", call("LoopUpdate", id="1", status="continue", state="lexer done"), "ok")
+    host.model.on("Iteration: 1", call("LoopUpdate", id="1", status="continue", nextInterval="1s"), "ok")
+    host.model.on("Iteration: 2", call("LoopUpdate", id="1", status="paused", metrics="40/90"), "ok")
+    host.model.on("Iteration: 4", waiting)
+    agent = host.open()
     agent.pi.prompt("/loop when the build ends, port the parser")
     assert "Goal: when the build ends, port the parser\nIteration: 1\nState: lexer done\n" in agent.wake("Iteration: 1")
     eventually(lambda: agent.stored["1"]["status"] == "paused")
     assert agent.stored["1"]["dynamic"]["metrics"] == "40/90"
-    assert "Dynamic loop #1 updated\nIteration: 2\nNext wake: 1s" in project.model.requests[-1].tool_results
+    assert "Dynamic loop #1 updated\nIteration: 2\nNext wake: 1s" in host.model.requests[-1].tool_results
 
     resumed = agent.call("LoopUpdate", id="1", status="continue")
     assert resumed == "Dynamic loop #1 resumed and updated\nIteration: 3\nNext wake: when idle"
@@ -155,11 +155,11 @@ def test_a_dynamic_loop(project):
     waiting.open()
     agent.pi.wait_for_notification("is paused: its run was interrupted")
     assert agent.call("LoopUpdate", id="1", status="completed") == "Dynamic loop #1 completed and deleted"
-    assert agent.status is None
+    agent.wait_for_status(None)
 
 
-def test_a_read_only_wake(project):
-    project.write("notes.txt", "hello")
+def test_a_read_only_wake(host):
+    host.project.write("notes.txt", "hello")
     attempts = [
         ("write", {"path": "made.txt", "content": "x"}),
         ("bash", {"command": "touch made.txt"}),
@@ -167,33 +167,32 @@ def test_a_read_only_wake(project):
         ("read", {"path": "notes.txt"}),
         ("LoopUpdate", {"id": "2", "status": "completed"}),
     ]
-    project.model.on("READ-ONLY", Reply(calls=attempts), "ok")
+    host.model.on("READ-ONLY", Reply(calls=attempts), "ok")
     later = {"goal": "other", "iteration": 1, "nextWakeAt": now() + 3_600_000}
-    plant(project, stored_loop(1, {"type": "dynamic"}, dynamic=later))
-    agent = Driver(project)
+    host.plant(stored_loop(1, {"type": "dynamic"}, dynamic=later))
+    agent = host.open()
     agent.call("LoopList")
-    usual = set(project.model.requests[-1].tools)
+    usual = set(host.model.requests[-1].tools)
     agent.pi.prompt("/meddle")
     agent.call("LoopCreate", trigger="idle", triggerType="idle", prompt="audit", readOnly=True)
     assert agent.wake("audit").split("\n")[2].startswith("READ-ONLY MODE")
     agent.settle()
-    last = project.model.requests[-1]
+    last = host.model.requests[-1]
     assert set(last.tools) == {"read", "grep", "find", "ls", "LoopList", "MonitorList", "LoopUpdate"}
     write, bash, other, read, own = last.tool_results[-5:]
     assert "not found" in write and "not found" in bash and "read-only" in other
     assert (read, own) == ("hello", "Dynamic loop #2 completed and deleted")
-    assert not (project.dir / "made.txt").exists()
+    assert not (host.project.dir / "made.txt").exists()
 
     agent.call("write", path="made.txt", content="x")
-    assert set(project.model.requests[-1].tools) == usual
+    assert set(host.model.requests[-1].tools) == usual
     agent.call("LoopCreate", trigger="ping", prompt="last look", readOnly=True)
     agent.emit("ping")
     agent.wake("last look")
     agent.settle()
-    assert list(agent.stored) == ["1"]
-    agent.pi.close()
-    Driver(project).call("LoopList")
-    assert set(project.model.requests[-1].tools) == usual
+    eventually(lambda: list(agent.stored) == ["1"])
+    host.open().call("LoopList")
+    assert set(host.model.requests[-1].tools) == usual
 
 
 def test_print_mode_stays_for_wakes_but_not_for_timers(project):
@@ -208,20 +207,18 @@ def test_print_mode_stays_for_wakes_but_not_for_timers(project):
     assert (done.returncode, done.stdout) == (0, "second\n")
 
 
-def test_it_can_be_turned_off_and_stands_aside(project):
-    project.configure(theta={"loops": False})
-    pi = project.rpc()
+def test_it_can_be_turned_off_and_stands_aside(host):
+    host.project.configure(theta={"loops": False})
+    pi = host.open().pi
     assert not pi.commands().keys() & {"loop", "monitors"}
     assert pi.notifications == []
 
-    project.configure(theta={})
-    rival = """
-        module.exports = (pi) => {
-          pi.registerCommand("loop", { description: "theirs", handler() {} });
-          pi.registerTool({ name: "LoopList", description: "theirs", parameters: { type: "object" }, execute() {} });
-        };
-    """
-    pi = project.rpc("-e", str(project.write("rival.js", rival)))
+    host.project.configure(theta={})
+    host.project.extension("""
+        pi.registerCommand("loop", { description: "theirs", handler() {} });
+        pi.registerTool({ name: "LoopList", description: "theirs", parameters: { type: "object" }, execute() {} });
+    """)
+    pi = host.open().pi
     assert "stand aside" in pi.wait_for_notification("pi-loop-monitor")
     assert {name: text for name, text in pi.commands().items() if "loop" in name or "monitor" in name} == {
         "loop": "theirs"

@@ -76,6 +76,15 @@ for what in ["401", "429", "503", "overflow", "length", "cut", "filtered"] {
   }
 }
 """
+# Empties the person's conversation. A new session would start Python again.
+AFRESH = """
+pi.registerCommand("afresh", {
+  async handler(_, context) {
+    const first = context.sessionManager.getBranch().find((entry) => entry.message?.role === "user");
+    if (first) await context.navigateTree(first.id);
+  },
+});
+"""
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +92,7 @@ def shared_pi(tmp_path_factory):
     with Project(tmp_path_factory.mktemp("providers")) as project:
         shared = SharedPi(project, "--model", "my-chat.v2/thinker")
         shared.providers = connect_providers(project)
+        project.extension(AFRESH)
         project.write("notes.txt", "A dog.")
         parameters = "params:\n  tree: Tree\n  pet: Pet\n  count: integer = 2"
         theta(project, "shared", "mode: prompt\ntools: [read]", TYPES + QUERIES)
@@ -204,7 +214,7 @@ def check_errors(project, pi, api):
 @pytest.mark.parametrize("name", MODELS)
 def test_an_api(shared, name):
     project, pi = shared.project, shared.pi
-    pi.ask("new_session")
+    pi.prompt("/afresh")
     refusals = use(shared, name)
     try:
         check_queries(project, pi, "/shared")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import count
 
 from jsonschema import Draft202012Validator
@@ -34,10 +36,15 @@ def subschemas(schema: Json) -> Iterator[Json]:
         yield from subschemas(each)
 
 
+@cache
+def _is_json_schema(text: str) -> bool:
+    return bool(Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(json.loads(text)))
+
+
 def tool(name: str, description: str, schema: Json) -> Json:
     """A tool in the Chat API's shape, if it keeps the rules that all the APIs have."""
     need(re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII), f"invalid tool name {name}")
-    need(Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(schema), f"{name}: not JSON Schema")
+    need(_is_json_schema(json.dumps(schema)), f"{name}: not JSON Schema")
     need(schema.get("type") == "object", f"{name}: the schema must be of type object")
     need(not {"anyOf", "oneOf", "allOf", "enum", "not"} & {*schema}, f"{name}: no combination at the top level")
     for each in subschemas(schema):
