@@ -121,7 +121,7 @@ async def _plan(
 
 def _command_to_consent(run: Run, request: ResumeRequest, command: str) -> str:
     """The same request with `--redo`. Its answer has not been taken, so that is given again, for the same question."""
-    if request.answer is None or request.command:
+    if request.answer is None:
         return f"{command} --redo"
     if request.answer_place:
         command = f"theta answer {run.id} {request.answer_place}{_options(request)}"

@@ -13,7 +13,6 @@ from ..effects.turns import Turn
 from ..panics import Ending
 from ..values import Ok
 from .reading import Journal
-from .reading import open_questions as open_questions
 from .rehearsal import Rehearsal
 from .retrying import Risk, causes_of, followers, is_last, last_failures, risks_of, risks_of_going_on
 from .steps import HOLDERS, Step
