@@ -90,15 +90,17 @@ def trip(tmp_path, monkeypatch):
     return Trip(tmp_path)
 
 
-async def test_a_new_env_file_stays_behind_and_is_named(trip):
+async def test_a_new_file_with_a_credential_stays_behind_and_is_named(trip):
     sample = "xoxb-1234-5678-abcdef"
     trip.start(**{"fixture.txt": f"{sample}\n"})
     git(trip.repo, "push", "origin", "main")
     trip.write({".env.local": "DB_PASSWORD=marmalade\n", "fixture.txt": f"{sample}\nmore\n", ".env.example": "A=\n"})
+    trip.write({"keys.json": f'{{"github": "{TOKEN}"}}'})
 
     assert await trip.call("git status --porcelain; echo two >> a.txt") == " M fixture.txt\n?? .env.example\n"
     (warning,) = trip.warnings
     assert "`.env.local`" in warning and not trip.remote_holds("marmalade")
+    assert "`keys.json`" in warning and not trip.remote_holds(TOKEN)
     assert [(trip.repo / name).read_text() for name in ("a.txt", ".env.local")] == [
         "one\ntwo\n",
         "DB_PASSWORD=marmalade\n",
@@ -108,7 +110,7 @@ async def test_a_new_env_file_stays_behind_and_is_named(trip):
 @pytest.mark.parametrize("is_committed", [False, True])
 async def test_a_call_is_not_sent_without_a_file_that_has_gained_a_credential(trip, monkeypatch, is_committed):
     monkeypatch.setenv("DEPLOY_TOKEN", "tangerine-77")
-    trip.start(**{"settings.py": "key = None\n", ".env": "PORT=1\n"})
+    trip.start(**{"settings.py": "key = None\n", ".env": "PORT=1\n", "é notes": "\n", "out.log": "\n"})
     git(trip.repo, "push", "origin", "main")
     files = {".env": "DB_PASSWORD=marmalade\n", "é notes": "log in with marmalade\n", "out.log": "tangerine-77"}
     files["settings.py"] = f"key = '{TOKEN}'\n"
@@ -188,13 +190,10 @@ async def test_files_in_lfs(trip):
     git(trip.scratch, "lfs", "install", "--skip-repo")
     trip.start(**{".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "large\n"})
     trip.write({"new.bin": "larger\n", "key.bin": TOKEN})
-    with pytest.raises(UndeliveredError, match=r"`key.bin`"):
-        await trip.call("true")
-    (trip.repo / "key.bin").unlink()
     trip.worker = machine(GIT_CONFIG_GLOBAL=os.devnull)
     assert await trip.call("cat *.bin; echo still >> old.bin") == "larger\nlarge\n"
     assert (trip.repo / "old.bin").read_text() == "large\nstill\n"
-    assert not trip.remote_holds("large\n")
+    assert not trip.remote_holds("large\n") and "`key.bin`" in trip.warnings[0]
 
     await trip.call("git switch -qc side; echo aside > side.bin; git add side.bin; git commit -qm a; git switch -qd -")
     assert git(trip.repo, "cat-file", "--filters", "theta-run/1-side:side.bin") == "aside\n"

@@ -182,19 +182,19 @@ class CallerFolders(Transfer):
         return sorted(left)
 
     async def _without_leaks(self, site: _Site, head: str | None, tree: str) -> tuple[str | None, str]:
-        """The commit and the tree that may be sent in place of these. Only new `.env` files may be left out."""
+        """The commit and the tree that may be sent in place of these. Only new files may be left out."""
         git, top, filter_ = site.home, site.local.folder, self._filter(site)
         sent_head = head and await filter_.clean_history(git, head, top)
         tree, leaks = await filter_.clean_tree(git, sent_head, tree, top)
-        if needed := [leak for leak in leaks if not leak.is_new_env_file]:
+        if needed := [leak for leak in leaks if leak.change.kind != "A"]:  # the old content would pass for the new
             raise UndeliveredError(
                 f"what is new in {described(needed)} cannot go to a worker, since no credential does; "
-                "move the credential to the environment, have git ignore the file, or push it yourself if it is made up"
+                "move the credential to the environment, or push the file yourself if it is made up"
             )
         if sent_head != head:
             self._warn("commits that no remote has hold a credential, so a worker gets them as one, without it")
         if leaks:
-            self._warn(f"a worker does not get {described(leaks)}, since no `.env` file is sent")
+            self._warn(f"a worker does not get {described(leaks)}, since no credential or `.env` file is sent")
         return sent_head, tree
 
     def _filter(self, site: _Site) -> LeakFilter:

@@ -25,10 +25,6 @@ class Leak(NamedTuple):
     change: Change
     credentials: list[str]  # their names
 
-    @property
-    def is_new_env_file(self) -> bool:
-        return self.change.kind == "A" and is_env_file(Path(self.change.path).name)
-
     def __str__(self) -> str:
         name = f"`{printable(self.change.path)}`"
         return f"{name} ({listing(self.credentials)})" if self.credentials else name
