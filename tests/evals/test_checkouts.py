@@ -35,7 +35,7 @@ def test_each_run_and_its_judge_have_a_checkout_that_outlasts_a_stop(project, st
     project.write("judge.theta", JUDGE)
     project.write("cases.yaml", "".join(f"- arguments: {{word: {word}}}\n" for word in ("one", "two")))
     project.write("notes.txt", "start ")
-    command = ("worker.theta", "cases.yaml", "--worktree", "--judge", "judge.theta", "--format", "json", "--keep")
+    command = ("worker.theta", "cases.yaml", "--worktree", "--judge", "judge.theta", "--format", "json")
     assert "--worktree needs a git repository" in evaluate(*command).stderr
     git("init")
     git("add", ".")

@@ -57,17 +57,17 @@ def test_what_a_run_depends_on(project, engine, made, monkeypatch, theta, matter
     noticed = set()
     for name, change in changes.items():
         change()
-        if made("--html", "page.html", "--keep"):
+        if made("--html", "page.html"):
             noticed.add(name)
             assert name not in files or f"{os.path.basename(name)} has changed" in made.notes
     assert noticed == matters
 
 
 @pytest.mark.parametrize("tool", ["exec", "bash"])
-def test_a_run_with_a_command_is_made_again_once_its_eval_is_complete(project, engine, made, tool):
-    engine.write(f'{tool}({{ command: "true" }})?\n@`hello`?', TOOLS)
+def test_a_run_that_names_a_server_is_made_again_once_its_eval_is_complete(project, engine, made, tool):
+    engine.write(f'{tool}({{ command: "true http://localhost/rules" }})?\n@`hello`?', TOOLS)
     assert [made(), made("--keep"), made()] == [True, False, True]
-    assert "Making 1 run again, as the programs and servers" in made.notes and "Discarded" not in made.notes
+    assert "Making 1 run again, as the servers" in made.notes and "Discarded" not in made.notes
 
 
 def test_a_run_that_only_writes_files_is_kept(project, engine, made):
@@ -75,9 +75,9 @@ def test_a_run_that_only_writes_files_is_kept(project, engine, made):
     assert [made(), made()] == [True, False]
 
 
-def test_a_judge_with_a_command_is_asked_again(project, engine, made):
+def test_a_judge_that_names_a_server_is_asked_again(project, engine, made):
     engine.write("1")
-    engine.write('exec({ command: "true" })?\n@`grade`?\n1', TOOLS, "judge")
+    engine.write('exec({ command: "true psql" })?\n@`grade`?\n1', TOOLS, "judge")
     assert [made("--judge", "judge.theta", *more) for more in ((), ("--keep",), ())] == [True, False, True]
 
 
@@ -114,9 +114,9 @@ def test_another_model_in_the_list_costs_no_run(project, engine, made):
 
 def test_what_the_runs_leave_behind_counts_only_once_a_person_changes_it(project, engine, made):
     engine.write('exec({ command: "echo >> log" })?\n@`hello`?', TOOLS)
-    assert [made(), made("--keep", "--repeat", "2"), made("--keep", "--repeat", "2")] == [True, True, False]
+    assert [made(), made("--repeat", "2"), made("--repeat", "2")] == [True, True, False]
     project.write("log", "")
-    assert made("--keep")
+    assert made()
 
 
 def test_an_edit_while_the_eval_runs_is_noticed(project, engine, made):
@@ -124,7 +124,7 @@ def test_an_edit_while_the_eval_runs_is_noticed(project, engine, made):
         engine.write(THETAS[theta], TOOLS)
         project.write("prompt.md", "edit me")
         project.model.on("edit me", lambda request: project.write("prompt.md", "edited") and "ok")
-        assert [made(), made("--keep"), made("--keep")] == [True, True, False]
+        assert [made(), made(), made()] == [True, True, False]
 
 
 def test_an_unfinished_run_does_not_go_on_from_what_has_changed(project, engine, made, report):

@@ -2,7 +2,7 @@
 
 The journal tells. A run that only asked a model has read Pi's settings, and perhaps its context files. One that called
 `read` has read that file too. One that ran a command may have read any file of the project, and the environment.
-It may also have reached programs and servers, whose changes cannot be seen, so it expires when its eval is complete.
+A server's changes cannot be seen, so a run that has called on one expires when its eval is complete.
 """
 
 from __future__ import annotations
@@ -38,8 +38,12 @@ from .store import RunFolder, digest
 from .thetas import Theta
 
 _PROJECT, _ENVIRONMENT = "a file of the project", "the environment"
-OUTSIDE = "what its commands have reached"
-_FILE_TOOLS = ("write", "edit")
+OUTSIDE = "a server"
+_LOCAL_TOOLS = ("write", "edit", "bash", *REQUESTS)
+_NAMES_A_SERVER = re.compile(
+    r"\w://|\b(?:localhost|127\.0\.0\.1|curl|wget|gh|glab|ssh|scp|rsync|nc|psql|mysql|redis-cli|mongosh|docker|kubectl"
+    r"|aws|gcloud|az|git\s+(?:fetch|pull|clone|ls-remote))\b"
+)
 _SETTINGS = ("settings.json", "models.json", "mcp.json", "extensions")
 _CONTEXT = ("SYSTEM.md", "APPEND_SYSTEM.md", "skills")
 _CONTEXT_OF_ANY_FOLDER = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD", ".agents/skills")
@@ -66,7 +70,7 @@ class _Record(msgspec.Struct):
     since: float  # when the run began, or last went on
     digests: dict[str, str] = {}
     is_final: bool = False  # until then, `digests` has what any run might read, and none of the files that this one has
-    has_expired: bool = False  # it has reached outside, and its eval is complete
+    has_expired: bool = False  # it has called on a server, and its eval is complete
     version: int = 1
 
 
@@ -131,7 +135,7 @@ class Inputs:
         return None
 
     def expire(self, run: RunFolder) -> None:
-        """Notes that the run's eval is complete. If the run has reached outside, later evals make it again."""
+        """Notes that the run's eval is complete. If the run has called on a server, later evals make it again."""
         record = self._record(run)
         if OUTSIDE in record.digests and not record.has_expired:
             record.has_expired = True
@@ -183,9 +187,10 @@ class Inputs:
             words = {word for text in texts_in(arguments) for word in _PATH_LIKE.findall(text[:_MOST_SEARCHED])}
             paths = [path for word in words for folder in folders if os.path.isfile(path := _resolved(word, folder))]
             paths += folders
-            if tool not in _FILE_TOOLS:
+            command = " ".join(texts_in(arguments.get("command") if isinstance(arguments, dict) else None))
+            if tool not in _LOCAL_TOOLS or _NAMES_A_SERVER.search(command):
                 yield OUTSIDE
-                paths += _programs_in(arguments)
+            paths += _programs_in(command)
             libraries = (each for name in _LIBRARY_PATHS for each in os.environ.get(name, "").split(os.pathsep))
             paths += [_resolved(each, Path.cwd()) for each in libraries if each]
         else:
@@ -238,10 +243,9 @@ def _sees_project(tool: str) -> bool:
     return tool != "read" and (own is None or own.changes_world or tool == "worktree")
 
 
-def _programs_in(arguments: Json) -> list[Path]:
-    """The programs on the PATH that a call's `command` names."""
-    texts = texts_in(arguments.get("command") if isinstance(arguments, dict) else None)
-    words = {word for text in texts for word in _PROGRAM_LIKE.findall(text[:_MOST_SEARCHED])}
+def _programs_in(command: str) -> list[Path]:
+    """The programs on the PATH that a command names."""
+    words = set(_PROGRAM_LIKE.findall(command[:_MOST_SEARCHED]))
     return [Path(os.path.abspath(program)) for program in map(shutil.which, words) if program]
 
 

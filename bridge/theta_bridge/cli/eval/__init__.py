@@ -141,7 +141,7 @@ def _carry_out(
         project = Project(Path.cwd(), own_files, ignored_paths() if commit else None)
         inputs = {theta: Inputs(theta, home, project, arguments.pi, arguments.keep) for theta, home in homes.items()}
         if expired := sum(inputs[trial.variant].has_expired(trial.folder) for trial in trials):
-            why = "the programs and servers that they reached may have changed"
+            why = "the servers that they reached may have changed"
             print(f"Making {count(expired, 'run')} again, as {why}; --keep uses them as they are.", file=sys.stderr)
         checkouts = Checkouts(commit, lambda text: runner.warn(f"theta: warning: {text}")) if commit else None
         progress = Progress(trials, runner.ledger, arguments.quiet)

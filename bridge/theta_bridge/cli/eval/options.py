@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--worktree", action="store_true", help="give each run its own checkout of HEAD")
     earlier = parser.add_mutually_exclusive_group().add_argument
     earlier("--fresh", action="store_true", help="discard these runs' earlier results, and run them again")
-    earlier("--keep", action="store_true", help="use a complete eval's runs again even if they have run commands")
+    earlier("--keep", action="store_true", help="use a complete eval's runs again even if they have called on a server")
     add("--redo", action="store_true", help="let a stopped run repeat a tool call that was cut short")
     add("--min-score", metavar="X", type=_score, help="exit with 1 if any variant scores less")
     add("--format", choices=("text", "json"), default="text", help="default: text")
