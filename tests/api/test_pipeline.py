@@ -54,6 +54,13 @@ def test_piped_input_that_nothing_takes_gets_a_warning(engine, request):
     assert "nothing read the piped input; --stdin NAME" in done.stderr
 
 
+def test_advice_to_resume_keeps_pis_flags_but_no_key(engine):
+    engine.write('ask_human({ question: "On?" })?', "tools: ask_human")
+    done = engine.cli("run", "job.theta", "--pi=-e 'my guard.ts' --api-key hush", "--pi=--api-key=hush")
+    *_, option = shlex.split(done.stderr.partition("To answer: ")[2])
+    assert (option, "hush" in done.stderr) == ("--pi=-e 'my guard.ts'", False)
+
+
 def test_an_eval_warns_once_of_each_setting_that_is_ignored(project, engine):
     engine.write("file", f"{IGNORED}\nparams:\n  file: string")
     project.write("cases.yaml", "- { arguments: { file: a }, expected: a }\n- { arguments: { file: b }, expected: a }")

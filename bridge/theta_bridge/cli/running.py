@@ -6,12 +6,14 @@ import argparse
 import fcntl
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
 import sys
 import termios
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from queue import SimpleQueue
 from time import monotonic
@@ -88,7 +90,7 @@ def carry_out(request: RunRequest | ResumeRequest, arguments: argparse.Namespace
             for number, handler in usual.items():
                 signal.signal(number, handler)
             progress.clear()
-    _print(outcome, arguments.format)
+    _print(outcome, arguments)
     return 128 + signals[0] if signals and outcome.state == "cancelled" else outcome.status
 
 
@@ -96,7 +98,7 @@ def _detach(request: RunRequest | ResumeRequest, arguments: argparse.Namespace, 
     with started_pi(arguments.pi, cwd=cwd) as pi:
         result = pi.detach(request, lambda event: print(harmless(event.text), file=sys.stderr))
     if isinstance(result, RunOutcome):
-        _print(result, arguments.format)
+        _print(result, arguments)
         return result.status
     print(json.dumps({"id": result, "state": "running"}) if arguments.format == "json" else result)
     if sys.stderr.isatty() and not arguments.quiet:
@@ -104,9 +106,9 @@ def _detach(request: RunRequest | ResumeRequest, arguments: argparse.Namespace, 
     return 0
 
 
-def _print(outcome: RunOutcome, format_: str) -> None:
+def _print(outcome: RunOutcome, arguments: argparse.Namespace) -> None:
     try:
-        if format_ == "json":
+        if arguments.format == "json":
             print(json.dumps(outcome.summary()), flush=True)
         else:
             for text in outcome.output:
@@ -116,7 +118,14 @@ def _print(outcome: RunOutcome, format_: str) -> None:
             error.add_note(f"The output could not be written. To see the run: theta trace {outcome.id}")
         raise
     if outcome.report:
-        print(harmless(outcome.report), file=sys.stderr)
+        print(harmless(_with_pi_flags(outcome.report, arguments.pi)), file=sys.stderr)
+
+
+def _with_pi_flags(report: str, flags: list[str]) -> str:
+    """Adds the flags to each command that resumes, which would otherwise run without a guard that they have loaded."""
+    shown = [flag for before, flag in pairwise(["", *flags]) if "--api-key" not in (before, flag.partition("=")[0])]
+    option = f" --pi={shlex.quote(shlex.join(shown))}" if shown else ""
+    return re.sub(r"(?m): theta resume \w+.*", lambda command: command[0] + option, report)
 
 
 def _write_out(text: str) -> None:
