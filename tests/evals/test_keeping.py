@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -169,3 +170,13 @@ def test_a_result_of_the_first_release_that_hid_an_outage_is_mended(project, eng
     report("job.theta", "cases.jsonl", status=1)
     as_the_first_release_kept_them(project)
     assert made()
+
+
+def test_a_result_of_the_first_release_that_dropped_a_lane_scores_nothing(project, engine, made, report):
+    engine.write("(par for x in [0, 1] { [7][x] }).oks()")
+    made()
+    as_the_first_release_kept_them(project)
+    for journal in project.agent_dir.glob("theta-evals/**/*.jsonl"):
+        journal.write_text(re.sub(r',"shortfall":"[^"]*"', "", journal.read_text()))
+    given, notes = report("job.theta", "cases.jsonl")
+    assert (given["variants"][0]["score"], "Kept 1 run" in notes) == (0, True)

@@ -59,7 +59,7 @@ class Runner:
     def warn(self, text: str) -> None:
         self.warnings[text] = None
 
-    def kept(self, inputs: Inputs, folder: RunFolder) -> Result | None:
+    def kept(self, theta: Theta, inputs: Inputs, folder: RunFolder) -> Result | None:
         """The result of an earlier eval, if it still holds. A run whose inputs have changed is discarded."""
         if not folder.path.exists():
             return None
@@ -74,9 +74,10 @@ class Runner:
             folder.clear()
             return None
         if result and has_no_inputs and (path := folder.journal()):  # its release overlooked failed lanes
-            with suppress(JournalError), read(path) as journal:
-                if providers_faults(journal):
-                    folder.keep(result := _summed_up(journal, result.value, result.error))
+            with suppress(JournalError, DivergenceError), read(path) as journal:
+                replayed = None if result.error else _replayed(theta, journal)
+                result = _summed_up(journal, result.value, replayed.error if replayed else result.error)
+                folder.keep(result)
         return None if not result or result.is_providers_fault else result
 
     def run(
@@ -190,9 +191,11 @@ def _result(outcome: RunOutcome, folder: RunFolder) -> Result:
 
 
 def _replayed(theta: Theta, journal: Journal) -> Result | None:
-    """The run had finished, but the eval was killed before it heard of that."""
-    ending = anyio.run(Rehearsal(journal).play, theta.module, Environment()).ending
-    return _summed_up(journal, to_wire(ending.value, with_results=True), None) if isinstance(ending, Ok) else None
+    """The result of a run that has finished, from its journal alone."""
+    rehearsal = anyio.run(Rehearsal(journal).play, theta.module, Environment())
+    if not isinstance(rehearsal.ending, Ok):
+        return None
+    return _summed_up(journal, to_wire(rehearsal.ending.value, with_results=True), rehearsal.shortfalls.describe())
 
 
 def _summed_up(journal: Journal, value: Any, error: str | None) -> Result:

@@ -117,7 +117,7 @@ class Trials:
 
     def _run_and_score(self, trial: Trial) -> None:
         case, inputs, workplace = trial.case, self._inputs[trial.variant], partial(self._workplace, trial)
-        result = self._runner.kept(inputs, trial.folder)
+        result = self._runner.kept(trial.variant, inputs, trial.folder)
         trial.was_kept = result is not None
         result = result or self._runner.run(trial.variant, trial.arguments, inputs, trial.folder, workplace)
         trial.result = result
@@ -144,7 +144,7 @@ class Trials:
         if misfit := judge.misfit(arguments):
             raise UnfinishedError(misfit)
         folder, inputs = RunFolder(home / digest([result.id, arguments])), self._inputs[judge]
-        judgement = self._runner.kept(inputs, folder)
+        judgement = self._runner.kept(judge, inputs, folder)
         judgement = judgement or self._runner.run(judge, arguments, inputs, folder, partial(self._workplace, trial))
         trial.judgement, trial.judges_folder = judgement, folder
         if judgement.is_providers_fault:
