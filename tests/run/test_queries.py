@@ -186,6 +186,21 @@ def test_prose_is_unwrapped_only_when_it_is_the_envelope(type_, prose, expected)
     assert shown(f"let given: {type_} = @`Go`?\ngiven", prose) == expected
 
 
+@pytest.mark.parametrize(
+    ("prose", "expected"),
+    [
+        ("Found a bug: the default stopwords=[] is mutable.", "[9]"),
+        ("It wrongly returns `[]`.", "[9]"),
+        ("The bug is in items[0].", "[9]"),
+        ("It sets sizes = [1, 2] twice.", "[9]"),
+        ("Nothing is wrong: []", "[]"),
+        ("I looked at items[0]. The lines are [3, 4], I think.", "[3,4]"),
+    ],
+)
+def test_code_that_a_sentence_quotes_is_no_answer(prose, expected):
+    assert shown("@<array<integer>>`Which lines are wrong?`", prose, answer({"value": [9]})) == expected
+
+
 def test_a_field_an_arm_and_ok_ask_for_text_without_a_schema():
     source = """
         schema Note { text: string, stars: integer }

@@ -23,6 +23,8 @@ _THOUGHTS = re.compile(
 )
 _FENCE = re.compile(r"```[A-Za-z0-9]*\s(.*?)```", re.S)
 _OPENER = re.compile(r"[\[{]")
+_CODE_BEFORE = re.compile(r"(?:[A-Za-z0-9_(\])]|= ?)\Z")
+_INTRODUCTION = re.compile(r"[:\n][\s`*]*\Z")  # which an empty value needs, as it says that there is nothing to report
 _MOST_OPENERS = 200  # in prose, where each may cost a pass over the rest
 
 
@@ -135,4 +137,13 @@ def _bracketed(prose: str) -> Iterator[str]:
         except (ValueError, RecursionError):
             return
         else:
-            yield prose[opener.start() : position]
+            if _stands_apart(prose, opener.start(), position):
+                yield prose[opener.start() : position]
+
+
+def _stands_apart(prose: str, start: int, end: int) -> bool:
+    """Tells an answer from code that a sentence quotes, such as `items[0]`, or "the default is []"."""
+    before = prose[max(0, start - 40) : start]
+    if prose[start + 1 : end - 1].strip():
+        return not _CODE_BEFORE.search(before)
+    return bool(_INTRODUCTION.search(before))
