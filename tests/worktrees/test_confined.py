@@ -1,8 +1,11 @@
 """Nothing that an agent can write runs outside the sandbox."""
 
+import anyio
 import pytest
 
-from theta_bridge.sandbox import is_available
+from theta_bridge.sandbox import SandboxError, is_available
+from theta_bridge.worktrees import Access, Process
+from theta_bridge.worktrees.confining import SandboxPool, sandbox_for
 from theta_bridge.worktrees.local import run_locally
 from worktrees.repository import commit, git, hook, put
 
@@ -22,3 +25,26 @@ def test_a_trees_config_hooks_and_check_are_confined(repo, run, tmp_path):
     merged = run.merge(tree, 'sh guard.sh; cd "$(cat .git/theta/python/origin)"; cat untracked; ! cat f 2>&-')
     assert (merged.status, merged.output, (tree / ".git/filtered").exists()) == ("merged", "readable", True)
     assert (run.close(), (tmp_path / "escaped").exists()) == ([], False)
+
+
+def test_only_our_own_commands_in_one_tree_share_a_sandbox(tmp_path):
+    root, pool = tmp_path / "tree", SandboxPool()
+    root.mkdir()
+
+    async def used(**how):
+        async with sandbox_for(Process(["git"], root, access=Access(root, tmp_path), **how), None, pool) as sandbox:
+            return sandbox
+
+    async def main():
+        first, check = await used(), await used(is_programs=True)
+        assert await used() is first is not check
+        root.rename(tmp_path / "gone")
+        root.mkdir()
+        later = await used()
+        assert later is not first
+        await pool.aclose()
+        for sandbox in (first, check, later):
+            with pytest.raises(SandboxError, match="has ended"):
+                await sandbox.spawn(["true"], root, {}, (0, 1, 2))
+
+    anyio.run(main)

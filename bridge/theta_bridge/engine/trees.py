@@ -23,7 +23,7 @@ from theta_interp.journal.store import KEPT_DAYS, Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 
 from ..worktrees import Runner, TreeError
-from ..worktrees.confining import sharing_sandboxes
+from ..worktrees.confining import SandboxPool
 from ..worktrees.gated import run_gated
 from .backend import Conversation
 from .run import Run
@@ -39,6 +39,7 @@ class RunTrees:
         self.notes: list[str] = []  # for the person, once the run has ended
         self._run = run
         self.is_used = False
+        self._sandboxes = SandboxPool()
         self._latest: dict[str, Path] = {}  # the folder of each lane's newest tree
 
     @cached_property
@@ -57,13 +58,12 @@ class RunTrees:
         if problem := _problem_with(request):
             return invalid(problem)
         self.is_used = True
-        runner, cwd = _runner(conversation), effect.call.cwd
+        runner, cwd = _runner(conversation, self._sandboxes), effect.call.cwd
         try:
-            async with sharing_sandboxes():
-                if isinstance(request, Worktree):
-                    return Outcome(await self._create(runner, effect, request, on_doing))
-                grants = _grants_of(conversation)
-                return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing, grants))
+            if isinstance(request, Worktree):
+                return Outcome(await self._create(runner, effect, request, on_doing))
+            grants = _grants_of(conversation)
+            return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing, grants))
         except TreeError as error:
             return Outcome(error=str(error))
 
@@ -111,8 +111,8 @@ class RunTrees:
     async def end_lane(self, place: str) -> None:
         """Removes the lane's trees whose work has landed. One that is used after all comes back."""
         if self.is_used:
-            async with sharing_sandboxes():
-                await self._trees.end_lane(_runner(self._run.backend.conversation), place)
+            await self._trees.end_lane(_runner(self._run.backend.conversation, self._sandboxes), place)
+            await self._sandboxes.trim()
 
     async def discard_losers(self, race: str, winner: str) -> None:
         """Removes the trees of a race's other lanes, and leaves no branch."""
@@ -125,8 +125,13 @@ class RunTrees:
 
     async def conclude(self, may_stay: bool) -> None:
         """Ends the run's use of trees. They `may_stay` for a resume."""
+        try:
+            await self._conclude(_runner(self._run.backend.conversation, self._sandboxes), may_stay)
+        finally:
+            await self._sandboxes.aclose()
+
+    async def _conclude(self, runner: Runner, may_stay: bool) -> None:
         is_in_a_hurry = anyio.current_effective_deadline() <= anyio.current_time()  # it is cancelled
-        runner = _runner(self._run.backend.conversation)
         if self.is_used and self._run.id and may_stay:
             if self._trees.open_count:
                 kept = f"It keeps {count(self._trees.open_count, 'worktree')} in {self._trees.folder}."
@@ -136,8 +141,7 @@ class RunTrees:
                 await self._trees.show_unmerged(runner)
         elif self.is_used:
             with anyio.CancelScope(shield=True):
-                async with sharing_sandboxes():
-                    left = await (self._trees.close(runner) if self._run.id else self._trees.delete(runner))
+                left = await (self._trees.close(runner) if self._run.id else self._trees.delete(runner))
             self.notes = [each.describe() for each in left]
         if not is_in_a_hurry:
             await self._close_abandoned(runner)
@@ -162,8 +166,8 @@ class RunTrees:
             self._run.writer.note(Diffed, place=place, text=diff)
 
 
-def _runner(conversation: Conversation) -> Runner:
-    return partial(run_gated, conversation)
+def _runner(conversation: Conversation, pool: SandboxPool | None = None) -> Runner:
+    return partial(run_gated, conversation, pool=pool)
 
 
 def _grants_of(conversation: Conversation) -> object:

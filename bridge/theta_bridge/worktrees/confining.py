@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import replace
 
 from theta_interp.packages import agent_dir
 
@@ -15,43 +14,51 @@ from ..sandbox.credentials import env_files_in
 from ..sandbox.policy import real
 from .git import Process
 
-
-@dataclass(slots=True)
-class _Pool:
-    idle: dict[tuple[Policy, int], Sandbox] = field(default_factory=dict)  # by policy, and the inode of the tree
-    is_open: bool = True
+_MOST_IDLE = 16  # each is two small processes
 
 
-_pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
-
-
-@asynccontextmanager
-async def sharing_sandboxes() -> AsyncIterator[None]:
+class SandboxPool:
     """Lets our own git commands in one tree share a sandbox, which takes longer to make than they take to run."""
-    pool = _Pool()
-    token = _pool.set(pool)
-    try:
-        yield
-    finally:
-        _pool.reset(token)
-        pool.is_open = False
-        while pool.idle:
-            await pool.idle.popitem()[1].aclose()
 
+    def __init__(self) -> None:
+        self._idle: dict[tuple[Policy, int | None], Sandbox] = {}  # by policy and the tree's inode, the oldest first
+        self._most = _MOST_IDLE
 
-@asynccontextmanager
-async def sandbox_for(process: Process, caller: Policy | None) -> AsyncIterator[Sandbox]:
-    """The sandbox of one process. What a check, a hook or `setup` has left running ends with it."""
-    policy, pool, key = _policy_for(process, caller or Policy()), _pool.get(), None
-    if pool and policy.folder and not process.is_programs:
-        with suppress(OSError):
-            key = policy, os.stat(policy.folder).st_ino
-    sandbox = (pool and key and pool.idle.pop(key, None)) or Sandbox(policy, agent_dir())
-    try:
-        yield sandbox
-    finally:
-        if not (pool and key and pool.is_open and pool.idle.setdefault(key, sandbox) is sandbox):
+    @asynccontextmanager
+    async def lend(self, policy: Policy) -> AsyncIterator[Sandbox]:
+        key = policy, _inode_of(policy)
+        sandbox = self._idle.pop(key, None) or Sandbox(policy, agent_dir())
+        try:
+            yield sandbox
+        finally:
+            if self._idle.setdefault(key, sandbox) is not sandbox:
+                await sandbox.aclose()
+            await self.trim()
+
+    async def trim(self) -> None:
+        """Ends the sandboxes of trees that have gone, and the oldest if there are too many."""
+        kept = [key for key in reversed(self._idle) if key[1] and key[1] == _inode_of(key[0])][: self._most]
+        for sandbox in [self._idle.pop(key) for key in [*self._idle] if key not in kept]:
             await sandbox.aclose()
+
+    async def aclose(self) -> None:
+        self._most = 0
+        await self.trim()
+
+
+def sandbox_for(
+    process: Process, caller: Policy | None, pool: SandboxPool | None = None
+) -> AbstractAsyncContextManager[Sandbox]:
+    """The sandbox of one process. What a check, a hook or `setup` has left running ends with it."""
+    policy = _policy_for(process, caller or Policy())
+    return pool.lend(policy) if pool and policy.folder and not process.is_programs else Sandbox(policy, agent_dir())
+
+
+def _inode_of(policy: Policy) -> int | None:
+    """Tells a tree from a later one at the same path, which its sandbox could not write."""
+    with suppress(OSError):
+        return os.stat(policy.folder or "").st_ino
+    return None
 
 
 def _policy_for(process: Process, caller: Policy) -> Policy:
