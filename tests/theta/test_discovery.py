@@ -10,12 +10,13 @@ from harness.waiting import eventually
 
 @pytest.fixture(scope="module")
 def shared_pi(tmp_path_factory):
-    """A Pi that starts among globs, manifests, old names and packages."""
+    """A Pi that starts among globs, manifests, old names, packages and files that it refuses."""
     with Project(tmp_path_factory.mktemp("discovery")) as project:
-        shared = SharedPi(project, "--approve", "-e", str(project.home / "given"))
+        shared = SharedPi(project, "--approve", "--theta", "one:two:missing", "-e", str(project.home / "given"))
         project.write(".pi/settings.json", "{}")
         put_globs_manifests_and_old_names(project)
         put_packages(project)
+        put_what_is_refused(project)
         yield shared
 
 
@@ -70,7 +71,7 @@ def test_a_new_folder_under_a_glob_is_watched_and_a_built_in_command_comes_back(
     eventually(lambda: pi.commands().get("thetas") == usual)
 
 
-def test_what_is_refused_and_why(project):
+def put_what_is_refused(project):
     for path in ["one/twin", "two/twin", "one/Bad Name", "one/taken", "one/theta-status", "one/fine", "one/loop"]:
         put(project, f"{path}.theta")
     put(project, "one/loud.THETA")
@@ -78,8 +79,12 @@ def test_what_is_refused_and_why(project):
     project.write("one/picky.theta", "---\nmode: prompt\nmodel: no/such\ntools: no_such_tool\n---\n1")
     project.write(project.agent_dir / "prompts" / "taken.md", "A template")
     os.symlink("loop-of-links.theta", project.dir / "one" / "loop-of-links.theta")
-    project.configure(thetaPaths=[3, "nowhere"], theta={"scanPackagesMaxFiles": 0})
-    pi = project.rpc("--theta", "one:two:missing")
+
+
+def test_what_is_refused_and_why(shared):
+    paths = shared.project.settings["thetaPaths"]
+    shared.configure(thetaPaths=[*paths, 3, "nowhere"], theta={"scanPackagesMaxFiles": 0})
+    pi = shared.pi
     pi.prompt("/thetas")
     listing = pi.wait_for_notification("(from the command line)")
     for code in [

@@ -9,13 +9,11 @@ from harness.model import answer, call
 from harness.project import Project
 from harness.shared import SharedPi
 
-EXAMPLES = ("--theta", str(ROOT / "examples"))
-
 
 @pytest.fixture(scope="module")
 def shared_pi(tmp_path_factory):
     with Project(tmp_path_factory.mktemp("examples")) as project:
-        yield SharedPi(project, *EXAMPLES)
+        yield SharedPi(project, "--theta", str(ROOT / "examples"))
 
 
 def copy_sample(project):
@@ -68,7 +66,9 @@ def test_draft(shared):
     assert value_of(shared, "/draft a notice") == "Short."
 
 
-def test_fixes_that_pass_are_merged_with_real_git(project):
+def test_fixes_that_pass_are_merged_with_real_git(shared):
+    project = shared.project
+
     def git(*arguments):
         return subprocess.run(["git", *arguments], cwd=project.dir, check=True, capture_output=True, text=True).stdout
 
@@ -88,7 +88,8 @@ def test_fixes_that_pass_are_merged_with_real_git(project):
     project.model.on("total counts", edit(FIXES[0]), "done")
     project.model.on("shipping is free", edit(FIXES[1]), "done")
     project.model.on("hopeless", call("write", path="junk", content=""), "done")
-    assert project.print(f"/fix-failures {TESTS}", *EXAMPLES).stdout.splitlines() == [
+    shared.pi.prompt(f"/fix-failures {TESTS}")
+    assert shared.pi.wait_for_notification("theta /fix-failures finished").splitlines()[1:] == [
         "hopeless $(touch x): not fixed",
         "total counts quantities: fixed",
         "shipping is free from 50.00: fixed",

@@ -209,14 +209,14 @@ def test_exec_does_not_bypass_a_missing_bash(project, theta):
     assert "this command would bypass" in project.print("/main", "--tools", "read").stderr
 
 
-def test_exec_bypasses_a_replaced_bash_only_if_it_is_set_to(project, extension):
+def test_exec_bypasses_a_replaced_bash_only_while_it_is_set_to(project, extension):
     extension('pi.registerTool({ name: "bash", description: "", parameters: { type: "object" }, execute() {} })')
+    project.configure(theta={"localExec": True})
     shared = SharedPi(project)
     body = 'match exec({ command: "printf %s $PI_MODEL" }) { Ok(done) => done.stdout, Err(e) => e.message }'
-    assert "this command would bypass" in shared.run(body, tools="exec")
-    shared.quit()
-    shared.configure(theta={"localExec": True})
     assert shared.run(body, tools="exec") == "first"
+    shared.configure(theta={})
+    assert "this command would bypass" in shared.run(body, tools="exec")
 
 
 def test_a_command_for_a_theta_that_was_not_loaded_never_reaches_the_model(project):

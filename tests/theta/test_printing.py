@@ -9,15 +9,12 @@ def outcome(done):
     return done.returncode, done.stdout, done.stderr
 
 
-def test_the_last_reply_is_printed_before_a_value_that_differs(project, theta):
-    theta("main", "[@`hello`?.length]")
-    assert outcome(project.print("/main")) == (0, "ok\n[2]\n", "")
-
-
-def test_a_subagent_prints_its_value_once_and_null_not_at_all(project, theta):
+def test_each_value_is_printed_once_after_the_last_reply_and_null_not_at_all(project, theta):
     theta("prints", 'theta_print({ text: "\\u{1b}[31mone\\r\\ntwo" })?\nnull', "subagent", tools="theta_print")
-    theta("asks", "@`hello`", "subagent")
-    assert outcome(project.print("/asks", "/prints")) == (0, "one\ntwo\nok\n", "")  # two prompts
+    theta("apart", "@`hello`", "subagent")
+    theta("here", "[@`hello`?.length]")
+    done = project.print("/here", "/prints", "/apart")  # three prompts, of which `/here` is the last
+    assert outcome(done) == (0, "one\ntwo\n" + "ok\n" + "ok\n[2]\n", "")
 
 
 def test_an_err_gives_its_reason_and_place(project, theta):
