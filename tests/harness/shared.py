@@ -41,9 +41,7 @@ class SharedPi:
         if self._usual_settings is not None:
             self.project.settings, self._usual_settings = self._usual_settings, None
             self._apply()
-        self.model.requests.clear()
-        self.model._rules.clear()
-        self.model.most_at_once = 0
+        self.model.forget()
         if self._pi:
             self._pi.records.clear()
 

@@ -25,9 +25,8 @@ def passes(project):
 
 
 def value_of(shared, command):
-    heading, _, value = shared.command(command)[-1].partition("\n")
-    assert " finished" in heading, (heading, value)
-    return value
+    shared.pi.prompt(command)
+    return shared.pi.wait_for_notification(f"theta {command.split()[0]} finished").partition("\n")[2]
 
 
 def edit(fix):
@@ -88,8 +87,7 @@ def test_fixes_that_pass_are_merged_with_real_git(shared):
     project.model.on("total counts", edit(FIXES[0]), "done")
     project.model.on("shipping is free", edit(FIXES[1]), "done")
     project.model.on("hopeless", call("write", path="junk", content=""), "done")
-    shared.pi.prompt(f"/fix-failures {TESTS}")
-    assert shared.pi.wait_for_notification("theta /fix-failures finished").splitlines()[1:] == [
+    assert value_of(shared, f"/fix-failures {TESTS}").splitlines() == [
         "hopeless $(touch x): not fixed",
         "total counts quantities: fixed",
         "shipping is free from 50.00: fixed",

@@ -139,7 +139,7 @@ def test_a_detached_run_is_followed_paused_and_stopped_from_elsewhere(project, t
     pi.press("r")
     pi.wait_for(f"To run this step again: /theta-resume {run_id} --retry 1/0")
 
-    project.model._rules.clear()
+    project.model.forget()
     resumed = project.theta("resume", "--detach", "--format", "json")
     assert resumed.stdout == f'{{"id": "{run_id}", "state": "running"}}\n'
     assert project.cli("trace", "--follow").returncode == 0

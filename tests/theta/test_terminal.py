@@ -48,8 +48,7 @@ def pi(project, idle, request):
         idle.append(pi)
     for path in (project.dir / "flows").iterdir():
         path.unlink()
-    project.model.requests.clear()
-    project.model._rules.clear()
+    project.model.forget()
 
 
 @pytest.fixture
