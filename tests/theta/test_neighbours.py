@@ -16,7 +16,10 @@ NEIGHBOUR = """
         pi.setActiveTools(pi.getActiveTools().filter((name) => name === "read"));
         pi.registerTool({ name: "late", description: "", parameters: { type: "object" }, execute() {} });
     } });
-    pi.on("before_agent_start", ({ prompt }) => void (prompt === "widened" && pi.setActiveTools(["read", "bash"])));
+    let usual; // the tools, while they are being meddled with
+    pi.registerCommand("meddle", { handler: async () => void (usual = pi.getActiveTools()) });
+    pi.registerCommand("desist", { handler: async () => void (pi.setActiveTools(usual), (usual = undefined)) });
+    pi.on("before_agent_start", () => void (usual && pi.setActiveTools(["read", "bash"])));
 """
 
 
@@ -167,7 +170,9 @@ def test_a_query_that_the_persons_compaction_breaks_off_is_asked_again(shared):
 
 
 def test_an_extension_that_sets_the_tools_before_each_prompt_does_not_widen_a_query(shared):
-    shared.run("@`widened`", tools="ls")
+    shared.pi.prompt("/meddle")
+    shared.run("@`ours`", tools="ls")
+    shared.pi.prompt("/desist")
     assert list(shared.model.requests[0].tools) == ["ls"]
 
 
