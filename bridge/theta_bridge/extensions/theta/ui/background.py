@@ -87,9 +87,8 @@ def _tell_why_it_stays(pi: Pi, run: Run, error: Exception) -> None:
     if not run.is_over.is_set():
         notes.fail(pi, f"theta /{run.name} stays here: {error}")
     elif _state_of(run) == "waiting":
-        notes.note(
-            pi, f"theta /{run.name} is suspended, and stays here\nTo continue: /theta-resume {run.id}", "warning"
-        )
+        advice = f"To continue: /theta-resume {run.id}"
+        notes.note(pi, f"theta /{run.name} is suspended, and stays here\n{advice}", "warning")
 
 
 def _tell_of_takeover(pi: Pi, run: Run, result: str | RunOutcome) -> None:
