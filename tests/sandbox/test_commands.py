@@ -56,9 +56,16 @@ async def test_it_writes_its_tree_and_its_temporary_folder_alone(world, has_name
         "mkdir ~/my*/.git/refs",
         'touch "$TMPDIR/../theta-stray"',
         "mknod disk b 7 0",
+        "mount -o remount,rw /",
+        f"chmod 777 {mine}",
+        f"chmod 777 /dev/fd/3 3< {mine}",
+        "chmod 777 soft",
+        f"chown $UID {mine}",
+        f"touch -d yesterday {mine}",
+        f"{PYTHON} -c 'import os; os.fchmod(0, 0o777)' < {mine}",
+        f"{PYTHON} -c 'import os; os.utime(0)' < {mine}",
+        f'{PYTHON} -c \'import os; os.setxattr(0, "user.a", b"")\' < {mine}',
     ]
-    if has_namespaces:
-        attempts += [f"chmod 777 {mine}", f"touch -d yesterday {mine}", "mount -o remount,rw /"]
     async with world.sandbox() as box:
         assert [line for line in attempts if "done" in await world.shell(box, f"{line} && echo done")] == []
         work = 'mkdir a b && echo 1 > a/f && mv a/f b/ && cp b/f "$(mktemp)" && chmod +x b/f && cat b/f > /dev/null'
@@ -68,6 +75,16 @@ async def test_it_writes_its_tree_and_its_temporary_folder_alone(world, has_name
         await world.shell(box, 'mkdir -p "$TMPDIR/a/b" && chmod 0 "$TMPDIR/a"')
     assert (world.checkout / "app.py").read_text() == "mine\n"
     assert not box.temp.exists()
+
+
+async def test_modes_owners_and_times_change_in_its_tree(world, has_namespaces):
+    work = """
+        mkdir a && cd a && touch f && ln -s ~ link && chmod 750 f && chown -h $UID f link && touch -h -d @5 link
+        touch -d @7.5 f && cp -a f link .. && tar cf t f && mkdir b && tar xpf t -C b && chmod 700 /dev/fd/3 3< f
+        git init -q && stat -c '%a %.1Y' f ../f ../link b/f; touch -c none; chmod 700 "" 2> /dev/null || echo none
+    """
+    async with world.sandbox() as box:
+        assert await world.shell(box, work) == "700 7.5\n750 7.5\n777 5.0\n750 7.0\nnone"
 
 
 async def test_credentials_are_hidden_and_settings_are_not(world, has_namespaces, monkeypatch):

@@ -126,17 +126,22 @@ def _supervise_sandbox(temp: str, terms: linux.Terms | None, may_isolate: bool, 
     channels, starter = [requests, lifeline], 0
     if sys.platform == "linux" and terms:
         linux.adopt_orphans()
+        to_parent, to_starter = socket.socketpair()
         starter = os.fork()
         if starter == 0:
             lifeline.close()
+            to_starter.close()
             failure = 0
             try:
-                linux.confine(terms, descriptors[2], may_isolate, requests)
+                linux.confine(terms, descriptors[2], may_isolate, requests, to_parent)
             except OSError as error:
                 failure = error.errno or errno.EPERM
             Supervisor([requests], failure).serve()
             return
         channels.pop(0).close()
+        to_parent.close()
+        if not may_isolate:
+            linux.assist(terms, to_starter)
     supervisor = Supervisor(channels)
     last = supervisor.serve()
     with suppress(ChildProcessError):  # first, since that spares the search for others if there are none

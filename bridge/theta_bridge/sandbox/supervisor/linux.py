@@ -1,7 +1,7 @@
 """The calls by which a process confines itself on Linux. Python 3.11 has none of them.
 
 Landlock does the work. Where the system allows namespaces, read-only mounts also stop what Landlock does not see,
-such as `chmod`, and a sandbox with no network gets a loopback of its own.
+such as `chmod`, and a sandbox with no network gets a loopback of its own. Elsewhere seccomp.py stands in for them.
 """
 
 from __future__ import annotations
@@ -13,8 +13,12 @@ import os
 import select
 import socket
 import struct
+from _thread import start_new_thread
 from contextlib import suppress
 from functools import cache
+
+from . import seccomp
+from .libc import call
 
 TYPE_CHECKING = False  # `typing` would add a third to the supervisor's start
 if TYPE_CHECKING:
@@ -28,12 +32,10 @@ if TYPE_CHECKING:
         shared_memory: str | None  # a folder to put in the place of /dev/shm
 
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_SET_DUMPABLE, _SET_NAME, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 15, 22, 36, 38
+_SET_DUMPABLE, _SET_NAME, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 15, 36, 38
 _NEW_MOUNTS, _NEW_USER, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
-_IO_URING_SETUP, _MOUNT_SETATTR, _LANDLOCK_RESTRICT_SELF = 425, 442, 446  # the same on every architecture
-_SOCKET_CALL = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}  # its AUDIT_ARCH, and the call's number
+_MOUNT_SETATTR, _LANDLOCK_RESTRICT_SELF = 442, 446  # the same on every architecture
 # What root keeps: CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID and NET_BIND_SERVICE. With others it
 # could undo the mounts, or read another process's keys.
 _KEPT_CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 5, 6, 7, 10))
@@ -41,8 +43,8 @@ _ABI_WITH_TRUNCATE = 3
 
 
 def adopt_orphans() -> None:
-    _call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    _call("prctl", _SET_NAME, b"theta-commands", 0, 0, 0)
+    call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call("prctl", _SET_NAME, b"theta-commands", 0, 0, 0)
 
 
 def children() -> list[int]:
@@ -67,35 +69,44 @@ def has_namespaces() -> bool:
     return os.waitpid(pid, 0)[1] == 0
 
 
-def confine(terms: Terms, ruleset: int, may_isolate: bool, requests: socket.socket) -> None:
-    """Confines this process and all that it starts, for good. Raises `OSError`."""
+def confine(terms: Terms, ruleset: int, may_isolate: bool, requests: socket.socket, parent: socket.socket) -> None:
+    """Confines this process and all that it starts, for good. The `parent` has to `assist`. Raises `OSError`."""
     if may_isolate:
         _isolate(terms)
     elif terms["abi"] < _ABI_WITH_TRUNCATE:
         raise OSError(errno.ENOTSUP, "any file could be emptied")
-    _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    _call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)  # our memory has the variables of earlier commands
-    if not may_isolate and not terms["network"]:
-        _refuse_internet_sockets()
+    call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)  # our memory has the variables of earlier commands
+    if not may_isolate:
+        seccomp.hand_over_changes(parent)
+        if not terms["network"]:
+            seccomp.refuse_internet_sockets()
+    parent.close()
     _drop_capabilities()
     select.select([requests], [], [])  # the ruleset is complete when the first request comes
-    _call("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    call("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+
+
+def assist(terms: Terms, confined: socket.socket) -> None:
+    """Makes, in a thread, the calls that a confined child hands over."""
+    shared = ["/dev/pts", *(["/dev/shm"] if terms["shared_memory"] else [])]
+    start_new_thread(seccomp.make_changes, (confined, terms["write"] | dict.fromkeys(shared, True)))
 
 
 def _isolate(terms: Terms) -> None:
     wanted = _NEW_MOUNTS | (0 if terms["network"] else _NEW_NETWORK)
     try:
-        _call("unshare", wanted)
+        call("unshare", wanted)
     except PermissionError:
         user, group = os.geteuid(), os.getegid()
         if user == 0:
             raise  # in a namespace of its own, root would lose the use of other users' files
-        _call("unshare", wanted | _NEW_USER)
+        call("unshare", wanted | _NEW_USER)
         for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
             with open(f"/proc/self/{name}", "wb", buffering=0) as file:
                 file.write(text.encode())
-    _call("mount", None, b"/", None, _RECURSIVE | _SLAVE, None)
+    call("mount", None, b"/", None, _RECURSIVE | _SLAVE, None)
     mounted: dict[str, bool] = {}
     for path, may_write in sorted(terms["write"].items()):  # a folder comes before what it holds
         around = [verdict for other, verdict in mounted.items() if path.startswith(f"{other.rstrip('/')}/")]
@@ -115,51 +126,22 @@ def _isolate(terms: Terms) -> None:
 
 
 def _bind(source: str, target: str) -> None:
-    _call("mount", os.fsencode(source), os.fsencode(target), None, _BIND | _RECURSIVE, None)
+    call("mount", os.fsencode(source), os.fsencode(target), None, _BIND | _RECURSIVE, None)
 
 
 def _set_read_only(path: str, is_read_only: bool) -> None:
     change = struct.pack("4Q", is_read_only, not is_read_only, 0, 0)  # MOUNT_ATTR_RDONLY, to set or to clear
     try:
-        _call("syscall", _MOUNT_SETATTR, -100, os.fsencode(path), 0x8000, change, len(change))  # AT_FDCWD, AT_RECURSIVE
+        call("syscall", _MOUNT_SETATTR, -100, os.fsencode(path), 0x8000, change, len(change))  # AT_FDCWD, AT_RECURSIVE
     except PermissionError:
         if is_read_only:
             raise
         with suppress(PermissionError):  # a mount that was read-only before stays so
-            _call("syscall", _MOUNT_SETATTR, -100, os.fsencode(path), 0, change, len(change))
-
-
-def _refuse_internet_sockets() -> None:
-    """Installs a seccomp filter. Landlock has no rule for UDP before its tenth version, and none for other kinds."""
-    if os.uname().machine not in _SOCKET_CALL:
-        raise OSError(errno.ENOTSUP, "no filter for this processor")
-    architecture, socket_call = _SOCKET_CALL[os.uname().machine]
-    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
-    steps = [  # an operation, how many steps to skip if it holds and if not, and its operand
-        (load, 0, 0, 4),
-        (if_equal, 0, 7, architecture),
-        (load, 0, 0, 0),
-        (if_at_least, 5, 0, 0x40000000),  # the calls of x32
-        (if_equal, 4, 0, _IO_URING_SETUP),
-        (if_equal, 0, 4, socket_call),
-        (load, 0, 0, 16),
-        (if_equal, 2, 0, socket.AF_UNIX),
-        (if_equal, 1, 0, socket.AF_NETLINK),
-        (give, 0, 0, 0x50000 | errno.EACCES),
-        (give, 0, 0, 0x7FFF0000),  # allowed
-    ]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    _call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)
+            call("syscall", _MOUNT_SETATTR, -100, os.fsencode(path), 0, change, len(change))
 
 
 def _drop_capabilities() -> None:
     header, sets = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0)), ctypes.create_string_buffer(24)
-    _call("capget", header, sets)
+    call("capget", header, sets)
     kept = struct.unpack("6I", sets.raw)[1] & _KEPT_CAPABILITIES if os.geteuid() == 0 else 0
-    _call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
-
-
-def _call(name: str, *arguments: object) -> None:
-    words = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
-    if getattr(_libc, name)(*words) < 0:
-        raise OSError(ctypes.get_errno(), name)
+    call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
