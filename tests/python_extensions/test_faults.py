@@ -1,7 +1,8 @@
-"""An extension that goes wrong harms no other, and its author is told where."""
+"""An extension that goes wrong lets no work past its guards, and its author is told where."""
 
 import pytest
 
+from harness.model import call
 from harness.project import Project
 from tool_calls import Caller
 
@@ -75,6 +76,10 @@ UNRULY = """
     def spawn():
         threading.Thread(target=lambda: [][0]).start()
 """
+WAKE = """
+  const wake = () => pi.sendMessage({ customType: "note", content: "wake" }, { triggerTurn: true });
+  pi.registerCommand("wake", { handler: async () => wake() });
+"""
 GOOD = """
     from theta_pi import command
 
@@ -88,20 +93,42 @@ GOOD = """
 @pytest.fixture(scope="module")
 def use(tmp_path_factory):
     with Project(tmp_path_factory.mktemp("faults")) as project:
-        for name, (text, _) in BROKEN.items():
-            project.write(f".pi/extensions/{name}.py", IMPORTS + text)
         project.write(".pi/extensions/unruly.py", UNRULY)
         project.write(".pi/extensions/good.py", GOOD)
-        use = Caller(project, "--approve", "--who", "me")
+        use = Caller(project, "--approve")
         yield use
         assert "Traceback" not in str(use.pi.records)
 
 
-@pytest.mark.parametrize("name", BROKEN)
-def test_a_mistake_is_shown_with_its_place_and_nothing_is_registered(use, name):
-    assert "lost" not in use.pi.commands()
-    message = use.pi.wait_for_notification(f"/{name}.py is not loaded")
-    assert message.startswith(f".pi/extensions/{name}.py:{BROKEN[name][1]}")
+def test_a_mistake_is_shown_with_its_place_and_stops_all_work(project):
+    for name, (text, _) in BROKEN.items():
+        project.write(f".pi/extensions/{name}.py", IMPORTS + text)
+    project.write(".pi/extensions/good.py", GOOD)
+    project.write(".pi/theta/job.theta", "---\nmode: subagent\n---\n@`work`?")
+    project.extension(WAKE)
+    pi = project.rpc("--approve", "--who", "me")
+    assert {"good", "lost", "job", "loop"} & pi.commands().keys() == {"good"}
+    for name, (_, start) in BROKEN.items():
+        assert pi.wait_for_notification(f"/{name}.py is not loaded").startswith(f".pi/extensions/{name}.py:{start}")
+    for prompt in ("hello", "/job"):
+        pi.prompt(prompt)
+    refusal = "Nothing runs while .pi/extensions/beside.py is not loaded"
+    assert (sum(text.startswith(refusal) for text in pi.notifications), project.model.requests) == (2, [])
+
+    project.model.on("wake", call("bash", command="touch slipped"), "done")
+    pi.prompt("/wake")
+    pi.wait_for(lambda record: record["type"] == "agent_end")
+    shell = pi.send("bash", command="touch slipped")
+    assert not pi.wait_for(lambda record: record.get("id") == shell)["success"]
+    assert refusal in project.model.requests[-1].tool_results[0]
+    assert not (project.dir / "slipped").exists() and "Traceback" not in str(pi.records)
+
+
+def test_a_run_from_a_shell_fails_while_an_extension_is_not_loaded(project):
+    project.write(project.agent_dir / "extensions/guard.py", "import no_such_package")
+    done = project.cli("run", str(project.flow("job", "@`work`?")))
+    assert (done.returncode, project.model.requests) == (1, [])
+    assert "guard.py:1: ModuleNotFoundError" in done.stderr and "Nothing runs while" in done.stderr
 
 
 def test_a_tool_that_raises_prints_or_exits(use):

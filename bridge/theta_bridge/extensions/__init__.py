@@ -6,7 +6,7 @@ import logging
 from importlib import import_module
 
 from ..pi import Pi
-from .user import flags
+from .user import NotLoadedError, flags
 
 __all__ = ["flags", "preload", "set_up_all"]
 
@@ -19,6 +19,8 @@ async def set_up_all(pi: Pi) -> None:
     for name in _BUILT_IN:
         try:
             await import_module(f"{__name__}.{name}").setup(pi.for_extension(name))
+        except NotLoadedError:  # nothing that starts work is set up without the person's guards
+            break
         except Exception:
             pi.start.is_repeatable = False
             _log.exception("the %s extension did not start", name)

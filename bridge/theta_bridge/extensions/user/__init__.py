@@ -8,6 +8,10 @@ from theta_bridge.pi.link import JsonObject
 from .discovery import find, places
 
 
+class NotLoadedError(Exception):
+    """An extension has failed to load, and the person has been told."""
+
+
 async def setup(pi: Pi) -> None:
     session = pi.session
     if not session.finds_extensions:
@@ -18,7 +22,8 @@ async def setup(pi: Pi) -> None:
         pi.start.is_repeatable = False  # what they register is theirs to decide, at each start
         from .loading import load_all
 
-        await load_all(pi, sources)
+        if not await load_all(pi, sources):
+            raise NotLoadedError
 
 
 def flags(place: JsonObject) -> JsonObject:

@@ -1,4 +1,4 @@
-"""Imports each extension and registers what it declares. One with a mistake in it registers nothing."""
+"""Imports each extension and registers what it declares. One with a mistake in it stops all work."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import anyio
 
 from theta_bridge.pi import Pi, PiError
+from theta_bridge.pi.link import JsonObject
 from theta_pi._declarations import Declaration
 
 from .discovery import Source
@@ -30,16 +31,19 @@ class _Offer(NamedTuple):
     register: Callable[[], Awaitable[None] | None]
 
 
-async def load_all(pi: Pi, sources: list[Source]) -> None:
+async def load_all(pi: Pi, sources: list[Source]) -> bool:
+    """Gives whether every extension has loaded."""
     extensions = [Extension(pi.for_extension(source.module), source) for source in sources]
     capture_prints(pi, extensions)
     owners = {f"command /{name}": "Theta" for name in pi.commands} | {f"tool {name}": "Theta" for name in pi.tools}
+    failed = []
     for extension in extensions:
         try:
             await _import(extension)
             offers = [_prepare(extension, declaration) for declaration in _declared_by(extension, extensions)]
         except PiError as error:
-            pi.ui.notify(f"{error}\n{extension.name} is not loaded. Mend it, and run /reload.", "error")
+            pi.ui.notify(f"{error}\n{extension.name} is not loaded. Mend or remove it, and run /reload.", "error")
+            failed.append(extension.name)
             continue
         for title, place, register in offers:
             if title and title in owners:
@@ -48,6 +52,26 @@ async def load_all(pi: Pi, sources: list[Source]) -> None:
             owners[title] = place
             if starting := register():
                 await starting
+    if failed:
+        _refuse_work(pi, f"Nothing runs while {failed[0]} is not loaded, since it may hold a guard.")
+    return not failed
+
+
+def _refuse_work(pi: Pi, reason: str) -> None:
+    """Refuses prompts, tool calls and `!` commands. Pi exits when one of its own extensions fails to load."""
+
+    async def refuse_prompt(*_: object) -> JsonObject:
+        pi.ui.notify(reason, "error")
+        if not pi.session.has_ui:
+            pi.ui.set_exit_status(1)
+        return {"action": "handled"}
+
+    async def refuse_call(*_: object) -> NoReturn:
+        raise PiError(reason)
+
+    pi.events.on("input", refuse_prompt)
+    pi.events.on("tool_call", refuse_call)
+    pi.events.on("user_bash", refuse_call)
 
 
 async def _import(extension: Extension) -> None:
