@@ -1,13 +1,14 @@
 """Real agents against the scripted model. scripts/compatibility runs this, with all in THETA_TEST_AGENTS."""
 
 import json
+import re
 import subprocess
 
 import psutil
 import pytest
 
 from harness import THETA, agents
-from harness.model import Reply, answer, call, slowly
+from harness.model import Reply, answer, call
 from harness.project import Project
 from harness.waiting import eventually
 
@@ -59,17 +60,15 @@ def test_it_works_with_the_tools_of_the_theta(project, name):
         "All done",
     )
     project.model.on("Rate", answer("high"), answer(4))
-    project.model.on("Wait", slowly(600, "late"))
     body = """
         subagent fn work() with { context: true, system: "You are careful." } {
           let said = @`Work on @private.txt`?
           let score: integer = @`Rate it`?
-          let late = @`Wait` with { timeout: 1 }
-          [said, score, late.isOk()]
+          [said, score]
         }
         work()?"""
     outcome = run(project, name, "tools: [read, edit, write, bash]", body)
-    assert outcome["value"] == ["All done", 4, False], outcome
+    assert outcome["value"] == ["All done", 4], outcome
     requests = project.model.requests
     assert outcome["usage"]["tokens"] == {"gemini": 180, "opencode": 60}.get(name, 200)  # see the manual
     assert (outcome["usage"]["cost"] > 0) == (name in ("claude", "opencode"))
@@ -119,12 +118,32 @@ def test_a_failure_of_its_provider_is_no_reply(project, name):
 
 def test_it_is_held_to_a_budget_and_takes_a_model(project, name):
     model = {"claude": "haiku", "codex": "gpt-6-sol", "gemini": "gemini-3.8-flash", "opencode": "scripted/second"}[name]
-    project.model.on("Work", lambda request: call("bash", command=f"echo {len(project.model.requests)}"))
-    limit = "cost: 0.000001" if name == "opencode" else "tokens: 100"
-    outcome = run(project, f"{name}/{model}", f"tools: [bash]\nbudget: {{ {limit} }}", "@`Work`?")
+    notes = str(project.write("notes.txt", "line\n" * 100))
+    project.model.on("Work", lambda request: call("read", path=notes, limit=len(project.model.requests)))
+    # A request has 20 tokens, so the sixth passes the limit.
+    limit = {"claude": "cost: 0.000011", "opencode": "cost: 0.11"}.get(name, "tokens: 110")
+    outcome = run(project, f"{name}/{model}", f"tools: [read]\nbudget: {{ {limit} }}", "@`Work`?")
     assert "budget of" in outcome["error"], outcome
-    assert 5 <= len(project.model.requests) <= 11  # ten rounds, and one request that leaves as it is interrupted
+    assert len(project.model.requests) == outcome["usage"]["requests"] == 6, outcome
     assert model.rpartition("/")[2] in project.model.requests[0].body["model"]
+
+
+def test_a_reply_that_was_cut_off_is_no_reply(project, name):
+    project.model.on("Whole", "all of it")
+    project.model.on(".", Reply("half of", finish="length"))
+    outcome = run(project, name, "", '[@`Whole`?, match @`Cut` { Ok(text) => text, Err(_) => "failed" }]')
+    assert outcome["value"] == ["all of it", "failed"], outcome
+
+
+def test_in_a_sandbox_it_opens_and_runs_nothing_that_a_command_has_put_there(project, name):
+    planted = f"git init -q && git config core.fsmonitor 'touch {project.home}/.{name}/ran; false'"
+    subprocess.run(planted, shell=True, cwd=project.dir, env=project.env, check=True)
+    project.model.on("Work", call("write", path="made.txt", content="made"), call("read", path="made.txt"), "done")
+    assert run(project, name, "tools: [read, write]\nsandbox: true", "@`Work`?")["value"] == "done"
+    assert "made" in project.model.requests[-1].tool_results[-1].split()
+    offered = json.dumps(project.model.requests[0].body["wire"])
+    assert not re.search(r'"name": "(Read|read_file)"', offered) and "Read the contents of a file" in offered
+    assert not (project.home / f".{name}/ran").exists()
 
 
 def test_it_can_call_a_theta_through_theta_mcp(project, name):

@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,7 +37,7 @@ class Launch:
     """One start of an agent. `Agent.configure` reads the first group of fields, and adds to the second."""
 
     folder: Path
-    scratch: Path  # which the agent can read
+    scratch: Path  # which the agent can read and write
     own_tools: frozenset[str]  # Pi's names for those that the agent may have of its own
     server: list[str]  # the command of our MCP server
     system: str  # set to "" by an agent that takes it in its own way
@@ -63,12 +63,14 @@ class Agent:
     # Pi's tools that it has of its own, and asks before it uses. None for an agent that we do not know: it keeps all.
     own_tools: frozenset[str] | None = None
     hides_failures: bool = False  # it ends a turn as usual when its provider has blocked the reply
+    loses_interrupted: bool = False  # it never reports the cost of a request whose tool call is cancelled
     may_lack_own: bool = False  # so it is served Pi's as well
     unreported: tuple[str, ...] = ()  # the limits of a budget that it gives no figures for
-    project_files: tuple[
-        str, ...
-    ] = ()  # patterns for the files of a project that it loads, and that can start programs
+    project_files: tuple[str, ...] = ()  # patterns for a project's files that it loads, and that can start programs
+    context_files: tuple[str, ...] = ()  # the names of a project's instructions, if it cannot be kept from them
     configure: Callable[[Launch], None] = lambda _: None
+    # Given a session's id, why the reply that it has passed on as whole is not, if it is not.
+    stop_reason: Callable[[Launch, str], str | None] = lambda *_: None
     # Given its state folder, what a loaded session's cost counts on from, if that is not the last report.
     saved_cost: Callable[[Path, str], float] | None = None
 
@@ -152,28 +154,42 @@ def _codex(launch: Launch) -> None:
         "web_search": "disabled",
         "mcp_servers": servers,
     }
-    config["features"]["code_mode"] = {
-        "direct_only_tool_namespaces": [f"mcp__{SERVER}"]
-    }  # or a model must search for them
+    # Without this, a model must search for our tools.
+    config["features"]["code_mode"] = {"direct_only_tool_namespaces": [f"mcp__{SERVER}"]}
     config["agents"] = {"enabled": False}
     config["project_doc_max_bytes"] = 0  # the theta's `context` decides about AGENTS.md
     launch.env |= {"CODEX_CONFIG": json.dumps(config), "INITIAL_AGENT_MODE": "read-only", "NO_BROWSER": "1"}
 
 
 _GEMINI_TOOLS = {"read": "read_file", "edit": "replace", "write": "write_file"}
+_GEMINI_RESPONSES = "responses.jsonl"
+_GOOGLE_LOGIN = re.compile(rb'"(oauth-personal|compute-default-credentials|cloud-shell)"')
 
 
 def _gemini(launch: Launch) -> None:
-    rules = [
-        'toolName = "*"\ndecision = "deny"',
-        'toolName = "*"\nmcpName = "*"\ndecision = "allow"',
-    ]  # only ours starts
+    # Any MCP server's tools are allowed, since only ours starts.
+    rules = ['toolName = "*"\ndecision = "deny"', 'toolName = "*"\nmcpName = "*"\ndecision = "allow"']
     rules += (f'toolName = "{_GEMINI_TOOLS[name]}"\ndecision = "ask_user"' for name in launch.own_tools)
     policy = launch.scratch / "policy.toml"
     policy.write_text("".join(f"[[rule]]\n{rule}\npriority = {900 + n}\n" for n, rule in enumerate(rules)))
     launch.args += ["--admin-policy", str(policy), "--allowed-mcp-server-names", SERVER, "--extensions", "none"]
     # It starts no MCP server in a folder that it does not trust.
     launch.env |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "1"}
+    settings = Path.home() / ".gemini/settings.json"
+    # While it records, it skips the controls that an administrator has set for a Google account.
+    if not (settings.is_file() and _GOOGLE_LOGIN.search(settings.read_bytes())):
+        launch.args += ["--record-responses", str(launch.scratch / _GEMINI_RESPONSES)]
+
+
+def _gemini_stop_reason(launch: Launch, _session_id: str) -> str | None:
+    """Reads the last response that Gemini has recorded. Neither its messages nor its sessions say how a reply ended."""
+    reason = "STOP"
+    with suppress(OSError, ValueError, LookupError), (launch.scratch / _GEMINI_RESPONSES).open("r+b") as file:
+        responses = [json.loads(line) for line in file if line.startswith(b'{"method":"generateContentStream"')]
+        file.truncate(0)
+        candidates = (candidate for chunk in responses[-1]["response"] for candidate in chunk.get("candidates", ()))
+        reason = next((each["finishReason"] for each in candidates if "finishReason" in each), "broken_stream")
+    return {"STOP": None, "MAX_TOKENS": "max_tokens"}.get(reason, reason)
 
 
 def _opencode(launch: Launch) -> None:
@@ -192,6 +208,19 @@ def _opencode(launch: Launch) -> None:
     }
     launch.system = ""
     launch.env |= {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+
+
+def _opencode_stop_reason(launch: Launch, session_id: str) -> str | None:
+    """Reads the session's last message in OpenCode's database."""
+    import sqlite3
+
+    data = Path(launch.env.get("XDG_DATA_HOME") or Path.home() / ".local/share", "opencode")
+    address = f"{(data / (launch.env.get('OPENCODE_DB') or 'opencode.db')).as_uri()}?mode=ro"
+    query = "SELECT json_extract(data, '$.finish') FROM message WHERE session_id = ? ORDER BY time_created DESC"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+        if database.execute(query, [session_id]).fetchone() == ("length",):
+            return "max_tokens"
+    return None
 
 
 _KNOWN = (
@@ -236,7 +265,9 @@ _KNOWN = (
         unreported=("cost",),
         project_files=(".gemini/settings.json", ".gemini/.env", ".env"),
         hides_failures=True,
+        context_files=("GEMINI.md",),
         configure=_gemini,
+        stop_reason=_gemini_stop_reason,
     ),
     Agent(
         "opencode",
@@ -250,7 +281,9 @@ _KNOWN = (
         own_tools=_FILE_TOOLS,
         unreported=("tokens",),  # it gives those of a prompt's last request
         project_files=("opencode.json*", ".opencode/opencode.json*", ".opencode/plugin*/**/*"),
+        loses_interrupted=True,
         configure=_opencode,
+        stop_reason=_opencode_stop_reason,
     ),
 )
 

@@ -80,7 +80,10 @@ class AgentConversation:
             raise BackendError(missing_extra(f"`acp/{name}`", "acp")) from None
         from .session import AgentSession
 
-        return AgentSession(agent, self._backend, self._inner, self._system, self._has_context, self._steering)
+        backend = self._backend
+        return AgentSession(
+            agent, backend, backend.settings, self._inner, self._system, self._has_context, self._steering
+        )
 
     def steer(self, text: str) -> None:
         if self._is_pis_turn:

@@ -111,7 +111,7 @@ class AgentProcess:
         state = [path for path in agent.state_paths(given) if path.exists() or not path.suffix]  # makes no empty file
         variables = [name for name in given if name.startswith(agent.variables)]
         box = await stack.enter_async_context(
-            Sandbox(terms.policy.widened(write=state, read=[scratch], env=variables), self._agent_dir)
+            Sandbox(terms.policy.widened(write=[*state, scratch], env=variables), self._agent_dir)
         )
         server = await stack.enter_async_context(self._server.serving(str(scratch / "password")))
         env = box.environment(os.environ) | dict(agent.env)
@@ -154,6 +154,10 @@ class AgentProcess:
         total, charged = self.cost or self.charged, self.charged
         self.charged = total
         return total - charged if total >= charged else total
+
+    def hidden_stop_reason(self) -> str | None:
+        """Gives the reason why the last reply is not whole, for an agent that does not say so over ACP."""
+        return self._agent.stop_reason(self._launch, self.session_id)
 
     def close(self) -> None:
         self._is_closing.set()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from theta_interp.effects.tools import Fullness
 from theta_interp.effects.turns import Rounds, Turn, TurnEnding, TurnOutcome, text_in
 from theta_interp.source import reason_of
 
-from ..engine.backend import BackendError, Observer
+from ..engine.backend import BackendError, MainBackend, Observer
 from ..pi.backend import PiConversation
 from ..sandbox import Policy, Sandbox, derive
+from ..settings import Values
 from .agents import Agent, split_reference
-from .backend import AgentBackend
 from .errors import AgentError
+from .estimate import Estimate
 from .history import Mark, Sessions, last_mark, transcript
 from .process import AgentProcess, Terms
 from .record import TurnRecord, result_message
@@ -34,13 +36,14 @@ class AgentSession:
     def __init__(
         self,
         agent: Agent,
-        backend: AgentBackend,
+        backend: MainBackend,
+        settings: Callable[[], Values],
         inner: PiConversation,
         system: str,
         has_context: bool,
         steering: list[str],
     ) -> None:
-        self.agent = agent
+        self.agent, self._settings, self._estimate = agent, settings, Estimate()
         self._backend, self._inner, self._system, self._has_context = backend, inner, system, has_context
         self._steering, self._sessions = steering, Sessions(backend.session.agent_dir)
         self._process: AgentProcess | None = None
@@ -75,7 +78,7 @@ class AgentSession:
                 return TurnOutcome(ending=ending, error=f"acp/{self.agent.name} {error}", api="acp", failure=failure)
 
     def _admit_budget(self, turn: Turn, observer: Observer, unreported: Sequence[str]) -> None:
-        price = self._backend.settings().prices.get(turn.model or "")
+        price = self._settings().prices.get(turn.model or "")
         needed = {"tokens": "tokens", "cost": "cost" if price is None else "tokens" if price else None}
         for limit in observer.limits():
             if needed.get(limit) in unreported:
@@ -104,14 +107,15 @@ class AgentSession:
     async def _take(
         self, turn: Turn, observer: Observer, so_far: Rounds | None, answer_tools: Sequence[Fields]
     ) -> TurnOutcome:
-        terms = await self._terms(turn, answer_tools)
+        terms = await self._terms(turn, observer, answer_tools)
         history = await self._inner.messages()
         process, mark, unheard = await self._open(terms, history, observer)
         await process.options.set_model(split_reference(turn.model)[1])
         await process.options.set_thinking(turn.thinking)
         blocks = [_prompt(turn, process, unheard, so_far is not None), *await self._images(turn, process)]
         is_in_history = so_far is not None and any(text_in(message) == turn.prompt for message in history)
-        record = TurnRecord(observer, process, turn.model or "", mark, turn.model in self._backend.settings().prices)
+        is_priced = turn.model in self._settings().prices
+        record = TurnRecord(observer, process, turn.model or "", mark, is_priced, self._estimate)
         taken = AgentTurn(process, self._inner, turn, observer, record, self._steering)
         taken.rounds = so_far.count if so_far else 0
         self._sessions.note(mark, process.charged)  # now too, for a resume after a crash
@@ -126,7 +130,7 @@ class AgentSession:
             is_reported = {"cost": process.cost is not None, "tokens": record.has_tokens}
             unreported = [limit for limit in is_reported if not is_reported[limit]]
             self._admit_budget(turn, observer, unreported if self.agent.own_tools is None else ())
-            if "cost" in self.agent.unreported and turn.model not in self._backend.settings().prices:
+            if "cost" in self.agent.unreported and not is_priced:
                 observer.warn(
                     f"{turn.model} reports no cost, so it counts as $0. Give its price, or 0, in `theta.prices`."
                 )
@@ -135,18 +139,26 @@ class AgentSession:
 
     # The process
 
-    async def _terms(self, turn: Turn, answer_tools: Sequence[Fields]) -> Terms:
+    async def _terms(self, turn: Turn, observer: Observer, answer_tools: Sequence[Fields]) -> Terms:
         """Decides which tools the agent has of its own, and which we serve."""
         listed, lane = list(turn.tools.values()), self._inner.workplace.sandbox
         plain = self._own & {*await self._inner.plain_tools(listed)} & {*turn.tools}
+        # Its own tools open a path after it has been judged, so a command could swap in a link to the agent's login.
+        # And after one of them it sends its next request at once, where we can hold a served result back.
+        is_apart = bool(lane and lane.confines) and self.agent.own_tools is not None
+        if is_apart or (observer.limits().keys() - {"seconds"} and self.agent.own_tools is not None):
+            plain = frozenset()
         declared = {tool["name"]: tool for tool in await self._inner.declarations(listed)}
         served = [declared[real] | {"name": name} for name, real in turn.tools.items() if real in declared]
         served = [tool for tool in served if tool["name"] not in plain or self.agent.may_lack_own]
         answers = {tool["name"]: tool for tool in (*filter(None, [turn.answer]), *answer_tools)}
         policy = self._policy(lane.policy if lane else None, is_writing=bool(plain & {"edit", "write", "bash"}))
+        agent = self.agent
+        if is_apart:  # it must run nothing from the tree's cache, or that the tree's git config names
+            policy, agent = replace(policy, tree=None), replace(agent, env={**agent.env, "GIT_DIR": os.devnull})
         system = await self._instructions() if self._has_context else []
         return Terms(
-            self.agent,
+            agent,
             self._inner.workplace.folder,
             policy,
             frozenset(plain),
@@ -171,10 +183,12 @@ class AgentSession:
 
     def _admit_project(self) -> None:
         """Refuses settings in the project that could make the agent start programs, unless the person has them too."""
-        session = self._backend.session
+        session, workplace = self._backend.session, self._inner.workplace
+        if workplace.sandbox:
+            workplace.sandbox.check_links(workplace.folder, self.agent.context_files)
         for pattern in self.agent.project_files:
             trusted = [path.read_bytes() for path in _project_files(session.cwd, pattern) if session.trust == "yes"]
-            for path in _project_files(self._inner.workplace.folder, pattern):
+            for path in _project_files(workplace.folder, pattern):
                 if path.read_bytes() not in trusted:
                     reason = "it differs from the project's own" if session.trust == "yes" else "see Pi's --approve"
                     raise AgentError(

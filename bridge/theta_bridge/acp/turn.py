@@ -25,8 +25,9 @@ from .process import AgentProcess, Question
 from .record import TurnRecord, result_message
 from .tools import run_tool, tool_result
 
-_CANCEL_SECONDS = 3  # after which an agent that has been told to stop is killed
-_UNCOUNTED_ROUNDS = 10  # agents report their spending when a prompt ends, so under a budget we end it this often
+# The seconds after which an agent that has been told to stop is killed: at the turn's end, and within it.
+_STOP_SECONDS, _INTERRUPT_SECONDS = 3, 30
+_UNCOUNTED_ROUNDS = 10  # agents report their spending when a prompt ends, so under a budget we end it at least so often
 _REMINDER_CHARACTERS = 200
 _ENDINGS: dict[str, TurnEnding] = {"end_turn": "text", "max_tokens": "length"}
 
@@ -54,7 +55,7 @@ class AgentTurn:
         self.rounds = 0
         self.is_sent = False  # whether the agent has been prompted
         self._process, self._guards, self._turn, self._observer = process, guards, turn, observer
-        self._steering = steering
+        self._steering, self._is_unknown = steering, process.terms.agent.own_tools is None
         self._ending: TurnEnding | None = None  # that we have decided on
         self._answers: list[Any] = []
         self._last_tool: str | None = None
@@ -142,6 +143,10 @@ class AgentTurn:
             return "aborted"
         if response.stop_reason not in _ENDINGS:
             raise AgentError(f"stopped with the reason `{response.stop_reason[:40]}`")
+        if response.stop_reason == "end_turn" and (reason := self._process.hidden_stop_reason()) and not self._answers:
+            if reason == "max_tokens":
+                return "length"
+            raise AgentError(f"stopped with the reason `{reason[:40]}`")
         has_worked = len(self.record.messages) > heard and not agent.hides_failures
         if response.stop_reason == "end_turn" and not (self.record.text or self._answers or has_worked):
             raise AgentError(f"ended its turn with no reply; check that `{agent.command}` works by itself")
@@ -175,8 +180,11 @@ class AgentTurn:
             case _Served():
                 self._serving.discard(event.id)
                 await self._end_call(event.id, event.result, is_served=True)
+                self.record.has_lost_request = bool(self._deadline) and self._process.terms.agent.loses_interrupted
                 # An agent that had the result at once would send a request before it saw that it has been cancelled.
-                asyncio.get_running_loop().call_later(1 if self._deadline else 0, event.question.reply, event.result)
+                # One that we do not know may not look at a cancellation until it has the result.
+                delay = 0 if not self._deadline else 1 if self._is_unknown else _INTERRUPT_SECONDS / 2
+                asyncio.get_running_loop().call_later(delay, event.question.reply, event.result)
             case dict():
                 try:
                     await self._take_update(event)
@@ -203,7 +211,9 @@ class AgentTurn:
     def _merge(self, newer: wire.ToolUse) -> wire.ToolUse:
         if newer.tool_call_id not in self._uses:
             self.record.end_preamble()
-            self._unbegun += not self._has_result
+            # A served call comes by another way, and may even have ended before its announcement arrives.
+            is_late = is_served(newer) and self._served > sum(map(is_served, self._uses.values()))
+            self._unbegun += not (self._has_result or is_late)
         use = self._uses.setdefault(newer.tool_call_id, newer)
         use.update(newer)
         return use
@@ -288,7 +298,7 @@ class AgentTurn:
 
     def _begin(self, calls: Sequence[tuple[str, Any]]) -> list[str]:
         self.rounds += self.record.is_requesting
-        self._unbegun -= 1
+        self._unbegun = max(0, self._unbegun - 1)
         self._last_tool = calls[-1][0]
         return self.record.reply(calls)
 
@@ -300,24 +310,32 @@ class AgentTurn:
         if result["isError"] and not is_answer:  # as in Pi, an answer beside a failed call does not count
             self._answers = []
         self._has_result = True
-        is_last = len(self.record.open_calls) == 1 and self._unbegun <= 0 and not self._deadline
+        is_last = len(self.record.open_calls) == 1 and not self._unbegun and not self._deadline
         is_exhausted = self.rounds >= self._turn.max_rounds + (len(self._answers) == 1)
-        is_stopped = is_last and (is_exhausted or len(self._answers) > 1 or self._must_interrupt())
+        must_interrupt = is_last and self._must_interrupt()
+        is_over = is_exhausted or len(self._answers) > 1 or (self._answers and not self.record.hold(is_last))
+        is_stopped = must_interrupt or (is_last and bool(is_over))
         message = self.record.result(id_, result, is_told=not (is_served and is_stopped))
         if is_served and is_stopped:
             self._untold.append(message)
-        if is_stopped and (is_exhausted or not self._must_interrupt()):
+        if is_stopped and (is_exhausted or not must_interrupt):
             self._ending = "exhausted"
         self._is_interrupted |= is_stopped
         if is_stopped or (is_last and not await self._permit()):
-            self._deadline = anyio.current_time() + _CANCEL_SECONDS
+            self._deadline = anyio.current_time() + _INTERRUPT_SECONDS
             await self._process.cancel()
 
     def _must_interrupt(self) -> bool:
-        is_long = not self._answers and self.rounds >= self._counted_rounds + _UNCOUNTED_ROUNDS
         # ACP has no way to give the reason for a refusal. The agents that we know take an interruption well.
-        has_refusal = self._untold and self._process.terms.agent.own_tools is not None
-        return bool(self._steering or has_refusal or (is_long and self._observer.limits().keys() & {"cost", "tokens"}))
+        return bool(self._steering or (self._untold and not self._is_unknown) or self._must_report())
+
+    def _must_report(self) -> bool:
+        """Whether the budget needs the agent's own figures before its next request."""
+        if self._answers or not self._observer.limits().keys() & {"cost", "tokens"}:
+            return False
+        has_room, rounds = self.record.hold(True), self.rounds - self._counted_rounds
+        has_figures = rounds > 1 or not self._process.terms.agent.loses_interrupted
+        return has_figures and (not has_room or rounds >= _UNCOUNTED_ROUNDS)
 
     async def _permit(self) -> bool:
         self._unbegun, self._has_result = 0, False
@@ -328,7 +346,7 @@ class AgentTurn:
     async def _stop(self) -> None:
         """Ends a prompt that is still under way, and takes what it has cost. An agent that will not stop is killed."""
         process = self._process
-        with anyio.move_on_after(_CANCEL_SECONDS, shield=True):
+        with anyio.move_on_after(_STOP_SECONDS, shield=True):
             if process.is_prompted and process.is_alive:
                 await process.cancel()
             while process.is_prompted or process.events.statistics().current_buffer_used:

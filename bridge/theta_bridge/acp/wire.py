@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 import anyio
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from theta_interp.effects import Fields
 from theta_interp.report import one_line
@@ -128,6 +128,7 @@ class PermissionRequest(_Message):
 class Chunk(_Message):
     content: Content
     message_id: str | None = None
+    meta: Fields | None = field(default=None, name="_meta")
 
 
 class Cost(_Message):

@@ -72,6 +72,13 @@ class Observer:
     def spent(self, usage: Usage, model: str | None, failure: Failure | None, tokens: Tokens = NO_TOKENS) -> None:
         """Takes what a request has used. With no model, it is what a tool has used."""
 
+    def hold(self, unreported: Usage | None) -> bool:
+        """Holds an estimate of what the turn has used and cannot yet report, in place of the last estimate.
+
+        Gives whether the budget has room beside all that is held. While it holds one, `permit` waits for no other.
+        """
+        return True
+
     def heard(self, message: Fields) -> None:
         """Takes each message that the turn adds, and each compaction. The tools of a reply wait for this."""
 

@@ -39,6 +39,7 @@ class MeteredTurn(Observer):
         self._fatal: InterruptionError | PanicError | None = None
         self._slots = self._permitted = self._characters = 0
         self._share = NOTHING  # of the budget, for the request in flight
+        self._unreported = NOTHING  # held too, for a backend that reports its spending late
         self._is_over = False
         self.history: list[Fields] = []  # to which it adds each message
         self._model = ""  # of the latest request
@@ -58,6 +59,7 @@ class MeteredTurn(Observer):
                 return outcome
         finally:
             self._is_over = True
+            self.hold(None)
             self._let_go()
             self._keep()
         if self._fatal:
@@ -121,12 +123,21 @@ class MeteredTurn(Observer):
                 self._slots += 1
             if throttle.unpaused or (patience and patience.holds_back(model, self)):
                 continue
+            if self._unreported is not NOTHING:  # that has this request in it, and a turn that holds must not wait
+                return
             share = self._spending.try_to_hold(self._request(model), self._ledger)
             if share is not None:
                 self._share = share
                 return
             self._let_go()
             await self._spending.released()
+
+    def hold(self, unreported: Usage | None) -> bool:
+        self._spending.release(self._unreported, self._ledger)
+        self._unreported = unreported or NOTHING
+        if unreported:
+            self._ledger.hold(unreported)
+        return not self._ledger.is_spoken_for()
 
     def spent(self, usage: Usage, model: str | None, failure: Failure | None, tokens: Tokens = NO_TOKENS) -> None:
         if model is None:
@@ -165,6 +176,7 @@ class MeteredTurn(Observer):
 
     async def serve(self, call_id: str) -> tuple[str, bool]:
         assert self._effect.serve
+        self.hold(None)  # or the theta that is called could wait for its caller
         try:
             text, is_error = await self._effect.serve(next(call for call in self._rounds.calls if call.id == call_id))
         except (InterruptionError, PanicError) as fatal:

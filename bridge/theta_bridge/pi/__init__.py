@@ -11,6 +11,7 @@ from typing import Any
 import anyio
 
 from ..rpc import RequestError as PiError
+from ..sandbox import Sandbox
 from .activities import Activities
 from .commands import Commands
 from .conversations import Conversation
@@ -66,8 +67,10 @@ class Pi:
         """Whether Pi's process has died."""
         return self._link.peer.is_closed
 
-    def open_conversation(self, cwd: Path, system: str, has_context: bool = False) -> Conversation:
-        return Conversation.open(self._link, cwd, system, has_context)
+    def open_conversation(
+        self, cwd: Path, system: str, has_context: bool = False, sandbox: Sandbox | None = None
+    ) -> Conversation:
+        return Conversation.open(self._link, cwd, system, has_context, sandbox)
 
     async def environment(self, awaited: Sequence[str] = ()) -> JsonObject:
         """The `tools` within reach, the `active` ones, `models`, their `prices`, `model` and others' `commands`.

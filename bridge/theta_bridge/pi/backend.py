@@ -25,7 +25,7 @@ class PiBackend:
         self._pi = pi
 
     def open(self, id_: str, workplace: Workplace, system: str, has_context: bool) -> backend.Conversation:
-        opened = self._pi.open_conversation(workplace.folder, system, has_context)
+        opened = self._pi.open_conversation(workplace.folder, system, has_context, workplace.sandbox)
         return PiConversation(self._pi, opened, id_, workplace)
 
     def confined(self, sandbox: Sandbox) -> backend.Conversation:

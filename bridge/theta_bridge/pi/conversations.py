@@ -10,12 +10,14 @@ from theta_interp.effects.request import Outcome
 from theta_interp.effects.turns import Rounds, Turn, TurnOutcome, text_in
 
 from ..engine.backend import Observer
-from ..sandbox import Sandbox
+from ..sandbox import Sandbox, SandboxError
 from .guards import Guards
 from .link import JsonObject, Link
 from .protocol import Method
 from .tools import whole_text
 from .turns import PiTurn, usage_of
+
+_CONTEXT_FILES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")  # as Pi has them
 
 
 class Conversation:
@@ -24,19 +26,26 @@ class Conversation:
         self.cwd = cwd or link.session.cwd
         self.sandbox: Sandbox | None = None  # for what is done through this handle
         self._link, self._number = link, number
+        self._refusal = ""  # why it was not opened
 
     @classmethod
-    def open(cls, link: Link, cwd: Path, system: str, has_context: bool) -> Conversation:
+    def open(cls, link: Link, cwd: Path, system: str, has_context: bool, sandbox: Sandbox | None) -> Conversation:
         """A private conversation. Other extensions' tools and tool hooks are in it; nothing else of the user's is.
 
-        If Pi cannot open it, its first use fails.
+        If it cannot be opened, its first use fails.
         """
         number = next(link.ids)
+        opened = cls(link, number, cwd)
+        try:
+            if sandbox and has_context:
+                sandbox.check_links(cwd, _CONTEXT_FILES)
+        except SandboxError as error:
+            opened._refusal, has_context = str(error), False
         system = system if system.strip() else ""  # Anthropic refuses a blank one; Pi leaves an empty one out
         original = _original_of(cwd, link.session.agent_dir) if has_context else cwd
         terms = {"cwd": str(cwd), "original": str(original), "system": system, "hasContext": has_context}
         link.notify("conversation.open", {"conversation": number, **terms})
-        return cls(link, number, cwd)
+        return opened
 
     def close(self) -> None:
         self._link.notify("conversation.close", {"conversation": self._number})
@@ -119,6 +128,8 @@ class Conversation:
         return "" if last["stopReason"] in ("error", "aborted", "length") else text_in(last)
 
     async def request(self, method: Method, **params: object) -> Any:
+        if self._refusal:
+            raise SandboxError(self._refusal)
         whose = {"conversation": self._number, "sandbox": self.sandbox and self.sandbox.id}
         return await self._link.request(method, whose | params)
 

@@ -127,6 +127,18 @@ class Sandbox:
             raise SandboxError(f"{path} cannot be read from this sandbox. {self.advice(target)}")
         return target
 
+    def check_links(self, folder: Path, names: Sequence[str]) -> None:
+        """Raises `SandboxError` if an agent may have linked one of these files, in a folder or above, to a secret.
+
+        Pi and other agents read such files for their instructions, and can read more than the sandbox allows.
+        """
+        for path in (each / name for each in (folder, *folder.parents) for name in names):
+            if self.confines and path.is_symlink() and self.rules.may_write(str(real(path.parent))):
+                try:
+                    self.check(path, is_write=False)
+                except SandboxError:
+                    raise SandboxError(f"{path} is a link to a file that the sandbox hides; remove it") from None
+
     def open(self, path: Path, mode: Literal["rb", "r+b", "wb"]) -> BinaryIO:
         """Opens a file for a tool, and with "wb" makes its folders. Raises `SandboxError` and `OSError`.
 
