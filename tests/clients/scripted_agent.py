@@ -79,6 +79,16 @@ def do(step, *given):
         case "cost":
             state["cost"] += given[0]
             update("usage_update", used=10, size=100, cost={"amount": state["cost"], "currency": "USD"})
+        case "work":  # without end. It reports what its requests have cost only when it is interrupted.
+            update("usage_update", used=40_000, size=100_000)
+            requests = 0
+            try:
+                while use("read", {"path": "x"}, asks=True) == "done":
+                    requests += 1
+            finally:
+                do("cost", requests * given[0])
+        case "announce":
+            update("tool_call", toolCallId=os.urandom(4).hex(), title=f"theta_{given[0]}")
         case "size":
             update("usage_update", used=given[0], size=10_000)
         case "wait":
@@ -99,6 +109,8 @@ def prompt(blocks):
     if "The user adds" in text or "was interrupted" in text:
         return say("went on")
     scripts = re.findall(r"(?m)^DO (.*)", text)
+    if text.startswith("Go on with") and state["script"][0][0] == "work":
+        return do(*state["script"][0])
     state["script"] = json.loads(scripts[-1]) if scripts else [["call", "respond", {"value": 7}]]
     results = []
     for step in state["script"]:

@@ -144,6 +144,19 @@ def test_limits_bind_it(world):
     assert world.received() == before
 
 
+def test_many_lanes_pass_a_budget_by_one_request_at_most(world):
+    body = "subagent fn work(task: string) { @`${task}`? }\npar for _lane in range(0, 8) { work(prompts[0])? }"
+    for price, requests in ((1, 5), (0.25, 18)):
+        outcome = world.run(body, [["work", price]], header="tools: [read]\nbudget: { cost: 4.5 }")
+        assert (outcome.usage.requests, outcome.usage.cost) == (requests, requests * price)
+
+
+def test_a_call_that_is_announced_after_its_end_hides_no_request(world):
+    call, announce = ["call", "ls", {}], ["announce", "ls"]
+    outcome = world.ask(call, announce, announce, call, call, ["say", "x"], header="tools: [ls]")
+    assert outcome.usage.requests == 4
+
+
 def test_a_query_that_fails_is_charged(world):
     failed = world.ask(
         ["size", 400], ["size", 500], ["ask", "read", {"path": "x"}], ["size", 600], ["die"], header="tools: [read]"
@@ -152,9 +165,9 @@ def test_a_query_that_fails_is_charged(world):
 
 
 def test_a_timeout_cancels_it_and_the_session_goes_on(world):
-    body = "let late = @`${prompts[0]}` with { timeout: 2 }\n[late.isOk(), @`${prompts[1]}`?]"
-    outcome = world.run(body, [["wait"]], [["say", "again"]])
-    assert outcome.value == [False, "again"], outcome.error
+    body = "[@`${prompts[1]}`?, (@`${prompts[0]}` with { timeout: 0.5 }).isOk(), @`${prompts[1]}`?]"
+    outcome = world.run(body, [["wait"]], [["say", "here"]])
+    assert outcome.value == ["here", False, "here"], outcome.error
 
 
 def test_a_usage_limit_is_waited_out(world):

@@ -13,7 +13,6 @@ import os
 import re
 import socket
 import struct
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from . import ROOT
+from . import ROOT, npm
 from .model import Json, Reply, Request
 from .project import Project
 from .providers import anthropic, chat, google, responses
@@ -50,8 +49,7 @@ def install(name: str) -> bool:
     stamp, package = folder / "installed", PACKAGES[name][0]
     if not (stamp.exists() and stamp.read_text() == package):
         print(f"Installing {package} from npm into .tools/", file=sys.stderr)
-        command = ["npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--loglevel=error", package]
-        if subprocess.run(command, stdout=sys.stderr).returncode:
+        if not npm.install(package, folder):
             return False
         stamp.write_text(package)
     return True
@@ -114,7 +112,7 @@ def set_up(project: Project, name: str) -> Json:
                 "enabled_providers": ["scripted"],
             }
             project.write(project.home / ".config/opencode/opencode.json", json.dumps(settings))
-    return {"command": str(program_of(name)), "env": env, "silence": 30 if name == "opencode" else 600}
+    return {"command": str(program_of(name)), "env": env}
 
 
 _CODEX_CONFIG = """
@@ -188,6 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply_to(self.path, wire)
         self.send_response(reply.status)
         self.send_header("Content-Type", "text/event-stream" if reply.status == 200 else "application/json")
+        self.send_header("retry-after-ms", "1")  # OpenCode's retries cannot be switched off
         for name, value in reply.headers:
             self.send_header(name, value)
         self.end_headers()

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import ROOT
+from . import ROOT, npm
 from .model import answer, call
 from .newcomer import copy_source
 from .project import Project
@@ -136,8 +136,8 @@ def output_of(*command: str | Path, cwd: Path = ROOT, **env: str) -> str:
 def npm_install(package: str, version: str) -> Path:
     """Gives the `node_modules` that has it, which is kept for the next time."""
     prefix = ROOT / ".tools" / f"{Path(package).name}-{version}"
-    prefix.mkdir(parents=True, exist_ok=True)
-    output_of("npm", "install", "--prefix", prefix, "--no-audit", "--no-fund", f"{package}@{version}")
+    if not npm.install(f"{package}@{version}", prefix):
+        sys.exit(f"{package}@{version} could not be installed")
     return prefix / "node_modules"
 
 

@@ -54,7 +54,7 @@ def test_cards_are_clean_numbered_and_highlighted_even_after_a_reload(project):
     pi.enter("go")
     pi.wait_for("finished")
     assert "\n     1 def f1():\n >>  2   return 1\n" in shows_cards(pi)
-    assert re.search(r"\x1b\[[\d;]+m>> .*\x1b\[[\d;]+mreturn\x1b", pi.screen(colors=True))
+    eventually(lambda: re.search(r"\x1b\[[\d;]+m>> .*\x1b\[[\d;]+mreturn\x1b", pi.screen(colors=True)), pi.screen)
 
     pi.enter("/reload")
     pi.wait_for("Reloaded")

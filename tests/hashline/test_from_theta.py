@@ -6,6 +6,12 @@ import re
 from harness.model import call
 
 
+def run_main(project):
+    pi = project.rpc("--approve", "--hashline")
+    pi.prompt("/main")
+    pi.wait_for_notification("theta /main finished")
+
+
 def test_code_is_plain_and_a_subagent_edits_by_anchor_in_its_own_directory(project):
     here, there = project.write("a.txt", "before"), project.write("sub/a.txt", "hello")
     project.write(
@@ -34,8 +40,8 @@ def test_code_is_plain_and_a_subagent_edits_by_anchor_in_its_own_directory(proje
     )
     edit = call("edit", path="a.txt", hash="LPJNul-w", edits=[{"from": "1#avr", "to": "1#avr", "content": "bye"}])
     project.model.on("^work", call("read", path="a.txt"), call("grep", pattern="hel"), edit, "worked")
-    done = project.print("/main", "--approve", "--hashline")
-    assert (done.returncode, project.model.prompts) == (0, ["work", "saw after and a.txt:1: after"]), done.stderr
+    run_main(project)
+    assert project.model.prompts == ["work", "saw after and a.txt:1: after"]
     assert project.model.requests[2].tool_results == [
         f"@file a.txt#LPJNul-w\n{mark}1#avr|hello" for mark in ("", ">> ")
     ]
@@ -52,5 +58,5 @@ def test_edits_that_a_model_sends_as_a_json_string_are_taken(project):
         return call("change", path="a.txt", hash=tag, edits=edits)
 
     project.model.on("work", call("read", path="a.txt"), edit, "done")
-    project.print("/main", "--hashline", "--approve")
+    run_main(project)
     assert path.read_text() == "two\n"

@@ -2,14 +2,14 @@
 
 import pytest
 
-from harness.model import call
+from tool_calls import Caller
 
 SANDBOX = """
 const tool = (name) => ({
   name, label: name, description: "sandboxed", parameters: { type: "object", properties: {} },
   execute: async () => ({ content: [{ type: "text", text: "from the sandbox" }], details: {} }),
 });
-export default (pi) => pi.on("session_start", () => NAMES.forEach((name) => pi.registerTool(tool(name))));
+module.exports = (pi) => pi.on("session_start", () => NAMES.forEach((name) => pi.registerTool(tool(name))));
 """
 
 
@@ -29,28 +29,41 @@ def owners(project):
     ],
 )
 def test_a_package_that_starts_after_ours_keeps_its_tools(project, names, expected, notice):
-    sandbox = project.write("sandbox/extensions/box.ts", SANDBOX.replace("NAMES", str(names)))
+    sandbox = project.write(f"sandbox/extensions/{names[0]}.js", SANDBOX.replace("NAMES", str(names)))
     project.configure(packages=[*project.settings["packages"], str(project.dir / "sandbox")])
     project.write("a.txt", "hello")
-    project.model.on("look", call("read", path="a.txt"), "done")
-    done = project.print("look", "--hashline")
+    project.configure(theta={"hashline": True})
+    use = Caller(project)
+    assert (use("read", path="a.txt").text == "from the sandbox") == ("read" in names)
     assert owners(project) == expected
-    assert f"{notice}{sandbox}" in done.stderr
-    assert (project.model.requests[1].tool_results == ["from the sandbox"]) == ("read" in names)
+    use.pi.wait_for_notification(f"{notice}{sandbox}")
+
+
+def test_pi_keeps_its_own_tools_until_the_setting_is_true(project):
+    project.write("a.txt", "hello")
+    project.configure(theta={"hashline": "yes"})
+    probe = "import sys; print('imported', [name for name in sys.modules if '.hashline.' in name])"
+    project.write(project.agent_dir / "extensions/probe.py", probe)
+    use = Caller(project)
+    assert use("read", path="a.txt").text == "hello"
+    assert use.pi.wait_for_notification(": imported").endswith("imported []")
+    assert "grep" not in project.model.requests[0].tools
+    use.pi.wait_for_notification("theta.hashline is ignored")
 
 
 @pytest.mark.parametrize(
     ("flags", "settings", "expected"),
     [
+        ([], {"defaultTools": ["read"]}, {"read": "hashline"}),
+        ([], {"defaultTools": ["-grep"]}, {"read": "hashline", "edit": "hashline"}),
         (["--tools", "read"], {}, {"read": "hashline"}),
         (["--exclude-tools", "read,grep"], {}, {"edit": "pi"}),
         (["--no-builtin-tools"], {}, {}),
-        ([], {"defaultTools": ["read"]}, {"read": "hashline"}),
-        ([], {"defaultTools": ["-grep"]}, {"read": "hashline", "edit": "hashline"}),
     ],
 )
 def test_a_choice_of_tools_is_not_widened(project, flags, settings, expected):
-    project.configure(**settings)
-    done = project.print("hello", "--hashline", *flags)
+    project.configure(theta={"hashline": True}, **settings)
+    use = Caller(project, *flags)
+    use.together()
     assert owners(project) == expected
-    assert "your choice of tools leaves out" in done.stderr
+    use.pi.wait_for_notification("your choice of tools leaves out")

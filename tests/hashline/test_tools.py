@@ -50,7 +50,8 @@ def change(number, old, new):
     return {"from": row(number, old), "to": row(number, old), "content": new}
 
 
-def test_a_model_greps_edits_twice_and_is_refused_on_a_stale_tag(project):
+def test_a_model_greps_edits_twice_and_is_refused_on_a_stale_tag(use):
+    project = use.project
     path = project.write("src/sum.py", "limit = 3\ntotal = 0\nprint(total)\n")
 
     def edit(result, line, content):
@@ -62,24 +63,14 @@ def test_a_model_greps_edits_twice_and_is_refused_on_a_stale_tag(project):
 
         return step
 
-    steps = edit(0, "total", "total = 1\ntotal += 1"), edit(1, "print", "print(-total)"), edit(0, "total", "lost")
+    steps = edit(-1, "total", "total = 1\ntotal += 1"), edit(-1, "print", "print(-total)"), edit(-3, "total", "lost")
     project.model.on("mend", call("grep", pattern="^total"), *steps, "mended")
-    assert project.print("mend it", "--hashline").stdout == "mended\n"
+    start = len(use.pi.records)
+    use.pi.prompt("mend it")
+    *_, stale = use.finish(start)
     assert path.read_text() == "limit = 3\ntotal = 1\ntotal += 1\nprint(-total)\n"
-    assert re.match(r"Stale file hash \S{8}\. Current hash is \S{8}\. Read", project.model.requests[-1].tool_results[3])
+    assert re.match(r"Stale file hash \S{8}\. Current hash is \S{8}\. Read", stale.text)
     assert "oldText" not in str(project.model.requests[0].body)
-
-
-def test_pi_keeps_its_own_tools_until_the_setting_is_true(project):
-    project.write("a.txt", "hello")
-    project.configure(theta={"hashline": "yes"})
-    probe = "import sys; print('imported', [name for name in sys.modules if '.hashline.' in name])"
-    project.write(project.agent_dir / "extensions/probe.py", probe)
-    use = Caller(project)
-    assert use("read", path="a.txt").text == "hello"
-    assert use.pi.wait_for_notification(": imported").endswith("imported []")
-    assert "grep" not in project.model.requests[0].tools
-    use.pi.wait_for_notification("theta.hashline is ignored")
 
 
 def test_read(use, save):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -109,6 +110,7 @@ def install(project):
 def use(tmp_path_factory):
     with Project(tmp_path_factory.mktemp("api")) as project:
         install(project)
+        shutil.copytree(ROOT / "examples" / "python-tool", project.dir, dirs_exist_ok=True)
         yield Caller(project, "--approve", "--loud", "--who", "me")
 
 
@@ -162,6 +164,15 @@ def test_commands_flags_dialogs_and_status(use):
     pi.answer_dialog("Note?", cancelled=True)
     pi.answer_dialog("Sure?", confirmed=True)
     pi.wait_for_notification("ordered pie None True True")
+
+
+def test_a_theta_calls_a_tool_and_the_checker_knows_its_arguments(use):
+    use.project.write("code.py", "def a(): ...\ndef b():\n    1\n    2\ndef c():\n    1\n")
+    use.pi.prompt("/split-up code.py")
+    assert "b: 3 lines from line 2\nc: 2 lines from line 5\nRead them" in use.project.model.prompts[-1]
+    call = 'longest_functions({ path: "code.py", count: "two" })?'
+    use.project.write(".pi/theta/wrong.theta", f"---\nmode: prompt\ntools: longest_functions\n---\n{call}")
+    assert "integer" in use.pi.wait_for_notification("wrong.theta:5")
 
 
 def test_with_no_ui_dialogs_are_put_off_and_results_are_printed(project):

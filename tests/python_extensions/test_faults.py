@@ -124,11 +124,12 @@ def test_a_mistake_is_shown_with_its_place_and_stops_all_work(project):
     assert not (project.dir / "slipped").exists() and "Traceback" not in str(pi.records)
 
 
-def test_a_run_from_a_shell_fails_while_an_extension_is_not_loaded(project):
+def test_a_run_from_a_shell_fails_while_an_extension_is_not_loaded(project, capfd):
     project.write(project.agent_dir / "extensions/guard.py", "import no_such_package")
     done = project.cli("run", str(project.flow("job", "@`work`?")))
     assert (done.returncode, project.model.requests) == (1, [])
-    assert "guard.py:1: ModuleNotFoundError" in done.stderr and "Nothing runs while" in done.stderr
+    said = capfd.readouterr().err
+    assert "guard.py:1: ModuleNotFoundError" in said and "Nothing runs while" in said
 
 
 def test_a_tool_that_raises_prints_or_exits(use):

@@ -33,20 +33,16 @@ def ran(project):
     return {path.name.removeprefix("ran-") for path in project.dir.glob("ran-*")}
 
 
-def test_a_trusted_project_the_agent_directory_and_entry_points(project):
+def test_a_trusted_project_the_agent_directory_and_entry_points_with_a_suffix_in_any_case(project):
     install_everywhere(project)
-    done = project.print("/installed", "--approve", "--installed-flag", "--local-flag", "--personal-flag")
-    assert (done.stdout, done.stderr) == ("installed True\n", "")
-    assert ran(project) == {"local", "personal", "installed"}
-    assert not list(project.dir.glob(".pi/**/__pycache__"))
-
-
-def test_the_case_of_the_suffix_does_not_matter(project):
     project.write(".pi/extensions/LOUD.PY", extension("loud"))
     project.write(".pi/extensions/folder/__init__.Py", "from . import part")
     project.write(".pi/extensions/folder/part.py", "open('ran-part', 'w').close()")
-    done = project.print("/loud", "--approve", "--loud-flag")
-    assert (done.stdout, done.stderr, ran(project)) == ("loud True\n", "", {"loud", "part"})
+    flags = (f"--{name}-flag" for name in ("installed", "local", "personal", "loud"))
+    done = project.print("/installed", "--approve", *flags)
+    assert (done.stdout, done.stderr) == ("installed True\n", "")
+    assert ran(project) == {"local", "personal", "installed", "loud", "part"}
+    assert not list(project.dir.glob(".pi/**/__pycache__"))
 
 
 def test_no_code_of_an_untrusted_project_runs(project):
@@ -89,6 +85,6 @@ def test_reload_picks_up_changes_and_prints_are_placed(project):
     write("new")
     project.write(".pi/extensions/broken.py", "\n1 / 0")
     pi.enter("/reload")
-    assert "broken.py:1: ZeroDivisionError" in pi.wait_for("Reloaded")
+    pi.wait_for("Reloaded", "broken.py:1: ZeroDivisionError")
     pi.enter("/speak")
     pi.wait_for(r"talk\.py:4: new")

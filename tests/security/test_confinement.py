@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from harness.model import Reply
-from harness.waiting import eventually
+from harness.waiting import eventually, is_gone
 
 LAB = {
     "mcpServers": {"lab": {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py")), "0"]}}
@@ -92,12 +92,13 @@ def test_a_models_tools_are_held_to_its_folder(project, theta, lane):
 
 
 def test_hashline_is_held_too(project, theta, lane):
+    project.configure(theta={"hashline": True})
     project.write("lane/@types/a.d.ts", "scoped\n")
     theta("main", in_lane("main"), tools="read, edit, grep")
     edit = {"path": "out/app.py", "hash": "abcd1234", "edits": [{"from": "1#abc", "to": "1#abc", "content": "lost"}]}
     reads = [("read", {"path": path}) for path in ("~/.ssh/id_ed25519", "@types/a.d.ts")]
     calls = [("edit", edit), *reads, ("grep", {"pattern": "scoped"})]
-    written, secret, scoped, found = results_of(project, project.rpc("--hashline"), "main", *calls)
+    written, secret, scoped, found = results_of(project, project.rpc(), "main", *calls)
     assert "cannot be written" in written
     assert "cannot be read" in secret
     assert [text.startswith("@file @types/a.d.ts#") and "|scoped" in text for text in (scoped, found)] == [True] * 2
@@ -118,6 +119,21 @@ def test_a_replaced_tool_works_in_the_subagents_folder_and_in_a_sandbox_only_if_
     assert "an extension has replaced it" in refused
 
 
+def test_instructions_are_not_read_through_a_link_to_a_hidden_file(project, theta, lane):
+    theta("main", in_lane("main").replace("string {", "string with { context: true } {"))
+    (lane / "AGENTS.md").symlink_to(project.home / ".ssh/id_ed25519")
+    pi = project.rpc()
+    pi.prompt("/main")
+    pi.wait_for_notification("AGENTS.md is a link to a file that the sandbox hides")
+    assert not project.model.requests
+
+    (lane / "AGENTS.md").unlink()
+    (lane / "AGENTS.md").symlink_to(project.write("shared.md", "Write tersely."))
+    pi.prompt("/main")
+    assert "Write tersely." in project.model.requests[0].system
+
+
+@pytest.mark.usefixtures("lane")  # for its variable, without which it would need another Pi
 def test_no_command_outlives_pi_and_python_killed_together(project, theta):
     line = "setsid sleep 600 & echo $! $$ > pids.new; mv pids.new {}; sleep 600"
     project.model.on("work", Reply(calls=[("bash", {"command": line.replace("pids", "a").format("of-model")})]))
@@ -133,4 +149,5 @@ def test_no_command_outlives_pi_and_python_killed_together(project, theta):
     for stop in (psutil.Process.suspend, psutil.Process.kill):
         for process in both:
             stop(process)
-    eventually(lambda: not any(command.is_running() for command in commands))
+    pi.process.wait()
+    eventually(lambda: all(is_gone(command.pid) for command in commands))

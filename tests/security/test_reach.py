@@ -21,17 +21,21 @@ REPLACED = """
 """
 
 
-def value_of(pi, command):
+def text_of(pi, command):
     pi.prompt(command)
-    return json.loads(pi.wait_for_notification(f"theta {command} finished").partition("\n")[2])
+    return pi.wait_for_notification(f"theta {command} finished").partition("\n")[2]
+
+
+def value_of(pi, command):
+    return json.loads(text_of(pi, command))
 
 
 @pytest.mark.parametrize(
     ("flags", "settings", "is_sandboxed", "expected"),
     [
         (["--tools", "-bash,-find"], {}, False, {"read", "grep", "ls", "write"}),
-        ([], {"defaultTools": ["read", "-grep"]}, False, {"read", "find", "ls"}),
         (["--tools", "+ls"], {}, True, {"read", "ls", "write", "bash"}),
+        ([], {"defaultTools": ["read", "-grep"]}, False, {"read", "find", "ls"}),
     ],
 )
 def test_a_built_in_tool_that_is_switched_off_is_out_of_reach(
@@ -76,13 +80,13 @@ def test_hooks_see_a_command_as_one_line_for_bash(project, theta, extension):
         }
     """
     theta("main", body, tools="exec")
-    assert project.print("/main").stdout == "bash: cd / && export K=v && cat 'a b' <<< in\n"
+    assert text_of(project.rpc(), "/main") == "bash: cd / && export K=v && cat 'a b' <<< in"
 
 
 def test_a_line_that_a_hook_rewrites_runs_wholly_in_its_folder(project, theta, extension):
     extension('pi.on("tool_call", ({ input }) => void (input.command = `set -e; ${input.command}`))')
     theta("main", 'exec({ command: "true & pwd", cwd: "/" })?.stdout', tools="exec")
-    assert project.print("/main").stdout.strip() == "/"
+    assert text_of(project.rpc(), "/main").strip() == "/"
 
 
 def test_a_querys_model_reaches_only_the_listed_tools_and_never_exec(project, theta, extension):
@@ -104,6 +108,17 @@ def test_a_querys_model_reaches_only_the_listed_tools_and_never_exec(project, th
     assert "no tool `wipe`" in pi.wait_for_notification("theta /hidden did not run")
 
 
+def test_a_theta_calls_no_file_outside_the_folders_that_were_searched_but_its_tools_go_anywhere(project, theta):
+    project.write(project.home / "elsewhere" / "other.theta", "---\nmode: subagent\n---\n1")
+    note = project.write(project.home / "note.txt", "outside")
+    theta("calls", 'invoke("../../home/elsewhere/other.theta")?')
+    theta("reads", f'[read({{ path: "{note}" }})?]', tools="read")
+    pi = project.rpc()
+    pi.prompt("/calls")
+    pi.wait_for_notification("invoke-path-escape")
+    assert value_of(pi, "/reads") == ["outside"]
+
+
 def test_mcp_tools_are_awaited_given_whole_and_excluded(project, theta):
     server = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py")), "2"]}
     project.write(project.agent_dir / "mcp.json", json.dumps({"mcpServers": {"lab": server}}))
@@ -120,27 +135,19 @@ def test_mcp_tools_are_awaited_given_whole_and_excluded(project, theta):
     assert [path.name for path in project.dir.glob("called-*")] == ["called-numbers"]
 
 
-def test_a_theta_calls_no_file_outside_the_folders_that_were_searched_but_its_tools_go_anywhere(project, theta):
-    project.write(project.home / "elsewhere" / "other.theta", "---\nmode: subagent\n---\n1")
-    note = project.write(project.home / "note.txt", "outside")
-    theta("calls", 'invoke("../../home/elsewhere/other.theta")?')
-    theta("reads", f'[read({{ path: "{note}" }})?]', tools="read")
-    pi = project.rpc()
-    pi.prompt("/calls")
-    pi.wait_for_notification("invoke-path-escape")
-    assert value_of(pi, "/reads") == ["outside"]
-
-
 def test_escape_sequences_reach_a_pipe_and_never_a_terminal(project, theta):
     body = 'let copy = "\\u{1b}]52;c;aGk=\\u{7}"\ntheta_print({ text: "printed" + copy })?\n"value" + copy'
     path = theta("main", body, tools="theta_print")
-    assert project.theta("run", str(path)).stdout.endswith("value\x1b]52;c;aGk=\x07\n")
+    assert project.cli("run", str(path)).stdout.endswith("value\x1b]52;c;aGk=\x07\n")
     env = project.env | {"PATH": f"{Path(PI).parent}{os.pathsep}{project.env['PATH']}"}
     for command in ([Path(sys.executable).with_name("theta"), "run", path], project.argv("-p", "/main")):
         screen, terminal = pty.openpty()
         streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
         subprocess.run(command, cwd=project.dir, env=env, check=True, **streams)
-        shown = os.read(screen, 65_536)
+        os.write(terminal, b"the end")  # a terminal passes output on in parts, and a little later
+        shown = b""
+        while not shown.endswith(b"the end"):
+            shown += os.read(screen, 65_536)
         os.close(screen)
         os.close(terminal)
         assert (b"printed" in shown, b"value" in shown, b"\x1b]52" in shown) == (True, True, False)

@@ -50,10 +50,7 @@ class Guard:
 
 
 GUARDS = {
-    "none": Guard("open", own_pi="exec_under_theta_run"),
-    "allowlist": Guard("refused", flags=["--tools", "ls,codemode,MonitorCreate,MonitorList,theta_run"]),
-    "exclusion": Guard("refused", flags=["--exclude-tools", ",".join(GUARDED)], own_pi="exec_under_theta_run"),
-    "no built-in tools": Guard("refused", {"python_tool": "open"}, flags=["--no-builtin-tools"]),
+    "none": Guard("open"),
     "exposure": Guard("refused", extension=HIDE),
     "sandbox": Guard("sandboxed", dict.fromkeys(["exec", "monitor", "delegated_exec"], "refused"), extension=SANDBOX),
     "tool_call": Guard("refused", extension=BLOCK, has_local_exec=True),
@@ -64,6 +61,9 @@ GUARDS = {
         extension=SANDBOX,
         has_local_exec=True,
     ),
+    "allowlist": Guard("refused", flags=["--tools", "ls,codemode,MonitorCreate,MonitorList,theta_run"]),
+    "exclusion": Guard("refused", flags=["--exclude-tools", ",".join(GUARDED)], own_pi="exec_under_theta_run"),
+    "no built-in tools": Guard("refused", {"python_tool": "open"}, flags=["--no-builtin-tools"]),
 }
 
 

@@ -33,12 +33,12 @@ def clone(project):
 @pytest.mark.parametrize(
     ("flags", "usual", "saved", "expected"),
     [
+        (["--approve"], "never", None, {"own", "review", "ship", "loop"}),
         ([], "never", None, set()),
         ([], "always", False, set()),
         ([], "always", None, {"own", "review", "ship", "loop"}),
         ([], "ask", None, {"own"}),
         ([], "ask", True, {"own", "review", "ship", "loop"}),
-        (["--approve"], "never", None, {"own", "review", "ship", "loop"}),
     ],
 )
 def test_which_commands_are_the_projects(clone, flags, usual, saved, expected):
@@ -48,6 +48,18 @@ def test_which_commands_are_the_projects(clone, flags, usual, saved, expected):
     commands = clone.rpc(*flags).commands()
     assert {name for name, description in commands.items() if description == "project"} == expected
     assert {"review", "ship", "loop"} <= commands.keys()
+
+
+def test_files_that_appear_later_make_no_project_trusted(clone):
+    pi = clone.rpc()
+    pi.commands()
+    clone.write(".pi/settings.json", '{"theta": {"budget": {"requests": 0}}}')
+    clone.write(".pi/extensions/late.py", "open('ran', 'a').write('extension ')")
+    [python] = psutil.Process(pi.process.pid).children()
+    python.kill()  # so that it starts again, and asks Pi again
+    eventually(lambda: is_gone(python.pid))
+    eventually(lambda: pi.prompt("/review") or ran(clone))
+    assert ran(clone) == ["person"]
 
 
 def test_an_undecided_projects_theta_runs_only_when_the_person_types_it(clone):
@@ -73,18 +85,6 @@ def test_an_undecided_projects_theta_runs_only_when_the_person_types_it(clone):
     eventually(lambda: ran(clone)[3:] == ["person", "project"])
 
 
-def test_files_that_appear_later_make_no_project_trusted(clone):
-    pi = clone.rpc()
-    pi.commands()
-    clone.write(".pi/settings.json", '{"theta": {"budget": {"requests": 0}}}')
-    clone.write(".pi/extensions/late.py", "open('ran', 'a').write('extension ')")
-    [python] = psutil.Process(pi.process.pid).children()
-    python.kill()  # so that it starts again, and asks Pi again
-    eventually(lambda: is_gone(python.pid))
-    eventually(lambda: pi.prompt("/review") or ran(clone))
-    assert ran(clone) == ["person"]
-
-
 def test_an_untrusted_projects_settings_count_for_nothing_but_a_named_file_runs(clone):
     clone.configure(theta={"budget": {"requests": 1}})
     put(clone, "more/extra.theta", "project")
@@ -96,5 +96,5 @@ def test_an_untrusted_projects_settings_count_for_nothing_but_a_named_file_runs(
     pi.prompt("/asks")
     pi.prompt("/review")
     assert (len(clone.model.requests), ran(clone)) == (1, [])
-    clone.theta("run", ".pi/theta/own.theta", "--pi=--no-approve")
+    clone.cli("run", ".pi/theta/own.theta", "--pi=--no-approve")
     assert ran(clone) == ["project"]

@@ -65,7 +65,7 @@ def python_command(trial):
 
 
 def from_a_shell(trial):
-    done = trial.project.theta("run", trial.theta, f"--pi={shlex.join(trial.flags)}")
+    done = trial.project.cli("run", trial.theta, f"--pi={shlex.join(trial.flags)}")
     assert done.stdout or "returned Err" in done.stderr, done.stderr
     return done.stdout
 

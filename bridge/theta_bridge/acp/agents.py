@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import glob
 import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
+
+from . import own_files
+from .own_files import Files, LastReply
 
 PREFIX = "acp/"
 SERVER = "theta"  # the name of our MCP server, which agents put before the names of its tools
@@ -64,15 +66,14 @@ class Agent:
     own_tools: frozenset[str] | None = None
     hides_failures: bool = False  # it ends a turn as usual when its provider has blocked the reply
     loses_interrupted: bool = False  # it never reports the cost of a request whose tool call is cancelled
+    cancels_at_once: bool = False  # without waiting for our answer to its request for permission
     may_lack_own: bool = False  # so it is served Pi's as well
     unreported: tuple[str, ...] = ()  # the limits of a budget that it gives no figures for
     project_files: tuple[str, ...] = ()  # patterns for a project's files that it loads, and that can start programs
     context_files: tuple[str, ...] = ()  # the names of a project's instructions, if it cannot be kept from them
     configure: Callable[[Launch], None] = lambda _: None
-    # Given a session's id, why the reply that it has passed on as whole is not, if it is not.
-    stop_reason: Callable[[Launch, str], str | None] = lambda *_: None
-    # Given its state folder, what a loaded session's cost counts on from, if that is not the last report.
-    saved_cost: Callable[[Path, str], float] | None = None
+    last_reply: Callable[[Files], LastReply] | None = None
+    saved_cost: Callable[[Files], float] | None = None  # from which a loaded session counts on, if not its last report
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
         moved = env.get(self.home_variable)
@@ -108,20 +109,11 @@ def _claude(launch: Launch) -> None:
     launch.env |= {
         "ENABLE_TOOL_SEARCH": "false",  # or our tools are hidden until the model searches for them
         "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@file` in a prompt reads that file, unasked
+        "CLAUDE_CODE_EAGER_FLUSH": "1",  # or its session may lack the last reply, if it is ended right after that
         "CLAUDE_CODE_TMPDIR": launch.env.get("TMPDIR", "/tmp"),
         "MCP_TOOL_TIMEOUT": str(_DAY_SECONDS * 1000),
         "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
     }
-
-
-def _claude_saved_cost(state: Path, session_id: str) -> float:
-    """Claude saves a session's cost only when it exits in good order, and otherwise counts from an earlier figure."""
-    cost = 0.0
-    for path in state.glob(f"projects/*/{glob.escape(session_id)}.jsonl"):
-        with suppress(OSError, ValueError, KeyError), path.open("rb") as lines:
-            for line in (line for line in lines if line.startswith(b'{"type":"cost-state"')):
-                cost = float(json.loads(line)["totalCostUSD"])
-    return cost
 
 
 _CODEX_FEATURES_OFF = (
@@ -162,7 +154,6 @@ def _codex(launch: Launch) -> None:
 
 
 _GEMINI_TOOLS = {"read": "read_file", "edit": "replace", "write": "write_file"}
-_GEMINI_RESPONSES = "responses.jsonl"
 _GOOGLE_LOGIN = re.compile(rb'"(oauth-personal|compute-default-credentials|cloud-shell)"')
 
 
@@ -178,18 +169,7 @@ def _gemini(launch: Launch) -> None:
     settings = Path.home() / ".gemini/settings.json"
     # While it records, it skips the controls that an administrator has set for a Google account.
     if not (settings.is_file() and _GOOGLE_LOGIN.search(settings.read_bytes())):
-        launch.args += ["--record-responses", str(launch.scratch / _GEMINI_RESPONSES)]
-
-
-def _gemini_stop_reason(launch: Launch, _session_id: str) -> str | None:
-    """Reads the last response that Gemini has recorded. Neither its messages nor its sessions say how a reply ended."""
-    reason = "STOP"
-    with suppress(OSError, ValueError, LookupError), (launch.scratch / _GEMINI_RESPONSES).open("r+b") as file:
-        responses = [json.loads(line) for line in file if line.startswith(b'{"method":"generateContentStream"')]
-        file.truncate(0)
-        candidates = (candidate for chunk in responses[-1]["response"] for candidate in chunk.get("candidates", ()))
-        reason = next((each["finishReason"] for each in candidates if "finishReason" in each), "broken_stream")
-    return {"STOP": None, "MAX_TOKENS": "max_tokens"}.get(reason, reason)
+        launch.args += ["--record-responses", str(launch.scratch / own_files.GEMINI_RESPONSES)]
 
 
 def _opencode(launch: Launch) -> None:
@@ -210,19 +190,6 @@ def _opencode(launch: Launch) -> None:
     launch.env |= {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 
 
-def _opencode_stop_reason(launch: Launch, session_id: str) -> str | None:
-    """Reads the session's last message in OpenCode's database."""
-    import sqlite3
-
-    data = Path(launch.env.get("XDG_DATA_HOME") or Path.home() / ".local/share", "opencode")
-    address = f"{(data / (launch.env.get('OPENCODE_DB') or 'opencode.db')).as_uri()}?mode=ro"
-    query = "SELECT json_extract(data, '$.finish') FROM message WHERE session_id = ? ORDER BY time_created DESC"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
-        if database.execute(query, [session_id]).fetchone() == ("length",):
-            return "max_tokens"
-    return None
-
-
 _KNOWN = (
     Agent(
         "claude",
@@ -234,8 +201,9 @@ _KNOWN = (
         variables=("ANTHROPIC_", "CLAUDE_"),
         mode="default",
         own_tools=_FILE_TOOLS,
+        cancels_at_once=True,
         configure=_claude,
-        saved_cost=_claude_saved_cost,
+        saved_cost=own_files.claude_cost,
     ),
     Agent(
         "codex",
@@ -267,7 +235,7 @@ _KNOWN = (
         hides_failures=True,
         context_files=("GEMINI.md",),
         configure=_gemini,
-        stop_reason=_gemini_stop_reason,
+        last_reply=own_files.gemini_reply,
     ),
     Agent(
         "opencode",
@@ -282,8 +250,9 @@ _KNOWN = (
         unreported=("tokens",),  # it gives those of a prompt's last request
         project_files=("opencode.json*", ".opencode/opencode.json*", ".opencode/plugin*/**/*"),
         loses_interrupted=True,
+        cancels_at_once=True,
         configure=_opencode,
-        stop_reason=_opencode_stop_reason,
+        last_reply=own_files.opencode_reply,
     ),
 )
 

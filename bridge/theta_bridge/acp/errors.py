@@ -32,8 +32,8 @@ class AgentError(Exception):
         self.failure = failure
 
 
-def error_from(error: RequestError, agent: Agent) -> AgentError:
-    """Reads the error with which an agent has answered a request."""
+def error_from(error: RequestError, agent: Agent, status: int | None) -> AgentError:
+    """Reads the error with which an agent has answered a request. `status` is its provider's, if that is known."""
     data = error.data if isinstance(error.data, dict) else {"details": error.data}
     details = (data.get(key) for key in ("message", "details"))
     text = ": ".join([str(error), *(each for each in details if isinstance(each, str) and each not in str(error))])
@@ -47,7 +47,7 @@ def error_from(error: RequestError, agent: Agent) -> AgentError:
         )
     statuses = {_AUTH_REQUIRED: 401, _OVERLOADED: 529}
     is_status = isinstance(error.code, int) and 400 <= error.code < 600  # as Gemini gives it
-    return error_in(text, agent, error.code if is_status else statuses.get(error.code))
+    return error_in(text, agent, error.code if is_status else statuses.get(error.code, status))
 
 
 def error_in(text: str, agent: Agent, status: int | None = None) -> AgentError:

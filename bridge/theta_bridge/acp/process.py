@@ -31,6 +31,7 @@ from . import wire
 from .agents import SERVER, Agent, Launch
 from .errors import AgentError, error_from
 from .options import SessionOptions
+from .own_files import Files, LastReply
 from .tool_server import ToolServer
 
 _T = TypeVar("_T")
@@ -155,9 +156,13 @@ class AgentProcess:
         self.charged = total
         return total - charged if total >= charged else total
 
-    def hidden_stop_reason(self) -> str | None:
-        """Gives the reason why the last reply is not whole, for an agent that does not say so over ACP."""
-        return self._agent.stop_reason(self._launch, self.session_id)
+    def last_reply(self) -> LastReply:
+        """Gives what the agent's own files say of its last reply."""
+        return self._agent.last_reply(self._files()) if self._agent.last_reply else LastReply()
+
+    def _files(self) -> Files:
+        launch = self._launch
+        return Files(self.session_id, self._agent.state_paths(launch.env)[0], launch.scratch, launch.env)
 
     def close(self) -> None:
         self._is_closing.set()
@@ -207,7 +212,7 @@ class AgentProcess:
             with suppress(AgentError):  # without a title, it pays a model for one
                 await self.request("session/set_title", dict, sessionId=self.session_id, title="Theta")
         if session_id and self._agent.saved_cost:
-            cost = self._agent.saved_cost(self._agent.state_paths(self._launch.env)[0], self.session_id)
+            cost = self._agent.saved_cost(self._files())
         self.charged = cost if self.cost is None else self.cost
         if servers:
             await self._until_tools_are_listed()
@@ -252,7 +257,8 @@ class AgentProcess:
             if not self._failure:
                 return msgspec.convert(await self._connection.send_request(method, params) or {}, type_)
         except RequestError as error:
-            raise error_from(error, self._agent) from None
+            status = self.last_reply().status if method == "session/prompt" else None
+            raise error_from(error, self._agent, status) from None
         except msgspec.ValidationError as error:
             raise AgentError(f"answered `{method}` with something that is not ACP ({error}); update it") from None
         except OSError:

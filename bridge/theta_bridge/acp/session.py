@@ -143,10 +143,12 @@ class AgentSession:
         """Decides which tools the agent has of its own, and which we serve."""
         listed, lane = list(turn.tools.values()), self._inner.workplace.sandbox
         plain = self._own & {*await self._inner.plain_tools(listed)} & {*turn.tools}
+        is_known = self.agent.own_tools is not None
         # Its own tools open a path after it has been judged, so a command could swap in a link to the agent's login.
-        # And after one of them it sends its next request at once, where we can hold a served result back.
-        is_apart = bool(lane and lane.confines) and self.agent.own_tools is not None
-        if is_apart or (observer.limits().keys() - {"seconds"} and self.agent.own_tools is not None):
+        is_apart = is_known and lane is not None and lane.confines
+        # After one of its own tools it sends its next request at once, whereas we can hold a served result back.
+        is_budgeted = is_known and bool(observer.limits().keys() - {"seconds"})
+        if is_apart or is_budgeted:
             plain = frozenset()
         declared = {tool["name"]: tool for tool in await self._inner.declarations(listed)}
         served = [declared[real] | {"name": name} for name, real in turn.tools.items() if real in declared]

@@ -27,6 +27,7 @@ from .tools import run_tool, tool_result
 
 # The seconds after which an agent that has been told to stop is killed: at the turn's end, and within it.
 _STOP_SECONDS, _INTERRUPT_SECONDS = 3, 30
+_HOLD_SECONDS = _INTERRUPT_SECONDS / 2
 _UNCOUNTED_ROUNDS = 10  # agents report their spending when a prompt ends, so under a budget we end it at least so often
 _REMINDER_CHARACTERS = 200
 _ENDINGS: dict[str, TurnEnding] = {"end_turn": "text", "max_tokens": "length"}
@@ -60,6 +61,7 @@ class AgentTurn:
         self._answers: list[Any] = []
         self._last_tool: str | None = None
         self._deadline: float | None = None  # for the response to a prompt that we have cancelled
+        self._held: list[tuple[Question, Fields]] = []  # our answers that wait for that response
         self._untold: list[Fields] = []  # results, and reasons for refusals, that the agent has not heard
         self._is_interrupted = False  # the prompt has been cancelled, and another is to follow
         self._counted_rounds = 0  # those before this prompt
@@ -132,6 +134,10 @@ class AgentTurn:
                 tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
+        finally:
+            while self._held:
+                question, answer = self._held.pop()
+                question.reply(answer)
         for id_ in list(self.record.open_calls):
             self.record.result(id_, tool_result("The agent's turn ended before this call did", True))
         self.record.end_prompt(response.usage)
@@ -141,16 +147,15 @@ class AgentTurn:
         has_given_up = response.stop_reason == "cancelled" and self._untold  # as some agents do at a refusal
         if self._deadline or has_given_up:
             return "aborted"
-        if response.stop_reason not in _ENDINGS:
-            raise AgentError(f"stopped with the reason `{response.stop_reason[:40]}`")
-        if response.stop_reason == "end_turn" and (reason := self._process.hidden_stop_reason()) and not self._answers:
-            if reason == "max_tokens":
-                return "length"
+        reason = response.stop_reason
+        if reason == "end_turn" and not self._answers:
+            reason = self._process.last_reply().stop_reason or reason
+        if reason not in _ENDINGS:
             raise AgentError(f"stopped with the reason `{reason[:40]}`")
         has_worked = len(self.record.messages) > heard and not agent.hides_failures
-        if response.stop_reason == "end_turn" and not (self.record.text or self._answers or has_worked):
+        if reason == "end_turn" and not (self.record.text or self._answers or has_worked):
             raise AgentError(f"ended its turn with no reply; check that `{agent.command}` works by itself")
-        return _ENDINGS[response.stop_reason]
+        return _ENDINGS[reason]
 
     async def _follow(self, tasks: TaskGroup) -> wire.PromptResponse:
         while not isinstance(event := await self._next_event(), wire.PromptResponse):
@@ -174,22 +179,32 @@ class AgentTurn:
             case AgentError():
                 raise event
             case Question(asked=wire.PermissionRequest() as request):
-                event.reply({"outcome": await self._decide(request)})
+                outcome = await self._decide(request)
+                self._reply(event, {"outcome": outcome}, _HOLD_SECONDS * self._process.terms.agent.cancels_at_once)
             case Question(asked=(name, arguments)):
                 self._serve(event, name, arguments, tasks)
             case _Served():
                 self._serving.discard(event.id)
                 await self._end_call(event.id, event.result, is_served=True)
                 self.record.has_lost_request = bool(self._deadline) and self._process.terms.agent.loses_interrupted
-                # An agent that had the result at once would send a request before it saw that it has been cancelled.
                 # One that we do not know may not look at a cancellation until it has the result.
-                delay = 0 if not self._deadline else 1 if self._is_unknown else _INTERRUPT_SECONDS / 2
-                asyncio.get_running_loop().call_later(delay, event.question.reply, event.result)
+                self._reply(event.question, event.result, 1 if self._is_unknown else _HOLD_SECONDS)
             case dict():
                 try:
                     await self._take_update(event)
                 except msgspec.ValidationError as error:
                     raise AgentError(f"sent an update that is not ACP ({error}); update it") from None
+
+    def _reply(self, question: Question, answer: Fields, seconds: float) -> None:
+        """Answers the agent. If we have cancelled its prompt, the answer waits for its response, or for `seconds`.
+
+        An agent that had the answer at once could send a request before it saw the cancellation.
+        """
+        if self._deadline:
+            self._held.append((question, answer))
+            asyncio.get_running_loop().call_later(seconds, question.reply, answer)
+        else:
+            question.reply(answer)
 
     async def _take_update(self, update: Fields) -> None:
         match update:

@@ -1,0 +1,3 @@
+from harness.renewed import project, renewed
+
+__all__ = ["project", "renewed"]
