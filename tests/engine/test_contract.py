@@ -49,8 +49,7 @@ def backend(request, tmp_path_factory):
 
 @pytest.fixture
 def engine(backend):
-    backend.model.requests.clear()
-    backend.model._rules.clear()
+    backend.model.forget()
     return backend
 
 

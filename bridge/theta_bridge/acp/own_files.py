@@ -1,4 +1,4 @@
-"""Reads from an agent's own files what it does not say over ACP. Where a file is not as expected, nothing is learned."""
+"""Reads from an agent's own files what it does not say over ACP. A file that is not as expected is passed over."""
 
 from __future__ import annotations
 
