@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from harness.waiting import eventually, is_gone
-from loops.driver import Driver
+from loops.driver import own_pi
 
 
 def put(project, path, owner, mode="prompt", body=""):
@@ -69,7 +69,7 @@ def test_an_undecided_projects_theta_runs_only_when_the_person_types_it(clone):
         "person",
         body='invoke("../../../../project/.pi/theta/own.theta")?',
     )
-    agent = Driver(clone)
+    agent = own_pi(clone)
     for command in ("/review", "/ship", "/own", "/calls"):
         agent.pi.prompt(command)
     assert ran(clone) == ["person", "person", "project"]
