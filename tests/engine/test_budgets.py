@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from harness.model import Reply
+from theta_bridge.messages import Conditions
 
 ASK = "subagent fn ask(i: integer): string { @`ask ${i}` }\n"
 LANES = ASK + "(par for i in range(0, 200) { ask(i)? }).errs().length"
@@ -68,3 +69,11 @@ def test_a_model_with_no_price_costs_nothing_without_a_budget(engine):
     engine.write("@`ask`?")
     engine.price(first=None)
     assert (engine.run().usage.cost, engine.said("warning")) == (0, [])
+
+
+def test_a_models_endless_program_is_stopped_again_when_it_is_resumed(engine):
+    engine.write("while true { let _ = 1 }")
+    engine.project.configure(theta={"runBudget": {"seconds": 0.05}})
+    first = engine.run(conditions=Conditions(is_delegated=True, budget={"seconds": 0.01}))
+    assert "its time was up after 0.01 s" in first.text
+    assert "its time was up after 0.05 s" in engine.resume(first).text

@@ -28,7 +28,7 @@ from .asking import refusal
 from .backend import MainBackend
 from .programs import Loader, load_admitted
 from .run import Client, Run
-from .running import Job, carry_out
+from .running import Job, carry_out, within_its_time
 from .stack import Past, Shared
 from .trees import RunTrees
 
@@ -103,7 +103,8 @@ async def _plan(
     command = request.command or f"{run.client.resume_command} {journal.id}{_options(request)}"
     answer = None if request.answer is None else _accepted(journal, request.answer, request.answer_place)
     try:
-        planned = await plan(journal, module, environment, answer, request.retry, lost)
+        planning = plan(journal, module, environment, answer, request.retry, lost)  # which runs the program's code
+        planned = await within_its_time(run, planning, JournalError)
     except DivergenceError as difference:
         advice = f"Nothing was done. Undo the change, or run what it alters again: {command} --retry changed"
         details = difference.describe(run.backend.session.cwd)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import anyio
 from msgspec import convert
@@ -31,6 +31,7 @@ from .run import Run
 from .stack import Past, Shared, Stack, stack_hosts
 from .trees import RunTrees
 
+_T = TypeVar("_T")
 _MOST_KEPT_CHARACTERS = 20_000  # of the text with which a run ends
 
 
@@ -57,7 +58,7 @@ async def carry_out(run: Run, shared: Shared, store: Store, trees: RunTrees, job
                 async with _under_way(run, shared, program.module):
                     try:
                         work = run_module(program.module, job.arguments, stack.controls, job.cwd, terms)
-                        ending = await _within_its_time(run, work)
+                        ending = await within_its_time(run, work)
                     except InterruptionError as interruption:
                         ending = interruption
                     except Exception as error:  # or the journal would say that the person had stopped it
@@ -134,12 +135,12 @@ async def _hand_over(run: Run, stack: Stack, outcome: RunOutcome) -> None:
     outcome.output = [text for text in dict.fromkeys(texts) if text and text != run.status.last_printed]
 
 
-async def _within_its_time(run: Run, work: Awaitable[Ending]) -> Ending:
+async def within_its_time(run: Run, work: Awaitable[_T], failure: type[Exception] = InterruptionError) -> _T:
     """Limits a program that a model wrote. A budget only keeps queries from starting, and a loop may make none."""
     seconds = run.conditions.budget.get("seconds") if run.conditions.is_delegated else None
     with anyio.move_on_after(seconds):
         return await work
-    raise InterruptionError(f"its time was up after {seconds:g} s, as `theta.runBudget` says")
+    raise failure(f"its time was up after {seconds:g} s, as `theta.runBudget` says")
 
 
 @asynccontextmanager
