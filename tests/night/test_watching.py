@@ -126,3 +126,16 @@ def test_the_winner_of_a_race_has_a_row_even_with_no_agent(engine):
     engine.write("race for code in [1, 0] { exec({ command: `exit ${code}`, check: true })? }?", "tools: exec")
     with read(engine.journal(engine.run())) as journal:
         assert headline(report_of(journal)) == "1 of 1 task done."
+
+
+def test_the_winner_of_a_race_is_done_after_a_kill_at_any_point(engine):
+    engine.write('race for name in ["quick", "slow"] { let racer = agent {}\nracer@`${name}`? }?', "tools: bash")
+    engine.model.on("quick", lambda request: call("bash", command="true") if request.is_new_prompt else "won")
+    engine.model.on("slow", Reply("late", delay=600))
+    first = engine.run()
+    lines = engine.journal(first).read_text().splitlines(keepends=True)
+    for number in range(2, len(lines)):
+        engine.journal(first).write_text("".join(lines[:number]))
+        assert engine.resume(first, redo=True).value == "won"
+        with read(engine.journal(first)) as journal:
+            assert headline(report_of(journal)) == "1 of 1 task done."

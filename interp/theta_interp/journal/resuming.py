@@ -122,8 +122,14 @@ class ResumingHost(JournalingHost):
             self._history.pop(call, None)
 
     async def part(self, part: Part, run_here: RunHere) -> Ending:
-        is_replayed = _has_returned(self.journal.steps.get(part.place))
-        return await (self.inner.part if is_replayed else super().part)(part, run_here)
+        async def enter_again() -> Ending:
+            self._write_parts_around(part.place)  # it may start no new step, and its end must be written all the same
+            return await run_here()
+
+        step = self.journal.steps.get(part.place)
+        if _has_returned(step):
+            return await self.inner.part(part, run_here)
+        return await super().part(part, enter_again if step else run_here)
 
     def control(self, action: events.Action, place: str = "", text: str = "") -> None:
         super().control(action, place, text)
