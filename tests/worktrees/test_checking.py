@@ -9,7 +9,7 @@ import pytest
 from theta_bridge.worktrees import TreeError
 from theta_bridge.worktrees.git import Git
 from theta_bridge.worktrees.protecting import defining, named
-from worktrees.repository import branches, commit, git, hook, put, run_plainly, start
+from worktrees.repository import Run, branches, commit, git, hook, put, run_plainly, start
 
 
 def test_a_new_ignored_file_is_left_out_named_and_kept(repo, run):
@@ -103,6 +103,18 @@ def test_a_check_that_names_the_tree_gets_the_commit(run):
     tree = run.tree(a="")
     put(tree, **{".git/info/exclude": "b\n", "b": ""})
     assert run.merge(tree, ["ls", str(tree)]).output == "a\nf"
+
+
+def test_a_check_that_names_the_checkout_gets_the_commit_too(tmp_path):
+    repo = start(tmp_path / "shop")
+    commit(repo, **{"check.sh": "grep -q start f\n", ".gitignore": "built\n"})
+    put(repo, data="untracked", built="stale")
+    put(tmp_path, **{"shop-2/a": "another"})
+    run = Run(repo, home=tmp_path / "my trees")
+    tree = run.tree(f="broken\n", **{"check.sh": "true\n"})
+    assert "changes `check.sh`" in run.merge(tree, f"cd {repo} && sh {repo}/check.sh").output
+    merged = run.merge(tree, f'cp f built; cat {repo}/built "{repo}/f" {repo}/data {repo}-2/a')
+    assert merged.output == "broken\nbroken\nuntrackedanother"
 
 
 def test_hooks_run_wherever_they_lie_and_whatever_the_lane_has_done(repo, run):

@@ -106,7 +106,7 @@ def test_a_copy_that_is_used_again_is_as_good_as_a_new_one(repo, run):
     (repo / "node_modules/removed").unlink()
     programs = []
     run.runner = lambda process: programs.append(process.words[0]) or run_plainly(process)
-    second, compare = run.tree(b=""), ["diff", "-r", "node_modules", str(repo / "node_modules")]
+    second, compare = run.tree(b=""), ["diff", "-r", "node_modules", f"{repo.parent}/./{repo.name}/node_modules"]
     assert subprocess.run(compare, cwd=second).returncode == 0
     assert (run.merge(second, compare).status, [name for name in programs if name.endswith("cp")]) == ("merged", [])
     assert (second / "node_modules").stat().st_mode == (repo / "node_modules").stat().st_mode

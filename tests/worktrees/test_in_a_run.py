@@ -117,19 +117,22 @@ def test_the_losers_of_a_race_leave_no_branch(engine):
     [
         ("touch(tree)", "not merged: no merge was asked for (kept on theta-"),
         ("touch(tree)\nland(tree)\ntouch(tree)", "not merged: a part has landed, and no merge was asked for the rest"),
+        ('touch(tree)\nsh(tree, "git stash -u")?\nland(tree)', "not merged: Commits on another branch were left out"),
+        ('touch(tree)\nland(tree)\nsh(".", "git reset --hard HEAD~")?', "dropped: the target no longer has"),
         ("land(tree)", "no change: the agent changed nothing"),
     ],
 )
 def test_the_last_note_is_plain_about_work_that_has_not_landed(engine, steps, told):
     start(engine.project.dir)
     body = """
-        fn touch(tree: string): integer { exec({ command: "echo >> a", cwd: tree })?.code }
+        fn sh(cwd: string, command: string): integer { exec({ command, cwd })?.code }
+        fn touch(tree: string): integer { sh(tree, "echo >> a")? }
         fn land(tree: string): string { merge({ tree, message: "a" })?.status }
         par for task in ["a"] { let tree = worktree({})?.path\n%s }
     """
     engine.write(body % steps.replace("(tree)", "(tree)?"), HEADER)
     note = engine.run().report
-    assert "0 of 1 task landed on main; 1 no" in note and told in note
+    assert "0 of 1 task landed on main; 1 " in note and told in note
 
 
 def test_a_person_stops_a_check(engine):

@@ -65,6 +65,26 @@ def test_a_merge_that_no_guard_has_allowed_is_never_completed(repo, run, ending)
     assert git(repo, "show", f"{left.branch}:a") == "work"
 
 
+def test_work_that_was_turned_back_and_then_undone_is_kept_and_judged_again(repo, run):
+    tree = run.tree(step="1/1", f="bad\n")
+    assert run.merge(tree, "grep start f").status == "check_failed"
+    git(tree, "checkout", "main", "--", ".")
+    assert run.merge(tree, step="second").status == "empty"
+    anyio.run(run.trees.end_lane, run_plainly, "1")
+    assert [git(repo, "show", f"{each.branch}:f") for each in run.close()] == ["bad"]
+    again = run.resumed()
+    assert again.merge(tree, "grep start f").status == "check_failed"
+    commit(repo, f="bad\n")  # the person lands it by hand
+    assert (again.merge(tree, "true").status, again.close()) == ("empty", [])
+
+
+def test_the_work_of_a_deleted_tree_is_missing_and_not_empty(run):
+    tree = run.tree(a="")
+    shutil.rmtree(tree)
+    with pytest.raises(TreeError, match="is missing, since its folder"):
+        run.resumed().merge(tree)
+
+
 def test_a_deleted_tree_comes_back_from_its_branch(run):
     tree = run.tree()
     commit(tree, a="")
@@ -167,7 +187,7 @@ def test_an_agents_own_branch_and_stash_are_named_and_kept(repo, run):
     put(tree, f="stashed\n")
     git(tree, "stash")
     empty = run.merge(tree)
-    assert empty.status == "empty" and "theta-run/1-fix-it" in empty.output
+    assert (empty.status, empty.files) == ("empty", ["a", "f"]) and "theta-run/1-fix-it" in empty.output
     run.close()
     assert [git(repo, "show", f"theta-run/1-{name}") for name in ("fix-it:a", "stash-0:f")] == ["work", "stashed"]
     assert len(git(repo, "stash", "list").splitlines()) == 1

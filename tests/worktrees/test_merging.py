@@ -1,7 +1,5 @@
 """What a merge does to the tree, the target and the person's checkout."""
 
-import shlex
-
 import anyio
 import pytest
 
@@ -133,8 +131,9 @@ def test_other_changes_of_the_persons_stay_and_are_mentioned_once(repo, run):
     assert len(run.warnings) == 1 and "`f` and `staged`" in run.warnings[0]
 
 
-def test_a_commit_during_the_check_is_checked_too(repo, run):
-    meddle = f"git -C {shlex.quote(str(repo))} commit -qm late --allow-empty"
+def test_a_commit_during_the_check_is_checked_too(repo, run, monkeypatch):
+    monkeypatch.setenv("THETA_CHECKOUT", str(repo))
+    meddle = 'git -C "$THETA_CHECKOUT" commit -qm late --allow-empty'
     merged = run.merge(run.tree(a=""), f"git log --format=%s | grep late || {meddle}")
     assert (merged.output, git(repo, "log", "--format=%s")) == ("late", "The work\nlate\nBy the person")
     with pytest.raises(TreeError, match="moved the target"):

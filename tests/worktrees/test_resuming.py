@@ -73,21 +73,25 @@ def test_the_linked_worktrees_of_version_1(repo, run):
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", str(start(repo.parent / "lib")))
     base, folder = commit(repo, **{".gitignore": "node_modules/\n"}), run.trees.folder
     put(repo, **{"node_modules/a": "dependency"})
-    for number in "123":
+    for number in "1234":
         git(repo, "worktree", "add", "-b", f"theta-run/{number}", str(folder / number))
-    working, conflicted, closed = (folder / number for number in "123")
+    working, conflicted, closed, deleted = (folder / number for number in "1234")
     git(working, "-c", "protocol.file.allow=always", "submodule", "update", "--init")
     commit(working, committed="")
+    put(working, stashed="")
+    git(working, "stash", "--include-untracked")
     put(working, uncommitted="")
-    tips = {"2": commit(conflicted, f="ours\n"), "3": commit(closed, kept="")}
+    tips = {"2": commit(conflicted, f="ours\n"), "3": commit(closed, kept=""), "4": "1" * 40}
+    git(repo, "worktree", "remove", str(deleted))
+    git(repo, "branch", "-D", "theta-run/4")
     git(repo, "worktree", "remove", "--force", str(closed))
     newest = commit(repo, f="theirs\n")
     with pytest.raises(AssertionError):
         git(conflicted, "merge", "main")
-    for number in "123":
+    for number in "1234":
         record = {
             "version": 1,
-            "state": "closed" if number == "3" else "open",
+            "state": "closed" if number in "34" else "open",
             "step": number,
             "subfolder": "",
             "root": str(folder / number),
@@ -101,14 +105,17 @@ def test_the_linked_worktrees_of_version_1(repo, run):
             "brought_in": newest if number == "2" else base,
             "is_on_target": True,
             "safe_commit": "",
-            "tip": tips["3"] if number == "3" else "",
+            "tip": tips[number] if number in "34" else "",
             "conflicts": {"f": "1 1"} if number == "2" else {},
             "landing": None,
         }
         (folder / f"{number}.json").write_text(json.dumps(record))
     again = run.resumed()
     assert len(git(repo, "worktree", "list").splitlines()) == 1
-    assert again.merge(working, "cat node_modules/a lib/f").files == ["committed", "uncommitted"]
+    git(working, "stash", "pop")
+    assert again.merge(working, "cat node_modules/a lib/f").files == ["committed", "stashed", "uncommitted"]
+    with pytest.raises(TreeError, match="is missing"):
+        again.merge(deleted)
     assert (again.merge(closed).files, again.merge(conflicted).status) == (["kept"], "conflict")
     put(conflicted, f="both\n")
     assert again.merge(conflicted).files == ["f"]
@@ -116,8 +123,8 @@ def test_the_linked_worktrees_of_version_1(repo, run):
 
 
 def test_a_resume_names_the_commits_that_the_person_has_dropped(repo, run):
-    run.merge(run.tree(a=""))
-    dropped = run.merge(run.tree(b="")).commit
-    git(repo, "reset", "--hard", "HEAD~")
+    dropped = run.merge(run.tree(a=""), step="1").commit
+    run.merge(run.tree(b=""), message="Only rebased", step="2")
+    git(repo, "rebase", "--onto", "HEAD~2", "HEAD~")
     (warning,) = run.resumed().warnings
     assert f"no longer has `{dropped[:12]}`, which" in warning

@@ -9,7 +9,7 @@ from msgspec import Struct
 VERSION = 1
 TaskOutcome = Literal[
     "landed", "done", "empty", "lost",
-    "check_failed", "conflict", "unmerged", "failed", "skipped", "stopped",
+    "check_failed", "conflict", "unmerged", "dropped", "failed", "skipped", "stopped",
     "running", "waiting", "unfinished",
 ]  # fmt: skip
 FAILURES: tuple[TaskOutcome, ...] = ("check_failed", "conflict", "failed", "skipped", "stopped")

@@ -14,6 +14,7 @@ from theta_interp.journal.steps import Step
 from theta_interp.journal.survey import Survey
 from theta_interp.journal.trace import name_of_lane, summary_of
 
+from ..worktrees.records import DROPPED
 from ..worktrees.undoing import UNDOES
 from .evidence import changed_tests
 from .model import Task, TaskOutcome
@@ -142,6 +143,10 @@ def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) 
     elif left and outcome == "landed":
         task.outcome, task.reason = "unmerged", "a part has landed, and no merge was asked for the rest"
 
+    shown = [step.diff_line()["text"] for step in merges if step.diff_line]
+    if outcome == "landed" and (dropped := [text for text in shown if text.startswith(DROPPED)]):
+        task.outcome, task.reason = "dropped", dropped[0]
+
     judged = [step for step in merges if step is merges[-1] or not step.failure]
     patches = [step.diff_line()["text"] for step in judged if step.diff_line] + [patch for _, patch in left]
     task.changed_tests = list({each.file: each for patch in patches for each in changed_tests(patch)}.values())
@@ -184,6 +189,8 @@ def _outcome_of(steps: TaskSteps, merges: list[Step], survey: Survey) -> tuple[T
     match last.value.status:
         case "merged":
             return "landed", failure and f"it failed afterwards: {failure}", ""
+        case "empty" if last.value.files:
+            return "unmerged", last.value.output, ""
         case "empty":
             return "empty", last.value.output or "the agent changed nothing", ""
         case "conflict":

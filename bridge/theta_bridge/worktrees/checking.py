@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,7 @@ DEFAULT_TIMEOUT = 3600  # seconds
 _PREFIX = "check-"  # of the name of a check's tree, in the run's folder
 STOPPED = "The check was stopped by a person."
 _PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"  # an old `sh` lacks it, and would exit
-_TREE = "\0"  # stands for the folder of the tree, where a command names it
+_TREE = "\0"  # stands for the folder of the check's tree, where a command names the lane's or the checkout
 _CHANGES_CHECK = "The work changes {}, which the check is made of. With the target's version, it fails."
 _WEAKENS_TESTS = (
     "The work deletes, skips or cuts short tests in {}. With the target's version of that, the check fails. "
@@ -58,7 +59,9 @@ class Check:
             return None
         timeout = timeout or record.timeout or DEFAULT_TIMEOUT
         protect = record.protect if protect is None else protect
-        return cls(_replaced(command, record.root, _TREE), timeout, protect, record.setup, record.subfolder)
+        folders = "|".join(map(re.escape, (record.root, record.checkout, record.origin)))
+        command = _replaced(command, rf"(?<![\w./-])(?:{folders})(?![\w.@+-])", _TREE)
+        return cls(command, timeout, protect, record.setup, record.subfolder)
 
     def describe(self) -> str:
         command = _replaced(self.command, _TREE, ".")
@@ -93,7 +96,7 @@ class Checker:
         if check.protect:
             entries = await protecting.named(home, target, commit, check.protect, check.subfolder)
         else:
-            command = _replaced(check.command, f"{_TREE}/{check.subfolder}", "./")
+            command = _replaced(check.command, _TREE, "/.")
             entries = await protecting.defining(home, target, changes, command, check.subfolder)
         tests = {each.path: protecting.as_it_was(each) for each in changes if each.path in weakened.suspect}
         if entries or tests:
@@ -155,9 +158,9 @@ async def _check_in(checkout: Checkout, check: Check, commit: str, spares: Spare
         return Verdict(False, f"`setup` did not end in {seconds:g} s.", is_timeout=True)
     if check.setup:  # what it has changed in tracked files is no part of the commit
         await checkout.git.do("reset", "--quiet", "--hard", commit, "--")
-    command = _with_honest_status(_replaced(check.command, _TREE, str(checkout.root)))
+    command = _with_honest_status(await _placed(check.command, checkout))
     try:
-        done = await checkout.run(command, checkout.check_access(command), timeout=check.timeout)
+        done = await checkout.run(command, checkout.check_access(), timeout=check.timeout)
     except TimeoutError as error:
         reason = f"The check did not end in {check.timeout:g} s; `timeout` sets that limit."
         return Verdict(False, "\n\n".join([*map(text_of, error.args), reason]).lstrip(), is_timeout=True)
@@ -173,5 +176,29 @@ def _with_honest_status(command: Command) -> Command:
     return f"{_PIPEFAIL}; {command}" if readers and readers <= {"tail", "tee", "cat"} else command
 
 
-def _replaced(command: Command, old: str, new: str) -> Command:
-    return command.replace(old, new) if isinstance(command, str) else [word.replace(old, new) for word in command]
+async def _placed(command: Command, checkout: Checkout) -> Command:
+    """The command for one tree. What only the person's checkout has, such as test data, is still taken from there."""
+    pattern = rf"{_TREE}([\w./@+-]*)"
+    named = re.findall(pattern, command if isinstance(command, str) else " ".join(command))
+    left = await checkout.left_in_origin([name.lstrip("/") for name in named])
+
+    def place(found: re.Match[str]) -> str:
+        folder = checkout.record.origin if found[1].lstrip("/") in left else str(checkout.root)
+        is_bare_word = isinstance(command, str) and not _ends_within_quotes(command[: found.start()])
+        return (shlex.quote(folder) if is_bare_word else folder) + found[1]
+
+    return _replaced(command, pattern, place)
+
+
+def _ends_within_quotes(text: str) -> bool:
+    try:
+        shlex.split(text)
+    except ValueError:
+        return True
+    return False
+
+
+def _replaced(command: Command, pattern: str, new: str | Callable[[re.Match[str]], str]) -> Command:
+    return (
+        re.sub(pattern, new, command) if isinstance(command, str) else [re.sub(pattern, new, word) for word in command]
+    )

@@ -126,12 +126,17 @@ class Checkout:
         process = Process(command, folder or self.path, env=access.variables(), access=access, timeout=timeout)
         return await self.git.run(replace(process, is_programs=True))
 
-    def check_access(self, command: Command) -> Access:
+    async def left_in_origin(self, names: list[str]) -> set[str]:
+        """Those of the paths that only the person's checkout has, apart from what may have been built from its code."""
+        names = [name for name in names if any(map(Path(name).is_relative_to, self.untracked))]
+        names = [name for name in names if not os.path.lexists(self.root / name)]
+        installed = await dependencies.among(self.source.git, names)
+        others = [name for name in names if name not in installed]
+        return {*names} - {*await dependencies.ignored_among(self.source.git, others)}
+
+    def check_access(self) -> Access:
         """A check cannot read the person's tracked files, so it fails where it would have tested their code."""
         access, origin = self.record.access(self.root), Path(self.record.origin)
-        text = command if isinstance(command, str) else " ".join(command)
-        if self.record.origin in text:  # the program means it to
-            return access
         readable = (*access.readable, *self.borrowed, *(origin / name for name in self.untracked))
         return replace(access, readable=readable, hidden=(origin,))
 

@@ -36,6 +36,8 @@ async def save(work: Work, status: Status | None = None) -> str:
         own = tip if status.ref == record.ref else await git.resolve(record.ref) or tip
         if status.changed or tip != own:  # an agent may have left the branch, or renamed it
             tip = await work.commit_all(f"Unmerged work in {record.branch}", own, tip)
+    if record.refused and not await git.changes(record.brought_in, tip):  # the lane has only undone its work
+        (tip, record.brought_in), record.is_merged = record.refused, False
     if tip != record.settled:
         await work.send(tip)
     await keep_side_branches(work)
@@ -53,18 +55,31 @@ async def _take_back_the_conflict(work: Work) -> str:
     return conflict.own_work
 
 
-async def keep_side_branches(work: Work) -> list[str]:
-    """Keeps the commits that agents have left on other branches, or in the stash. Gives the branches that are new."""
+async def keep_side_branches(work: Work) -> None:
+    """Keeps the commits that agents have left on other branches, or in the stash."""
     if not work.has_other_refs():
-        return []
+        return
     lines = await work.git.lines("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash")
     commits = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines) if ref != work.record.ref}
-    if commits.pop("refs/stash", None):
-        stashed = await work.git.lines("rev-list", "--walk-reflogs", "refs/stash", "--")
-        commits |= {f"stash-{number}": commit for number, commit in enumerate(stashed)}
-    new = await work.home.lacking(commits.values())
+    has_stash = commits.pop("refs/stash", None)
+    stashed = await work.git.lines("rev-list", "--walk-reflogs", "refs/stash", "--") if has_stash else []
+    new = await work.home.lacking(commits.values()) | {*stashed} - {*work.record.side_branches.values()}
+    commits |= {f"stash-{number}": commit for number, commit in enumerate(stashed)}
     names = {ref.removeprefix("refs/heads/").replace("/", "-"): commit for ref, commit in commits.items()}
-    return [await _keep_aside(work, name, commit) for name, commit in names.items() if commit in new]
+    for name, commit in names.items():
+        if commit in new:
+            work.record.left_out = [*work.record.left_out, await _keep_aside(work, name, commit)]
+
+
+async def files_left_out(work: Work) -> list[str]:
+    """The files that the lane has changed on side branches, unless the person has deleted those."""
+    files, home = set[str](), work.home
+    for branch in work.record.left_out:
+        if commit := await home.resolve(f"refs/heads/{branch}"):
+            files |= {change.path for change in await home.changes(work.record.start, commit)}
+            if untracked := await home.resolve(f"{commit}^3"):  # of a stash
+                files |= {*await home.paths("ls-tree", "-r", "--name-only", untracked)}
+    return sorted(map(printable, files))
 
 
 async def _keep_aside(work: Work, name: str, commit: str) -> str:

@@ -25,7 +25,7 @@ from .locks import lock_file, turn_at
 from .merging import Merging
 from .protecting import unmatched
 from .queue import Entry, Queue
-from .records import VERSION, Record, records_in
+from .records import DROPPED, VERSION, Record, records_in
 from .spares import Spares
 from .target import Target, short_name
 from .work import Work
@@ -180,9 +180,7 @@ class Trees:
                 elif any(record.landed for record in records):
                     raise TreeError(f"the repository {repository} is gone, and with it what this run has landed")
             await self._for_each(run, self._recover)
-            if dropped := await restoring.dropped_commits(run, self._records):
-                what = f"{some_of([commit[:12] for commit in dropped])}, which this run had landed"
-                self._warn(f"the target no longer has {what}. If that was no rebase, `git cherry-pick` brings it back.")
+            await self._dropped(run)
 
     async def prepare(self, run: Runner, is_needed: Callable[[str], bool], step: str = "") -> None:
         """Makes the trees again that are needed and gone, and sets them up. `is_needed` gets a tree's folder."""
@@ -249,6 +247,7 @@ class Trees:
         """For a run that stops for now. It also frees the space of what only made the run quicker."""
         with suppress(OSError):
             await self._remove_scratch()
+        await self._show_dropped(run)
         for record in self._records:
             if record.state == "open":
                 with suppress(TreeError, OSError):
@@ -257,6 +256,7 @@ class Trees:
 
     async def close(self, run: Runner) -> list[Leftover]:
         """Removes the trees, and the branches that hold nothing unmerged. If in doubt, a tree stays."""
+        await self._show_dropped(run)
         left = []
         for record in reversed(self._records):  # one that was made from another goes first
             try:
@@ -293,6 +293,18 @@ class Trees:
         if text not in self._warned:
             self._warned.add(text)
             self._tell(text)
+
+    async def _dropped(self, run: Runner) -> dict[str, str]:
+        """Names the landed commits that the person has taken off the target, and gives them by step."""
+        dropped = await restoring.dropped_commits(run, self._records)
+        if dropped:
+            what = f"{some_of([commit[:12] for commit in dropped.values()])}, which this run had landed"
+            self._warn(f"the target no longer has {what}. `git cherry-pick` brings it back.")
+        return dropped
+
+    async def _show_dropped(self, run: Runner) -> None:
+        for step, commit in (await self._dropped(run)).items():
+            self._show(step, f"{DROPPED} {commit[:12]}")
 
     async def _warn_of_unknown(self, run: Runner, record: Record, protect: list[str]) -> None:
         if unknown := await unmatched(record.home(run), record.brought_in, protect, record.subfolder):
@@ -339,7 +351,7 @@ class Trees:
             Path(record.repository, f"{record.ref}.lock").unlink()
         if record.state == "open" and not Path(record.root).exists():
             self._warn(f"{record.root} was deleted. It is made again from its branch, without what was not merged.")
-            record.state = "closed"
+            record.state, record.is_work_missing = "closed", not record.is_merged
         if record.state == "making":
             await self._close(run, record)
         if record.state == "open":
@@ -357,7 +369,7 @@ class Trees:
             # The person may have mended the work on its branch.
             on_branch = await record.home(run).resolve(record.ref)
             if on_branch and on_branch not in (record.tip, record.earlier_tip):
-                record.tip, record.updates = on_branch, []
+                record.tip, record.updates, record.refused, record.is_work_missing = on_branch, [], None, False
             await self._make(checkout, record.tip)
             record.state, record.needs_setup, record.safe_commit = "open", True, ""
             record.conflicts, record.conflict = {}, None

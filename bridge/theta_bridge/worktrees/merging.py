@@ -30,7 +30,6 @@ class Merging:
         self._work, self._record, self._git = work, work.record, work.git
         self._entry, self._message, self._spares, self._show = entry, message, spares, show
         self._target = Target(work.record, work.git.run)
-        self._side_branches: list[str] = []
         self._updates = work.record.updates  # those after which the lane has had its hands on the tree
 
     async def run(self, queue: Queue) -> Merged:
@@ -77,12 +76,13 @@ class Merging:
             judged = self._entry.stacked or offer
             await self._note_update(judged.parent)
             await self._move_to(judged.name, judged.parent)
+            self._record.refused = judged.name, judged.parent
             await keeping.publish(self._work, judged.name)
             self._show(await self._work.diff(judged.parent, judged.name))
         return result
 
     async def _settle(self, commit: str) -> None:
-        self._record.settled, self._record.updates = commit, []
+        self._record.settle(commit)
         self._record.landed = self._record.landed | {self._entry.step: commit}
         await self._move_to(commit, commit)
         self._show(await self._work.diff(f"{commit}^", commit))
@@ -102,7 +102,7 @@ class Merging:
         await self._admit(status)
         if status.head != record.brought_in:
             await work.send(status.head)
-        self._side_branches += await keeping.keep_side_branches(work)
+        await keeping.keep_side_branches(work)
         if unmended := await work.unmended(status):
             return _still_in_conflict(unmended)
         staged = await self._bring_in(target, status)
@@ -116,10 +116,21 @@ class Merging:
         source = await Source.read(work.home, Path(record.repository))
         commit = await self._commit(target, source, staged) if staged else None
         if not commit:
-            record.settled, record.updates = target, []
-            return Merged("empty")
+            return await self._empty(target, status)
         await receive_new(work.home, self._git, commit, record)
         return Commit(commit, target, staged, source.is_signing, task)
+
+    async def _empty(self, target: str, status: Status) -> Merged:
+        """The result for a tree that has nothing to land. Its `files` are those of work that lies elsewhere."""
+        record = self._record
+        if record.is_work_missing:
+            advice = "`theta resume --retry PLACE`, with the place of its lane, has it done again"
+            raise TreeError(f"the work in {record.root} is missing, since its folder or branch was deleted; {advice}")
+        if record.refused and record.refused[0] == status.head and not status.changed:
+            record.refused = None  # the target has got that very work in another way
+        record.settled = target
+        record.updates = record.updates if record.refused else []
+        return Merged("empty", files=await keeping.files_left_out(self._work))
 
     async def _note_update(self, target: str, own_work: str = "") -> None:
         """Notes what the lane is about to get, which its mending must not undo."""
@@ -164,6 +175,7 @@ class Merging:
             if unmerged:
                 await work.send(tip)
                 await keeping.publish(work, tip)
+                record.refused = tip, record.brought_in
                 record.conflict = Conflict(tip, record.brought_in, await work.contents())
                 record.conflicts = record.conflicts | {printable(name): work.stamp(name) for name in unmerged}
             else:
@@ -241,7 +253,9 @@ class Merging:
 
     async def _with_remarks(self, result: Merged) -> Merged:
         """Names the work that is in the tree, and was no part of the merge."""
-        remarks = [f"Commits on another branch were left out, and are kept as {name}." for name in self._side_branches]
+        remarks = [
+            f"Commits on another branch were left out, and are kept as {name}." for name in self._record.left_out
+        ]
         with suppress(TreeError):  # the verdict stands
             if ignored := await keeping.new_ignored(self._work):
                 remarks.append(f"Git ignores the new {some_of(ignored)}, so that is neither checked nor merged.")

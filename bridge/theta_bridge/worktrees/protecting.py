@@ -245,7 +245,8 @@ def _option(arguments: list[str], *names: str) -> str | None:
 
 
 def _joined(folder: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, name))
+    """A path from the top of the repository, which `/` stands for too."""
+    return posixpath.normpath(posixpath.join(folder, name)).lstrip("/")
 
 
 def json_object(text: str) -> dict[str, object]:

@@ -226,7 +226,7 @@ class Queue:
         def note_landing() -> None:
             for entry, result in results:
                 entry.outcome = result
-                entry.record.settled, entry.record.updates = entry.record.offered, []  # even if its lane is cancelled
+                entry.record.settle(entry.record.offered)  # even if its lane is cancelled now
                 entry.record.save()
 
         if await target.advance(head, tip, changes, note_landing):

@@ -16,6 +16,7 @@ from .access import Access
 from .git import Git, Runner, TreeError
 
 VERSION = 2  # in version 1, a tree was a linked worktree; restoring.py converts it
+DROPPED = "the target no longer has"  # starts what a merge shows in place of its diff
 Command = str | list[str]
 
 
@@ -71,6 +72,9 @@ class Record(Struct, kw_only=True):
     safe_commit: str = ""
     conflicts: dict[str, str] = {}  # the files in conflict, each with its size and time as git left it
     conflict: Conflict | None = None
+    refused: tuple[str, str] | None = None  # the commit that was last turned back, and `brought_in` as it then was
+    left_out: list[str] = []  # those of `side_branches` that have been made since its work last landed
+    is_work_missing: bool = False  # its folder or its commits were deleted
     updates: list[Update] = []  # since its work last landed
     side_branches: dict[str, str] = {}  # the commits that agents made apart from `branch`, by their branches
     refs_stamp: str = ""  # the size and time of its `packed-refs`, as it was made
@@ -84,6 +88,10 @@ class Record(Struct, kw_only=True):
 
     def __post_init__(self) -> None:
         self.origin, self.start = self.origin or self.checkout, self.start or self.settled
+
+    def settle(self, commit: str) -> None:
+        """Notes that the work has landed."""
+        self.settled, self.updates, self.refused, self.left_out, self.is_work_missing = commit, [], None, [], False
 
     @property
     def path(self) -> Path:

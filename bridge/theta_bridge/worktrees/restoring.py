@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..atomic import write_whole
@@ -11,7 +13,7 @@ from . import keeping, submodules
 from .checkouts import Checkout
 from .clones import PACKS, unpack
 from .files import git_folder_of, inside, remove
-from .git import Git, Runner, TreeError, printable
+from .git import OWN_IDENTITY, Git, Runner, TreeError, printable
 from .locating import make_branch
 from .locks import turn_at
 from .records import VERSION, Record
@@ -55,9 +57,20 @@ async def convert(run: Runner, record: Record) -> None:
         record.tip = await record.home(run).resolve(record.ref) or record.tip
     if Path(record.checkout).parent == record.run_folder:  # it was made from another tree
         record.origin = await _main_checkout(run, record)
+    if (root / ".git").is_dir():
+        await _copy_stash(record.home(run), record.git(run), record.branch)
     record.needs_setup = record.needs_setup or not record.setup  # that version brought no dependencies
     record.version = VERSION
     record.save()
+
+
+async def _copy_stash(home: Git, tree: Git, branch: str) -> None:
+    """A linked worktree shared the person's stash. The tree gets the entries that were made on its branch."""
+    entries = [line.partition(" ") for line in await home.lines("stash", "list", "--format=%H %gs")]
+    if own := [entry for entry in entries if entry[2].startswith((f"WIP on {branch}:", f"On {branch}:"))]:
+        await tree.do("stash", "clear")  # of a conversion that was cut short
+        for commit, _, message in reversed(own):
+            await tree.do(*OWN_IDENTITY, "stash", "store", "--quiet", f"--message={message}", commit)
 
 
 async def _main_checkout(run: Runner, record: Record) -> str:
@@ -112,9 +125,15 @@ def _commits_of(record: Record) -> list[str]:
 
 
 async def _restore_branches(home: Git, record: Record) -> None:
+    lacking = await home.lacking(_commits_of(record))
+    if record.tip in lacking and record.brought_in not in lacking:  # version 1 kept it only on its branch
+        lacking.remove(record.tip)
+        record.tip, record.is_work_missing = record.brought_in, record.state != "open"
+        record.save()
     if (await home.attempt("rev-list", "--quiet", "--objects", *_commits_of(record), "--not", "--all")).code:
+        example = f"such as {min(lacking)[:12]}" if lacking else f"in the history of {record.brought_in[:12]}"
         raise TreeError(
-            f"{home.folder} lacks commits that this run has built on, such as {record.brought_in[:12]}; "
+            f"{home.folder} lacks commits that this run has built on, {example}; "
             "fetch them with all their history, or resume where the run began"
         )
     own = {} if record.is_merged or not record.tip else {record.branch: record.tip}
@@ -157,12 +176,25 @@ async def _restore_target(run: Runner, records: Sequence[Record]) -> None:
         record.save()
 
 
-async def dropped_commits(run: Runner, records: Sequence[Record]) -> list[str]:
-    """The commits that had landed, and that the person has since taken off their target. They do not land again."""
-    dropped = []
-    for record in (each for each in records if each.landed and not each.is_nested):
-        home = record.home(run)
-        for step, commit in record.landed.items():
-            if step not in record.lost and not await home.contains(record.target, commit):
-                dropped.append(commit)
+async def dropped_commits(run: Runner, records: Sequence[Record]) -> dict[str, str]:
+    """The commits, by step, that had landed and that the person has taken off their target. They do not land again."""
+    by_target = defaultdict[tuple[str, str], list[Record]](list)
+    for record in (each for each in records if each.landed and not each.is_nested and each.target != "HEAD"):
+        by_target[record.repository, record.target].append(record)
+    dropped: dict[str, str] = {}
+    for (_, target), own in by_target.items():
+        landed = {step: commit for each in own for step, commit in each.landed.items() if step not in each.lost}
+        home = own[0].home(run)
+        with suppress(TreeError):  # the target may be gone
+            if off := await _described(home, *landed.values(), f"^{target}"):
+                rebased = {*(await _described(home, target, *(f"^{commit}" for commit in off))).values()}
+                dropped |= {
+                    step: commit for step, commit in landed.items() if commit in off and off[commit] not in rebased
+                }
     return dropped
+
+
+async def _described(git: Git, *revisions: str) -> dict[str, str]:
+    """Each commit in a range, with what a rebase keeps of it."""
+    lines = await git.lines("rev-list", "--format=%at %s", "--stdin", stdin="".join(f"{each}\n" for each in revisions))
+    return {head.removeprefix("commit "): text for head, text in zip(lines[::2], lines[1::2], strict=True)}

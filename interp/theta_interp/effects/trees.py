@@ -60,4 +60,6 @@ class Merge(Request[Outcome[Merged]]):
     def problem_in(cls, outcome: Outcome[Merged]) -> str | None:
         if outcome.value and outcome.value.status in ("conflict", "check_failed"):
             return outcome.value.status
+        if outcome.value and outcome.value.status == "empty" and outcome.value.files:
+            return "its work was left in a stash or on another branch"
         return outcome.problem()
