@@ -36,10 +36,9 @@ async def undone(git: Git, updates: Sequence[Update], target: str) -> dict[str, 
         theirs = await patches.between(git, update.base, target, *both)
         mends = await patches.between(git, update.own_work, contents, *both)
         for path in both:
-            if not (theirs[path].hunks and work[path].hunks):
-                if path not in mends and not (theirs[path].hunks or work[path].hunks):
-                    found[path] = []
-                continue
+            was_in_conflict = update.own_work != update.base and path not in mends
+            if was_in_conflict and (theirs[path].is_deleted or work[path].is_deleted):
+                continue  # only one side can stay, as of a binary file, and the lane has chosen
             written = {*mends[path].added} - {*mends[path].removed} if path in mends else set()
             if lines := [*_undone_in(theirs[path], work[path], written, added & removed)]:
                 found[path] = lines
@@ -50,8 +49,7 @@ def explain(found: dict[str, list[str]]) -> str:
     parts = [UNDOES]
     for path, lines in found.items():
         shown = [line[:_MOST_CHARACTERS] for line in lines[:_MOST_LINES]] + ["…"] * (len(lines) > _MOST_LINES)
-        what = "drops (-) or brings back (+) these lines:" if lines else "replaces the target's version."
-        parts.append("\n".join([f"In {printable(path)}, it {what}", *shown]))
+        parts.append("\n".join([f"In {printable(path)}, it drops (-) or brings back (+) these lines:", *shown]))
     advice = "Keep the target's changes beside yours, or write a version that does the job of both."
     return "\n\n".join([*parts, f"{advice} `git diff HEAD` shows what would land."])
 
