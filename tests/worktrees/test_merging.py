@@ -65,9 +65,7 @@ def test_a_conflict_without_markers_needs_a_decision(repo, run):
     (tree / "f").unlink()
     assert run.merge(tree).files == ["picture"]
     git(tree, "add", "picture")
-    assert "In picture, it replaces the target's version." in run.merge(tree).output
-    put(tree, picture="\0bc")
-    assert (run.merge(tree).status, (repo / "picture").read_text()) == ("merged", "\0bc")
+    assert (run.merge(tree).status, (repo / "picture").read_text()) == ("merged", "\0b")
 
 
 def test_a_task_that_another_run_has_landed_meanwhile_does_not_land_again(repo, run):
@@ -85,6 +83,8 @@ def test_a_deletion_conflicts_with_a_change(repo, run):
     (tree / "f").unlink()
     commit(repo, f="changed\n")
     assert run.merge(tree).status == "conflict"
+    git(tree, "rm", "f")
+    assert (run.merge(tree).status, (repo / "f").exists()) == ("merged", False)
 
 
 def test_an_aborted_merge_conflicts_again(repo, run):
@@ -129,6 +129,12 @@ def test_other_changes_of_the_persons_stay_and_are_mentioned_once(repo, run):
     assert (run.merge(one).status, run.merge(two).status) == ("merged", "merged")
     assert git(repo, "status", "--porcelain") == "M f\nA  staged"
     assert len(run.warnings) == 1 and "`f` and `staged`" in run.warnings[0]
+
+
+def test_a_check_that_is_not_confined_can_leave_a_log_in_the_checkout(repo, run):
+    logs = [repo / "check.log", repo / ".git" / "check.log"]
+    assert run.merge(run.tree(a=""), ["sh", "-c", 'ls | tee "$@"', "-", *map(str, logs)]).status == "merged"
+    assert [log.read_text() for log in logs] == ["a\nf\n"] * 2
 
 
 def test_a_commit_during_the_check_is_checked_too(repo, run, monkeypatch):

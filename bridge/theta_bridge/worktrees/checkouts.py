@@ -127,12 +127,13 @@ class Checkout:
         return await self.git.run(replace(process, is_programs=True))
 
     async def left_in_origin(self, names: list[str]) -> set[str]:
-        """Those of the paths that only the person's checkout has, apart from what may have been built from its code."""
-        names = [name for name in names if any(map(Path(name).is_relative_to, self.untracked))]
-        names = [name for name in names if not os.path.lexists(self.root / name)]
+        """Those of the paths that the tree lacks, apart from what may have been built from the person's code."""
+        lacking = [name for name in names if not os.path.lexists(self.root / name)]
+        no_code = {name for name in lacking if name.startswith(".git/") or not Path(self.record.origin, name).exists()}
+        names = [name for name in lacking if any(map(Path(name).is_relative_to, self.untracked))]
         installed = await dependencies.among(self.source.git, names)
         others = [name for name in names if name not in installed]
-        return {*names} - {*await dependencies.ignored_among(self.source.git, others)}
+        return no_code | {*names} - {*await dependencies.ignored_among(self.source.git, others)}
 
     def check_access(self) -> Access:
         """A check cannot read the person's tracked files, so it fails where it would have tested their code."""
