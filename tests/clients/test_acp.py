@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -34,6 +35,7 @@ def shared(tmp_path_factory):
 
         agents = {
             "mock": scripted(),
+            "gemini": scripted(mode="ask"),
             "no-fork": scripted("no-fork"),
             "logged-out": scripted("logged-out"),
             "impatient": scripted(silence=1),
@@ -129,6 +131,23 @@ def test_an_agent_that_does_not_ask_is_confined_and_stopped(world):
     assert (world.project.dir / "inside").exists() and not outside.exists()
     unasked = world.ask(["act", "execute", {"command": "true"}], ["say", "done"], header="tools: [read]")
     assert "without asking" in unasked.error
+
+
+def test_in_a_tree_an_agent_with_a_login_takes_nothing_that_a_command_can_plant(world):
+    commit = "git init -q && git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m First"
+    subprocess.run(commit, shell=True, cwd=world.project.dir, env=world.project.env, check=True)
+    body = """
+        subagent fn work(task: string) { @`${task}`? }
+        let cwd = worktree({})?.path
+        let said = work(prompts[0]) with { cwd: cwd }?
+        exec({ command: "ln -s ~/.ssh/id GEMINI.md", cwd: cwd })?
+        [said, match work(prompts[0]) with { cwd: cwd } { Ok(_) => "", Err(e) => e.message }]"""
+    look = "git status > /dev/null 2>&1 || echo no repository; echo $XDG_CACHE_HOME"
+    script = [["tools"], ["shell", look]]
+    outcome = world.run(body, script, header="tools: [read, write, worktree, exec]", model="acp/gemini")
+    said, refusal = outcome.value
+    assert said.startswith("read write") and "|no repository\n" in said and "theta-trees" not in said, said
+    assert "GEMINI.md is a link to a file that the sandbox hides" in refusal
 
 
 def test_limits_bind_it(world):

@@ -135,16 +135,13 @@ def test_a_reply_that_was_cut_off_is_no_reply(project, name):
     assert outcome["value"] == ["all of it", "failed"], outcome
 
 
-def test_in_a_sandbox_it_opens_and_runs_nothing_that_a_command_has_put_there(project, name):
-    sign = project.home / (".config/opencode" if name == "opencode" else f".{name}") / "ran"  # in its own state
-    planted = f"git init -q && git config core.fsmonitor 'touch {sign}; false'"
-    subprocess.run(planted, shell=True, cwd=project.dir, env=project.env, check=True)
+def test_in_a_sandbox_it_has_pis_file_tools(project, name):
+    subprocess.run(["git", "init", "-q"], cwd=project.dir, env=project.env, check=True)  # which it cannot see
     project.model.on("Work", call("write", path="made.txt", content="made"), call("read", path="made.txt"), "done")
     assert run(project, name, "tools: [read, write]\nsandbox: true", "@`Work`?")["value"] == "done"
     assert re.search(r"(?m)made$", project.model.requests[-1].tool_results[-1])
     offered = json.dumps(project.model.requests[0].body["wire"])
     assert not re.search(r'"name": "(Read|read_file)"', offered) and "Read the contents of a file" in offered
-    assert not sign.exists()
 
 
 def test_it_can_call_a_theta_through_theta_mcp(project, name):

@@ -328,8 +328,7 @@ class AgentTurn:
         is_last = len(self.record.open_calls) == 1 and not self._unbegun and not self._deadline
         is_exhausted = self.rounds >= self._turn.max_rounds + (len(self._answers) == 1)
         must_interrupt = is_last and self._must_interrupt()
-        is_over = is_exhausted or len(self._answers) > 1 or (self._answers and not self.record.hold(is_last))
-        is_stopped = must_interrupt or (is_last and bool(is_over))
+        is_stopped = must_interrupt or (is_last and (is_exhausted or self._must_end_at_answer()))
         message = self.record.result(id_, result, is_told=not (is_served and is_stopped))
         if is_served and is_stopped:
             self._untold.append(message)
@@ -342,11 +341,16 @@ class AgentTurn:
 
     def _must_interrupt(self) -> bool:
         # ACP has no way to give the reason for a refusal. The agents that we know take an interruption well.
-        return bool(self._steering or (self._untold and not self._is_unknown) or self._must_report())
+        has_refusal = self._untold and not self._is_unknown
+        return bool(self._steering or has_refusal or (not self._answers and self._must_report()))
+
+    def _must_end_at_answer(self) -> bool:
+        """Whether to spare the request with which an agent ends its turn after an answer."""
+        return len(self._answers) > 1 or (bool(self._answers) and self._must_report())
 
     def _must_report(self) -> bool:
         """Whether the budget needs the agent's own figures before its next request."""
-        if self._answers or not self._observer.limits().keys() & {"cost", "tokens"}:
+        if not self._observer.limits().keys() & {"cost", "tokens"}:
             return False
         has_room, rounds = self.record.hold(True), self.rounds - self._counted_rounds
         has_figures = rounds > 1 or not self._process.terms.agent.loses_interrupted
