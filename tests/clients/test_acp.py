@@ -165,8 +165,8 @@ def test_limits_bind_it(world):
 
 def test_many_lanes_pass_a_budget_by_one_request_at_most(world):
     body = "subagent fn work(task: string) { @`${task}`? }\npar for _lane in range(0, 8) { work(prompts[0])? }"
-    for price, requests in ((1, 5), (0.25, 18)):
-        outcome = world.run(body, [["work", price]], header="tools: [read]\nbudget: { cost: 4.5 }")
+    for price, requests in ((0.5, 5), (0.125, 18)):  # the dearer is what a first request is estimated at
+        outcome = world.run(body, [["work", price]], header="tools: [read]\nbudget: { cost: 2.25 }")
         assert (outcome.usage.requests, outcome.usage.cost) == (requests, requests * price)
 
 

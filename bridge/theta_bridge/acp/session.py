@@ -29,6 +29,7 @@ from .tools import how_to_answer, run_tool, tool_result
 from .turn import AgentTurn
 
 _GO_ON = "Your work on this request was interrupted. Go on from where you were.\n\n"
+_CHARACTERS_A_TOKEN = 3
 _PI_TOOLS = frozenset({"read", "edit", "write", "bash", "grep", "find"})  # those that ACP has a kind for
 
 
@@ -113,6 +114,7 @@ class AgentSession:
         await process.options.set_model(split_reference(turn.model)[1])
         await process.options.set_thinking(turn.thinking)
         blocks = [_prompt(turn, process, unheard, so_far is not None), *await self._images(turn, process)]
+        self._estimate.size += len(blocks[0]["text"]) // _CHARACTERS_A_TOKEN
         is_in_history = so_far is not None and any(text_in(message) == turn.prompt for message in history)
         is_priced = turn.model in self._settings().prices
         record = TurnRecord(observer, process, turn.model or "", mark, is_priced, self._estimate)
