@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from theta_bridge.sandbox import SandboxError, is_available
-from theta_bridge.worktrees import Access, Process
+from theta_bridge.worktrees import Access, Process, TreeError
 from theta_bridge.worktrees.confining import SandboxPool, sandbox_for
 from theta_bridge.worktrees.local import run_locally
 from worktrees.repository import commit, git, hook, put
@@ -48,3 +48,15 @@ def test_only_our_own_commands_in_one_tree_share_a_sandbox(tmp_path):
                 await sandbox.spawn(["true"], root, {}, (0, 1, 2))
 
     anyio.run(main)
+
+
+def test_a_check_that_skips_tests_for_want_of_a_withheld_variable_is_refused(repo, run, monkeypatch):
+    monkeypatch.setenv("TEST_API_TOKEN", "made up")
+    skipping = '[ "$TEST_API_TOKEN" ] && echo 2 passed || echo 1 passed, 1 skipped\n'
+    commit(repo, **{"tests/api.sh": skipping, "tests/other.sh": "echo 1 passed, 1 skipped\n"})
+    run.runner = run_locally
+    with pytest.raises(TreeError, match=r"withholds .*env: \[TEST_API_TOKEN\].*`unset TEST_API_TOKEN;`"):
+        run.tree(check="sh tests/api.sh")
+    assert run.tree(check="unset TEST_API_TOKEN; sh tests/api.sh") != run.tree(check="sh tests/other.sh")
+    with pytest.raises(TreeError, match=r"(?s)untouched base.*runs in a sandbox.*tests name `TEST_API_TOKEN`"):
+        run.tree(check="touch ../outside")

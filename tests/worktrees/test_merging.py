@@ -282,3 +282,12 @@ def test_a_cancelled_check_frees_the_target_and_leaves_the_work(repo, run):
     anyio.run(cancel_in_the_check)
     begun.unlink()
     assert (other.merge(other.tree(b="")).files, run.merge(slow, check="true").files) == (["b"], ["a"])
+
+
+def test_no_work_does_not_pass_a_check_that_fails_on_the_target(run):
+    idle = run.tree()
+    refused = run.merge(idle, "test -f fix")
+    assert (refused.status, refused.output) == ("check_failed", "The tree has no work.")
+    assert run.merge(idle, step="again").status == "check_failed"
+    assert run.merge(run.tree(fix=""), "test -f fix").status == "merged"
+    assert run.merge(idle, "test -f fix", step="later").status == "empty"

@@ -22,6 +22,7 @@ from theta_interp.journal.events import Diffed
 from theta_interp.journal.store import KEPT_DAYS, Store
 from theta_interp.journal.writer import JournalError, JournalWriter
 
+from ..sandbox import Sandbox
 from ..worktrees import Runner, TreeError
 from ..worktrees.confining import SandboxPool
 from ..worktrees.gated import run_gated
@@ -61,20 +62,26 @@ class RunTrees:
         runner, cwd = _runner(conversation, self._sandboxes), effect.call.cwd
         try:
             if isinstance(request, Worktree):
-                return Outcome(await self._create(runner, effect, request, on_doing))
+                return Outcome(await self._create(runner, effect, request, on_doing, conversation.workplace.sandbox))
             grants = _grants_of(conversation)
             return Outcome(await self._trees.merge(runner, cwd, request, effect.place, on_doing, grants))
         except TreeError as error:
             return Outcome(error=str(error))
 
     async def _create(
-        self, runner: Runner, effect: Effect[Any], request: Worktree, on_doing: Callable[[str], None]
+        self,
+        runner: Runner,
+        effect: Effect[Any],
+        request: Worktree,
+        on_doing: Callable[[str], None],
+        sandbox: Sandbox | None,
     ) -> Tree:
         """A plain loop has no lanes that end, so its previous tree gives up its dependencies when it makes the next."""
         previous = self._latest.get(effect.lane)
         if previous and not effect.call.cwd.is_relative_to(previous):
             await self._trees.free_space(previous)
-        tree = await self._trees.create(runner, effect.call.cwd, request, effect.place, on_doing)
+        policy = sandbox.policy if sandbox else None
+        tree = await self._trees.create(runner, effect.call.cwd, request, effect.place, on_doing, policy)
         self._latest[effect.lane] = self._trees.folder / tree.branch.rpartition("/")[2]
         return tree
 

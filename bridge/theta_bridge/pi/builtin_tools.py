@@ -22,6 +22,7 @@ from anyio import to_thread
 
 from ..rpc import RequestError
 from ..sandbox import Sandbox, SandboxError, shell_status
+from ..sandbox.box import DENIED
 from .link import JsonObject, Link
 from .paths import in_nodes_words, resolve, resolve_existing
 from .processes import MAX_OUTPUT_BYTES, TOO_MUCH_OUTPUT, Processes, Sink, shell_words
@@ -29,7 +30,6 @@ from .search import Search, list_folder
 from .tools import ToolResult, open_for_tool
 
 _IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0", re.S)
-_DENIED = re.compile(rb"Permission denied|Read-only file system|Operation not permitted|EACCES|EROFS")
 _OFFLINE = re.compile(rb"Network is unreachable|name resolution|not resolve host|EAI_AGAIN|ENETUNREACH")
 
 
@@ -111,7 +111,7 @@ class BuiltinTools:
 
         async def send(chunk: bytes) -> None:
             nonlocal was_stopped
-            if sandbox and (_DENIED.search(chunk) or (not sandbox.policy.network and _OFFLINE.search(chunk))):
+            if sandbox and (DENIED.search(chunk) or (not sandbox.policy.network and _OFFLINE.search(chunk))):
                 was_stopped = True
             await self._link.request("gate.output", {"output": given["output"], "data": b64encode(chunk).decode()})
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,6 +28,7 @@ from .supervisor.folders import remove_folder
 if TYPE_CHECKING:
     from .rules import Rules  # this and credentials.py load at first use, so that a run with no sandbox starts sooner
 
+DENIED = re.compile(rb"Permission denied|Read-only file system|Operation not permitted|EACCES|EROFS")  # in output
 _RUN_COMMANDS = ("bash", "exec")
 _NO_SANDBOX = (
     "commands cannot be confined here, since this system has neither Landlock (Linux 5.19 or later) nor Seatbelt "

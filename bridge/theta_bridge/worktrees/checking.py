@@ -15,6 +15,7 @@ from . import patches, protecting
 from .checkouts import Checkout, SetupError
 from .files import remove
 from .git import Change, Runner, some_of, text_of
+from .ports import Ports
 from .records import Command, Record
 from .spares import Spares
 from .suites import TEST_FILE, tests_passed, weakening
@@ -78,8 +79,9 @@ class Verdict:
 class Checker:
     """Runs the checks of one run."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         """`folder` is the run's."""
+        self._ports = Ports(folder, warn)
         self._folder, self._in_use = folder, set[Path]()
         self._spares = Spares(folder / f"{_PREFIX}spare-")  # never one that an agent has had
         self._counts: dict[str, tuple[str, int]] = {}  # by check: a recent commit, and the tests that passed there
@@ -127,17 +129,23 @@ class Checker:
             self.note_count(check, target, await self.check(run, record, check, target))
         return self._counts[repr(check)][1] if is_in_doubt else 0
 
-    async def check(self, run: Runner, record: Record, check: Check, commit: str) -> Verdict:
+    async def check(self, run: Runner, record: Record, check: Check, commit: str, is_base: bool = False) -> Verdict:
         # The same path for each check, where possible, lets compilers use their caches.
         roots = (self._folder / f"{_PREFIX}{number}" for number in itertools.count(1))
         root = next(root for root in roots if root not in self._in_use and not root.exists())
+
+        async def once() -> Verdict:
+            try:
+                return await _check_in(await Checkout.of(run, record, root), check, commit, self._spares)
+            finally:
+                self._spares.take_from(root)
+                with anyio.CancelScope(shield=True):
+                    await remove(root)
+
         self._in_use.add(root)
         try:
-            return await _check_in(await Checkout.of(run, record, root), check, commit, self._spares)
+            return await self._ports.undisturbed(repr(check), root, Path(record.origin), once, is_base)
         finally:
-            self._spares.take_from(root)
-            with anyio.CancelScope(shield=True):
-                await remove(root)
             self._in_use.remove(root)
 
     async def clear(self) -> None:

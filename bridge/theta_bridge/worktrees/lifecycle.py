@@ -13,6 +13,7 @@ import anyio
 from theta_interp.effects.trees import Merge, Merged, Tree, Worktree
 from theta_interp.source import real_path
 
+from ..sandbox import Policy
 from . import keeping, restoring
 from .baselines import Baselines
 from .checking import Check, Checker
@@ -55,7 +56,7 @@ class Trees:
         self.folder, self._tell, self._show = real_path(folder), warn, show
         self._records: list[Record] = []
         self._locator = Locator(self.folder, self._warn)
-        self._checker, self._spares = Checker(self.folder), Spares(self.folder / "spare-")
+        self._checker, self._spares = Checker(self.folder, self._warn), Spares(self.folder / "spare-")
         self._queues = defaultdict[str, Queue](lambda: Queue(self._checker))  # by repository and target
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)  # by tree
         self._baselines = Baselines(self._checker)
@@ -80,8 +81,15 @@ class Trees:
         self._locator.remember(self._records)
 
     async def create(
-        self, run: Runner, cwd: Path, request: Worktree, step: str = "", report: Callable[[str], None] = lambda _: None
+        self,
+        run: Runner,
+        cwd: Path,
+        request: Worktree,
+        step: str = "",
+        report: Callable[[str], None] = lambda _: None,
+        policy: Policy | None = None,
     ) -> Tree:
+        """`policy` is that of the caller's sandbox."""
         with explained():
             start = await self._locator.locate(run, cwd, request)
             number = max((int(Path(each.root).name) for each in self._records), default=0) + 1
@@ -109,7 +117,7 @@ class Trees:
             self._make_folder()
             record.save()
             try:
-                await self._baselines.require(run, record, self._records, report)
+                await self._baselines.require(run, record, self._records, report, policy or Policy())
                 checkout = await Checkout.of(run, record)
                 await self._make(checkout, start.base)
                 await self._provide(checkout)
@@ -151,7 +159,23 @@ class Trees:
                 await self._warn_of_unknown(run, record, check.protect)
             work = Work(record, run, self._warn)
             merging = Merging(work, entry, request.message, self._spares, lambda diff: self._show(step, diff))
-            return await merging.run(self._queues[f"{record.repository}\n{Target(record, run).name}"])
+            result = await merging.run(self._queues[f"{record.repository}\n{Target(record, run).name}"])
+            is_untried = check != Check.of(record) and not record.landed
+            if check and is_untried and result.status == "empty" and not result.files:
+                return await self._unless_failing(entry, check, result)
+            return result
+
+    async def _unless_failing(self, entry: Entry, check: Check, empty: Merged) -> Merged:
+        """A check that is given only to `merge` may be what the work was for, and then no work does not pass it."""
+        record = entry.record
+        entry.report(f"checks: {check.describe()}")
+        head = await Target(record, entry.run).head()
+        verdict = await self._baselines.verdict_on(entry.run, record, check, head, entry.step)
+        if verdict.has_passed:
+            return empty
+        record.is_merged = False
+        record.save()
+        return Merged("check_failed", output=f"{verdict.output}\n\nThe tree has no work.".lstrip())
 
     def stop_check(self, place: str) -> bool:
         """Ends the checks within a place as failed. Tells whether there were any."""
