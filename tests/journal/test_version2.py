@@ -61,3 +61,12 @@ def test_a_query_with_inserted_lines_goes_on_from_its_last_round(engine, resume)
 def test_the_recordings_replay(theta):
     done = theta("test", STORED)
     assert "7 tests: 7 passed" in done.out, done.out
+
+
+@pytest.mark.parametrize(("version", "status"), [(1, 0), (2, 1)])
+def test_an_old_recording_keeps_the_answer_that_was_read_from_its_prose(project, version, status):
+    project.write("lines.theta", "---\nmode: subagent\n---\n@<array<integer>>`Which?`?")
+    steps = "steps:\n  - query: Which?\n    reply: It is [3], not the first.\nresult: [3]\n"
+    assert (
+        project.cli("test", str(project.write("lines.test.yaml", f"version: {version}\n{steps}"))).returncode == status
+    )

@@ -48,6 +48,7 @@ class TurnOutcome(Outcome[None], kw_only=True, omit_defaults=True):
     more_answers: list[Any] = []  # of the same reply
     last_tool: str | None = None
     rounds: int = 0  # after which it was exhausted; see `legacy.FORMER_MAX_ROUNDS`
+    is_lenient: bool = False  # it was stored when any JSON in a reply counted as the answer, and is read so again
     limit: str | None = None  # of the budget, which refused it
     api: str = ""
     failure: Failure | None = None

@@ -10,7 +10,7 @@ from ..budget import NOTHING, Usage
 from ..effects import REQUESTS, Fields, Request
 from ..effects.request import EffectKind
 from ..effects.tools import Timeout
-from ..effects.turns import Rounds
+from ..effects.turns import Rounds, TurnOutcome
 from ..host import Graph, PartKind, StoppedError, UndeliveredError
 from ..source import Source, Span
 from . import events
@@ -77,7 +77,10 @@ class Step:
     @property
     def outcome(self) -> Any:
         """Of an effect, or None while it is unfinished."""
-        return events.outcome_of(self.kind, self.finish_line()["outcome"]) if self.finish_line else None
+        outcome = events.outcome_of(self.kind, self.finish_line()["outcome"]) if self.finish_line else None
+        if self.version < 3 and isinstance(outcome, TurnOutcome):
+            outcome.is_lenient = True
+        return outcome
 
     def messages(self) -> list[Fields]:
         """What a turn or a `compact` has added to its conversation so far."""

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 
 from ..check.types import STRING, Type, shapes
 from ..effects.turns import ANSWER_PREFIX
@@ -25,6 +25,8 @@ _FENCE = re.compile(r"```[A-Za-z0-9]*\s(.*?)```", re.S)
 _OPENER = re.compile(r"[\[{]")
 _CODE_BEFORE = re.compile(r"(?:[A-Za-z0-9_(\])]|= ?)\Z")
 _INTRODUCTION = re.compile(r"[:\n][\s`*]*\Z")  # which an empty value needs, as it says that there is nothing to report
+# Words by which a reply may disown the JSON that it quotes. Asking again costs one request, and a wrong yes costs more.
+_DISOWNING = re.compile(r"(?i)\b(not|cannot|unable|reject\w*|refus\w*|previous|earlier|example|\w+n['’]t)\b")
 _MOST_OPENERS = 200  # in prose, where each may cost a pass over the rest
 
 
@@ -66,11 +68,11 @@ class Form:
             [each.get("value", each) if is_wrapped and isinstance(each, dict) else each for each in calls]
         )
 
-    def read_prose(self, prose: str) -> Ok | None:
+    def read_prose(self, prose: str, is_lenient: bool = False) -> Ok | None:
         """Prose counts as the answer if it holds one JSON value of the type, or if the type is plain text."""
         text, is_text = without_thoughts(prose), shapes(self.type) == (STRING,)
         found: list[Value] = []
-        for given in json_in(text, is_whole=is_text):
+        for given in json_in(text, is_text, is_lenient):
             is_wrapped = is_enveloped(self.type) and isinstance(given, dict) and list(given) == ["value"]
             readings = [given["value"]] if is_wrapped else []
             if not is_text:  # a text keeps its quotes
@@ -106,13 +108,15 @@ def without_thoughts(prose: str) -> str:
     return _THOUGHTS.sub("", prose, count=1)
 
 
-def json_in(prose: str, is_whole: bool = False) -> list[Json]:
+def json_in(prose: str, is_whole: bool = False, is_lenient: bool = False) -> list[Json]:
     """The JSON that a reply is, bare or in a fence. Unless it `is_whole`, else all that stands among its sentences."""
     whole = _FENCE.fullmatch(prose.strip())
     found = list(_parsed([prose, whole[1]] if whole else [prose]))
     if found or is_whole:
         return found
-    return list(_parsed(_FENCE.findall(prose))) or list(_parsed(_bracketed(prose)))
+    texts = [text for text in _FENCE.findall(prose) if list(_parsed([text]))] or list(_bracketed(prose, is_lenient))
+    sentences = reduce(lambda rest, text: rest.replace(text, " "), texts[:_MOST_OPENERS], prose)
+    return [] if _DISOWNING.search(sentences) and not is_lenient else list(_parsed(texts))
 
 
 def _parsed(texts: Iterable[str]) -> Iterator[Json]:
@@ -121,7 +125,7 @@ def _parsed(texts: Iterable[str]) -> Iterator[Json]:
             yield parse_json(text)
 
 
-def _bracketed(prose: str) -> Iterator[str]:
+def _bracketed(prose: str, is_lenient: bool) -> Iterator[str]:
     """The outermost arrays and objects. Nothing inside broken JSON counts, since it is only a part of the answer."""
     position = 0
     for _ in range(_MOST_OPENERS):
@@ -137,7 +141,7 @@ def _bracketed(prose: str) -> Iterator[str]:
         except (ValueError, RecursionError):
             return
         else:
-            if _stands_apart(prose, opener.start(), position):
+            if is_lenient or _stands_apart(prose, opener.start(), position):
                 yield prose[opener.start() : position]
 
 

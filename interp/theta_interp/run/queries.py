@@ -78,7 +78,7 @@ async def _attempt(
     images = () if is_repair else options.images
     if max_rounds(frame):
         outcome = await take_turn(frame, span, options, prompt, form.tool, images=images, is_repair=is_repair)
-        if outcome.ending == "text" and (answer := form.read_prose(outcome.text)):
+        if outcome.ending == "text" and (answer := form.read_prose(outcome.text, outcome.is_lenient)):
             return answer
         if outcome.ending not in ("text", "exhausted"):
             return outcome
@@ -95,7 +95,7 @@ async def _attempt(
     )
     if refuses_force(outcome):
         outcome = await take_turn(frame, span, options, form.instruction, form.tool, with_tools=False)
-    return (outcome.ending == "text" and form.read_prose(outcome.text)) or outcome
+    return (outcome.ending == "text" and form.read_prose(outcome.text, outcome.is_lenient)) or outcome
 
 
 def refuses_force(outcome: TurnOutcome) -> bool:

@@ -69,8 +69,10 @@ class _Replay(Host):
             outcome: AnOutcome = outcome_in(step, request)
         except ValueError as error:
             raise DivergenceError(f"line {step.line} of the test: {explained(error)}", effect.span) from None
-        if isinstance(outcome, TurnOutcome) and outcome.ending == "exhausted" and self._version > 1:
-            outcome.rounds = getattr(request, "max_rounds", 0)
+        if isinstance(outcome, TurnOutcome):
+            outcome.is_lenient = self._version == 1
+            if outcome.ending == "exhausted" and self._version > 1:
+                outcome.rounds = getattr(request, "max_rounds", 0)
         if not self._is_exact and (problem := _misfit(outcome, effect)):
             raise DivergenceError(f"line {step.line} of the test: {problem}", effect.span)
         return outcome
