@@ -95,6 +95,9 @@ async def test_credentials_are_hidden_and_settings_are_not(world, has_namespaces
         ".npmrc": "registry=http://localhost:1/\n//localhost:1/:_authToken=madeUpKey\n",
         ".gitconfig": '[user]\nname = Me\n[url "https://me:madeUpKey@localhost/"]\ninsteadOf = x:\n',
         ".bashrc": "export OPENAI_API_KEY=madeUpKey\n",
+        ".bash_aliases": "export OPENAI_API_KEY=madeUpKey\n",
+        ".config/pnpm/rc": "//localhost:1/:_authToken=madeUpKey\n",
+        "my project/.npmrc": "//localhost:1/:_authToken=madeUpKey\n",
         ".m2/settings.xml": "<server><password>madeUpKey</password></server>",
         ".config/tool/settings": "open\n",
         ".pi/agent/models.json": '{"apiKey": "$CORP_LLM"}',
@@ -111,6 +114,7 @@ async def test_credentials_are_hidden_and_settings_are_not(world, has_namespaces
             assert "madeUpKey" not in await world.shell(box, look)
             shown = 'git config user.name; cat "$NPM_CONFIG_USERCONFIG" ~/.config/tool/settings; echo $DATABASE_URL'
             assert await world.shell(box, shown) == "Me\nregistry=http://localhost:1/\nopen\npostgres://localhost/db"
+            assert ("registry" in await world.shell(box, "cat ~/.npmrc")) == has_namespaces  # as Yarn 1 reads it
     async with world.sandbox({"read": ["~/.aws"], "env": ["GH_*"], "write": ["~/out", "~/log.txt"]}) as box:
         line = "cat ~/.aws/credentials > ~/out/a; echo $GH_TOKEN$PGPASSWORD > ~/log.txt; cat ~/out/a ~/log.txt"
         assert await world.shell(box, line) == "madeUpKeymadeUpKey"

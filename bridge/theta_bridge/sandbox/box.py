@@ -184,14 +184,8 @@ class Sandbox:
     @cached_property
     def _own_variables(self) -> dict[str, str]:
         """The variables that name this sandbox's caches, and its copies of the person's settings."""
-        from .credentials import cleaned_settings
-
         variables = cache_variables(self._cache, self.temp, os.environ, self.policy.network)
-        for original, variable, text in cleaned_settings():
-            if variable not in os.environ and not self.rules.may_read(str(real(original))):
-                variables[variable] = str(self.temp / original.name)
-                with self.open(self.temp / original.name, "wb") as copy:
-                    copy.write(text.encode())
+        variables |= {name: copy for name, copy in self._cleaned_settings.values() if name not in os.environ}
         with (
             suppress(OSError, SandboxError),
             self.open(cargo_settings(), "rb") as settings,
@@ -199,6 +193,19 @@ class Sandbox:
         ):
             copy.write(settings.read())
         return variables
+
+    @cached_property
+    def _cleaned_settings(self) -> dict[str, tuple[str, str]]:
+        """For each hidden file of settings, the variable that can name another, and a copy without the secret."""
+        from .credentials import cleaned_settings
+
+        copies = {}
+        for original, variable, text in cleaned_settings():
+            if not self.rules.may_read(str(real(original))):
+                copies[str(real(original))] = variable, str(self.temp / original.name)
+                with self.open(self.temp / original.name, "wb") as copy:
+                    copy.write(text.encode())
+        return copies
 
     def _start(self) -> Supervisor:
         for path in self.policy.writable:
@@ -216,6 +223,7 @@ class Sandbox:
 
         rules = self.rules
         terms = {"write": rules.write, "sockets": rules.sockets, "network": rules.network, "abi": landlock.version()}
+        terms["stand_ins"] = {original: copy for original, (_, copy) in self._cleaned_settings.items()}
         terms["shared_memory"] = str(self.temp) if rules.has_shared_memory else None
         with landlock.empty_ruleset() as ruleset:
             supervisor = processes.supervisor().fork(self.temp, (terms, ruleset.fileno()))

@@ -55,8 +55,11 @@ _SETTINGS_FILES = {
 }
 _OTHER_SETTINGS = """
     .profile .bashrc .bash_profile .zshrc .zshenv .zprofile .config/fish/config.fish
+    .bash_aliases .bash_login .zlogin .zsh_aliases .aliases .exports .envrc .secrets .pam_environment
+    .config/pnpm/rc .config/pnpm/auth.ini Library/Preferences/pnpm/rc .yarnrc .config/pypoetry/config.toml
     .yarnrc.yml .bunfig.toml .condarc .gradle/gradle.properties .m2/settings.xml .bundle/config .cargo/config.toml
 """.split()  # noqa: SIM905
+_IN_CHECKOUT = (".git/config", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", ".envrc", ".bundle/config", "uv.toml")
 # A name that is given a literal value: `name=`, `name:`, `<name>`, or fish's `set -x name`.
 _ASSIGNED = re.compile(r"""(?:([\w.-]+)[ \t]*[=:>][ \t]*|set +-\w*x\w* +(\w+) +)(?=["']?[^\s"'$/~]{8})""")
 _URL_LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]*:[^\s/@]+|[\w-]{20,})@")
@@ -87,6 +90,11 @@ def credential_paths(agent_dir: Path) -> Iterator[str]:
     for store in (f"{home}/.ssh", f"{home}/.aws", agent_dir):
         with suppress(OSError), os.scandir(store) as entries:
             yield from (entry.path for entry in entries if entry.is_symlink() and entry.name not in OPEN_IN_AGENT_DIR)
+
+
+def credentials_of(checkout: Path) -> list[str]:
+    """The files at the top of a person's checkout that hold a secret."""
+    return [*env_files_in(checkout), *filter(holds_secret, (f"{checkout}/{name}" for name in _IN_CHECKOUT))]
 
 
 def env_files_in(folder: Path | str) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .credentials import OPEN_IN_AGENT_DIR, credential_paths, env_files_in, holds_secret, service_sockets
+from .credentials import OPEN_IN_AGENT_DIR, credential_paths, credentials_of, service_sockets
 from .policy import Policy
 
 SHARED_MEMORY = "/dev/shm"
@@ -30,7 +30,7 @@ class Rules:
         tree = policy.tree
         secret = list(credential_paths(agent_dir))
         if tree:
-            secret += [*env_files_in(tree.origin), *filter(holds_secret, [f"{tree.origin}/.git/config"])]
+            secret += credentials_of(tree.origin)
         hidden, backstop = _resolved(secret), _resolved(tree.hidden if tree else ())
         writable, opened = list(map(str, policy.writable)), list(map(str, policy.read))
         if policy.wider:  # a callee may name `~/.ssh` within the `~` that it was given, where that is hidden

@@ -10,7 +10,7 @@ from dataclasses import replace
 from theta_interp.packages import agent_dir
 
 from ..sandbox import Policy, Sandbox, is_available
-from ..sandbox.credentials import env_files_in
+from ..sandbox.credentials import credentials_of
 from ..sandbox.policy import real
 from .git import Process
 
@@ -67,5 +67,6 @@ def _policy_for(process: Process, caller: Policy) -> Policy:
     if access is None or caller.is_waived or not (process.is_programs or is_available()):
         return Policy(is_waived=True)
     is_setup = process.is_programs and process.words[0] != "git" and not access.hidden
-    env_files = env_files_in(access.origin) if is_setup else []  # which it may copy into the tree
-    return replace(caller, folder=real(access.root), tree=access, read=(*caller.read, *map(real, env_files)))
+    # It may copy these into the tree.
+    private = [path for path in credentials_of(access.origin) if "/.git/" not in path] if is_setup else []
+    return replace(caller, folder=real(access.root), tree=access, read=(*caller.read, *map(real, private)))

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     class Terms(TypedDict):
         write: dict[str, bool]
         sockets: list[str]
+        stand_ins: dict[str, str]  # files to put in the place of hidden ones, for a tool that heeds no variable
         network: bool
         abi: int
         shared_memory: str | None  # a folder to put in the place of /dev/shm
@@ -62,7 +63,16 @@ def has_namespaces() -> bool:
     pid = os.fork()
     if pid == 0:
         try:
-            _isolate({"write": {"/": False}, "sockets": [], "network": False, "abi": 0, "shared_memory": None})
+            _isolate(
+                {
+                    "write": {"/": False},
+                    "sockets": [],
+                    "stand_ins": {},
+                    "network": False,
+                    "abi": 0,
+                    "shared_memory": None,
+                }
+            )
             os._exit(0)
         finally:
             os._exit(1)
@@ -120,6 +130,9 @@ def _isolate(terms: Terms) -> None:
         _bind(terms["shared_memory"], "/dev/shm")
     for path in terms["sockets"]:
         _bind(os.devnull, path)
+    for path, stand_in in terms["stand_ins"].items():
+        with suppress(OSError):  # the file then stays hidden
+            _bind(stand_in, path)
     if not terms["network"]:
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS, IFF_UP
