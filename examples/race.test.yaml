@@ -12,6 +12,8 @@ steps:
     model: smart
     reply: Fixed.
   - tool: exec
+    value: { code: 0 }
+  - tool: exec
     arguments: { command: make test, cwd: /smart }
     value: { code: 0 }
   - tool: merge
