@@ -88,6 +88,7 @@ class RunOutcome(Struct, kw_only=True):
     failed_lanes: int = 0
     shortfall: str = ""  # why a run that has finished is no success
     advice: str = ""  # what the person can do next
+    warnings: list[str] = []  # which have been shown as they came
     is_lost: bool = False  # Pi has gone, so that the run's own end is not known
     output: list[str] = []  # what is left to print: the last reply in the person's conversation, and the value
 
@@ -108,6 +109,7 @@ class RunOutcome(Struct, kw_only=True):
             "failed_lanes": self.failed_lanes,
             "status": self.status,
             "shortfall": self.shortfall,
+            "warnings": self.warnings,
         }
 
     @property

@@ -54,6 +54,7 @@ class Outcome:
     failed_lanes: int
     status: int  # as `theta run` exits
     shortfall: str  # why a run that has finished is no success
+    warnings: list[str]
 
 
 OnEvent = Callable[[Event], object] | None

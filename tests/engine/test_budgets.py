@@ -77,3 +77,23 @@ def test_a_models_endless_program_is_stopped_again_when_it_is_resumed(engine):
     first = engine.run(conditions=Conditions(is_delegated=True, budget={"seconds": 0.01}))
     assert "its time was up after 0.01 s" in first.text
     assert "its time was up after 0.05 s" in engine.resume(first).text
+
+
+def test_the_requests_that_a_race_stops_count_too(engine):
+    engine.write(ASK + "race for i in range(0, 5) { ask(i)? }?", "budget: { tokens: 100000 }")
+    engine.model.on("ask 0", Reply("ok", tokens=4000))
+    engine.model.on("ask", Reply("late", delay=60))
+    assert engine.run().usage.tokens == 4000 + 4 * 3000  # a quarter of a reply's tokens are output
+
+
+def test_the_last_note_tells_of_a_spent_budget_that_the_program_has_handled(engine):
+    engine.write('range(0, 5).map(i => @`ask ${i}` ?? "").length', "budget: { requests: 3 }")
+    assert engine.run().advice == "2 queries got no answer, since the budget was spent."
+
+
+def test_a_warning_is_kept_for_the_outcome_and_the_report(engine):
+    engine.write("@`ask`?", "budget: { cost: 5 }")
+    engine.price(first=0)
+    outcome = engine.run()
+    assert "has no price" in outcome.summary()["warnings"][0]
+    assert "has no price" in engine.cli("report", outcome.id).stdout

@@ -61,3 +61,15 @@ def test_the_temporary_folder_lasts_until_the_run_has_succeeded(engine, project,
     folder = project.agent_dir / "theta-temp" / outcome.id
     assert Path(folder).exists() == stays
     assert stays or outcome.value == [outcome.id, str(folder)]
+
+
+def test_a_retry_keeps_no_step_whose_scratch_files_have_gone(engine):
+    engine.write(
+        'par for name in ["a", "b"] { exec({ command: ["touch", name], cwd: temp_dir() })? }\n'
+        'exec({ command: "ls", cwd: temp_dir() })?.stdout',
+        "tools: exec",
+    )
+    first = engine.run()
+    refused = engine.resume(first, "1/0", redo=True)
+    assert refused.state == "refused" and refused.text.endswith(f"theta resume {first.id} --retry 1")
+    assert engine.resume(first, "1", redo=True).value == first.value == "a\nb\n"

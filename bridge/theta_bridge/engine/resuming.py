@@ -63,13 +63,28 @@ async def resume(
         for place, mended in planned.mended.items():
             if isinstance(mended, Worktree):
                 trees.amend(place, mended)
+        _restore_temp_folders(journal, run.temp)
         store.revive(writer)
-        for step in journal.steps.values():  # the folder has gone if the run, or the sandbox that had it, has ended
-            if step.kind == TempDir.kind and step.outcome and step.outcome.value:
-                with suppress(OSError):
-                    Path(step.outcome.value).mkdir(mode=0o700, parents=True, exist_ok=True)
         job = Job(program, header.arguments, Path(header.cwd), Past(journal, planned))
         return await carry_out(run, shared, store, trees, job)
+
+
+def _restore_temp_folders(journal: Journal, shared: Path) -> None:
+    """Makes again the folders of `temp_dir()` that went with the run or a sandbox, unless kept steps have used them."""
+    for step in journal.steps.values():
+        folder = step.kind == TempDir.kind and step.outcome and step.outcome.value
+        if not folder or Path(folder).exists():
+            continue
+        is_in_reach = Path(folder) == shared or all(each.ended is None for each in step.holders())
+        is_needed = journal.state == "finished" and is_in_reach
+        used = (each for each in journal.steps.values() if each.start_line and each.traits and not each.traits.is_inert)
+        if is_needed and (user := next((each for each in used if repr(folder)[1:-1] in repr(each.request)), None)):
+            raise JournalError(
+                f"step {user.place} would be kept, but its files in `temp_dir()` went when the run finished. "
+                f"Nothing was done. To make them again: theta resume {journal.id} --retry {step.position[0]}"
+            )
+        with suppress(OSError):
+            Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def _conditions(journal: Journal, request: ResumeRequest) -> Conditions:

@@ -63,6 +63,7 @@ class Run:
     is_listed: bool = False  # by `theta runs`; the runs of an eval and a worker's calls are not
     scratch: Path | None = None  # in place of the run's own folder, for a worker's call
     status: Status = field(default_factory=Status)
+    warnings: dict[str, None] = field(default_factory=dict)  # in the order in which they were shown
     started: float = field(default_factory=time.time)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     cleanup: Cleanup = field(default_factory=Cleanup)
@@ -91,8 +92,8 @@ class Run:
 
     def warn(self, text: str) -> None:
         """Shows a warning, unless it has been shown."""
-        if text not in self.status.warned:
-            self.status.warned.add(text)
+        if text not in self.warnings:
+            self.warnings[text] = None
             self.client.hear(Event("warning", without_escapes(f"theta /{self.name}: {text}")))
 
     def tell(self, event: Literal["question", "wait"], text: str, place: str = "") -> None:

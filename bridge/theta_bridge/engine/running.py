@@ -165,7 +165,14 @@ def _close_journal(
     """Ends the journal, and adds the advice, which is read from it."""
     if run.writer and outcome.state != "refused":
         text = outcome.text[:_MOST_KEPT_CHARACTERS]
-        run.writer.note(events.Ended, state=outcome.state, text=text, usage=outcome.usage, shortfall=outcome.shortfall)
+        run.writer.note(
+            events.Ended,
+            state=outcome.state,
+            text=text,
+            usage=outcome.usage,
+            shortfall=outcome.shortfall,
+            warnings=outcome.warnings,
+        )
     outcome.advice = "\n".join(filter(None, [*advice_for(run, outcome, ending, trees), outcome.advice]))
     if run.writer and run.writer.failure and outcome.state == "finished":
         run.client.hear(Event("warning", f"theta: {run.writer.failure}"))

@@ -33,6 +33,7 @@ class Spending:
         """`listed` has the backend's prices, and `chosen` the setting `theta.prices`."""
         self._listed, self._chosen, self._warn = listed, chosen, warn
         self._dearest: dict[tuple[str, Hashable], tuple[Usage, int]] = {}  # with the largest request's characters
+        self._latest: dict[Hashable, Tokens] = {}  # by site
         self._released = anyio.Event()
 
     def priced(self, usage: Usage, request: Request, tokens: Tokens, ledger: Ledger) -> Usage:
@@ -41,10 +42,16 @@ class Spending:
         if price is not None:
             usage = replace(usage, cost=_cost(tokens, price))
         if usage.tokens:
+            self._latest[request.site] = tokens
             most, size = self._dearest.get(request[:2], (NOTHING, 0))
             dearest = Usage(tokens=max(most.tokens, usage.tokens), cost=max(most.cost, usage.cost))
             self._dearest[request[:2]] = dearest, max(size, request.characters)
         return usage
+
+    def stopped(self, request: Request, ledger: Ledger) -> Usage:
+        """Estimates the input of a request that was stopped. Providers bill that, and most never report it."""
+        tokens = self._latest.get(request.site, Tokens(_size_of(request), 0))._replace(output=0)
+        return Usage(0, sum(tokens), _cost(tokens, self._price(request.model, ledger)))
 
     def try_to_hold(self, request: Request, ledger: Ledger) -> Usage | None:
         """Holds what the request may use. None if those in flight may use up the budget; `released` waits for one."""
@@ -66,14 +73,16 @@ class Spending:
         await self._released.wait()
 
     def _estimate(self, request: Request, ledger: Ledger) -> Usage:
-        size = _OVERHEAD_TOKENS + request.characters // _CHARACTERS_A_TOKEN
+        size = _size_of(request)
         if request[:2] in self._dearest:
             most, characters = self._dearest[request[:2]]
             factor = _MARGIN * max(1, size / (_OVERHEAD_TOKENS + characters // _CHARACTERS_A_TOKEN))
             return Usage(1, int(factor * most.tokens), factor * most.cost)
-        price = self._own_price(request.model, ledger)
-        price = self._listed.get(request.model, STAND_IN) if price is None else price
-        return Usage(1, size + _REPLY_TOKENS, _cost(Tokens(size, _REPLY_TOKENS), price))
+        return Usage(1, size + _REPLY_TOKENS, _cost(Tokens(size, _REPLY_TOKENS), self._price(request.model, ledger)))
+
+    def _price(self, model: str, ledger: Ledger) -> Mapping[str, float]:
+        price = self._own_price(model, ledger)
+        return self._listed.get(model, STAND_IN) if price is None else price
 
     def _own_price(self, model: str, ledger: Ledger) -> Mapping[str, float] | None:
         """None where the backend's own figure stands."""
@@ -86,6 +95,10 @@ class Spending:
             f"${STAND_IN['output']} out. Give the real one, or 0, in the setting `theta.prices`."
         )
         return STAND_IN
+
+
+def _size_of(request: Request) -> int:
+    return _OVERHEAD_TOKENS + request.characters // _CHARACTERS_A_TOKEN
 
 
 def _cost(tokens: Tokens, price: Mapping[str, float]) -> float:

@@ -40,6 +40,7 @@ class MeteredTurn(Observer):
         self._slots = self._permitted = self._characters = 0
         self._share = NOTHING  # of the budget, for the request in flight
         self._unreported = NOTHING  # held too, for a backend that reports its spending late
+        self._unpaid: Request | None = None  # in flight under a budget, and with no usage reported yet
         self._is_over = False
         self.history: list[Fields] = []  # to which it adds each message
         self._model = ""  # of the latest request
@@ -55,9 +56,11 @@ class MeteredTurn(Observer):
             with self._scope:
                 outcome = await self._until_answered(conversation, turn)
                 outcome = replace(outcome, limit=self._limit, messages=self._messages, usage=self._usage)
-                self._messages, self._usage = [], NOTHING
+                self._messages, self._usage, self._unpaid = [], NOTHING, None
                 return outcome
         finally:
+            if self._unpaid:  # by a lost race, a timeout or a person
+                self._charge(self._spending.stopped(self._unpaid, self._ledger))
             self._is_over = True
             self.hold(None)
             self._let_go()
@@ -106,6 +109,7 @@ class MeteredTurn(Observer):
             self._let_go()
             return False
         self._permitted += 1
+        self._unpaid = None if self._share is NOTHING else self._request(model)
         self._charge(_ONE_REQUEST)  # now, so that no other lane can take the last one too
         return True
 
@@ -143,7 +147,7 @@ class MeteredTurn(Observer):
         if model is None:
             self._charge(usage)
             return
-        self._model = model
+        self._model, self._unpaid = model, None if usage.tokens or failure else self._unpaid
         is_waited_out = self._patience and failure and (failure.may_pass or failure.needs_person)
         requests = 0 if is_waited_out else 1  # waiting costs no budget
         if self._permitted:  # it was charged when it was permitted
@@ -162,6 +166,8 @@ class MeteredTurn(Observer):
     def heard(self, message: Fields) -> None:
         """A reply that ends the turn is kept with the outcome, so a turn of one request has no rounds."""
         self._rounds.add(message)
+        if calls_in(message):  # the reply is whole
+            self._unpaid = None
         self.history.append(message)
         self._characters += len(text_in(message)) if message.get("role") == "toolResult" else 0
         self._messages.append(message)

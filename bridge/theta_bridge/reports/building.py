@@ -46,7 +46,8 @@ def report_of(journal: Journal, *, is_own: bool = False) -> Report:
             f"The `defer` on line {step.line}, at {step.place}, has failed: {step.failure}"
             for step in survey.steps
             if step.kind == "defer" and survey.state(step) == "failed"
-        ],
+        ]
+        + ([] if is_own else [*journal.warnings]),
         started=journal.run.time,
         seconds=round(journal.elapsed, 1),
         usage=journal.usage.totals(),

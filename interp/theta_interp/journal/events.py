@@ -148,6 +148,7 @@ class Ended(_Event, tag="end"):
     text: str = ""  # the value, the failure or the first open question
     usage: Usage = NOTHING
     shortfall: str = ""  # why a run that has finished is no success
+    warnings: list[str] = []
 
 
 class Resumed(_Event, tag="resume"):

@@ -81,6 +81,7 @@ class Journal:
         self.seconds = 0.0  # at the latest event
         self.sent: dict[str, events.Sent] = {}  # the latest try of each remote call, even of one that is void
         self.logs: list[Log] = []
+        self.warnings: dict[str, None] = {}  # of each time that it has ended
         self.is_paused = False
         self._wait = ""
         self.controls: dict[str, list[events.Controlled]] = {}  # by place. They outlast a step that starts afresh.
@@ -200,6 +201,7 @@ class Journal:
                 self._sources[event.file] = Source(Path(event.path), event.text)
             case events.Ended():
                 self.end = event
+                self.warnings |= dict.fromkeys(event.warnings)
             case events.Resumed():
                 self._resume(event)
             case _:

@@ -31,6 +31,7 @@ class Shortfalls:
     turned_back: dict[str, TurnedBack] = field(default_factory=dict)  # by the tree's path
     panics: dict[str, tuple[PanicError, Call]] = field(default_factory=dict)  # that ended a lane or a callee, by place
     forced: int = 0  # queries whose model had to answer, since its rounds were spent
+    refused: int = 0  # queries for which the budget was spent
 
     @property
     def failed_lanes(self) -> int:

@@ -82,6 +82,7 @@ def turn_failed(outcome: TurnOutcome, frame: Frame, span: Span) -> Err:
                 "tool_loop_exhausted", message, span, rounds=rounds, last_tool_name=outcome.last_tool, raw_response=text
             )
         case "refused":
+            frame.run.shortfalls.refused += 1
             return error("budget_exhausted", str(outcome.problem()), span, limit=outcome.limit)
         case "aborted":
             return error("cancelled", "the turn was aborted", span)
