@@ -110,6 +110,7 @@ class Sandbox:
             raise SandboxError(_NO_SANDBOX)
         if self._supervisor and not self._supervisor.is_alive:  # a command has killed it
             ended, self._supervisor = self._supervisor, None
+            self._cleaned_settings.clear()  # one may have been made a link to a secret
             await ended.end()
         self._supervisor = self._supervisor or self._start()
         prefix = seatbelt.prefix_of(self.rules) if sys.platform == "darwin" else []
@@ -223,11 +224,12 @@ class Sandbox:
 
         rules = self.rules
         terms = {"write": rules.write, "sockets": rules.sockets, "network": rules.network, "abi": landlock.version()}
-        terms["stand_ins"] = {original: copy for original, (_, copy) in self._cleaned_settings.items()}
+        terms["stand_ins"] = stand_ins = {original: copy for original, (_, copy) in self._cleaned_settings.items()}
         terms["shared_memory"] = str(self.temp) if rules.has_shared_memory else None
         with landlock.empty_ruleset() as ruleset:
             supervisor = processes.supervisor().fork(self.temp, (terms, ruleset.fileno()))
-            landlock.add_rules(ruleset, rules)  # while it starts, since it applies them only at the first request
+            # While it starts, since it applies them only at the first request.
+            landlock.add_rules(ruleset, rules, stand_ins.values())
         return supervisor
 
 

@@ -35,7 +35,9 @@ def empty_ruleset() -> Ruleset:
     return Ruleset(handled_net=AccessNet.NONE, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET)
 
 
-def add_rules(ruleset: Ruleset, rules: Rules) -> None:
+def add_rules(ruleset: Ruleset, rules: Rules, stand_ins: Iterable[str]) -> None:
+    """A file that is mounted in the place of another needs a rule of its own, so each of the `stand_ins` gets one."""
+
     def allow(paths: Iterable[str], rights: AccessFS) -> None:
         file_rights = rights & _OF_FILES
         for path in paths:
@@ -43,7 +45,7 @@ def add_rules(ruleset: Ruleset, rules: Rules) -> None:
                 ruleset.allow_path(path, rights if rights is not file_rights and os.path.isdir(path) else file_rights)
 
     allow(["/"], AccessFS.READ_DIR)
-    allow(_readable(rules), _READ)
+    allow([*_readable(rules), *stand_ins], _READ)
     allow([path for path, may_write in rules.write.items() if may_write], _WRITE)
     allow(_devices(), _READ | _WRITE)
     allow([SHARED_MEMORY] if rules.has_shared_memory else [], _READ | _WRITE)
