@@ -1,5 +1,6 @@
-"""`from_csv`, `from_xml`, `from_yaml`, `from_toml` and the writers. LibreOffice 7.4, pytest and Jest wrote saved/."""
+"""The readers and writers of CSV, XML, YAML and TOML. LibreOffice 7.4, pytest, Jest and Node 22 wrote saved/."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -33,6 +34,10 @@ def type_of(written):
     return checked(f"{SCHEMAS}\nschema T {{ it: {written} }}").names["T"].fields["it"].type
 
 
+def saved(name):
+    return (SAVED / name).read_text()
+
+
 def read(form, written, text):
     return to_wire(getattr(data, f"from_{form}")(text, type_of(written)))
 
@@ -52,6 +57,7 @@ def test_a_spreadsheet_in_any_language(path):
         "\ufeffN;Extra;NAME\r\n\r\n1;a,b,c;Zoë\r\n;;\r\n2.0;;b c\r\n",
         'sep=|\r"name"|"n"\r"Zoë"|"1"\r"b c"|"2"\r',
         "Sales of 2026,,\n,,\nname,n,\nZoë,1,\nname,n,\nb c,2,\n",
+        "Account,7\nPrinted,today\n\nname,n,note\nZoë,1,\nb c,2,\n",
         'name, n\nZoë, "1"\n b c , 2\n',
     ],
 )
@@ -87,6 +93,9 @@ def test_csv_as_people_save_it(text):
         ("xml", "json", '<a x="1">t<b>2</b><b/><c>3</c></a>', {"text": "t", "x": "1", "b": ["2", ""], "c": "3"}),
         ("xml", "{ v: string }", '\n<?xml version="1.0"?><p:a xmlns:p="x"><p:v> 1.10 </p:v></p:a>', {"v": "1.10"}),
         ("xml", "{ p: string }", "<a><p>x <b>&lt;y</b><![CDATA[ &z]]></p></a>", {"p": "x <y &z"}),
+        ("xml", "Suites", "<testsuites/>", {"testsuite": []}),
+        ("xml", "Suites", "<suites/>", {"testsuite": []}),
+        ("xml", "{ a: { b: array<{ n: integer }> } }", '<r><a/><c><a><b n="1"/></a></c></r>', {"a": {"b": []}}),
         ("xml", "Tree", '<t name="a"><tree name="b"/></t>', {"name": "a", "tree": [{"name": "b", "tree": []}]}),
     ],
 )
@@ -103,12 +112,35 @@ MAVEN = """<?xml version="1.0" encoding="UTF-8"?>
 </testsuite>"""
 
 
-@pytest.mark.parametrize("text", [MAVEN, *(path.read_text() for path in SAVED.glob("*.xml"))], ids=len)
+@pytest.mark.parametrize("text", [MAVEN, saved("jest.xml"), saved("pytest.xml")], ids=len)
 def test_one_type_reads_every_junit_report(text):
     (suite,) = read("xml", "Suites", text)["testsuite"]
     states = [(case["failure"] is not None, case["skipped"] is not None) for case in suite["testcase"]]
     assert (suite["tests"], states) == (3, [(False, False), (True, False), (False, True)])
     assert suite["testcase"][1]["failure"]["text"].startswith(("expected <2>", "Error: expect(", ">   def test_fails"))
+
+
+@pytest.mark.parametrize(
+    ("reports", "code", "said"),
+    [
+        ([saved("pytest.xml")], 1, "1 of 3 failed"),
+        ([saved("jest.xml").replace("<failure>", "<failure>first</failure><failure>")], 1, "1 of 3 failed"),
+        ([MAVEN, MAVEN], 1, "2 of 6 failed"),
+        ([saved("node.xml")], 1, "2 of 3 failed"),
+        (['<testsuite><testcase name="a" time="0"/></testsuite>'], 0, "0 of 1 failed"),
+        (['<testsuite><testcase name="a" time="0"/></testsuite>'], 2, "do not say how the tests went"),
+        (["<testsuites/>"], 0, "do not say how the tests went"),
+        ([], 127, "do not say how the tests went"),
+        (["<coverage/>"], 0, "<coverage> has no `testcase` or `testsuite`"),
+    ],
+    ids=lambda given: str(given)[:20],
+)
+def test_the_manuals_junit_program(project, engine, reports, code, said):
+    program = re.search(r"(?s)```theta\n.*?\n---\n(.*?)```", (ROOT / "docs/data.md").read_text())[1]
+    engine.write(program, "tools: exec, read, write\nparams:\n  command: string")
+    for number, report in enumerate(reports):
+        project.write(f"{number}.xml", report)
+    assert said in engine.run(command=f'cp *.xml "$REPORTS"; exit {code}').text
 
 
 def test_this_projects_own_toml():
@@ -167,8 +199,14 @@ STAIRS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in ran
             "xml",
             "Suites",
             "<a>\n<testsuite><testsuite><testcase/></testsuite></testsuite></a>",
-            "line 2: .*holds another",
+            "line 2: <testcase> lies within <testsuite>.*a field `testsuite`",
         ),
+        ("xml", "Suites", saved("node.xml"), "line 3: <testcase> lies directly in <testsuites>.*a field `testcase`"),
+        ("xml", "{ testcase: array<json> }", saved("node.xml"), "<testcase> lies within <testsuite>"),
+        ("xml", "Suites", "<coverage><packages/></coverage>", "line 1: <coverage> has no `testsuite`"),
+        ("csv", ROWS, "Name,N (kg)\na,1\nb,2\n,\nName,N\nc,3", "line 1: a table starts here, .* on line 5"),
+        ("csv", ROWS, "Stock\nWare;Zahl\na;1\nname;n\nc;3", "line 2: a table starts here"),
+        ("csv", ROWS, "name,m\na,1\nname,n,note\nc,3,", "line 1: a table starts here"),
         ("xml", "{ b: string }", "<a>\n<b/><b/></a>", "line 2: `/b` is there 2 times; read it as an array"),
         ("xml", "json", "\n\n<a>\n<b></a>", "line 4: this is not XML: mismatched tag"),
         ("xml", "json", '<!DOCTYPE a [\n<!ENTITY b "c">]><a>&b;</a>', "line 2: the entity `b` is never expanded"),

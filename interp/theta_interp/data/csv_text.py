@@ -51,6 +51,8 @@ class Table:
             return len(names.intersection(map(_loosely, cells))), -line, len(cells)
 
         self._separator, self.line, self._header = max(candidates, key=merit)
+        above = [(line, cells) for each, line, cells in candidates if each == self._separator and line < self.line]
+        self._refuse_table_in(above, names)
         if len(self._header) == 1:  # so a comma in a row is part of its only cell
             self._separator = _NO_SEPARATOR
         self._is_padded = len(self._header) > 1 and all(name != name.strip() for name in self._header[1:])
@@ -94,6 +96,15 @@ class Table:
             return (cell for _, row in self.rows(numeric) for cell in row.values() if cell is not EMPTY)
 
         return Reader(SheetNumbers("," if self._separator == ";" else ".", cells), has_only_text=True)
+
+    def _refuse_table_in(self, above: list[tuple[int, list[str]]], wanted: set[str]) -> None:
+        """Rows above the header are a table, and no title, if they are as wide as it or have half of its names."""
+        names = wanted.intersection(map(_loosely, self._header))
+        rows = [(line, cells) for line, cells in above if _filled(cells) > 1]
+        for line, cells in rows[:-1]:
+            if _filled(cells) >= _filled(self._header) or 2 * len(names & {*map(_loosely, cells)}) >= len(names):
+                reason = f"a table starts here, and another with a different header on line {self.line}"
+                raise DataError(f"{reason}; give both the same header, or keep only one", line)
 
     def _starts(self, separator: str) -> Iterator[tuple[str, int, list[str]]]:
         with suppress(DataError):
@@ -160,6 +171,10 @@ def to_csv(rows: Json) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_written, row) for row in paced(rows))
     return text.getvalue()
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _cell(text: str) -> Parsed:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from array import array
 from collections import defaultdict
+from collections.abc import Callable, Container
+from functools import cached_property
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from ..check.types import JSON, NULL, UNKNOWN, ArrayType, MapType, ObjectType, Shape, Type, shapes
+from ..diagnostics import listing
 from ..limits import MAX_JSON_DEPTH
 from ..pace import check
 from ..schema.wire import from_wire
@@ -32,21 +35,20 @@ def from_xml(text: str, type_: Type) -> Value:
     def line_of(element: Element) -> int:
         return next((line for each, line in zip(root.iter(), lines, strict=True) if each is element), lines[0])
 
-    wires = _Layout(type_).fields
-    if _local(root.tag).lower() == "html" and wires and not wires.keys() & {root.tag, *_parts_of(root)}:
-        raise DataError("this is an HTML page, and has none of the type's fields; has a download failed?", lines[0])
-    top = root
-    if _local(root.tag) in wires and _local(root.tag) not in _parts_of(root):  # such as a <testsuite> that stands alone
+    layout, top = _Layout(type_), root
+    if _local(root.tag) in layout.fields and _local(root.tag) not in _parts_of(root):  # such as a lone <testsuite>
         top = Element("")
         top.append(root)
-    if misplaced := _misplaced(top, wires):
-        holder, element = misplaced
-        where = f"<{element.tag}> lies within <{holder.tag}>, and the type looks for it directly in <{root.tag}>"
-        raise DataError(f"{where}; give the type a field `{_local(holder.tag)}`", line_of(element))
+    is_html = _local(root.tag).lower() == "html"
+    if is_html and layout.is_foreign(top):
+        raise DataError("this is an HTML page, and has none of the type's fields; has a download failed?", lines[0])
     try:
-        given = Reader(has_only_text=True).of(type_)(_Arranger().one(top, type_))
+        given = Reader(has_only_text=True).of(type_)(_Arranger(line_of).one(top, type_))
     except UnfitError as misfit:
         raise misfit.at(line_of(_element_at(top, misfit.steps)), None if misfit.steps else f"<{root.tag}>") from None
+    if layout.arrays and layout.is_foreign(top):  # it would pass for an empty report
+        advice = f"if it is the right document, name the schema `{_letters(root.tag).capitalize()}`"
+        raise DataError(f"<{root.tag}> has no {listing(list(layout.fields), 'or')}; {advice}", lines[0])
     root.clear()
     return from_wire(given, type_)
 
@@ -98,12 +100,39 @@ class _Layout:
         self.is_untyped = JSON in members or UNKNOWN in members
         self.is_object, self.may_be_null = bool(objects), NULL in members
         self.may_be_text = not all(each is NULL or isinstance(each, ObjectType | MapType) for each in members)
+        self._names = {_letters(each.name) for each in objects}
+
+    @cached_property
+    def arrays(self) -> set[str]:
+        """The fields that take every child of their name."""
+        return {wire for wire, type_ in self.fields.items() if _Layout(type_).item is not None}
+
+    @cached_property
+    def arrays_below(self) -> set[str]:
+        """The arrays of objects that the fields' own types have, at any depth."""
+        found, seen, pending = set(), set(), list(self.fields.values())
+        while pending:
+            if (type_ := pending.pop()) not in seen:
+                seen.add(type_)
+                layout = _Layout(type_)
+                pending += [*layout.fields.values(), *filter(None, [layout.item])]
+                found |= {
+                    wire for wire in layout.arrays if _Layout(_Layout(layout.fields[wire]).item or JSON).is_object
+                }
+        return found
+
+    def is_foreign(self, root: Element) -> bool:
+        """Whether nothing ties a root to the type: no field, and no name such as `testsuites` for `testsuite`."""
+        parts, name = _parts_of(root), _letters(root.tag)
+        is_tied = any(wire == "text" or key_for(wire, parts) or name.startswith(_letters(wire)) for wire in self.fields)
+        return bool(self.fields) and not is_tied and name not in self._names
 
 
 class _Arranger:
     """Turns elements into mappings, lists and text, as the type has them. Only it can tell one child from a list."""
 
-    def __init__(self) -> None:
+    def __init__(self, line_of: Callable[[Element], int]) -> None:
+        self._line_of = line_of
         self._layouts: dict[Type, _Layout] = {}
 
     def _layout(self, type_: Type) -> _Layout:
@@ -123,10 +152,7 @@ class _Arranger:
             named = {name: each for name, each in parts.items() if ":" not in name}
             entries = {name: self._several(each, layout.entry or JSON) for name, each in named.items()}
             return {"text": own_text} | entries if own_text else entries
-        if part.tag in parts and _local(part.tag) not in layout.fields:  # as PHPUnit nests its suites
-            inner = (child.tag for nested in part if nested.tag == part.tag for child in nested.iter())
-            if lost := next((tag for tag in inner if tag in layout.fields), None):
-                return Unreadable(f"holds another <{part.tag}> with a <{lost}>; give its type a field `{part.tag}`")
+        self._refuse_loss(part, layout)
         fields: dict[str, Parsed] = {}
         for wire, field_type in layout.fields.items():
             if key := key_for(wire, parts):
@@ -136,6 +162,22 @@ class _Arranger:
             elif self._layout(field_type).item is not None:
                 fields[wire] = []
         return fields
+
+    def _refuse_loss(self, element: Element, layout: _Layout) -> None:
+        """Raises `DataError` for an element that the type lists at another depth, since a list would lack it."""
+        if not (layout.arrays or layout.arrays_below):
+            return
+        for child in element:
+            if _is_among(child, layout.fields):
+                continue
+            advice = f"give the type of <{element.tag}> a field `{_local(child.tag)}`"
+            if _is_among(child, layout.arrays_below):
+                where = f"<{child.tag}> lies directly in <{element.tag}>, and the type looks for it further down"
+                raise DataError(f"{where}; {advice}", self._line_of(child))
+            for inner in child.iter() if layout.arrays else ():
+                if _is_among(inner, layout.arrays):
+                    where = f"<{inner.tag}> lies within <{child.tag}>, and the type looks for it further up"
+                    raise DataError(f"{where}; {advice}", self._line_of(inner))
 
     def _several(self, parts: list[_Part], type_: Type) -> Parsed:
         layout = self._layout(type_)
@@ -160,14 +202,9 @@ def _parts_of(element: Element) -> dict[str, list[_Part]]:
     return parts
 
 
-def _misplaced(root: Element, fields: dict[str, Type]) -> tuple[Element, Element] | None:
-    """A child, and an element in it that would be lost because the type looks for it a level too high."""
-    parts = _parts_of(root)
-    empty = {wire for wire, type_ in fields.items() if _Layout(type_).item is not None and not key_for(wire, parts)}
-    unread = (child for child in root if _local(child.tag).replace("-", "_") not in fields)
-    is_wrapper = len({child.tag for child in root}) == 1
-    inner = ((child, each) for child in unread for each in child if _local(each.tag) in empty)
-    return next(inner, None) if empty and is_wrapper else None
+def _is_among(element: Element, wires: Container[str]) -> bool:
+    name = _local(element.tag)
+    return name in wires or element.tag in wires or name.replace("-", "_") in wires
 
 
 def _element_at(element: Element, steps: Steps) -> Element:
@@ -182,6 +219,10 @@ def _element_at(element: Element, steps: Steps) -> Element:
             break
         element = found[0]
     return element
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", _local(name).lower())
 
 
 def _local(name: str) -> str:
