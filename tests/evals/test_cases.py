@@ -64,6 +64,8 @@ def test_each_theta_reads_the_columns_that_it_declares(project, engine, report):
         ("jsonl", b"\n", "has no cases"),
         ("csv", b"n,expected.n\n1,1\nx,1\n2,\n", "line 3: `/n` must be `number`.*\n.*line 4: `/expected/n` .*is empty"),
         ("csv", b"n,expected.n\n1,1,5\n", "line 2: the row has 3 cells"),
+        ("csv", b"n,expected.n\n1,1\n2\n", "line 3: `/expected/n` .*is empty"),
+        ("csv", b"expected,expected.n\n{},1\n", "line 2: a case has both `expected` and `expected.n`"),
         ("yaml", b"- arguments: {}\n- arguments: }", "line 2: this is not YAML"),
         ("yaml", b"- arguments: {}\n- text", "line 2: a case is an object"),
         ("yaml", b"arguments: {}", "line 1: the file must be a list"),
@@ -74,6 +76,24 @@ def test_a_bad_line_is_named(project, engine, evaluate, suffix, text, message):
     (project.dir / f"cases.{suffix}").write_bytes(text)
     done = evaluate("job.theta", f"cases.{suffix}")
     assert done.returncode == 1 and re.search(message, done.stderr), done.stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["expected_urgent", "expected urgent", "Urgent (expected)", "Expected.Urgnt", "expcted.urgent", "urgent"]
+)
+def test_a_column_that_is_meant_to_be_scored_is_not_ignored(project, engine, evaluate, name):
+    engine.write('{ team: "billing", urgent: true }')
+    project.write("cases.csv", f"expected.team,{name}\nbilling,false\n")
+    project.write("cases.jsonl", f'{{"expected.team": "billing", "{name}": false}}')
+    for file in ("cases.csv", "cases.jsonl"):
+        done = evaluate("job.theta", file)
+        assert done.returncode == 1 and f"`{name}`, which would not be scored; name it `expected.urgent`" in done.stderr
+
+
+def test_a_row_that_ends_early_scores_as_one_with_empty_cells(project, engine, report):
+    engine.write('"no"')
+    project.write("cases.csv", "name,expected,expected by\na,no,me\nb,,\nc\n")
+    assert [case["scores"] for case in report("job.theta", "cases.csv")[0]["cases"]] == [[1], [0], [0]]
 
 
 def test_a_value_of_no_known_type_says_how_text_is_read(project, engine, report):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,7 +80,9 @@ def read_cases(path: Path, variants: Sequence[Theta], judge: Theta | None, expec
     thetas = [*variants, judge] if judge else variants
     wanted = {parameter.name: parameter.type for theta in reversed(thetas) for parameter in theta.parameters}
     wanted = {name: type_ for name, type_ in wanted.items() if name != EXPECTED} | {"name": wanted.get("name", STRING)}
-    rows = read_rows(path, wanted | dict(_expected_columns(expectation.column, variants[0].gives)))
+    expected = dict(_expected_columns(expectation.column, variants[0].gives))
+    rows = read_rows(path, wanted | expected)
+    _refuse_misnamed(path, rows, expectation.column, expected, wanted)
     cases = []
     for line, row in rows.rows:
         try:
@@ -109,6 +111,30 @@ def _expected_columns(column: str, gives: Type) -> Iterator[tuple[str, Type]]:
             yield from ((f"{column}.{field.wire}", field.type) for field in shape.fields.values())
 
 
+def _refuse_misnamed(path: Path, rows: Rows, column: str, expected: Collection[str], used: Collection[str]) -> None:
+    """Raises `EvalError` for a column such as `expected_urgent`. If it were ignored, any `urgent` would score."""
+    flat = (row for _, row in rows.rows if isinstance(row, dict) and (rows.is_table or "arguments" not in row))
+    names = {name: None for row in flat for name in row if column}
+    prefix = f"{column}."
+    fields = {_letters(name.removeprefix(prefix)): name for name in expected if name != column}
+    has_parts = any(name.startswith(prefix) for name in names)
+    for name in names:
+        if name in used or name == column or name.startswith(prefix):
+            continue
+        rest = _letters(name).replace(_letters(column), "", 1)
+        has_word = rest != _letters(name)
+        meant = fields.get(rest) if has_word or has_parts else None
+        if has_parts and not meant:
+            meant = nearest_word(name, fields.values())
+        if (meant and meant not in names) or (has_parts and has_word):
+            advice = f"name it `{meant or f'{prefix}FIELD'}`, or unlike that if it is only a note"
+            raise EvalError(f"{path} has a column `{name[:40]}`, which would not be scored; {advice}")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
 def _case(line: int, row: Parsed, rows: Rows, expectation: Expectation, declared: set[str]) -> Case:
     """Raises `ValueError`."""
     if not isinstance(row, dict):
@@ -122,6 +148,8 @@ def _case(line: int, row: Parsed, rows: Rows, expectation: Expectation, declared
     has_expected = bool(column and (column in row or parts))
     if is_flat and column and not has_expected and (meant := nearest_word(column, set(row) - declared)):
         raise ValueError(f"a case has `{meant[:40]}`; did you mean `{column}`?")
+    if column and column in row and parts:
+        raise ValueError(f"a case has both `{column}` and `{column}.{next(iter(parts))[:40]}`; keep one of the forms")
     expected = row.get(column, parts) if has_expected else None
     if has_expected and expectation.pattern:
         expected = _picked(expected, expectation.pattern)

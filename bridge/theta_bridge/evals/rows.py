@@ -11,7 +11,7 @@ from typing import Any
 
 from theta_interp.check.types import Type
 from theta_interp.data import DataError
-from theta_interp.data.csv_text import Table
+from theta_interp.data.csv_text import EMPTY, Table
 from theta_interp.data.faults import MOST_CHARACTERS, admitted
 from theta_interp.data.scalars import SheetNumbers
 from theta_interp.data.typed import Bare, Parsed, Reader
@@ -79,7 +79,8 @@ def _table(text: str, wanted: Mapping[str, Type]) -> Rows:
     known = {name: position for name in wanted if (position := table.column(name)) is not None}
     others = {name: position for position, name in enumerate(table.names) if name and position not in known.values()}
     reader = table.reader({position: wanted[name] for name, position in known.items()})
-    return Rows(list(table.rows(known | others)), [], reader, is_table=True)
+    empty_row = dict.fromkeys(known | others, EMPTY)  # some programs leave out a row's last cells if they are empty
+    return Rows([(line, empty_row | row) for line, row in table.rows(known | others)], [], reader, is_table=True)
 
 
 def _json_lines(text: str) -> Rows:
