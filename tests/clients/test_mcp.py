@@ -147,7 +147,9 @@ def test_thetas_are_tools_of_one_pi(project, folder):
             run = {"id": (await client.call_tool("theta_start", {"theta": "slow"})).structured_content["id"]}
             await until(lambda: project.model.prompts.count("Take your time") == 2)
             assert (await client.call_tool("theta_status", run)).structured_content["state"] == "running"
-            assert (await client.call_tool("theta_stop", run)).structured_content["state"] == "cancelled"
+            for tool, is_error in (("theta_stop", False), ("theta_status", True)):
+                stopped = await client.call_tool(tool, run)
+                assert (stopped.structured_content["state"], stopped.is_error) == ("cancelled", is_error)
             assert pis() == [pi]
 
             kill_tree(pi.pid)

@@ -52,8 +52,12 @@ def waiting_text(run_id: str) -> str:
     return f"Run {run_id} waits for your user's answer. Ask them, and give it to theta_answer.\n{questions}"
 
 
-def status_result(status: dict[str, Any]) -> types.CallToolResult:
-    has_failed = status["state"] in ("failed", "crashed") or bool(status["shortfall"])
+def status_result(status: dict[str, Any], is_stopping: bool) -> types.CallToolResult:
+    """A run that has ended without success is an error, except to the call that asked for its stop."""
+    as_wanted = status["state"] in ("running", "waiting", "finished") or (
+        is_stopping and status["state"] == "cancelled"
+    )
+    has_failed = not as_wanted or bool(status["shortfall"])
     text = json.dumps(status, ensure_ascii=False)
     return types.CallToolResult(content=[text_block(text)], structured_content=status, is_error=has_failed)
 

@@ -89,7 +89,8 @@ class _Tools:
     async def call(self, context: Context, params: types.CallToolRequestParams) -> Result:
         try:
             if params.name in RUN_TOOLS:
-                return status_result(await self._manage(context, params.name, params.arguments or {}))
+                status = await self._manage(context, params.name, params.arguments or {})
+                return status_result(status, is_stopping=params.name == "theta_stop")
             if params.request_state:
                 return await self._follow(context, await self._take_answer(params))
             return await self._follow(context, await self._start(params.name, params.arguments or {}))
