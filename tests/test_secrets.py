@@ -83,6 +83,92 @@ def test_ordinary_text_stays():
     assert Secrets().mask(text) == text
 
 
+def test_a_number_is_a_secret_unless_it_is_a_quantity(tmp_path):
+    (tmp_path / ".env").write_text("PIN_SECRET=48291736\nDOOR_KEY_2=771204\nTOKEN_EXPIRY=604800\nMAX_TOKEN=128000\n")
+    masked = Secrets.of(tmp_path, {}).mask("48291736 771204 604800 128000")
+    assert masked == "MASKED_PIN_SECRET MASKED_DOOR_KEY_2 604800 128000"
+
+
+@pytest.mark.parametrize(
+    ("around", "secret", "name"),
+    [
+        ("[pypi]\r\nusername = me\r\npassword = {}\r\n", "MadeUp8841zz", "PASSWORD"),
+        ("[client]\npassword={}", "swordfish", "PASSWORD"),
+        ("[default]\naws_secret_access_key = {}", "made/Up+0123(x", "AWS_SECRET_ACCESS_KEY"),
+        ('{"client_secret": "{}", "a": 1}', "MadeUp5521", "CLIENT_SECRET"),
+        ('{"password":"{}"}', 'made \\"up\\" words', "PASSWORD"),
+        ('"{\\"apiKey\\": \\"{}\\"}"', "MadeUp5521", "APIKEY"),
+        ("db:\n  password: {} # ours\n", "MadeUpPw992", "PASSWORD"),
+        ("db:\n  - password: {}\n", "swordfish", "PASSWORD"),
+        ("c.yml:2:  oauth_token: {}", "made0up1", "OAUTH_TOKEN"),
+        ("connect(password='{}')", "Password1", "PASSWORD"),
+        ("Server=db;Password={};Pooling=true", "made!up", "PASSWORD"),
+        ("<server><password>{}</password></server>", "MadeUp77", "PASSWORD"),
+    ],
+)
+def test_a_label_gives_a_secret_away(around, secret, name):
+    text, masked = around.replace("{}", secret), around.replace("{}", f"MASKED_{name}")
+    assert Secrets().mask([text, f"Use {secret} now"]) == [masked, f"Use MASKED_{name} now"]
+    assert Secrets().mask(masked) == masked_like(masked, text) == masked
+    assert Secrets().names_in(text) == []
+
+
+def test_a_key_is_a_label_too():
+    assert Secrets().mask([{"password": "swordfish", "token": "identifier"}]) == [
+        {"password": "MASKED_PASSWORD", "token": "identifier"}
+    ]
+
+
+CODE = """
+password = request.form["password"]
+password = getpass()
+password = entered
+password = self.password1
+password = new_password2
+secret = sha256_digest
+token = tokens[100000]
+password: string
+password: string;
+password: String?
+password: SecretStr
+password: Uint8Array
+private_key: Ed25519PrivateKey
+Token: "#d8dee9"
+password: Optional[str] = None
+password: string | null
+password: process.env.DB_PW!
+password: userInput,
+login(user, password=password1)
+if password == "other1":
+password: ${{ secrets.DB_1 }}
+password: "{{ vault_db_1 }}"
+password: !secret db_1
+password: *shared
+password = %(db_1)s
+secret: tls-certificate
+id-token: write
+max_token = 100000
+"password": "Enter your password"
+"password": "Must have 8 characters"
+"password": "required"
+"password": "DB_PASSWORD_2"
+"password": {"type": "string"}
+"js-token": "^4.0.0"
+private_key: ~/.ssh/id_ed25519
+Wrong password: please try again
+"""
+
+
+def test_code_and_prose_after_a_label_stay():
+    assert Secrets().mask(CODE) == CODE
+
+
+def test_thousands_of_passwords_are_each_masked():
+    passwords = [f"{number:04x}-pw7" for number in range(3000)]
+    masked = Secrets().mask("".join(f"password: {each}\n({each})\n" for each in passwords))
+    assert "pw7" not in masked and masked.endswith("password: MASKED_PASSWORD_3000\n(MASKED_PASSWORD_3000)\n")
+
+
 def test_two_secrets_get_two_masks():
     assert Secrets().mask([TOKENS[0], TOKENS[0][:-1] + "x"]) == ["MASKED_GITHUB_TOKEN", "MASKED_GITHUB_TOKEN_2"]
 

@@ -10,14 +10,16 @@ import re
 from base64 import b64encode
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from .labelled_secrets import labelled_in
 from .sightings import sighted
 from .source import read_from_disk
 from .values import Json
@@ -27,6 +29,7 @@ MASK = re.compile(r"MASKED_[A-Z0-9_]+")
 _SHORTEST = 6  # a shorter value would be found in ordinary text
 _HEAD = 8  # from this length on, a secret is found inside a word too, and so is the start of one that was cut off
 _ANCHOR = 4  # the tokens of one kind share this much of their start
+_MANY_ANCHORS = 200  # from here on, it is quicker to look at each place in a text than to search for each
 _CUT_OFF = re.compile(rf"[^\s…)]{{{_HEAD},500}}(?=[…)]|\Z)")  # as at the end of a label
 _MOST_FOLDERS = 2000  # that are searched for `.env` files, nearest first
 
@@ -35,6 +38,10 @@ _SECRET_NAME = re.compile(rf"(?:{_SECRET_WORDS}|(?:^|_)(?:PASS|PAT|AUTH|SALT|DSN
 _SETTING_NAME = re.compile(
     r"_(?:FILE|PATH|DIR|SOCK|ID|NAME|USER|USERNAME|TYPE|MODE|METHOD|PROVIDER|HEADER|HOST|DOMAIN|TTL|LIMIT|LENGTH)$"
     r"|(?<!WEBHOOK)_UR[LI]$|PUBLIC|^GIT_CONFIG_KEY"
+)
+_QUANTITY_NAME = re.compile(  # its number is no secret, as in TOKEN_BUDGET=100000
+    r"(?:^|_)(?:MAX|MIN|NUM|PER|TOTAL|BUDGET|CAP|LIMIT|QUOTA|THRESHOLD|WINDOW|COUNT|SIZE|BYTES|ROUNDS|ITERATIONS|AGE|TTL"
+    r"|TIMEOUT|INTERVAL|LIFETIME|DURATION|VALIDITY|EXPIR[A-Z]+|MS|SECS?|SECONDS|MINUTES)(?:_|$)"
 )
 _PLACEHOLDER = re.compile(
     r"(?i)(?:my|your)?[_-]?(?:password|secret|token|postgres|changeme|example|testing|default|enabled|disabled)"
@@ -119,7 +126,7 @@ class Secrets:
 
     def mask(self, value: Json) -> Json:
         """A text, or a JSON value, without its secrets. One that is recognized in any part is masked in all."""
-        finder = self._finder_for("\n".join(texts_in(value)))
+        finder = self._finder_for("\n".join(texts_in(value)), labelled_in(value))
 
         def mask_text(text: str) -> str:
             parts, done = [], 0
@@ -131,7 +138,9 @@ class Secrets:
         return _with_texts(value, mask_text) if finder.secrets else value
 
     def names_in(self, text: str) -> list[str]:
-        """What the secrets in a text are called: by their variables, or by their kinds."""
+        """What the secrets in a text are called: by their variables, or by their kinds.
+
+        A label alone makes none here, since many a test has a made-up password."""
         found = (secret for start, end, secret in self._finder_for(text).find(text) if end - start == len(secret))
         return sorted({self._masks[secret].removeprefix("MASKED_") for secret in found})
 
@@ -143,19 +152,24 @@ class Secrets:
         """The value with each mask that is known here turned back into its secret."""
         return _with_texts(value, lambda text: MASK.sub(lambda mask: self._secrets.get(mask[0], mask[0]), text))
 
-    def _finder_for(self, text: str) -> _Finder:
-        for name, secret in _recognized_in(text):
+    def _finder_for(self, text: str, labelled: Iterable[tuple[str, str]] = ()) -> _Finder:
+        for name, secret in chain(_recognized_in(text), labelled):
             self._add(name, secret)
-        anchors = {anchor for anchor in {secret[:_ANCHOR] for secret in self._masks} if anchor in text}
+        anchors = {secret[:_ANCHOR] for secret in self._masks}
+        if len(anchors) < _MANY_ANCHORS:
+            anchors = {anchor for anchor in anchors if anchor in text}
+        else:
+            anchors = {text[start : start + _ANCHOR] for start in _places_of(anchors, text)}
         return _Finder([secret for secret in self._masks if secret[:_ANCHOR] in anchors])
 
     def _add(self, name: str, secret: str) -> None:
         secret = secret.strip()
         if len(secret) < _SHORTEST or secret in self._masks or MASK.search(secret) or _PLACEHOLDER.fullmatch(secret):
             return
-        if secret.isdigit() and len(secret) < 10 and "PASS" not in name.upper():  # such as TOKEN_BUDGET=100000
+        name = re.sub(r"[^A-Z0-9]", "_", name.upper())
+        if secret.isdigit() and len(secret) < 10 and _QUANTITY_NAME.search(name):
             return
-        mask = first = "MASKED_" + re.sub(r"[^A-Z0-9]", "_", name.upper())
+        mask = first = f"MASKED_{name}"
         while mask in self._secrets:  # so that a program can still tell two secrets apart
             self._namesakes[first] += 1
             mask = f"{first}_{self._namesakes[first] + 1}"
@@ -172,20 +186,28 @@ class _Finder:
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)
         for secret in secrets:
             self._lengths[secret[:_ANCHOR]].add(len(secret))
-        self._anchors = re.compile("|".join(map(re.escape, self._lengths)) or "(?!)")
+        is_few = 0 < len(self._lengths) < _MANY_ANCHORS
+        self._anchors = re.compile("|".join(map(re.escape, self._lengths))) if is_few else None
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The start and the end of each secret in the text, and which it is."""
-        position = 0
-        while anchor := self._anchors.search(text, position):
-            position = anchor.start() + 1
-            if found := self._secret_at(text, anchor):
-                position, secret = found
-                yield anchor.start(), position, secret
+        end = 0
+        for start in self._starts(text):
+            if start >= end and (found := self._secret_at(text, start)):
+                end, secret = found
+                yield start, end, secret
 
-    def _secret_at(self, text: str, anchor: re.Match[str]) -> tuple[int, str] | None:
-        start = anchor.start()
-        for length in sorted(self._lengths[anchor[0]], reverse=True):
+    def _starts(self, text: str) -> Iterator[int]:
+        if self._anchors:
+            position = 0
+            while anchor := self._anchors.search(text, position):
+                yield anchor.start()
+                position = anchor.start() + 1
+        elif self.secrets:
+            yield from _places_of(self._lengths, text)
+
+    def _secret_at(self, text: str, start: int) -> tuple[int, str] | None:
+        for length in sorted(self._lengths[text[start : start + _ANCHOR]], reverse=True):
             word = text[start : start + length]
             end = start + len(word)
             if word in self._known and (len(word) >= _HEAD or not text[end : end + 1].isalnum()):
@@ -195,6 +217,10 @@ class _Finder:
             if index < len(self.secrets) and self.secrets[index].startswith(cut[0]):
                 return cut.end(), self.secrets[index]
         return None
+
+
+def _places_of(anchors: Container[str], text: str) -> Iterator[int]:
+    return (start for start in range(len(text)) if text[start : start + _ANCHOR] in anchors)
 
 
 def is_env_file(name: str) -> bool:
@@ -216,7 +242,7 @@ def masked_like(model: Json, value: Json) -> Json:
 
 
 def _is_masked_form(masked: str, text: str) -> bool:
-    """A mask stands for one word, unless it is that of a private key."""
+    """A mask stands for one word, unless it is that of a private key, or fills a pair of quotes."""
     first, *rest = MASK.split(masked)
     if not (rest and text.startswith(first)):
         return False
@@ -225,8 +251,10 @@ def _is_masked_form(masked: str, text: str) -> bool:
         end = len(text) - len(following) if number == len(rest) else text.find(following, start + 1)
         word = text[start : max(start, end)]
         is_one_word = re.fullmatch(r"[^ ]+" if "PRIVATE_KEY" in mask else r"\S+", word)
+        quote_mark = text[start - 1 : start]
+        is_quoted = quote_mark in ("'", '"') and following.startswith(quote_mark) and re.fullmatch(r".+", word)
         is_other_mask = word != mask and MASK.search(word)
-        if not is_one_word or is_other_mask or not text.startswith(following, end):
+        if not (is_one_word or is_quoted) or is_other_mask or not text.startswith(following, end):
             return False
         start = end + len(following)
     return True

@@ -183,6 +183,18 @@ def test_a_recording_holds_no_secret_and_passes_without_it(theta, runs, body):
     assert theta("test").status == 0
 
 
+def test_a_recording_holds_no_labelled_secret_and_passes(theta, runs):
+    runs.write(
+        'let db = from_yaml<{ password: string }>(bash({ command: "config" })?)?\n'
+        '@`Try ${db.password}, or password = "some other words"`?'
+    )
+    runs.start(World(config={"value": "password: MadeUpPw992\n"}))
+    assert (done := theta("test", "--save", runs.path.stem)).status == 0, done.out
+    text = Path("main.test.yaml").read_text()
+    assert ("MadeUp" in text, "other words" in text, "Try MASKED_PASSWORD," in text) == (False, False, True)
+    assert theta("test").status == 0
+
+
 def test_a_secret_that_was_set_only_for_the_run_is_masked(theta, runs, monkeypatch, tmp_path):
     monkeypatch.setenv("SHOP_SECRET", "made-up wörds")
     runs.write('bash({ command: "deploy" })?')
