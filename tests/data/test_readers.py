@@ -95,6 +95,13 @@ def test_csv_as_people_save_it(text):
         ("xml", "{ p: string }", "<a><p>x <b>&lt;y</b><![CDATA[ &z]]></p></a>", {"p": "x <y &z"}),
         ("xml", "Suites", "<testsuites/>", {"testsuite": []}),
         ("xml", "Suites", "<suites/>", {"testsuite": []}),
+        ("xml", "{ counter: array<string> }", "<r><p><counter/></p><counter>all</counter></r>", {"counter": ["all"]}),
+        (
+            "xml",
+            "{ entry: array<{ link: array<{ to: string }> }> }",
+            '<feed><link to="own"/><entry><link to="a"/></entry></feed>',
+            {"entry": [{"link": [{"to": "a"}]}]},
+        ),
         ("xml", "{ a: { b: array<{ n: integer }> } }", '<r><a/><c><a><b n="1"/></a></c></r>', {"a": {"b": []}}),
         ("xml", "Tree", '<t name="a"><tree name="b"/></t>', {"name": "a", "tree": [{"name": "b", "tree": []}]}),
     ],

@@ -164,18 +164,26 @@ class _Arranger:
         return fields
 
     def _refuse_loss(self, element: Element, layout: _Layout) -> None:
-        """Raises `DataError` for an element that the type lists at another depth, since a list would lack it."""
+        """Raises `DataError` for an element that the type lists at another depth, since a list would lack it.
+
+        A feed's own <link> is no loss to its entries' links, nor a package's <counter> to the report's. So it must lie
+        in an element of the same kind, as <testsuite> is to <testsuites>, or the array must have nothing else.
+        """
         if not (layout.arrays or layout.arrays_below):
             return
+        present = {_local(child.tag).replace("-", "_") for child in element}
+        empty = {wire for wire in layout.arrays if _local(wire).replace("-", "_") not in present}
+        is_group = any(_local(element.tag).startswith(wire) for wire in layout.arrays)
         for child in element:
             if _is_among(child, layout.fields):
                 continue
             advice = f"give the type of <{element.tag}> a field `{_local(child.tag)}`"
-            if _is_among(child, layout.arrays_below):
+            if is_group and _is_among(child, layout.arrays_below):
                 where = f"<{child.tag}> lies directly in <{element.tag}>, and the type looks for it further down"
                 raise DataError(f"{where}; {advice}", self._line_of(child))
-            for inner in child.iter() if layout.arrays else ():
-                if _is_among(inner, layout.arrays):
+            missed = layout.arrays if element.tag.startswith(child.tag) else empty
+            for inner in child.iter() if missed else ():
+                if _is_among(inner, missed):
                     where = f"<{inner.tag}> lies within <{child.tag}>, and the type looks for it further up"
                     raise DataError(f"{where}; {advice}", self._line_of(inner))
 
