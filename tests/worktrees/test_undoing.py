@@ -1,10 +1,12 @@
 """A lane that mends its work cannot undo what others have landed meanwhile."""
 
+import re
+
 import anyio
 
 from theta_bridge.worktrees.git import Git
 from theta_bridge.worktrees.records import Update
-from theta_bridge.worktrees.undoing import undone
+from theta_bridge.worktrees.undoing import abandoned, undone
 from worktrees.repository import commit, git, put, run_plainly
 
 # By file: the base, the target's version, the lane's, the mended one, and what that undoes. A space parts the lines.
@@ -32,6 +34,35 @@ def test_which_mends_undo_the_targets_changes(repo):
     base, target, own, _ = (commit(repo, **files(column)) for column in range(4))
     found = anyio.run(undone, Git(run_plainly, repo), [Update(base, own)], target)
     assert found == {name: versions[4] for name, versions in MENDS.items() if versions[4]}
+
+
+def test_which_mends_drop_the_lanes_own_side(repo):
+    mends = {name: (*versions[:4], []) for name, versions in MENDS.items()} | {
+        "the target's side": ("a old z", "a one z", "a two z", "a one z more", ["- two"]),
+        "a target that has the lane's side": ("f(a)", "f(a,b,c)", "f(a,b)", "f(a,b,c)", []),
+        "own lines in no conflict": ("a b c d", "one b c d", "two b c d debug", "one two b c d", []),
+        "an own deletion": ("a bug z", "a bug one z", "a z", "a bug one z", ["+ bug"]),
+    }
+
+    def files(column):
+        return {name: versions[column].replace(" ", "\n") + "\n" for name, versions in mends.items()}
+
+    base, target, own, _ = (commit(repo, **files(column)) for column in range(4))
+    found = anyio.run(abandoned, Git(run_plainly, repo), Update(base, own), target)
+    assert found == {name: versions[4] for name, versions in mends.items() if versions[4]}
+
+
+def test_keeping_only_the_targets_side_is_a_conflict_until_the_lane_calls_its_own_superseded(repo, run):
+    first, second = run.tree(f="one\n"), run.tree(f="two\n", changes="Add two\n")
+    run.merge(first)
+    assert run.merge(second).status == "conflict"
+    git(second, "checkout", "--theirs", "f")
+    assert run.merge(second).status == "conflict"
+    refused = run.merge(second)
+    assert (refused.status, refused.files) == ("conflict", ["f"]) and "these lines:\n- two\n" in refused.output
+    git(second, *re.findall("`git (branch .*?)`", refused.output)[0].split())
+    assert run.merge(second).files == ["changes"]
+    assert git(repo, "show", "theta-run/2-superseded:f") == "two" and "2-superseded" in run.warnings[0]
 
 
 def test_keeping_only_the_lanes_side_is_a_conflict_also_in_a_retry(repo, run):

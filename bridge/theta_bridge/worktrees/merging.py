@@ -110,8 +110,8 @@ class Merging:
             return staged
         if staged and (marked := await work.with_markers(target)):
             return _still_in_conflict(marked)
-        if staged and self._updates and (undone := await undoing.undone(self._git, self._updates, target)):
-            return Merged("conflict", files=[*map(printable, undone)], output=undoing.explain(undone))
+        if staged and self._updates and (refusal := await self._dropped_in_mending(target)):
+            return refusal
         record.conflicts, record.conflict = {}, None
         source = await Source.read(work.home, Path(record.repository))
         commit = await self._commit(target, source, staged) if staged else None
@@ -119,6 +119,20 @@ class Merging:
             return await self._empty(target, status)
         await receive_new(work.home, self._git, commit, record)
         return Commit(commit, target, staged, source.is_signing, task)
+
+    async def _dropped_in_mending(self, target: str) -> Merged | None:
+        """The conflict that stands, if the lane has mended its work by dropping one side."""
+        git, record = self._git, self._record
+        if lines := await undoing.undone(git, self._updates, target):
+            return Merged("conflict", files=[*map(printable, lines)], output=undoing.explain_undone(lines))
+        if any(name.startswith(f"{record.branch}-{undoing.SUPERSEDED}") for name in record.left_out):
+            return None
+        for update in self._updates:
+            if lines := await undoing.abandoned(git, update, target):
+                # A branch of the tree is kept only if the person's repository lacks its commit.
+                own = await git.commit_tree(f"{update.own_work}^{{tree}}", "Superseded by the target", update.base)
+                return Merged("conflict", files=[*map(printable, lines)], output=undoing.explain_abandoned(lines, own))
+        return None
 
     async def _empty(self, target: str, status: Status) -> Merged:
         """The result for a tree that has nothing to land. Its `files` are those of work that lies elsewhere."""

@@ -1,6 +1,6 @@
-"""Finds where a lane, in mending its work, has undone what others landed meanwhile.
+"""Finds where a lane, in mending its work, has undone what others landed meanwhile, or its own side of a conflict.
 
-Keeping both sides passes, and so does writing something new in their place. Keeping only the lane's side does not.
+Keeping both sides passes, and so does writing something new in their place. Keeping only one side does not.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from . import patches
 from .git import Git, printable
@@ -15,7 +16,8 @@ from .patches import Hunk, Patch
 from .records import Update
 
 UNDOES = "This work undoes what others have landed on the target since it began."
-_MOST_REPLACED = 4  # lines of the target's that one new line may stand for
+SUPERSEDED = "superseded"  # the branch by which a lane says that the target does the job of its side
+_MOST_REPLACED = 4  # lines of one side that one new line may stand for
 _MOST_LINES, _MOST_CHARACTERS = 10, 200  # shown for each file, and for each line
 
 
@@ -45,17 +47,56 @@ async def undone(git: Git, updates: Sequence[Update], target: str) -> dict[str, 
     return found
 
 
-def explain(found: dict[str, list[str]]) -> str:
-    parts = [UNDOES]
+async def abandoned(git: Git, update: Update, target: str) -> dict[str, list[str]]:
+    """What the staged work takes back of the lane's own side of a conflict, in the form that `undone` gives."""
+    if update.own_work == update.base or await git.lacking([update.base, update.own_work]):
+        return {}
+    contents = await git.read_hash("write-tree")
+    own = await patches.between(git, update.base, update.own_work)
+    theirs = await patches.between(git, update.base, target, *own)
+    mends = await patches.between(git, update.own_work, contents)
+    work = await patches.between(git, target, contents)
+    added = {line for patch in mends.values() for line in patch.added}
+    moved = added & {line for patch in mends.values() for line in patch.removed}
+    written = added & {line for patch in work.values() for line in patch.added}
+    found = {}
+    for path in (path for path in own if path in theirs and path in mends):
+        if theirs[path].is_deleted or own[path].is_deleted:  # only one side can stay, and the lane has chosen
+            continue
+        hunks = [hunk for hunk in own[path].hunks if any(_meet(hunk, other) for other in theirs[path].hunks)]
+        if lines := [*_undone_in(replace(own[path], hunks=hunks), mends[path], written, moved)]:
+            found[path] = lines
+    return found
+
+
+def explain_undone(found: dict[str, list[str]]) -> str:
+    advice = "Keep the target's changes beside yours, or write a version that does the job of both."
+    return _explain(UNDOES, found, f"{advice} `git diff HEAD` shows what would land.")
+
+
+def explain_abandoned(found: dict[str, list[str]], own_work: str) -> str:
+    advice = (
+        "Keep your changes beside the target's, or write a version that does the job of both. Only if the target "
+        f"already does all that those lines did, say so with `git branch -f {SUPERSEDED} {own_work}`, which keeps them."
+    )
+    return _explain("This work has lost its own side of a conflict, so only the rest of it would land.", found, advice)
+
+
+def _explain(fault: str, found: dict[str, list[str]], advice: str) -> str:
+    parts = [fault]
     for path, lines in found.items():
         shown = [line[:_MOST_CHARACTERS] for line in lines[:_MOST_LINES]] + ["…"] * (len(lines) > _MOST_LINES)
         parts.append("\n".join([f"In {printable(path)}, it drops (-) or brings back (+) these lines:", *shown]))
-    advice = "Keep the target's changes beside yours, or write a version that does the job of both."
-    return "\n\n".join([*parts, f"{advice} `git diff HEAD` shows what would land."])
+    return "\n\n".join([*parts, advice])
+
+
+def _meet(one: Hunk, other: Hunk) -> bool:
+    """Whether two changes to the same file overlap or touch, which git takes for a conflict."""
+    return one.start <= other.start + len(other.removed) and other.start <= one.start + len(one.removed)
 
 
 def _undone_in(theirs: Patch, work: Patch, written: set[str], moved: set[str]) -> Iterator[str]:
-    """`written` has the lines that the lane has written since it got the target's changes."""
+    """What `work` takes back of the changes before it. `written` has the lines that the lane wrote in mending."""
 
     def counts(line: str) -> bool:
         return line not in moved and bool(re.search(r"\w", line))
@@ -75,7 +116,7 @@ def _undone_in(theirs: Patch, work: Patch, written: set[str], moved: set[str]) -
 
 
 def _takes_words_back(theirs: Sequence[Hunk], own: Hunk) -> bool:
-    """False where the lane's side already had the target's change, as `f(a, b, c)` has that of `f(a, b)`."""
+    """False where the side that stays already had the other's change, as `f(a, b, c)` has that of `f(a, b)`."""
     old = _words(line for each in theirs for line in each.removed)
     target = _words(line for each in theirs for line in each.added)
     before, after = _words(own.removed), _words(own.added)
