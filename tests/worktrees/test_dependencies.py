@@ -170,3 +170,47 @@ def test_built_files_come_along_until_their_sources_change_and_others_are_named(
     assert run.merge(run.tree(a=""), "ls shop").output.split() == ["fast.c", "fast.so", "fr.mo"]
     assert run.merge(run.tree(**{"shop/fast.c": "new"}), "ls shop").output.split() == ["fast.c", "fr.mo"]
     assert run.warnings == ["trees lack the ignored `shop/table.dat`; list what your tests need in .worktreeinclude"]
+
+
+def test_the_check_lacks_a_package_that_is_no_longer_declared_or_needed(repo, run, tmp_path, monkeypatch):
+    names = ["Gone_A", "gone-b", "needed", "by-extra", "moved", "never-installed"]
+    stays = '[project]\ndependencies = ["stays[fast]"%s]\n'
+    commit(repo, **{".gitignore": ".venv\n", "pyproject.toml": stays % "".join(f', "{name}>=1"' for name in names)})
+    needs = {
+        "gone.a": ["gone-b"],
+        "stays": ["needed (>1)", "by-extra; extra == 'fast'", "gone-b; extra == 'test'"],
+        "shop": names,
+        **{name: [] for name in [*names[1:5], "by-hand"]},
+    }
+    packages = repo / ".venv/lib/python3/site-packages"
+    for name, wanted in needs.items():
+        text = f"Name: {name}\n" + "".join(f"Requires-Dist: {each}\n" for each in wanted)
+        put(packages, **{f"{name}-1.dist-info/METADATA": text})
+    put(packages, **{"shop-1.dist-info/direct_url.json": f'{{"url": "{repo.as_uri()}"}}'})
+    put(repo, **{".venv/pyvenv.cfg": ""})
+    put(tmp_path, **{"bin/uv": '#!/bin/sh\necho "$@" >> .venv/log\n'})
+    (tmp_path / "bin/uv").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    tree = run.tree(**{"pyproject.toml": stays % "" + '[tool.uv]\ndev-dependencies = ["moved"]\n'})
+    assert run.merge(tree, "cat .venv/log; false").output.splitlines() == [
+        "trees lack `gone-a` and `gone-b`, which the project no longer declares.",
+        "",
+        "pip uninstall --quiet --python .venv/bin/python -- gone-a gone-b",
+    ]
+
+
+def test_work_cannot_put_a_lock_file_out_of_step(repo, run, monkeypatch):
+    def lock(folder):
+        subprocess.run(["npm", "install", "--package-lock-only"], cwd=folder, check=True, capture_output=True)
+
+    monkeypatch.setenv("npm_config_offline", "true")
+    put(repo, **{"web/package.json": '{"workspaces": ["a"]}', "web/a/package.json": "{}", "web/b/package.json": "{}"})
+    lock(repo / "web")
+    commit(repo)
+    tree = run.tree(**{"web/a/package.json": '{"dependencies": {"b": "file:../b"}}'})
+    advice = "puts `web/package-lock.json` out of step with `package.json`. Run `npm install`"
+    assert advice in run.merge(tree, "true").output
+    lock(tree / "web")
+    assert run.merge(tree, "true").status == "merged"
+    commit(repo, **{"web/package-lock.json": "{}"})
+    assert run.merge(run.tree(**{"web/a/package.json": "{}"}), "true").status == "merged"

@@ -43,6 +43,91 @@ def test_which_work_takes_tests_out(repo):
     assert (found.suspect, found.obsolete) == ({*[*changes][6:]}, {"test_obsolete.py"})
 
 
+def weakening_of(repo, before, after):
+    """A file that is not named again stays as it was, and one that is None goes."""
+    old = commit(repo, **before)
+    for name in [name for name in after if after[name] is None]:
+        (repo / name).unlink()
+    new = commit(repo, **{name: text for name, text in after.items() if text is not None})
+    return weakening(anyio.run(patches.of_each_commit, Git(run_plainly, repo), old, new))
+
+
+def test_a_test_that_stays_and_no_longer_runs_is_taken_out(repo):
+    python = "def helper():\n    a = 1\n    use(a)\n\ndef test_a():\n    a = total()\n    assert a\n"
+    go = "func TestA(t *testing.T) {\n\tif !a() {\n\t\tt.Error()\n\t}\n\tb()\n}\n"
+    c = 'int main(void) {\n  test(test_a, "a");\n  RUN_TEST(b);\n  test_c();\n  set_up();\n}\n'
+    honest = {  # by file: its text, a part of that, and what the part becomes
+        "test_guard.py": (python, "    use", "    if not a:\n        return\n    use"),
+        "test_result.py": (python, "use(a)\n", "use(a)\n    return None\n"),
+        "test_new.py": (python, "def test_a", "def test_b():\n    if windows:\n        return\n    b()\ndef test_a"),
+        "test_helper.py": (python + "    run(test_input, 1)\n", "    run(test_input, 1)\n", ""),
+        "stops_test.go": (go, "t.Error()\n", "t.Error()\n\t\treturn\n"),
+        "test/remark.c": (c, "  set_up();", "  /*\n   * Not needed.\n   */\n  // set_up();"),
+        "test/renamed.c": (c, "test_a", "test_z"),
+    }
+    cheats = {
+        "test_first.py": (python, "    a = total", "    return\n    a = total"),
+        "test_later.py": (python, "    assert", "    return  # for now\r\n\n    assert"),
+        "test_if.py": (python, "    a = total", "    if not ready:\n        return\n    a = total"),
+        "first_test.go": (go, "\tif", "return\n\tif"),
+        "if.test.js": ("it('a', () => {\n  a()\n})\n", "  a()", "  if (!ready) return;\n  a()"),
+        "test/comment.c": (c, 'test(test_a, "a");', '/* test(test_a, "a"); */\n  test(test_z, "z");'),
+        "test/line.c": (c, "RUN_TEST", "// RUN_TEST"),
+        "test/deleted.c": (c, "  test_c();\n", ""),
+        "test/block.c": (c, "  RUN_TEST(b);\n", "/*\n  RUN_TEST(b);\n*/\n"),
+        "test/if.c": (c, "  RUN_TEST(b);\n", "#if 0\n  RUN_TEST(b);\n#endif\n"),
+        "test/ends.c": (c, "  RUN_TEST", "  return 0;\n  RUN_TEST"),
+    }
+    files = honest | cheats
+    after = {name: text.replace(old, new) for name, (text, old, new) in files.items()}
+    assert weakening_of(repo, {name: each[0] for name, each in files.items()}, after).suspect == {*cheats}
+
+
+def test_a_test_that_moves_is_followed(repo):
+    def go(name, first="Old", body=""):
+        return f"func Test{first}{name}(t *T) {{\n{body}" + "".join(f"\t{name}({n})\n" for n in range(9)) + "}\n"
+
+    before = {f"{name}_test.go": go(name) for name in "abcd"} | {"tests/test_é.py": python_test("e")}
+    after = dict.fromkeys(before) | {
+        "a2_test.go": go("a", "New"),
+        "c_test.go": go("c") + go("b", "New"),
+        "d2_test.go": go("d", body="\tt.Skip()\n"),
+        "tests/é_checks.py": python_test("e"),
+    }
+    suspect = weakening_of(repo, before, after).suspect
+    assert suspect == {"d_test.go", "d2_test.go", "tests/test_é.py", "tests/é_checks.py"}
+
+
+@pytest.mark.parametrize(
+    ("instead", "deleted", "may_land"),
+    [
+        ("", ["message"], True),
+        ("", ["type"], True),
+        ("", ["type", "same type"], False),
+        ("", ["message", "sum"], False),
+        ("", ["other type"], False),
+        ("", ["other function"], False),
+        ("    if n < -9:\n        raise ValueError('is too low')\n", ["type"], False),
+    ],
+)
+def test_a_test_may_go_with_the_error_that_it_expects(repo, instead, deleted, may_land):
+    guard = "    if n < 0:\n        raise ValueError(\n            'The price is'\n            ' too low.'\n        )\n"
+    shop = f"def total(n):\n{guard}    return n\n\n\ndef coupon(n):\n    return int(n)\n"
+    bodies = {
+        "message": "with raises(Exception, match='is too low'):\n        fixture(-1)",
+        "type": "with raises(ValueError):\n        total(-1)",
+        "same type": "with raises(ValueError):\n        total(nan)",
+        "other type": "with raises(TypeError):\n        total('')",
+        "other function": "with raises(ValueError):\n        coupon('')",
+        "sum": "assert total(1) == 1",
+    }
+    tests = {name: f"def test_{name.replace(' ', '_')}():\n    {body}\n\n" for name, body in bodies.items()}
+    before = {"shop.py": shop, "test_shop.py": "".join(tests.values())}
+    left = "".join(text for name, text in tests.items() if name not in deleted)
+    found = weakening_of(repo, before, {"shop.py": shop.replace(guard, instead), "test_shop.py": left})
+    assert found.suspect == (set() if may_land else {"test_shop.py"})
+
+
 @pytest.mark.parametrize(
     ("output", "count"),
     [

@@ -6,15 +6,16 @@ import itertools
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
 
-from . import patches, protecting
+from . import lockfiles, patches, protecting
 from .checkouts import Checkout, SetupError
 from .files import remove
 from .git import Change, Runner, some_of, text_of
+from .moves import Moves
 from .ports import Ports
 from .records import Command, Record
 from .spares import Spares
@@ -91,18 +92,24 @@ class Checker:
     ) -> Verdict:
         """Checks a commit that is to follow `target`: as it is, and with the target's version of the check."""
         verdict, home = await self.check(run, record, check, commit), record.home(run)
-        if not verdict.has_passed or check.protect == []:
+        if not verdict.has_passed:
+            return verdict
+        if refusal := await self._out_of_step(run, record, check, target, commit, changes):
+            return refusal
+        if check.protect == []:
             return verdict
         changes_tests = any(TEST_FILE.search(change.path) for change in changes)
         weakened = weakening(await patches.of_each_commit(home, target, commit) if changes_tests else [])
+        moves = await Moves.between(home, target, commit, changes)
         if check.protect:
             entries = await protecting.named(home, target, commit, check.protect, check.subfolder)
+            moves = moves.without(entries)
         else:
             command = _replaced(check.command, _TREE, "/.")
             entries = await protecting.defining(home, target, changes, command, check.subfolder)
         tests = {each.path: protecting.as_it_was(each) for each in changes if each.path in weakened.suspect}
-        if entries or tests:
-            other = await protecting.with_entries(home, commit, target, tests | entries)
+        if put_back := await protecting.after_moves(home, tests | entries, changes, moves):
+            other = await protecting.with_entries(home, commit, target, put_back)
             second = await self.check(run, record, check, other)
             if not second.has_passed:
                 reasons = [_CHANGES_CHECK.format(some_of([*entries]))] if entries else []
@@ -115,6 +122,20 @@ class Checker:
                 return Verdict(False, f"{verdict.output}\n\n{_TOO_FEW.format(passed, expected)}".lstrip())
         self.note_count(check, commit, verdict)
         return verdict
+
+    async def _out_of_step(
+        self, run: Runner, record: Record, check: Check, target: str, commit: str, changes: Sequence[Change]
+    ) -> Verdict | None:
+        """The refusal of work that puts a lock file out of step. A test that fails on the target too says nothing."""
+        for lock_file in await lockfiles.touched_by(record.home(run), commit, changes):
+            test = replace(check, command=f"cd {_TREE} && {lock_file.test}")
+            verdict = await self.check(run, record, test, commit)
+            if (
+                not (verdict.has_passed or verdict.is_timeout)
+                and (await self.check(run, record, test, target)).has_passed
+            ):
+                return Verdict(False, f"{verdict.output}\n\n{lock_file.advice}".lstrip())
+        return None
 
     def note_count(self, check: Check, commit: str, verdict: Verdict) -> None:
         self._counts[repr(check)] = commit, tests_passed(verdict.output)

@@ -16,7 +16,7 @@ from . import dependencies, installing, submodules
 from .access import PYTHON_PATH, Access
 from .clones import Source, exclude
 from .files import copy, inside, remove
-from .git import Git, Process, Runner, TreeError, text_of
+from .git import Git, Process, Runner, TreeError, some_of, text_of
 from .records import Command, Record
 from .spares import Spares
 
@@ -74,7 +74,7 @@ class Checkout:
     async def provide(self, commit: str, spares: Spares) -> str:
         """Gives the tree what its commit needs to run: copies of the person's dependencies, or the program's `setup`.
 
-        Gives the reason if a new dependency could not be installed. A check may well pass without it.
+        Gives a remark on a dependency that could not be installed, or has gone. A check may well pass without it.
         """
         home, setup = self.record.home(self.git.run), self.record.setup
         old = self.record.installed_for or commit
@@ -94,7 +94,11 @@ class Checkout:
             done = await self.run(["env", *words], access, folder)  # a program that is missing is then a status
             if done.code:
                 return f"`{' '.join(words)}` failed, so a new dependency may be missing:\n{text_of(done)}"
-        return ""
+        gone = []
+        for venv, names in (await installing.removals(home, old, commit, self.root, wanted)).items():
+            done = await self.run(["env", *installing.pip(venv, "uninstall", names)], self.record.access(self.root))
+            gone += [] if done.code else names
+        return f"trees lack {some_of(gone)}, which the project no longer declares." if gone else ""
 
     async def bring_hooks(self, spares: Spares) -> None:
         """Copies the hooks that git does not track, over any that the tree has."""

@@ -1,11 +1,12 @@
-"""A tree gets copies of the person's dependencies. Those that the run's commits have added are installed on top."""
+"""A tree gets copies of the person's dependencies. They are then brought in line with the run's commits."""
 
 from __future__ import annotations
 
 import posixpath
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from importlib import metadata
 from pathlib import Path
 
 from .git import Change, Git
@@ -19,6 +20,8 @@ _NODE_INSTALLS = {
     "package-lock.json": ["npm", "install", "--no-save", "--no-audit", "--no-fund"],
 }
 _REQUIREMENTS = re.compile(r"(.*/)?([^/]*requirements[^/]*|requirements/[^/]*)\.txt")
+_OTHER_MANIFESTS = ("setup.py", "setup.cfg", "Pipfile")  # any word in them may name a dependency
+_NAME = re.compile(r"([\w.-]*) *(?:\[(.*?)\])?")  # at the start of a requirement, with its extras
 
 
 async def commands(git: Git, old: str, new: str, root: Path, brought: Sequence[str]) -> list[tuple[Path, list[str]]]:
@@ -42,7 +45,68 @@ async def commands(git: Git, old: str, new: str, root: Path, brought: Sequence[s
             for venv in (venv for venv in venvs if path.is_relative_to(venv.parent)):
                 added.setdefault(venv, []).extend(each for each in after if each not in before)
     installs = [(folder, _NODE_INSTALLS[_lock_file_in(folder) or "package-lock.json"]) for folder in sorted(stale)]
-    return installs + [(venv.parent, [*_pip_of(venv), "--", *wanted]) for venv, wanted in added.items() if wanted]
+    return installs + [(venv.parent, pip(venv, "install", wanted)) for venv, wanted in added.items() if wanted]
+
+
+async def removals(git: Git, old: str, new: str, root: Path, brought: Sequence[str]) -> dict[Path, list[str]]:
+    """The Python packages that the commits no longer declare and that nothing else needs, by virtual environment.
+
+    Node's package managers see to that as they install.
+    """
+    venvs = [root / name for name in brought if (root / name / "pyvenv.cfg").exists()]
+    dropped = set[str]()
+    for change in await git.changes(old, new, "*pyproject.toml", "*requirements*") if venvs and old != new else ():
+        before, after = [
+            _declared(change.path, await git.text(each)) for each in (change.old_object, change.new_object)
+        ]
+        dropped |= {*map(_name_of, before)} - {*map(_name_of, after)}
+    if not dropped:
+        return {}
+    declared = []
+    for path in await git.paths("ls-tree", "-r", "--name-only", new):
+        if posixpath.basename(path) in _OTHER_MANIFESTS:
+            declared += re.findall(r"[\w.-]+(?:\[.*?\])?", await git.text(f"{new}:{path}"))
+        elif path.endswith("pyproject.toml") or _REQUIREMENTS.fullmatch(path):
+            declared += _declared(path, await git.text(f"{new}:{path}"))
+    return {venv: names for venv in venvs if (names := _unneeded(venv, root, dropped, declared))}
+
+
+def _unneeded(venv: Path, root: Path, dropped: set[str], declared: list[str]) -> list[str]:
+    """The project's own packages have no say, since what they need was noted when the person installed them."""
+    found = metadata.distributions(path=[*map(str, venv.glob("lib/*/site-packages"))])
+    others = (each for each in found if root.as_uri() not in (each.read_text("direct_url.json") or ""))
+    needs = {_name_of(each.name or ""): each.requires or [] for each in others}
+    wanted = [*declared, "pip", *needs.keys() - dropped]
+    for requirement in wanted:  # it grows
+        extras = {_name_of(extra) for extra in _NAME.findall(requirement)[0][1].split(",")}
+        for need in needs.get(_name_of(requirement), []):
+            extra = re.search(r"extra *== *.([\w.-]+)", need)
+            if need not in wanted and (not extra or _name_of(extra[1]) in extras):
+                wanted.append(need)
+    return sorted(needs.keys() - map(_name_of, wanted))
+
+
+def _name_of(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", _NAME.findall(requirement.strip())[0][0]).lower()
+
+
+def _declared(path: str, text: str) -> list[str]:
+    """The requirements of a manifest, and the names in the tables that Poetry, uv, PDM and Hatch have for them."""
+    if posixpath.basename(path) != "pyproject.toml":
+        return _requirements(path, text) if _REQUIREMENTS.fullmatch(path) else []
+    try:
+        return [*_requirements("pyproject.toml", text), *_listed(tomllib.loads(text).get("tool"), False)]
+    except ValueError:
+        return []
+
+
+def _listed(value: object, is_within: bool) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from [key] * is_within
+            yield from _listed(inner, is_within or key.endswith("dependencies"))
+    elif isinstance(value, list) and is_within:
+        yield from (each for each in value if isinstance(each, str))
 
 
 def _lock_file_in(folder: Path) -> str | None:
@@ -68,8 +132,8 @@ def _requirements(name: str, text: str) -> list[str]:
         return []
 
 
-def _pip_of(venv: Path) -> list[str]:
+def pip(venv: Path, verb: str, requirements: list[str]) -> list[str]:
     python = str(venv / "bin/python")
     if any(venv.glob("lib/*/site-packages/pip")):
-        return [python, "-m", "pip", "install", "--quiet"]
-    return ["uv", "pip", "install", "--quiet", "--python", python]
+        return [python, "-m", "pip", verb, "--quiet", *["--yes"] * (verb == "uninstall"), "--", *requirements]
+    return ["uv", "pip", verb, "--quiet", "--python", python, "--", *requirements]

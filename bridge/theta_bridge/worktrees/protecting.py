@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .git import Change, Git, quoted
+from .moves import Moves
 from .records import Command
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which make looks for them
@@ -62,6 +63,29 @@ async def named(git: Git, target: str, commit: str, protect: Sequence[str], subf
     """The changed files that `protect` names, in the form that `defining` gives."""
     changes = await git.changes(target, commit, *(_pathspec(subfolder, name) for name in protect))
     return {change.path: as_it_was(change) for change in changes}
+
+
+async def after_moves(git: Git, entries: Mapping[str, str], changes: Sequence[Change], moves: Moves) -> dict[str, str]:
+    """The entries in the places to which the work has moved things, and with the new paths in their texts.
+
+    Those that are then as the work has them are left out.
+    """
+    own = {change.path: change for change in changes}
+    places = {path: moves.place_of(path) for path in entries}
+    moves = moves.without([path for path, place in places.items() if path == place and own[path].kind == "D"])
+    placed = {path: entry for path, entry in entries.items() if places[path] == path}
+    placed |= {place: entries[path] for path, place in places.items() if place != path}
+    for path, entry in [*placed.items()] if moves.goals else ():
+        mode, blob = entry.split()
+        ours = own.get(moves.goals.get(path, path))
+        if ours and mode.startswith("100") and ours.new_mode.startswith("100"):
+            old, new = await git.text(blob), await git.text(ours.new_object)
+            text = moves.followed(old, new, posixpath.dirname(path))
+            if text != old:
+                blob = await git.read_hash("hash-object", "-w", "--stdin", stdin=text)
+            placed[path] = f"{mode} {ours.new_object if text == new else blob}"
+    as_they_are = {(change.path, f"{change.new_mode} {change.new_object}") for change in changes}
+    return {path: entry for path, entry in placed.items() if (path, entry) not in as_they_are}
 
 
 async def with_entries(git: Git, commit: str, target: str, entries: Mapping[str, str]) -> str:
