@@ -1,7 +1,9 @@
 import gc
 import os
+from pathlib import Path
 
 import pytest
+from xdist.scheduler import LoadFileScheduling
 
 from harness.in_process import InProcess
 from harness.project import Project
@@ -11,6 +13,21 @@ collect_ignore = ["installation"]  # scripts/compatibility runs them
 
 # Folders whose tests wait long go first, and those with short tests last, so that no core is idle at the end.
 ORDER = {"workers": -1, "night": -1, "check": 1, "data": 1, "format": 1, "run": 1, "syntax": 1}
+# The files of these folders share a server or a Pi, which each of pytest's processes would start again.
+TOGETHER = {"loops", "lsp", "workers"}
+
+gc.set_threshold(20_000)  # with Python's 700, imports and the checker keep searching in vain
+
+
+class _Scheduling(LoadFileScheduling):
+    def _split_scope(self, nodeid):
+        file = super()._split_scope(nodeid)
+        folder = Path(file).parent.name
+        return folder if folder in TOGETHER else file
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _Scheduling(config, log) if config.option.dist == "loadfile" else None
 
 
 def pytest_collection_modifyitems(items):

@@ -22,6 +22,19 @@ ENVIRONMENT = dict(os.environ)
 PATIENCE = 120  # seconds
 KEYS = {"Tab": "\ue004", "Enter": "\ue007", "Escape": "\ue00c", "End": "\ue010", "Home": "\ue011"}
 KEYS |= {"Left": "\ue012", "Up": "\ue013", "Right": "\ue014", "Down": "\ue015"}
+FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    # The rest keep it from starting processes that these pages do not need.
+    "fission.autostart": False,
+    "dom.ipc.processCount": 1,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "dom.ipc.keepProcessesAlive.file": 1,
+    "dom.ipc.keepProcessesAlive.web": 1,
+    "browser.newtab.preload": False,
+    "extensions.webextensions.remote": False,
+    "media.rdd-process.enabled": False,
+    "network.process.enabled": False,
+}
 
 
 class Browser:
@@ -110,7 +123,7 @@ def started_browser(driver: str, scratch: Path) -> Iterator[Browser]:
         command = [driver, "--port=0"]
         capabilities: dict[str, Any] = {"goog:chromeOptions": {"args": flags}}
     else:
-        options: dict[str, object] = {"args": ["-headless"], "prefs": {"network.dns.disabled": True}}
+        options: dict[str, object] = {"args": ["-headless"], "prefs": FIREFOX_PREFERENCES}
         prefix = Path(driver).resolve().parents[1]
         from_conda = prefix / "bin" / "FirefoxApp" / "firefox"
         if from_conda.exists():  # it is not on the PATH, and does not look for GTK in its own prefix

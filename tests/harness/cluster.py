@@ -58,8 +58,9 @@ class Cluster(ExitStack):
         """A second one goes on from where the first was."""
         place = ["--ip", "127.0.0.1", "--port", str(self._port), "--db-filename", str(self._scratch / "temporal.db")]
         command = ["temporal", "server", "start-dev", "--headless", "--log-level", "error", *place]
+        thrift = {"GOGC": "400", "GOMAXPROCS": "1"}  # Go's collector and its spinning threads are much of the cost
         for _ in range(3):  # the server picks ports for its inner services itself, and may lose one of those
-            server = self._start(command, env=os.environ | {"HOME": str(self._scratch)})
+            server = self._start(command, env=os.environ | thrift | {"HOME": str(self._scratch)})
             if server.comes_to_say("Temporal Server:"):
                 return server
         raise AssertionError(server.said)
