@@ -15,9 +15,9 @@ const options = {
   allowImportingTsExtensions: true,
 };
 const host = ts.createCompilerHost(options);
-// The types of the providers' SDKs, which Pi's import, take seconds to read.
-host.resolveModuleNameLiterals = (names, file) =>
-  names.map(({ text }) => (/^(\.|@earendil-works)/.test(text) ? resolve(text, file) : {}));
+// The types of the providers' SDKs and lists of models, which Pi's import, take seconds to read.
+const isNeeded = (name) => /^(\.|@earendil-works)/.test(name) && !/models\.generated|\.models\.|\.json$/.test(name);
+host.resolveModuleNameLiterals = (names, file) => names.map(({ text }) => (isNeeded(text) ? resolve(text, file) : {}));
 host.jsDocParsingMode = ts.JSDocParsingMode.ParseNone;
 const cache = ts.createModuleResolutionCache(process.cwd(), (name) => name, options);
 const resolve = (name, file) => ts.resolveModuleName(name, file, options, host, cache, undefined, ts.ModuleKind.ESNext);

@@ -1,4 +1,4 @@
-"""`theta check` and `theta explain`, as processes."""
+"""`theta check` and `theta explain`."""
 
 import json
 import os
@@ -11,21 +11,24 @@ from pathlib import Path
 import pytest
 
 from check.support import HEAD
+from theta_bridge.cli import main
 from theta_interp.codes import REGISTRY
 
 THETA = Path(sys.executable).with_name("theta")
 
 
 @pytest.fixture
-def theta(tmp_path):
+def theta(tmp_path, monkeypatch, capsys):
+    """The command in this process. With no PATH, neither Pi nor Node can be found."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "")
+
     def run(*arguments, files=None):
         for name, text in (files or {}).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text, "utf-8")
-        # With no PATH, neither Pi nor Node can be found.
-        done = subprocess.run(
-            [THETA, *arguments], cwd=tmp_path, env={"PATH": ""}, capture_output=True, encoding="utf-8"
-        )
+        monkeypatch.setattr(sys, "argv", ["theta", *arguments])
+        done = subprocess.CompletedProcess(arguments, main(), *capsys.readouterr())
         assert "Traceback" not in done.stderr
         return done
 
@@ -117,7 +120,10 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(arguments, no_color, is_c
     assert (b"\x1b[" in shown) == is_coloured
 
 
-def test_help_and_version(theta):
+def test_help_and_version():
+    def theta(*arguments):
+        return subprocess.run([THETA, *arguments], env={"PATH": ""}, capture_output=True, encoding="utf-8")
+
     assert {"check", "explain"} <= set(theta("--help").stdout.split())
     assert "--format {text,json,github}" in theta("check", "--help").stdout
     assert theta("--version").stdout == f"theta {version('pi-theta-py')}\n"

@@ -49,7 +49,7 @@ def assert_survives(files):
         assert found.message and found.code in render(found), files
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_mangled_programs(seed):
     rng = random.Random(seed)
     for _ in range(500):

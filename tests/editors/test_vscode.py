@@ -16,13 +16,15 @@ ENGINE = ["tm-grammars@1.32.22", "vscode-oniguruma@2.0.1", "vscode-textmate@9.4.
 def tokens():
     install = ["npm", "install", "--silent", "--no-audit", "--no-fund", *ENGINE, "--prefix"]
     folder = downloaded(ENGINE, lambda folder: subprocess.run([*install, folder], check=True))
+    command = ["node", Path(__file__).with_name("tokenize.cjs")]
 
     def tokenize(text):
-        command = ["node", Path(__file__).with_name("tokenize.cjs")]
-        found = json.loads(subprocess.check_output(command, cwd=folder, input=text.encode()))
+        print(json.dumps(text), file=engine.stdin, flush=True)
+        found = json.loads(engine.stdout.readline())
         return [(word.strip(), scopes) for word, scopes in found if word.strip()]
 
-    return tokenize
+    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as engine:
+        yield tokenize
 
 
 def innermost(tokens, word):

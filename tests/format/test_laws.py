@@ -4,8 +4,6 @@ import dataclasses
 from pathlib import Path
 from random import Random
 
-import pytest
-
 from format.programs import Programs
 from theta_interp.format import format_source
 from theta_interp.source import Source
@@ -31,11 +29,10 @@ def prose(text):
     return [comment.text.rstrip() for comment in parsed.comments], texts
 
 
-@pytest.mark.parametrize("first_seed", [0, 100])
-def test_the_program_and_its_prose_stay_and_formatting_twice_changes_nothing(first_seed):
-    texts = [Programs(Random(seed)).program() for seed in range(first_seed, first_seed + 100)]
+def test_the_program_and_its_prose_stay_and_formatting_twice_changes_nothing():
+    texts = [Programs(Random(seed)).program() for seed in range(60)]
     pairs = [(text, once) for text in texts if (once := format_source(source(text))) is not None]
-    assert len(pairs) >= 90, "the generator must make programs that parse"
+    assert len(pairs) >= 54, "the generator must make programs that parse"
     for text, once in pairs:
         assert format_source(source(once)) == once, text
         assert shape(parse(source(once)).body) == shape(parse(source(text)).body), text

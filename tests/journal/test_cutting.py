@@ -67,7 +67,7 @@ def finished_places(lines):
     return {event["place"] for event in map(json.loads, lines) if event["event"] == "finish"}
 
 
-@pytest.fixture(params=range(2, 6))
+@pytest.fixture(params=[2, 12, 13, 31])  # every form, in short runs, since each event costs a resume
 def seed(request, runs, monkeypatch):
     compiler = Compiler()
     monkeypatch.setattr("theta_interp.run.Compiler", lambda: compiler)  # compiling is most of a short resume

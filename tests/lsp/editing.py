@@ -5,6 +5,7 @@ In the text of a file, `‸` marks the cursor.
 
 import asyncio
 import re
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -23,6 +24,11 @@ _PATIENCE = 30
 
 def header(*lines, mode="prompt"):
     return "\n".join(["---", f"mode: {mode}", *lines, "---\n"])
+
+
+@lru_cache(8)
+def _lines(text):
+    return list(re.finditer(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)", text))
 
 
 class Editor:
@@ -140,7 +146,7 @@ class Editor:
     def offset(self, text, position):
         """Fails for a position that is outside its line, or inside a character."""
         codec, size = _CODECS[self.encoding]
-        line = list(re.finditer(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)", text))[position.line]
+        line = _lines(text)[position.line]
         units = line[1].encode(codec, "surrogatepass")
         assert position.character * size <= len(units), f"{position} is past the end of {line[1]!r}"
         return line.start() + len(units[: position.character * size].decode(codec, "surrogatepass"))

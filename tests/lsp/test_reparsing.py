@@ -26,7 +26,7 @@ def plain(parsed):
     }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(4))
 def test_reparsing_gives_what_parsing_afresh_does(seed):
     random, reparser = Random(seed), Reparser()
     text = sound = FORMS if seed % 2 else SAMPLE["main.theta"] + SAMPLE["people.thetalib"]

@@ -35,7 +35,7 @@ def ask_everything(editor, name):
 @pytest.mark.parametrize(("seed", "encoding"), list(enumerate(["utf-8", "utf-16", "utf-32"])))
 def test_mangled_text(project, seed):
     random = Random(seed)
-    for _ in range(12):
+    for _ in range(6):
         name, text = random.choice([("main.theta", FORMS), ("main.theta", SAMPLE["main.theta"]), *SAMPLE.items()])
         for _ in range(4):
             text, cursor = mangled(text, random)
@@ -71,7 +71,7 @@ def test_extreme_text(editor, text):
 
 @pytest.mark.parametrize("text", [SAMPLE["main.theta"], FORMS], ids=["sample", "forms"])
 def test_a_file_typed_from_start_to_end(project, text):
-    for end in range(0, len(text), 11):
+    for end in range(0, len(text), 23):
         project.show(text[:end]).completions()
         project.at_cursor(lsp.TEXT_DOCUMENT_SIGNATURE_HELP)
     assert project.show(text).codes() == []

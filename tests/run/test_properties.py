@@ -3,7 +3,6 @@
 import random
 import re
 
-import pytest
 from jsonschema import Draft202012Validator
 
 from run.running import checked, run
@@ -108,10 +107,9 @@ class Generator:
         return "\n".join([PRELUDE, *variables, self.statements(), self.statements(), self.value("string")])
 
 
-@pytest.mark.parametrize("seed", range(0, 300, 50))
-def test_well_typed_programs_are_accepted_and_run(seed):
-    for each in range(seed, seed + 50):
-        source = Generator(each).program()
+def test_well_typed_programs_are_accepted_and_run():
+    for seed in range(60):  # the first ten already use every form
+        source = Generator(seed).program()
         done = run(source)
         assert isinstance(done.ending, Ok), f"{done.shown}\n{source}"
         assert isinstance(done.ending.value, str)
@@ -157,11 +155,12 @@ def test_reading_json_accepts_exactly_what_the_schema_does():
         written = some_type(rng)
         type_ = checked(f"{TYPES}schema Wanted {{ it: {written} }}").names["Wanted"].fields["it"].type
         Draft202012Validator.check_schema(schema := lower(type_))
+        validator = Draft202012Validator(schema)
         for given in (some_json(rng) for _ in range(40)):
             try:
                 is_read = without_nulls(to_wire(from_wire(given, type_))) == without_nulls(given)
             except MisfitError:
                 is_read = False
-            assert is_read == Draft202012Validator(schema).is_valid(given), (written, given)
+            assert is_read == validator.is_valid(given), (written, given)
             accepted += is_read
     assert accepted > 300
