@@ -1,11 +1,9 @@
 """Waiting out a provider's limit or outage."""
 
-import json
 import threading
 
 import pytest
 
-from api.support import start, write
 from harness.model import Reply, call
 from harness.waiting import eventually
 
@@ -94,28 +92,6 @@ def test_a_run_is_suspended_when_patience_runs_out_and_goes_on_from_its_last_rou
     assert engine.resume(waiting).value == "ok"
     assert [len(request.tool_results) for request in engine.model.requests] == [1]
     assert (project.dir / "log").read_text() == "x\n"
-
-
-def test_a_wait_shows_wherever_the_run_is_watched_for_as_long_as_it_lasts(project):
-    def trace():
-        return json.loads(project.cli("trace", "--format", "json").stdout)
-
-    write(project, '@`work`?\nexec({ command: "touch done; sleep 300" })?', "tools: exec\npatience: 600")
-    is_back = threading.Event()
-    project.model.on("work", lambda _: "ok" if is_back.is_set() else Reply("Try again in 1s.", status=429))
-    pi = project.terminal("--theta", str(project.dir))
-    pi.enter("/job")
-    pi.wait_for(rf"{WAIT} \d\d:\d\d")
-    wait_for_the_wait(project)
-    follower = start(project, "trace", "--follow")
-    assert any(f"! {WAIT}" in line for line in follower.stdout)
-    pi.enter(f"/theta-runs {trace()['id']}")
-    pi.wait_for(f"running.*\n.*\n.*{WAIT}")
-
-    is_back.set()
-    eventually((project.dir / "done").exists)
-    assert (trace()["state"], trace()["wait"]) == ("running", "")
-    pi.wait_until_gone(WAIT)
 
 
 def test_a_wait_leaves_the_slots_to_other_runs(shared):

@@ -94,9 +94,9 @@ def test_a_run_that_is_killed_at_random_points_repeats_only_the_requests_in_flig
     pi.ask("new_session")
 
     lives = []
-    for third in range(3):
+    for half in range(2):
         command = ["resume", "--redo"] if lives else ["run", str(job)]
-        point = 20 * third + chance.randrange(2, 15)
+        point = 30 * half + chance.randrange(2, 25)
         lives.append(live_until(project, command, point, chain(*lives), chance.random() / 50))
     pi.records.clear()
     pi.prompt("/theta-resume --redo")

@@ -166,28 +166,6 @@ def test_a_projects_own_theta_is_resumed_only_while_the_project_is_trusted(proje
     assert "the project is not trusted" in project.print("/theta-resume", "--no-approve").stderr
 
 
-def test_in_the_terminal_a_waiting_run_is_shown_and_answered(project, engine):
-    job = write(project, APPROVAL + 'bash({ command: "touch started; test -e go || sleep 300" })?\n"all done"')
-    engine.run(job)
-    pi = project.terminal()
-    pi.enter("/monitors")
-    pi.wait_for(r"/job · Ship ok\? · suspended")
-    pi.press("q")
-    pi.wait_until_gone("THETAS")
-    pi.enter("/theta-resume")
-    pi.wait_for("approve asks: Ship ok")
-    pi.press("Down", "Enter")
-    eventually((project.dir / "started").exists)
-    pi.press("Escape")
-    pi.wait_for(r"theta /job cancelled\s+To continue: /theta-resume")
-    project.write("go", "")
-    pi.enter("/theta-resume")
-    pi.wait_for(r"Repeat what was cut short[\s\S]*bash touch started")
-    pi.press("Enter")
-    pi.wait_for("all done")
-    assert project.model.prompts == ["name it", "they said hold"]
-
-
 def test_with_no_journal_a_theta_runs_but_cannot_wait(project, engine):
     engine.write(APPROVAL, "tools: ask_human")
     project.write(project.agent_dir / "theta-runs", "a file, where the folder should be")

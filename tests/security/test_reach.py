@@ -135,10 +135,10 @@ def test_mcp_tools_are_awaited_given_whole_and_excluded(project, theta):
     assert [path.name for path in project.dir.glob("called-*")] == ["called-numbers"]
 
 
-def test_escape_sequences_reach_a_pipe_and_never_a_terminal(project, theta):
+def test_escape_sequences_reach_a_pipe_and_never_a_terminal(project, theta, engine):
     body = 'let copy = "\\u{1b}]52;c;aGk=\\u{7}"\ntheta_print({ text: "printed" + copy })?\n"value" + copy'
     path = theta("main", body, tools="theta_print")
-    assert project.cli("run", str(path)).stdout.endswith("value\x1b]52;c;aGk=\x07\n")
+    assert engine.cli("run", str(path)).stdout.endswith("value\x1b]52;c;aGk=\x07\n")
     env = project.env | {"PATH": f"{Path(PI).parent}{os.pathsep}{project.env['PATH']}"}
     for command in ([Path(sys.executable).with_name("theta"), "run", path], project.argv("-p", "/main")):
         screen, terminal = pty.openpty()

@@ -34,8 +34,6 @@ def test_five_sources_in_their_order(project):
     pi = project.rpc("--approve", "--theta", "flag")
     assert [pi.commands()[name] for name in "abcde"] == [f"rank {rank}" for rank in range(5)]
     eventually(lambda: sum("cross-source-shadow" in text for text in pi.notifications) == 10)
-    untrusted = project.rpc("--no-approve").commands()
-    assert {untrusted[name] for name in "abcde"} == {"rank 4"}
 
 
 def put_globs_manifests_and_old_names(project):

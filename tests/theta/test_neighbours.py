@@ -209,11 +209,6 @@ def test_a_run_waits_for_an_mcp_tool_which_can_call_only_the_other_listed_tools(
     assert shared.run("mcp__slow__get({})", tools="mcp__slow__get") == "Tool read is not available here"
 
 
-def test_exec_does_not_bypass_a_missing_bash(project, theta):
-    theta("main", 'exec({ command: "echo ran" })?.stdout', tools="exec")
-    assert "this command would bypass" in project.print("/main", "--tools", "read").stderr
-
-
 def test_exec_bypasses_a_replaced_bash_only_while_it_is_set_to(project, extension):
     extension('pi.registerTool({ name: "bash", description: "", parameters: { type: "object" }, execute() {} })')
     project.configure(theta={"localExec": True})

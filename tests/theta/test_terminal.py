@@ -1,5 +1,6 @@
 """Pi's real terminal UI. The tests share one Pi, and each begins with an empty screen."""
 
+import json
 import re
 import threading
 from itertools import count
@@ -7,6 +8,7 @@ from itertools import count
 import psutil
 import pytest
 
+from api.support import start
 from harness.model import Reply, call, slowly
 from harness.project import Project
 from harness.waiting import eventually, is_gone
@@ -123,6 +125,31 @@ def test_escape_stops_a_wait_for_a_provider(project, pi, theta):
     pi.wait_for("theta /waits cancelled")
 
 
+def test_a_wait_shows_wherever_the_run_is_watched_for_as_long_as_it_lasts(project, pi, theta):
+    def trace():
+        return json.loads(project.cli("trace", "--format", "json").stdout)
+
+    theta("patient", '@`work`?\nexec({ command: "touch done; sleep 300" })?', "subagent", tools="exec", patience=600)
+    wait, is_back = "waiting out scripted/first's rate limit until", threading.Event()
+    project.model.on("work", lambda _: "ok" if is_back.is_set() else Reply("Try again in 1s.", status=429))
+    pi.enter("/patient")
+    pi.wait_for(rf"{wait} \d\d:\d\d")
+    eventually(lambda: wait in project.cli("trace").stdout)
+    follower = start(project, "trace", "--follow")
+    assert any(f"! {wait}" in line for line in follower.stdout)
+    pi.enter(f"/theta-runs {trace()['id']}")
+    pi.wait_for(f"running.*\n.*\n.*{wait}")
+
+    is_back.set()
+    eventually((project.dir / "done").exists)
+    assert (trace()["state"], trace()["wait"]) == ("running", "")
+    pi.wait_until_gone(wait)
+    pi.press("q")
+    pi.wait_until_gone("q close")
+    pi.press("Escape")
+    pi.wait_for("theta /patient cancelled")
+
+
 def test_escape_stops_the_persons_own_work_first(project, pi, theta):
     project.model.on("chat", slowly(300, "late"))
     theta("sleeps", "sleep(300000)", "subagent")
@@ -203,6 +230,40 @@ def test_a_question_rings_and_its_dialog_closes_when_it_is_answered_from_elsewhe
     assert project.cli("answer", pipe.stem, "Yes").returncode == 0
     pi.wait_for("Yes!")
     pi.wait_until_gone("Ship it")
+
+
+def test_a_waiting_run_is_shown_and_answered(project, pi, theta):
+    body = """
+        subagent fn approve(what: string): string {
+          ask_human({ question: "Ship " + what + "?", choices: ["ship it", "hold"] })?
+        }
+        let name = @`name it`?
+        let verdict = approve(name)?
+        @`they said ${verdict}`?
+        bash({ command: "touch started; test -e go || sleep 300" })?
+        "all done"
+    """
+    theta("job", body, "subagent", tools="bash, ask_human")
+    pi.enter("/job")
+    pi.wait_for("approve asks: Ship ok", "→ ship it")
+    pi.press("Escape")
+    pi.wait_for("waits for an answer")
+    pi.enter("/monitors")
+    pi.wait_for(r"/job · Ship ok\? · suspended")
+    pi.press("q")
+    pi.wait_until_gone("THETAS")
+    pi.enter("/theta-resume")
+    pi.wait_for("approve asks: Ship ok", "→ ship it")
+    pi.press("Down", "Enter")
+    eventually((project.dir / "started").exists)
+    pi.press("Escape")
+    pi.wait_for(r"theta /job cancelled\s+To continue: /theta-resume")
+    project.write("go", "")
+    pi.enter("/theta-resume")
+    pi.wait_for(r"Repeat what was cut short[\s\S]*bash touch started")
+    pi.press("Enter")
+    pi.wait_for("all done")
+    assert project.model.prompts == ["name it", "they said hold"]
 
 
 def test_failed_lanes_and_a_lost_race_never_look_like_a_success(project, pi, theta):
