@@ -60,7 +60,8 @@ def report_of(journal: Journal, *, is_own: bool = False) -> Report:
     report = msgspec.convert(Secrets.of(Path(journal.run.cwd)).mask(msgspec.to_builtins(report)), Report)
     for task in report.tasks:
         _shorten(task)
-        task.folder = "" if is_own else task.folder
+        if is_own:  # it names no folder of this machine
+            task.folder = task.ignored_in = ""
     report.commands = list(_commands(report))
     return report
 

@@ -33,6 +33,8 @@ class Task(Struct, kw_only=True):
     cost: float = 0
     seconds: float = 0
     changed_tests: list[TestChange] = []
+    ignored: list[str] = []  # its new files that git ignores, which no commit has
+    ignored_in: str = ""  # the folder that keeps them
     has_tree: bool = False
 
 

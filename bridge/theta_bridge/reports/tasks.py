@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from theta_interp.effects.tools import AskHuman
 from theta_interp.effects.trees import Merge, Tree, Worktree
@@ -14,7 +16,9 @@ from theta_interp.journal.steps import Step
 from theta_interp.journal.survey import Survey
 from theta_interp.journal.trace import name_of_lane, summary_of
 
-from ..worktrees.records import DROPPED
+from ..worktrees import TreeError
+from ..worktrees.keeping import left_out_as_ignored
+from ..worktrees.records import DROPPED, Record, record_at
 from ..worktrees.undoing import UNDOES
 from .evidence import changed_tests
 from .model import Task, TaskOutcome
@@ -39,6 +43,8 @@ def find_tasks(survey: Survey) -> list[TaskSteps]:
     subagents = [step for step in root.walk(lambda each: each is root or not each.is_subagent) if step.is_subagent]
 
     def is_routine(task: TaskSteps) -> bool:
+        if _was_only_reworded(task):
+            return True
         decisive = [*(step for step in task.tops if not step.traits), *task.of_kind(Worktree, Merge)]
         has_gone_well = all(survey.state(step) == "done" for step in decisive)
         loop = task.tops[0].parent
@@ -51,6 +57,14 @@ def find_tasks(survey: Survey) -> list[TaskSteps]:
         or [TaskSteps([step]) for step in subagents if step is not root]
         or [task for task in [TaskSteps([root])] if not is_routine(task)]
     )
+
+
+def _was_only_reworded(task: TaskSteps) -> bool:
+    """Whether all that a model did for a tree outside any lane was to word a commit that a hook had refused."""
+    steps = task.of_kind(Merge, Turn)
+    if task.tops[0].traits is not Worktree or [step.traits for step in steps] != [Merge, Turn, Merge]:
+        return False
+    return not steps[1].request.tools and _status_of(steps[2]) == "merged" and not _left_in_trees(task)
 
 
 def _tasks_in(holder: Step) -> Iterator[TaskSteps]:
@@ -110,6 +124,16 @@ def _trees_of(task: TaskSteps) -> list[tuple[Step, Tree]]:
     return [(step, outcome.value) for step, outcome in outcomes if outcome and outcome.value]
 
 
+def _records_of(task: TaskSteps, run_id: str) -> Iterator[Record]:
+    """Those of its trees that this machine has."""
+    for _, tree in _trees_of(task):
+        path = Path(tree.path)
+        run_folder = next((each for each in path.parents if each.name == run_id), None)
+        with suppress(TreeError, OSError):
+            if run_folder and (record := record_at(run_folder.parent, path)):
+                yield record
+
+
 def _left_in_trees(task: TaskSteps) -> list[tuple[Tree, str]]:
     """Each tree that had unmerged work when the run last stopped, with its patch."""
     patches = [(tree, step.diff_line()["text"]) for step, tree in _trees_of(task) if step.diff_line]
@@ -142,6 +166,10 @@ def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) 
         task.outcome, task.reason = "unmerged", "no merge was asked for"
     elif left and outcome == "landed":
         task.outcome, task.reason = "unmerged", "a part has landed, and no merge was asked for the rest"
+
+    for record in _records_of(steps, survey.journal.id) if outcome != "lost" else ():
+        if names := left_out_as_ignored(record):
+            task.ignored, task.ignored_in = [*task.ignored, *names], str(record.set_aside)
 
     shown = [step.diff_line()["text"] for step in merges if step.diff_line]
     if outcome == "landed" and (dropped := [text for text in shown if text.startswith(DROPPED)]):
@@ -210,8 +238,8 @@ def _said(steps: TaskSteps) -> str:
         if outcome and outcome.ending == "answer":
             is_wrapped = isinstance(outcome.answer, dict) and list(outcome.answer) == ["value"]
             answer = outcome.answer["value"] if is_wrapped else outcome.answer
-            if isinstance(answer, dict) and all(isinstance(each, str) for each in answer.values()):
-                return ": ".join(answer.values())
+            if isinstance(answer, dict) and all(isinstance(each, str | None) for each in answer.values()):
+                return ": ".join(filter(None, answer.values()))
             return answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
         if outcome and outcome.text:
             return str(outcome.text)

@@ -53,6 +53,11 @@ def short(report: Report) -> list[str]:
         lines.append(f"  and {more} more")
     if flagged := sum(bool(task.changed_tests) for task in report.tasks):
         lines.append(f"{count(flagged, 'task')} changed, deleted or bypassed existing tests.")
+    lacking = [task for task in report.tasks if task.ignored]
+    for task in lacking[:_MOST_SHORT]:
+        lines.append(f"{_cut(task.title, 60)}: git ignores the new {_ignored(task)}, so no commit has that.")
+    if len(lacking) > _MOST_SHORT:
+        lines.append(f"Git also ignores new files of {count(len(lacking) - _MOST_SHORT, 'more task')}.")
     return [*lines, f"For the whole report: theta report {report.id}"]
 
 
@@ -61,7 +66,7 @@ def markdown(report: Report, most_characters: int | None = None) -> str:
 
     To fit in `most_characters` it leaves tasks out, first those that went well.
     """
-    by_concern = sorted(report.tasks, key=lambda task: task.outcome in _FINE and not task.changed_tests)
+    by_concern = sorted(report.tasks, key=lambda task: task.outcome in _FINE and not _flags(task))
     while True:
         places = {task.place for task in by_concern}
         shown = [task for task in report.tasks if task.place in places]
@@ -87,6 +92,11 @@ def _blocks(report: Report, tasks: Sequence[Task]) -> Iterator[str]:
     if flagged := [task for task in tasks if task.changed_tests]:
         yield "## Changes to existing tests"
         yield "\n".join(f"- {task.place} {_text(task.title)}: {_changes(task)}" for task in flagged)
+    if lacking := [task for task in tasks if task.ignored]:
+        yield "## New files that git ignores, and that no commit has"
+        for task in lacking:
+            kept = f", kept in {_code(task.ignored_in)}" if task.ignored_in else ""
+            yield f"- {task.place} {_text(task.title)}: {_ignored(task)}{kept}"
     if report.questions:
         yield "## Open questions"
     for question in report.questions:
@@ -110,7 +120,7 @@ def _table(tasks: Sequence[Task]) -> str:
     columns = {
         "Place": [task.place for task in tasks],
         "Task": [_text(task.title) for task in tasks],
-        "Outcome": [_outcome(task) + (", **changed tests**" if task.changed_tests else "") for task in tasks],
+        "Outcome": [_outcome(task) + _flags(task) for task in tasks],
         "Reason": [_text(task.reason) for task in tasks],
         "Work": [_work(task) for task in tasks],
         "The agent said": [_text(task.said) for task in tasks],
@@ -123,6 +133,15 @@ def _table(tasks: Sequence[Task]) -> str:
 
 def _outcome(task: Task) -> str:
     return _WORDS.get(task.outcome, task.outcome)
+
+
+def _flags(task: Task) -> str:
+    return ", **changed tests**" * bool(task.changed_tests) + ", **files left out**" * bool(task.ignored)
+
+
+def _ignored(task: Task) -> str:
+    names = ", ".join(_code(one_line(name, _MOST_CELL)) for name in task.ignored[:_MOST_SHORT])
+    return names + (f" and {len(task.ignored) - _MOST_SHORT} more" if len(task.ignored) > _MOST_SHORT else "")
 
 
 def _changes(task: Task) -> str:

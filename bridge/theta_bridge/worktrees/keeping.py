@@ -19,6 +19,8 @@ _CACHES = re.compile(
     r"__pycache__|.*[._]cache|.*\.py[co]|.*\.tsbuildinfo|\.coverage.*|\.DS_Store"
     r"|\.(tox|nox|hypothesis|eggs|gradle|next|nuxt|turbo|nyc_output|eslintcache)"
 )
+# How ELF and Mach-O files, static libraries and Java's classes begin.
+_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n")
 
 
 async def save(work: Work, status: Status | None = None) -> str:
@@ -131,29 +133,51 @@ def _holds(folder: str, name: str) -> bool:
 
 
 async def new_ignored(work: Work) -> list[str]:
+    """The ignored files that a lane has made, and that a person may miss."""
+    return [name for name in await _ignored_to_keep(work) if not _is_compiled(work.git.folder / name)]
+
+
+def left_out_as_ignored(record: Record) -> list[str]:
+    """What `new_ignored` would give, for a tree that has gone."""
+    return [name for name in record.ignored if not _is_compiled(record.set_aside / name)]
+
+
+def _is_compiled(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(8).startswith(_COMPILED)
+    return False
+
+
+async def _ignored_to_keep(work: Work) -> list[str]:
     """The ignored files that a lane has made, apart from those that tools make again."""
     provided = {name.rstrip("/") for name in work.record.provided}
     names = [name for name in await ignored_in(work.git) if printable(name).rstrip("/") not in provided]
-    return [name for name in names if not _is_made_again(work.git.folder / name)]
+    return [name for name in names if not _is_made_again(work.git.folder, name)]
 
 
 async def lacking_in(checkout: Checkout) -> list[str]:
     """The ignored files among the person's sources that a tree does not have. Tests may skip without them."""
     origin = checkout.source.checkout
     names = [name for name in checkout.untracked if len(Path(name).parts) > 1 and "/." not in f"/{name}"]
-    names = [name for name in names if not (os.path.lexists(checkout.root / name) or _is_made_again(origin / name))]
+    names = [name for name in names if not (os.path.lexists(checkout.root / name) or _is_made_again(origin, name))]
     return await dependencies.ignored_among(checkout.record.home(checkout.git.run), names)
 
 
-def _is_made_again(path: Path) -> bool:
-    if path.is_symlink() or _CACHES.fullmatch(path.name) or (path.is_dir() and (path / "CACHEDIR.TAG").exists()):
+def _is_made_again(root: Path, name: str) -> bool:
+    """A cache that has a `.gitignore` of its own is listed file by file, so the folders above count too."""
+    path = root / name
+    places = [path, *path.parents][: len(Path(name).parts)]
+    if path.is_symlink() or _CACHES.fullmatch(path.name) or dependencies.is_installed(path):
         return True
-    return dependencies.is_installed(path)
+    is_hidden_cache = any(each.name.startswith(".") and _CACHES.fullmatch(each.name) for each in places)
+    return is_hidden_cache or any(os.path.exists(each / "CACHEDIR.TAG") for each in places)
 
 
 async def set_aside_ignored(work: Work) -> None:
     record = work.record
-    names = await new_ignored(work)
+    names = await _ignored_to_keep(work)
     record.ignored = sorted({*record.ignored, *map(printable, names)})
     record.save()
     for name in names:
