@@ -23,7 +23,7 @@ steps:
   - query: files.py is in conflict
     answer: { outcome: done, text: I kept both. }
   - tool: merge
-    arguments: { message: "Add export\n\nTheta-Task: Closes #1" }
+    arguments: { message: "Add export\n\nTheta-Task: Closes #1\nTheta-From: agents" }
     value: { status: merged }
   - tool: exec # git push, and gh pr list
     value: { stdout: '[{"number": 7}]' }

@@ -1,5 +1,5 @@
-# One task has landed on an earlier night, one lands after a question and a failed check, and one, whose
-# earlier commit was reverted, is given up.
+# One task has landed on an earlier night, one lands after a question, a failed check and a hook's
+# refusal, and one, whose earlier commit was reverted, is given up.
 version: 1
 arguments:
   check: make test
@@ -17,6 +17,10 @@ steps:
         that others can read
         - with a header
       - [ ] Make it faster
+  - tool: exec # git log, of the tasks
+    value: { code: 0 }
+  - tool: exec # git log, of your edits to the list
+    value: { code: 0 }
   - tool: worktree
     arguments: { target: theta/backlog, check: make test }
     value: { path: /export }
@@ -39,8 +43,13 @@ steps:
   - tool: exec # git checkout, of the list
     value: { code: 0 }
   - tool: merge
-    arguments:
-      message: "Add export, in a format that others can read\n\nTheta-Task: efdb4e4494"
+    error: "git or a hook refused the commit: the subject needs a type"
+  - query: the subject needs a type
+    answer: { outcome: done, text: I worded it., subject: "feat: add export" }
+  - tool: exec # git checkout, of the list
+    value: { code: 0 }
+  - tool: merge
+    arguments: { message: "feat: add export\n\nTheta-Task: efdb4e4494\nTheta-From: TODO.md" }
     value: { status: merged }
   - tool: worktree
     value: { path: /faster }
@@ -59,6 +68,10 @@ steps:
         that others can read
         - with a header
       - [ ] Make it faster
+  - tool: exec # git log, of the tasks
+    value: { code: 0 }
+  - tool: exec # git log, of your edits to the list
+    value: { code: 0 }
   - tool: write
     arguments:
       path: /ticks/TODO.md

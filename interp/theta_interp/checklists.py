@@ -1,4 +1,4 @@
-"""Markdown checklists, for the built-ins `open_items` and `tick_items`. markdown-it decides what is an item."""
+"""Markdown checklists, for `open_items`, `tick_items` and `tick_landed`. markdown-it decides what is an item."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from textwrap import dedent
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+
+from .landings import Edits, box_text, landings_in
 
 _MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 100}).disable("code")  # people indent lists by four, too
 _BOX = re.compile(r"(?:\d+[.)] +)?\[([ xX])\](?:\s+|$)")  # a heading may have a number before it
@@ -46,6 +48,24 @@ def tick_items(text: str, ids: Collection[str]) -> str:
         if item.is_open and (item.id in wanted or item.line < end):
             lines[item.line], end = lines[item.line].replace("[ ]", "[x]", 1), max(end, item.end)
     return "".join(lines)
+
+
+def tick_landed(text: str, commits: str, edits: str) -> str:
+    """Ticks the items whose work has landed, and opens those whose work was reverted. A person's own word stands."""
+    lines, items, landings, by_hand = _LINE.findall(text), list(_items(text)), landings_in(commits), Edits.of(edits)
+    # An item that is written again above its ticked twin gets the twin's id.
+    others = (item for item in items if not (item.is_open or item.id in landings))
+    twins = Counter((item.section, box_text(lines[item.line])) for item in others)
+    done, end = [], 0
+    for item in items:
+        words, stands = box_text(lines[item.line]), landings.get(item.id, [])
+        is_reverted = bool(stands) and not stands[0]
+        if not item.is_open and (is_reverted or item.line < end) and words not in by_hand.ticked:
+            lines[item.line], end = re.sub(r"\[[xX]\]", "[ ]", lines[item.line], count=1), max(end, item.end)
+        is_asked_again = sum(stands) <= by_hand.withdrawn[words] + twins[item.section, words]
+        if edits.strip() and not (is_reverted or is_asked_again):  # without edits, an untick would go unseen
+            done.append(item.id)
+    return tick_items("".join(lines), done)
 
 
 def _items(text: str) -> Iterator[Item]:

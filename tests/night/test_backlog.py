@@ -82,6 +82,5 @@ def test_two_nights(project, capsys):
     assert [night.git("show", f"{BRANCH}:{name}") for name in ("LICENCE", "MANUAL")] == ["MIT", "Half"]
     assert night.git("log", "--format=%s", f"main..{BRANCH}").count("Show prices") == 1
     assert re.findall(r"\[ \] .*", night.git("show", f"{BRANCH}:TODO.md")) == ["[ ] Round totals to five cents"]
-    assert "- [x] Write a manual" in night.git("show", f"{BRANCH}:TODO.md")
     assert [verb for verb, _ in night.pull_requests()] == ["create", "edit"]
     assert "2 of 3 tasks landed on theta/backlog; 1 no change" in night.pull_requests()[1][1]

@@ -1,11 +1,11 @@
-"""`open_items` and `tick_items`."""
+"""The functions for checklists."""
 
 import json
 
 import pytest
 
 from run.running import shown
-from theta_interp.checklists import open_items, tick_items
+from theta_interp.checklists import open_items, tick_items, tick_landed
 
 PLAN = """\
 # Plan
@@ -80,3 +80,39 @@ def test_from_a_program():
     """
     assert shown(source) == f"[{len(TITLES[5]) + 1},{len(TITLES) - 1}]"
     assert "longer than the limit of 1,000,000 characters" in shown('open_items("a".repeat(1000001))')
+
+
+def commit(name, message):
+    return f"{name * 40}\n{message}\n\0"
+
+
+def revert(name, of):
+    return commit(name, f'Revert "Ship"\n\nThis reverts commit {of * 40}.')
+
+
+def edit(*lines):
+    return "diff --git a/TODO.md b/TODO.md\n--- a/TODO.md\n+++ b/TODO.md\n" + "".join(f"{line}\r\n" for line in lines)
+
+
+def test_history_puts_ticks_right_unless_a_person_has_had_their_say():
+    open_, done = "- [ ] Ship\r\n  - [ ] a part\r\n", "- [x] Ship\r\n  - [x] a part\r\n"
+    mark = f"Ship\n\nTheta-Task: {open_items(open_)[0]['id']}"
+    landing, again, written = commit("a", mark), commit("d", mark), edit("+- [ ] Ship")
+    untick, tick = edit("-- [x] Ship", "+- [ ] Ship"), edit("-- [ ] Ship", "+- [x] Ship")
+    for text, commits, edits, wanted in [
+        (open_, landing, written, done),
+        (open_, landing, edit("-- [x] Ship", "+* [X]  Ship") + written, done),  # only moved
+        (open_, landing, untick + written, open_),
+        (open_, again + landing, untick + written, done),
+        (open_, landing, written + edit("-- [ ] Ship") + written, open_),  # deleted, and written again
+        (open_ + done, landing, written, open_ + done),
+        (open_ + done, again + landing, written, done + done),
+        (open_, landing, "", open_),  # git does not have the list
+        (open_, commit("a", f"{mark}\n\nTheta-Task: other"), written, open_),  # a squash
+        (done, revert("b", "a") + landing, written, open_),
+        (done, revert("b", "f") + landing, written, open_),  # after a rebase
+        (done, revert("b", "a") + landing, tick + written, done),
+        (done, revert("c", "b") + revert("b", "a") + landing, written, done),
+        (done, again + revert("b", "a") + landing, untick + written, done),
+    ]:
+        assert tick_landed(text, commits, edits) == wanted, (text, commits, edits)

@@ -63,6 +63,18 @@ def _tick_items(markdown: str, ids: Array) -> str:
     return to_units(tick_items(_checklist(markdown), [each for each in ids if isinstance(each, str)]))
 
 
+def _landed_tasks(commits: str) -> Value:
+    from ..landings import landings_in
+
+    return [task for task, stands in landings_in(commits).items() if any(stands)]
+
+
+def _tick_landed(markdown: str, commits: str, edits: str) -> str:
+    from ..checklists import tick_landed
+
+    return to_units(tick_landed(_checklist(markdown), commits, from_units(edits)))
+
+
 def _lines(text: str) -> list[str]:
     *ended, last = _split(text, "\n")
     lines = [line.removesuffix("\r") for line in paced(ended)]
@@ -329,6 +341,8 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "format_time": formats.format_time,
     "open_items": _open_items,
     "tick_items": _tick_items,
+    "landed_tasks": _landed_tasks,
+    "tick_landed": _tick_landed,
 }
 _RECEIVERS = {str: "string", float: "number", bool: "boolean", list: "array", Prefix: "array", Map: "map"}
 _RECEIVERS |= {Variant: "enum", Ok: "Result", Err: "Result"}
