@@ -4,7 +4,7 @@ import { once, setMaxListeners } from "node:events";
 import { watch } from "node:fs";
 import { join } from "node:path";
 import * as library from "@earendil-works/pi-coding-agent";
-import { decodeKittyPrintable, isKeyRelease, matchesKey, parseKey } from "@earendil-works/pi-tui";
+import { decodeKittyPrintable, isKeyRelease, type KeyId, matchesKey, parseKey } from "@earendil-works/pi-tui";
 import { unquoted } from "./agent/arguments.ts";
 import { removeCommand, replaceInput, writeStdout, yieldToOthers } from "./agent/internals.ts";
 import { conversationMethods } from "./agent/methods.ts";
@@ -19,9 +19,11 @@ export function methodsOf(bridge: Bridge, { peer }: Python): Methods {
   const { pi, context, host, user } = bridge;
   const { ui, sessionManager } = context;
   const targets: Record<string, any> = { pi, context, library, ui, bus: pi.events, sessionManager };
+  const hear = (keys: { key: KeyId; run: string }[]) =>
+    ui.onTerminalInput((data) => void keys.forEach(({ key, run }) => matchesKey(data, key) && peer.notify(run, null)));
   return {
     api: ({ target, name, args }) => targets[target][name](...args.map((arg) => arg ?? undefined)),
-    dialog: ({ name, args }, signal) => targets.ui[name](...args, { signal }),
+    dialog: ({ name, args, keys }, signal) => targets.ui[name](...args, { signal }).finally(hear(keys)),
     environment: () => {
       const { model } = user.usual ?? host;
       return {
@@ -84,8 +86,7 @@ function registration(bridge: Bridge, peer: Peer): MethodsOf<Registering> {
     },
     "command.refresh": () => context.ui.addAutocompleteProvider((same) => same), // makes Pi read the list again
     "command.run": ({ run, text }, signal) => bridge.runCommand(run, text, signal),
-    "shortcut.add": ({ key, description, run }) =>
-      pi.registerShortcut(key, { description, handler: () => bridge.request(run, null) }),
+    "shortcut.add": (it) => pi.registerShortcut(it.key, { ...it, handler: () => bridge.request(it.run, null) }),
     "request.rules": (rules) => void (bridge.rules = rules),
     "tool.add": ({ run, draw, isModelOnly, ...definition }) => {
       const execute: library.ToolDefinition["execute"] = (id, args, signal, _, called) =>

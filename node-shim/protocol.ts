@@ -55,7 +55,7 @@ export type CompactionMessage = { role: "compactionSummary"; summary: string; to
 export interface Parameters {
   /** Any part of the API whose arguments and result are plain data. */
   api: { target: "pi" | "context" | "library" | "ui" | "bus" | "sessionManager"; name: string; args: unknown[] };
-  dialog: { name: "select" | "confirm" | "input" | "editor"; args: unknown[] };
+  dialog: { name: "select" | "confirm" | "input" | "editor"; args: unknown[]; keys: { key: KeyId; run: string }[] };
   environment: null;
   stdout: { text: string; harmless: string };
   exitCode: { code: number };

@@ -4,12 +4,16 @@ import json
 import subprocess
 from unittest.mock import patch
 
+import pytest
+
 from harness import THETA
+from harness.in_process import until
 from harness.model import call
 from harness.waiting import eventually, is_gone
-from theta_bridge.extensions.theta.ui.background import lasting_options
+from theta_bridge.extensions.theta.ui.background import lasting_options, may_repeat_what_was_cut
 from theta_interp.journal.reading import summarize
 from theta_interp.journal.store import Store
+from worktrees.repository import start
 
 ASKS = """
     ---
@@ -76,9 +80,13 @@ def test_a_run_outlives_its_terminal_under_the_same_guards_and_a_later_pi_answer
         tools: bash, ask_human
         ---
         defer { let _ = bash({ command: "echo >> cleaned" }) }
-        let said = @`work`?
-        bash({ command: "until [ -e closed ]; do sleep 0.05; done" })?
-        [said, bash({ command: "touch no" }) ?? "refused", ask_human({ question: "Ship it?" })?]
+        subagent fn work(): string {
+          let said = @`work`?
+          bash({ command: "until [ -e closed ]; do sleep 0.05; done" })?
+          said + " " + (bash({ command: "touch no" }) ?? "refused")
+        }
+        let lanes = par for asks in [false, true] { asks ? ask_human({ question: "Ship it?" })? : work()? }
+        lanes.map(lane => lane?)
     """
     project.write("flows/long.theta", program)
     waits = "printf '\\033[31mred\\033[0m'; echo >> begun; until [ -e go ]; do sleep 0.05; done"
@@ -87,8 +95,10 @@ def test_a_run_outlives_its_terminal_under_the_same_guards_and_a_later_pi_answer
     first = project.terminal("--theta", "flows", "-e", str(guarded), "--model", "scripted/first", "/long")
     pid = first.pid
     eventually((project.dir / "begun").exists)
+    first.wait_for("long asks: Ship it")
     first.press("C-M-b")
     first.wait_for("moves to the background")
+    first.wait_until_gone("long asks: Ship it")
     (path,) = Store.of(project.agent_dir).all()
     project.callback(project.cli, "stop", path.stem)
     project.write("go", "")
@@ -103,19 +113,41 @@ def test_a_run_outlives_its_terminal_under_the_same_guards_and_a_later_pi_answer
     later = project.terminal("--model", "scripted/first")
     later.enter(f"/theta-runs {path.stem}")
     later.wait_for(r"(?s)1 open question; press a to answer.*Ship it\?")
-    later.press("Enter")
+    later.press("Home", "Down", "Down", "Enter")
     later.wait_for("Result of bash  red\n")
     later.type("aYes, please")
     later.press("Enter")
-    later.wait_for(r'\["worked","refused","Yes, please"\]')
+    later.wait_for(r'\["worked refused","Yes, please"\]')
     assert [(project.dir / name).read_text() for name in ("begun", "cleaned")] == ["\n", "\n"]
     assert [request.body["model"] for request in project.model.requests] == ["first", "first"]
 
     later.enter("/theta-report")
-    later.wait_for("1 of 1 task done")
+    later.wait_for("2 of 2 tasks done")
     later.enter("How did it go?")
     eventually(lambda: len(project.model.requests) == 3)
     assert f"Run `{path.stem}` · finished" in str(project.model.requests[2].texts("user"))
+
+
+@pytest.mark.parametrize(
+    ("body", "may_repeat"),
+    [
+        ("agent { cwd: tree.path }.fork()@`work`?", True),
+        ("exec({ command: `${waits}`, cwd: tree.path })?", True),
+        ("agent {}@`work`?", False),
+        ("exec({ command: `${waits}` })?", False),
+        ('defer { let _ = exec({ command: "true" }) }\nagent { cwd: tree.path }@`work`?', False),
+    ],
+)
+def test_only_what_a_closed_terminal_cuts_short_in_a_tree_is_repeated_unasked(engine, body, may_repeat):
+    repo, waits = start(engine.project.dir), "touch begun; exec sleep 600"
+    engine.model.on("work", call("bash", command=waits))
+    engine.write(f'let waits = "{waits}"\nlet tree = worktree({{}})?\n{body}', "tools: worktree, bash, exec")
+
+    async def cut(run):
+        await until(lambda: [*repo.glob("begun"), *engine.project.agent_dir.glob("theta-trees/*/1/begun")])
+        run.stop()
+
+    assert may_repeat_what_was_cut(engine.journal(engine.run(meanwhile=cut))) == may_repeat
 
 
 def test_the_second_pi_keeps_every_option_that_binds_it():

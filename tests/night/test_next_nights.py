@@ -74,6 +74,7 @@ def test_what_a_hook_refuses_is_mended_or_worded_anew(backlog):
             return answer({"outcome": "done", "text": "Worded.", "subject": f"JOB-1 Note {name}\nCloses #1"})
         if name == "a" and request.is_new_prompt:
             return call("bash", command=f"echo {'fine' if 'unused name' in request.prompt else 'unused'} > a")
+        return None
 
     backlog.night(agent)
     subjects = sorted(backlog.git("log", "--format=%s", f"main..{BRANCH}").splitlines())

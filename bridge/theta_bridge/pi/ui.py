@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import anyio
 
@@ -25,6 +25,7 @@ Redraw = Callable[[], None]
 class UI:
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._dialog_keys: list[JsonObject] = []
 
     def notify(self, text: str, level: Level = "info") -> None:
         """A passing message. Without a UI it goes to stderr."""
@@ -42,30 +43,39 @@ class UI:
         if self._link.session.mode == "tui":
             self._link.notify("stdout", {"text": "\a", "harmless": "\a"})
 
-    def shortcut(self, key: str, description: str, press: Callable[[], Awaitable[None]]) -> None:
-        """Binds a key such as `alt+b` in the terminal UI. Pi reads the bindings once, so call this in `setup`."""
+    def shortcut(
+        self, key: str, description: str, press: Callable[[], Awaitable[None]], *, in_dialogs: bool = False
+    ) -> None:
+        """Binds a key such as `alt+b` in the terminal UI. Pi reads the bindings once, so call this in `setup`.
+
+        It works at the prompt, and with `in_dialogs` also in the dialogs that are opened here.
+        """
         run = self._link.serve(f"shortcut/{key}", lambda _: press())
         self._link.notify("shortcut.add", {"key": key, "description": description, "run": run})
+        if in_dialogs:
+            hear = self._link.serve(f"{run}/in-dialog", lambda _: self._link.start_soon(press))  # a notification
+            self._dialog_keys.append({"key": key, "run": hear})
+
+    async def _dialog(self, name: str, *args: object) -> Any:
+        return await self._link.request("dialog", {"name": name, "args": args, "keys": self._dialog_keys})
 
     async def select(self, title: str, options: Sequence[str]) -> str | None:
         """None when the person puts it off, or there is no UI."""
         shown = {printable(option): option for option in options}
-        chosen = await self._link.request("dialog", {"name": "select", "args": [harmless(title), list(shown)]})
+        chosen = await self._dialog("select", harmless(title), list(shown))
         return shown.get(chosen, chosen)
 
     async def confirm(self, title: str, message: str = "") -> bool:
-        args = [harmless(title), harmless(message)]
-        return bool(await self._link.request("dialog", {"name": "confirm", "args": args}))
+        return bool(await self._dialog("confirm", harmless(title), harmless(message)))
 
     async def input(self, title: str, placeholder: str = "") -> str | None:
         """None when the person puts it off, or there is no UI."""
-        args = [harmless(title), printable(placeholder)]
-        answer: str | None = await self._link.request("dialog", {"name": "input", "args": args})
+        answer: str | None = await self._dialog("input", harmless(title), printable(placeholder))
         return answer
 
     async def edit(self, title: str, text: str) -> str | None:
         """Opens Pi's editor on a text. None when the person puts it off, or there is no UI."""
-        edited: str | None = await self._link.request("dialog", {"name": "editor", "args": [harmless(title), text]})
+        edited: str | None = await self._dialog("editor", harmless(title), text)
         return edited
 
     def declare_entry(self, kind: str) -> None:

@@ -8,8 +8,11 @@ that fails, or that the person stops, in the meantime is not taken over.
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
 
 import anyio
 
@@ -18,11 +21,16 @@ from theta_bridge.engine.run import Run
 from theta_bridge.messages import ResumeRequest, RunOutcome
 from theta_bridge.orders import NotRunningError, OrderError, give
 from theta_bridge.pi import Pi
-from theta_interp.journal.reading import summarize
+from theta_interp.effects.trees import Worktree
+from theta_interp.journal.reading import Journal, read, summarize
+from theta_interp.journal.retrying import risks_of, risks_of_going_on
+from theta_interp.journal.steps import Step
 
 from . import notes
+from .command_client import CommandClient
 
 _SHUTDOWN_SECONDS = 3  # a Pi that ends first cancels its runs, as Esc does, and says only then that it ends
+_START_SECONDS = 60
 _SESSIONS_FOLDER = "theta-sessions"  # apart from Pi's own, or `pi --continue` would open one that is in use
 # Pi's options that say how it began, and not how it stands now.
 _SWITCHES = ("--continue", "-c", "--resume", "-r", "--no-session", "--approve", "-a", "--no-approve", "-na")
@@ -35,18 +43,38 @@ async def hand_over(pi: Pi, run: Run) -> None:
     assert run.id and run.writer
     name, run_id, journal = f"theta /{run.name}", run.id, run.writer.path
     may_go_on: Future[bool] = Future()
+    is_needed_no_more = threading.Event()  # the second Pi has its request, or has failed to start
+
+    def tell_of_suspension() -> None:
+        notes.note(pi, f"{name} moves to the background, once its requests and commands under way have finished")
+        if isinstance(run.client, CommandClient):
+            run.client.put_questions_off()
 
     def suspend() -> None:
-        give(journal, "suspend", text="it moves to the background")
-        text = f"{name} moves to the background, once its requests and commands under way have finished"
-        anyio.from_thread.run_sync(notes.note, pi, text)
+        is_needed_no_more.set()
+        if not pi.is_stopping:
+            with suppress(NotRunningError):  # how it has ended decides whether it goes on
+                give(journal, "suspend", text="it moves to the background")
+                anyio.from_thread.run_sync(tell_of_suspension)
         if not may_go_on.result():
             raise NotRunningError
 
     def resume_elsewhere(executable: list[str], flags: list[str]) -> str | RunOutcome:
-        with PiProcess(pi.session.cwd, flags, executable=executable) as second:
-            request = ResumeRequest(id=run_id, waits_for_lock=True)
-            return second.detach(request, lambda _: None, once_sent=suspend)
+        try:
+            with PiProcess(pi.session.cwd, flags, executable=executable) as second:
+                request = ResumeRequest(id=run_id, waits_for_lock=True)
+                return second.detach(request, lambda _: None, once_sent=suspend)
+        finally:
+            is_needed_no_more.set()
+
+    async def see_it_start(executable: list[str], flags: list[str]) -> str | RunOutcome:
+        """If this Pi ends first, Python stays until the second Pi can go on without it."""
+        try:
+            return await anyio.to_thread.run_sync(resume_elsewhere, executable, flags, abandon_on_cancel=True)
+        finally:
+            if not may_go_on.done() or may_go_on.result():
+                with anyio.CancelScope(shield=True):
+                    await anyio.to_thread.run_sync(is_needed_no_more.wait, _START_SECONDS)
 
     async def decide() -> None:
         may_go_on.set_result(await _is_to_go_on(pi, run))
@@ -59,13 +87,35 @@ async def hand_over(pi: Pi, run: Run) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(decide)
             try:
-                command = await _command_like(pi)
-                result = await anyio.to_thread.run_sync(resume_elsewhere, *command, abandon_on_cancel=True)
+                result = await see_it_start(*await _command_like(pi))
             except (PiProcessError, OrderError) as error:
                 _tell_why_it_stays(pi, run, error)
             else:
                 _tell_of_takeover(pi, run, result)
             tasks.cancel_scope.cancel()
+
+
+def may_repeat_what_was_cut(path: Path) -> bool:
+    """Whether a run whose terminal was closed on its way here may go on, with nobody to ask.
+
+    It may if each command that was cut short ran in a tree, and no `defer` has run.
+    """
+    with read(path, is_ours=True) as journal:
+        steps = list(journal.steps.values())
+        if any(step.kind == "defer" for step in steps):
+            return False
+        made = (step.outcome for step in steps if step.traits is Worktree)
+        trees = [outcome.value.path for outcome in made if outcome and outcome.value]
+        risks = [risks_of_going_on(step) if step.rounds() else risks_of(step) for step in journal.under_way()]
+        folders = [_folder_of(risk.step, journal) for each in risks for risk in each]
+        return all(any(folder.is_relative_to(tree) for tree in trees) for folder in folders)
+
+
+def _folder_of(step: Step, journal: Journal) -> Path:
+    """The `cwd` that the program has given to a command, or to the agent of a query."""
+    if cwd := getattr(step.request, "cwd", None):
+        return Path(os.path.normpath(cwd))
+    return _folder_of(journal.steps[step.agent], journal) if step.agent else Path()
 
 
 async def _is_to_go_on(pi: Pi, run: Run) -> bool:

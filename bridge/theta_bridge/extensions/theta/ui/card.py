@@ -77,9 +77,8 @@ class Cards:
         return {"lines": lines}
 
     def _keys(self, run: Run) -> str:
-        if self.has_dialog:
-            return " · Esc puts the question off"
-        return " · /theta-runs · Esc stops" + (f" · {BACKGROUND_KEY} background" if run.id else "")
+        keys = " · Esc puts the question off" if self.has_dialog else " · /theta-runs · Esc stops"
+        return keys + (f" · {BACKGROUND_KEY} background" if run.id else "")
 
     async def _choose(self, text: str) -> None:
         if text.strip() not in ("", *_VIEWS):

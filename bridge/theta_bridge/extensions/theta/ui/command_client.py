@@ -33,6 +33,7 @@ class CommandClient(Client):
         """`detail` is the setting `theta.progress`. `started` gets the run's id."""
         self._pi, self._cards, self._detail, self._started = pi, cards, detail, started
         self._last_entry, self._dropped = -_PROGRESS_GAP_SECONDS, 0
+        self._dialog, self._is_left = anyio.CancelScope(), False
 
     def hear(self, event: Event) -> None:
         pi = self._pi
@@ -56,13 +57,20 @@ class CommandClient(Client):
         self._pi.start_soon(partial(self._show, run))
 
     async def ask(self, title: str, choices: Sequence[str] | None) -> str | None:
-        if not self._pi.session.has_ui:
+        if self._is_left or not self._pi.session.has_ui:
             return None
         self._cards.has_dialog = True  # the engine opens one at a time
         try:
-            return await (self._pi.ui.select(title, choices) if choices else self._pi.ui.input(title))
+            with anyio.CancelScope() as self._dialog:
+                return await (self._pi.ui.select(title, choices) if choices else self._pi.ui.input(title))
         finally:
             self._cards.has_dialog = False
+        return None
+
+    def put_questions_off(self) -> None:
+        """Closes the open dialog, and opens no other."""
+        self._is_left = True
+        self._dialog.cancel()
 
     async def confirm(self, title: str, message: str) -> bool:
         return self._pi.session.has_ui and await self._pi.ui.confirm(title, message)

@@ -34,7 +34,8 @@ class Launcher:
         self._waiting: WaitingRuns | None = None
         self._leaving: set[str] = set()  # the runs that are on their way to the background
         if pi.session.mode == "tui":
-            pi.ui.shortcut(BACKGROUND_KEY, "Send the running thetas to the background", self._send_all_to_background)
+            purpose = "Send the running thetas to the background"
+            pi.ui.shortcut(BACKGROUND_KEY, purpose, self._send_all_to_background, in_dialogs=True)
             pi.start_soon(self._find_waiting)
 
     @cached_property

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from theta_bridge.engine.runner import Engine
 from theta_bridge.messages import VERSION, Event, ResumeRequest, RunOutcome, RunRequest, WorkRequest
 from theta_bridge.pi import Pi, PiError
 from theta_bridge.rpc import Peer
+from theta_interp.journal.store import Store
+from theta_interp.journal.writer import JournalError
 from theta_interp.limits import MAX_JSON_DEPTH
 from theta_interp.schema.validation import InvalidError, check_depth
 
@@ -32,6 +35,7 @@ class _SocketClient(Client):
         self.scope = anyio.CancelScope()
         self._peer, self._number = peer, number
         self.stop: Callable[[], None] = self.scope.cancel
+        self._taken_over: Path | None = None  # the journal of a run that another Pi has sent to the background
 
     def hear(self, event: Event) -> None:
         if not self._peer.is_closed:
@@ -40,11 +44,19 @@ class _SocketClient(Client):
     def watch(self, run: Run) -> None:
         self.stop = run.stop
 
+    async def confirm(self, title: str, message: str) -> bool:
+        from .background import may_repeat_what_was_cut  # few sessions need it
+
+        return self._taken_over is not None and may_repeat_what_was_cut(self._taken_over)
+
     async def run(self, pi: Pi, engine: Engine, given: object) -> RunOutcome:
         try:
             request = msgspec.convert(given, RunRequest | ResumeRequest | WorkRequest)
         except msgspec.ValidationError as error:  # `theta_pi` passes on what a script gives it
             return RunOutcome(name="", state="refused", text=f"an argument has the wrong type: {error}")
+        if isinstance(request, ResumeRequest) and request.waits_for_lock:
+            with suppress(JournalError):  # the engine says so too
+                self._taken_over = Store.of(pi.session.agent_dir).find(request.id)
         with self.scope:
             if isinstance(request, WorkRequest):
                 from theta_bridge.workers.worker import Worker  # few sessions need it
