@@ -58,6 +58,7 @@ class Repository(World):
         endings = {
             "breaks": {"status": "check_failed", "output": PYTEST},
             "clashes": {"status": "conflict", "files": ["a.py"], "output": "CONFLICT"},
+            "shirks": {"status": "check_failed", "output": "FAILED\n\nThe tree has no work."},
             "idle": {"status": "empty"},
         }
         return {"value": endings.get(task, merged)}
@@ -229,3 +230,7 @@ def test_only_work_that_alters_existing_tests_is_flagged():
         (patch("src/latest.py") + patch("src/contest/a.py"), None),
     ]:
         assert [each.change for each in changed_tests(text)] == ([wanted] if wanted else []), text
+
+
+def test_no_branch_is_named_for_a_tree_with_no_work(runs):
+    assert [bool(task.branch) for task in night(runs, ["breaks", "shirks"]).tasks] == [True, False]

@@ -18,7 +18,7 @@ from theta_interp.journal.trace import name_of_lane, summary_of
 
 from ..worktrees import TreeError
 from ..worktrees.keeping import left_out_as_ignored
-from ..worktrees.records import DROPPED, Record, record_at
+from ..worktrees.records import DROPPED, NO_WORK, Record, record_at
 from ..worktrees.undoing import UNDOES
 from .evidence import changed_tests
 from .model import Task, TaskOutcome
@@ -159,7 +159,7 @@ def _describe(steps: TaskSteps, title: str, merges: list[Step], survey: Survey) 
     left = _left_in_trees(steps) if outcome != "lost" else []
     is_over, is_turned_back = survey.journal.state == "finished", outcome in ("check_failed", "conflict")
     is_unfinished = not is_over and outcome not in ("landed", "empty", "lost")
-    if trees and (left or is_turned_back or is_unfinished):
+    if trees and (left or is_turned_back or is_unfinished) and not output.endswith(NO_WORK):
         tree = left[-1][0] if left else trees[-1][1]
         task.branch, task.folder = tree.branch, "" if is_over or is_turned_back else tree.path
     if left and outcome == "done":

@@ -26,7 +26,7 @@ from .locks import lock_file, turn_at
 from .merging import Merging
 from .protecting import unmatched
 from .queue import Entry, Queue
-from .records import DROPPED, VERSION, Record, records_in
+from .records import DROPPED, NO_WORK, VERSION, Record, records_in
 from .spares import Spares
 from .target import Target, short_name
 from .work import Work
@@ -175,7 +175,7 @@ class Trees:
             return empty
         record.is_merged = False
         record.save()
-        return Merged("check_failed", output=f"{verdict.output}\n\nThe tree has no work.".lstrip())
+        return Merged("check_failed", output=f"{verdict.output}\n\n{NO_WORK}".lstrip())
 
     def stop_check(self, place: str) -> bool:
         """Ends the checks within a place as failed. Tells whether there were any."""

@@ -17,6 +17,7 @@ from .git import Git, Runner, TreeError
 
 VERSION = 2  # in version 1, a tree was a linked worktree; restoring.py converts it
 DROPPED = "the target no longer has"  # starts what a merge shows in place of its diff
+NO_WORK = "The tree has no work."  # ends the output of a check that has failed on the target itself
 Command = str | list[str]
 
 
