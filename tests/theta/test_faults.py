@@ -12,19 +12,18 @@ from harness.project import PI, Project
 from harness.shared import SharedPi
 from harness.waiting import eventually, is_gone
 
-# Waits on the model, on two commands and on an endless loop.
+# Waits on the model, on two commands and on an endless loop, which starts late so as not to slow the rest.
 BUSY = """
     subagent fn asks() { @`hangs` }
     subagent fn runs() { @`runs` }
-    par for n in range(0, 4) {
-      match n {
-        0 => asks(),
-        1 => runs(),
-        2 => exec({ command: "trap '' TERM; echo $$ > exec.pid; sleep 300" }),
-        _ => { while true { let _ = 1 }
-          Ok(0) },
+    fn works() {
+      exec({ command: "until test -s bash.pid; do sleep 0.05; done" })?
+      par for spins in [true, false] {
+        while spins { let _ = 1 }
+        exec({ command: "trap '' TERM; echo $$ > exec.pid; sleep 300" })
       }
     }
+    par for n in range(0, 3) { match n { 0 => asks(), 1 => runs(), _ => works() } }
 """
 
 
