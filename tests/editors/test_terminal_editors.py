@@ -16,12 +16,14 @@ SUFFIXES = (*PROGRAM_SUFFIXES, *LIBRARY_SUFFIXES)
 needs_neovim = pytest.mark.skipif(not shutil.which("nvim"), reason="Neovim is not on PATH")
 
 
-def neovim(folder, file, *commands):
+def neovim(folder, file, *commands, starts_server=True):
     """What the commands write, as JSON, in a Neovim that has only Theta's settings."""
     command = ["nvim", "--clean", "--headless", "-n", "-u", EDITORS / "neovim" / "theta.lua", file]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "XDG_STATE_HOME": str(folder / "state")}
     arguments = [part for each in commands for part in ("-c", each)]
+    if not starts_server:  # which takes a second
+        arguments += ["--cmd", "lua vim.lsp.start = function() end"]
     done = subprocess.run([*command, *arguments], cwd=folder, env=environment, capture_output=True, timeout=90)
     return json.loads(done.stdout)
 
@@ -30,7 +32,8 @@ def neovim(folder, file, *commands):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_neovim_knows_the_file_and_its_server(suffix, tmp_path):
     report = "lua io.write(vim.json.encode({vim.bo.filetype, vim.bo.commentstring, vim.lsp.config.theta.cmd}))"
-    assert neovim(tmp_path, f"main{suffix}", report, "qa!") == ["theta", "// %s", ["theta-lsp"]]
+    known = neovim(tmp_path, f"main{suffix}", report, "qa!", starts_server=False)
+    assert known == ["theta", "// %s", ["theta-lsp"]]
 
 
 @needs_neovim
