@@ -56,18 +56,26 @@ def test_the_budget_of_requests_is_exact_in_the_middle_of_tool_loops(shared):
     assert len(shared.model.requests) == 10
 
 
+def value_despite_the_budget(shared, body, mode):
+    shared.theta("main", body, mode)
+    *_, ending, advice = shared.command("/main")
+    assert ending.startswith("theta /main finished") and advice == "1 query got no answer, since the budget was spent."
+    return ending.partition("\n")[2]
+
+
 @pytest.mark.parametrize("limit", [{"tokens": 50}, {"cost": 0.05}])
 def test_a_budget_from_settings_covers_callees(shared, limit):
     shared.configure(theta={"budget": limit})
     shared.theta("worker", "while true { @`work`? }", "subagent", budget="{ requests: 100 }")
-    assert [shared.run('match invoke("./worker.theta") { Ok(_) => "", Err(e) => e.inner.limit }')] == list(limit)
+    body = 'match invoke("./worker.theta") { Ok(_) => "", Err(e) => e.inner.limit }'
+    assert [value_despite_the_budget(shared, body, "prompt")] == list(limit)
     assert len(shared.model.requests) == 3
 
 
 def test_a_callee_has_a_budget_of_its_own(shared):
     shared.theta("worker", "while true { sleep(20)\n@`work`? }", "subagent", budget="{ seconds: 0.05 }")
     body = 'match invoke("./worker.theta") { Ok(_) => "", Err(e) => e.inner.limit } + @`more`?'
-    assert shared.run(body, "subagent") == "secondsok"
+    assert value_despite_the_budget(shared, body, "subagent") == "secondsok"
 
 
 def test_the_cap_on_requests_holds_across_nested_fan_outs(shared):
