@@ -7,7 +7,7 @@ from harness.in_process import until
 from harness.model import Reply, answer, call
 from theta_bridge import orders
 
-DOWN = Reply("down", status=503)
+NO_CREDIT = Reply("no credit", status=402)  # which suspends a patient run at once, whatever the clock does
 STUDY = """
     let scholar = agent { system: "You study.", tools: [read] }
     scholar@`study`?
@@ -61,9 +61,9 @@ def test_forks_start_from_one_study_which_the_journal_holds_once(engine):
 
 
 def test_a_resume_restores_a_fork_in_the_middle_of_a_query(engine):
-    engine.write(STUDY, "patience: 0.01")
+    engine.write(STUDY, "patience: 60")
     engine.project.write("book", "page")
-    engine.model.on("^y", call("read", path="book"), DOWN, history)
+    engine.model.on("^y", call("read", path="book"), NO_CREDIT, history)
     engine.model.on("[xz]", history)
     waiting = engine.run()
     paid = len(engine.model.requests)
@@ -75,9 +75,9 @@ def test_a_resume_restores_a_fork_in_the_middle_of_a_query(engine):
 
 
 def test_a_fork_of_a_resumed_turn_has_all_of_it(engine):
-    engine.write("let a = agent { tools: [read] }\na@`first`?\na@`work`?\na.fork()@`next`?", "patience: 0.01")
+    engine.write("let a = agent { tools: [read] }\na@`first`?\na@`work`?\na.fork()@`next`?", "patience: 60")
     engine.project.write("book", "page")
-    engine.model.on("work", call("read", path="book"), DOWN, "done")
+    engine.model.on("work", call("read", path="book"), NO_CREDIT, "done")
     engine.resume(engine.run())
     last = engine.model.requests[-1]
     assert (last.texts("user", "tool"), last.texts("assistant")) == (

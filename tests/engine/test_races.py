@@ -65,9 +65,9 @@ def test_a_resume_keeps_the_winner_and_a_retry_of_failures_leaves_the_losers(eng
 
 
 def test_a_race_that_is_suspended_goes_on(engine):
-    engine.write(ASK + 'race for name in ["a", "b"] max 1 { ask(name)? }?', "patience: 0.01")
+    engine.write(ASK + 'race for name in ["a", "b"] max 1 { ask(name)? }?', "patience: 60")
     engine.model.on("a", BROKEN)
-    engine.model.on("b", Reply("down", status=503), "won")
+    engine.model.on("b", Reply("no credit", status=402), "won")
     waiting = engine.run()
     assert (waiting.state, engine.resume(waiting).value) == ("waiting", "won")
 

@@ -21,12 +21,13 @@ QUESTIONS = (
 def test_one_models_limit_holds_no_other_model(engine):
     lanes = 'par for i in range(0, 6) max 2 { ask(i) with { model: i == 0 ? "second" : "first" }? }'
     engine.write(ASK + lanes, "patience: 0.2")
-    engine.model.on("ask 0", Reply("Slow down, friend.", status=429), "ok")
+    engine.model.on("ask 0", Reply("Slow down, friend.", status=429))
     outcome = engine.run()
-    assert (outcome.status, len(engine.model.requests)) == (75, 6)
+    assert (outcome.status, len(set(engine.model.prompts))) == (75, 6)
     assert "scripted/second's rate limit" in outcome.text and "Slow down, friend." in outcome.text
     assert "Slow down, friend." in engine.journal(outcome).read_text()
-    assert engine.resume(outcome).status == 0
+    engine.model.forget()
+    assert (engine.resume(outcome).status, engine.model.prompts) == (0, ["ask 0"])
 
 
 def test_what_only_a_person_can_mend_suspends_at_once(engine):

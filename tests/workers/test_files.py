@@ -101,7 +101,7 @@ def test_constants_readers_logs_and_servers(project, cluster, engine, start_work
         subagent fn load(tree: string): array<string> {
           let rows = from_csv<array<Row>>(read({ path: file })?)?
           log(`before ${rows[0].size}`)
-          exec({ command: "sleep 600", background: true })?
+          exec({ command: ["sleep", "600"], background: true })?
           write({ path: "kept.txt", content: "" })?
           merge({ tree, message: "rows" })?
           log(`after ${rows[0].name}`)
