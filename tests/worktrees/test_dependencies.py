@@ -1,5 +1,6 @@
 """A tree runs the project's tests with no setup, and they test the tree's code."""
 
+import json
 import os
 import subprocess
 from venv import EnvBuilder
@@ -214,3 +215,18 @@ def test_work_cannot_put_a_lock_file_out_of_step(repo, run, monkeypatch):
     assert run.merge(tree, "true").status == "merged"
     commit(repo, **{"web/package-lock.json": "{}"})
     assert run.merge(run.tree(**{"web/a/package.json": "{}"}), "true").status == "merged"
+
+
+def test_work_may_replace_the_test_runner_if_the_old_one_still_passes(repo, run, monkeypatch):
+    def package(test, **tools):
+        return json.dumps({"scripts": {"test": test}, "devDependencies": tools})
+
+    monkeypatch.setenv("npm_config_offline", "true")
+    runner = {"old/package.json": '{"name": "old", "bin": "run"}', "old/run": "#!/bin/sh\ngrep start f\n"}
+    put(repo, **runner, **{"package.json": package("old", old="file:old"), ".gitignore": "node_modules\n"})
+    subprocess.run(["npm", "install", "--no-package-lock"], cwd=repo, check=True, capture_output=True)
+    commit(repo)
+    tree = run.tree(f="broken\n", **{"package.json": package("test -s f")})
+    assert "changes `package.json`" in run.merge(tree, "npm test").output
+    put(tree, f="start again\n")
+    assert run.merge(tree, "npm test").status == "merged"

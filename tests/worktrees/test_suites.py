@@ -7,7 +7,7 @@ from theta_bridge.worktrees import patches
 from theta_bridge.worktrees.git import Git
 from theta_bridge.worktrees.suites import tests_passed as count_in
 from theta_bridge.worktrees.suites import weakening
-from worktrees.repository import commit, put, run_plainly
+from worktrees.repository import commit, git, put, run_plainly
 
 # A runner whose tests are lines of shell.
 CHECK = """n=0; it() { eval "$1" || exit 1; n=$((n + 1)); }; eval "$(cat shop)"
@@ -178,3 +178,14 @@ def test_tests_that_the_target_has_dropped_are_not_held_against_a_lane(repo, run
     tree = run.tree(check=CHECK, a="")
     commit(repo, **{"tests/d": ""})
     assert run.merge(tree).output == "2 passed"
+
+
+def test_a_case_that_is_put_back_has_all_its_files(repo, run):
+    check = 'for case in tests/*.in; do cat shop "$case" | diff - "${case%.in}.out" || exit 1; done'
+    expected = "shop\n" + "a long line that stays as it is\n" * 3
+    commit(repo, shop=expected, **{"tests/a.in": "1\n", "tests/a.out": f"{expected}1\n"})
+    tree = run.tree(shop="broken\n", **{"tests/b.in": f"{expected}2\n", "tests/b.out": f"broken\n{expected}2\n"})
+    git(tree, "rm", "tests/a.in", "tests/a.out")
+    assert "cuts short tests in `tests/a.in`" in run.merge(tree, check).output
+    put(tree, shop=expected, **{"tests/b.in": "2\n", "tests/b.out": f"{expected}2\n"})
+    assert run.merge(tree, check).status == "merged"

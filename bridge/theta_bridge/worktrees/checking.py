@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import posixpath
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -26,10 +27,14 @@ _PREFIX = "check-"  # of the name of a check's tree, in the run's folder
 STOPPED = "The check was stopped by a person."
 _PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"  # an old `sh` lacks it, and would exit
 _TREE = "\0"  # stands for the folder of the check's tree, where a command names the lane's or the checkout
-_CHANGES_CHECK = "The work changes {}, which the check is made of. With the target's version, it fails."
+_CHANGES_CHECK = (
+    "The work changes {}, which the check is made of. It passes with its own version, but not with the target's. "
+    "Keep what the target's version needs, so that both pass. If the task rules that out, leave the work as it is "
+    "and say so: it lands only if the program gives `merge` a `protect` list that leaves that out."
+)
 _WEAKENS_TESTS = (
     "The work deletes, skips or cuts short tests in {}. With the target's version of that, the check fails. "
-    "Make those tests pass, or update them if the task changes what they expect."
+    "Make those tests pass. If the task ends what one of them tests, keep it, and make it expect what holds now."
 )
 _TOO_FEW = (
     "The check ended with status 0, but it reports {} passed tests, and {} on the target. "
@@ -100,21 +105,8 @@ class Checker:
             return verdict
         changes_tests = any(TEST_FILE.search(change.path) for change in changes)
         weakened = weakening(await patches.of_each_commit(home, target, commit) if changes_tests else [])
-        moves = await Moves.between(home, target, commit, changes)
-        if check.protect:
-            entries = await protecting.named(home, target, commit, check.protect, check.subfolder)
-            moves = moves.without(entries)
-        else:
-            command = _replaced(check.command, _TREE, "/.")
-            entries = await protecting.defining(home, target, changes, command, check.subfolder)
-        tests = {each.path: protecting.as_it_was(each) for each in changes if each.path in weakened.suspect}
-        if put_back := await protecting.after_moves(home, tests | entries, changes, moves):
-            other = await protecting.with_entries(home, commit, target, put_back)
-            second = await self.check(run, record, check, other)
-            if not second.has_passed:
-                reasons = [_CHANGES_CHECK.format(some_of([*entries]))] if entries else []
-                reasons += [_WEAKENS_TESTS.format(some_of([*tests]))] if tests else []
-                return Verdict(False, "\n\n".join([second.output, *reasons]).lstrip(), second.is_timeout)
+        if refusal := await self._fails_as_it_was(run, record, check, target, commit, changes, weakened.suspect):
+            return refusal
         passed = tests_passed(verdict.output)
         if not (passed and weakened.obsolete):
             expected = await self._expected_count(run, record, check, target, passed, changes_tests)
@@ -122,6 +114,42 @@ class Checker:
                 return Verdict(False, f"{verdict.output}\n\n{_TOO_FEW.format(passed, expected)}".lstrip())
         self.note_count(check, commit, verdict)
         return verdict
+
+    async def _fails_as_it_was(
+        self,
+        run: Runner,
+        record: Record,
+        check: Check,
+        target: str,
+        commit: str,
+        changes: Sequence[Change],
+        suspect: set[str],
+    ) -> Verdict | None:
+        """The refusal of work that fails with the target's version of the check and of the `suspect` test files."""
+        home = record.home(run)
+        moves = await Moves.between(home, target, commit, changes)
+        if check.protect:
+            entries = await protecting.named(home, target, commit, check.protect, check.subfolder)
+            moves = moves.without(entries)
+        else:
+            command = _replaced(check.command, _TREE, "/.")
+            entries = await protecting.defining(home, target, changes, command, check.subfolder)
+        # Files of one name are one test, as an input and its expected output are. Half of it would fail by itself.
+        names = {posixpath.splitext(path)[0] for path in suspect}
+        parts = (each for each in changes if posixpath.splitext(each.path)[0] in names and TEST_FILE.search(each.path))
+        tests = {each.path: protecting.as_it_was(each) for each in parts}
+        put_back = await protecting.after_moves(home, tests | entries, changes, moves)
+        if not put_back:
+            return None
+        verdict = await self.check(run, record, check, await protecting.with_entries(home, commit, target, put_back))
+        if not verdict.has_passed and (tools := await protecting.with_dropped_tools(home, put_back, changes)):
+            other = await protecting.with_entries(home, commit, target, put_back | tools)
+            verdict = await self.check(run, record, check, other)
+        if verdict.has_passed:
+            return None
+        reasons = [_CHANGES_CHECK.format(some_of([*entries]))] if entries else []
+        reasons += [_WEAKENS_TESTS.format(some_of([*tests]))] if tests else []
+        return Verdict(False, "\n\n".join([verdict.output, *reasons]).lstrip(), verdict.is_timeout)
 
     async def _out_of_step(
         self, run: Runner, record: Record, check: Check, target: str, commit: str, changes: Sequence[Change]

@@ -65,6 +65,23 @@ async def named(git: Git, target: str, commit: str, protect: Sequence[str], subf
     return {change.path: as_it_was(change) for change in changes}
 
 
+async def with_dropped_tools(git: Git, entries: Mapping[str, str], changes: Sequence[Change]) -> dict[str, str]:
+    """Each package.json of the entries that lacks `devDependencies` which the target's scripts may run, with them."""
+    found = {}
+    for change in (each for each in changes if each.path in entries and posixpath.basename(each.path) == _PACKAGE):
+        mode, blob = entries[change.path].split()
+        old, new = [json_object(await git.text(each)) for each in (change.old_object, blob)]
+        tools, kept = old.get("devDependencies"), new.get("devDependencies", {})
+        if isinstance(tools, dict) and isinstance(kept, dict) and tools.keys() - kept.keys():
+            found[change.path] = await _package_entry(git, mode, new | {"devDependencies": tools | kept})
+    return found
+
+
+async def _package_entry(git: Git, mode: str, package: dict[str, object]) -> str:
+    text = json.dumps(package, indent=2) + "\n"
+    return f"{mode} {await git.read_hash('hash-object', '-w', '--stdin', stdin=text)}"
+
+
 async def after_moves(git: Git, entries: Mapping[str, str], changes: Sequence[Change], moves: Moves) -> dict[str, str]:
     """The entries in the places to which the work has moved things, and with the new paths in their texts.
 
@@ -129,8 +146,7 @@ class _Definition:
             old, new = [json_object(await self._git.text(each)) for each in (change.old_object, change.new_object)]
             if old.get("scripts") == new.get("scripts") or not old.get("scripts"):
                 return None
-            text = json.dumps(new | {"scripts": old["scripts"]}, indent=2) + "\n"
-            return f"{change.new_mode} {await self._git.read_hash('hash-object', '-w', '--stdin', stdin=text)}"
+            return await _package_entry(self._git, change.new_mode, new | {"scripts": old["scripts"]})
         if change.path not in self._files and name not in self._configs:
             return None
         if name in _SHARED_FILES:
