@@ -139,6 +139,7 @@ def test_a_test_may_go_with_the_error_that_it_expects(repo, instead, deleted, ma
         ("ℹ tests 4\nℹ pass 3\nℹ fail 0", 3),
         ("ok 1 - a.test.js\nok 2 - adds\n# pass 2\n# fail 0", 1),
         ("test result: ok. 2 passed; 0 failed\ntest result: ok. 3 passed; 0 failed", 5),
+        ("ok 1 - adds\nok 2 - sums\nok 3 # SKIP\nok 4 - a.test.js\nok  \tshop\n1..4", 2),
         ("9 examples, 0 failures, 4 pending", 5),
         ("Tests run: 8, Failures: 0, Errors: 0, Skipped: 2", 6),
         ("collected 20 items\n\ntests/test_a.py ", 0),

@@ -38,7 +38,8 @@ _WEAKENS_TESTS = (
 )
 _TOO_FEW = (
     "The check ended with status 0, but it reports {} passed tests, and {} on the target. "
-    "Something in the work skips the others, or ends the run early."
+    "Something in the work skips the others, or ends the run early. "
+    "If the task replaces the test runner, have the new one print how many tests it ran, as in `12 passed`."
 )
 
 

@@ -48,6 +48,7 @@ _PASSED = re.compile(
     r"\b(\d+) pass(?:ed|ing)\b|^[#ℹ] pass +(\d+)$|^Ran (\d+) tests? in|^(\d+) (?:examples?|runs?),|Tests run: (\d+)",
     re.M,
 )
+_TAP_OK = re.compile(r"^ok \d+\b(?!.*# *(?i:skip|todo))", re.M)  # for a runner that prints no summary
 _OF_FILES = re.compile(r"Test (Suites|Files)\b.*")
 # Node counts a file as one passed test if it exits with 0 before it has run any.
 _BARE_FILE = re.compile(r"^(?:ok \d+ -|✔) \S+\.[cm]?[jt]s(?: \(.*ms\))?$", re.M)
@@ -103,6 +104,7 @@ def tests_passed(output: str) -> int:
     """The number of tests that a check says have passed. It is 0 if the output has no summary that is known."""
     text = _OF_FILES.sub("", without_escapes(output))
     passed, not_run = (sum(int("".join(found)) for found in each.findall(text)) for each in (_PASSED, _NOT_RUN))
+    passed = passed if _PASSED.search(text) else len(_TAP_OK.findall(text))
     return max(passed - not_run - len(_BARE_FILE.findall(text)), 0)
 
 
