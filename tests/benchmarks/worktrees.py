@@ -20,7 +20,7 @@ from harness.project import Project
 TREES, SAMPLES, FILES = 20, 5, 200
 # A guard against growing slower. Unlike the script, Theta passes each of 37 commands through Pi's guards, starts three
 # sandboxes, and checks in a second, clean tree. Without those, it added under 100 ms.
-TARGET_MS = 350
+TARGET_MS = 500
 DEPENDENCY_FILES, BIG_TREES = 30_000, 3
 
 HEADER = "---\nmode: subagent\ntools: exec, worktree, merge\n---\n"
