@@ -146,8 +146,8 @@ class Conversation:
             messages.append({"role": role, "content": message.get("summary") or text_in(message), "tool_calls": calls})
         body = {"model": model.partition("/")[2], "messages": messages, "tools": [{"function": tool} for tool in tools]}
         body |= {"tool_choice": "required"} if turn.force else {}
-        reply_to, limiter = self._backend.model.reply_to, anyio.CapacityLimiter(1)
-        return await anyio.to_thread.run_sync(reply_to, Request(body), abandon_on_cancel=True, limiter=limiter)
+        reply = self._backend.model.receive(Request(body))  # here, as threads would start in any order
+        return await anyio.to_thread.run_sync(reply, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
 
     def steer(self, text):
         self._steering.append(text)

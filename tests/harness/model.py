@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from typing import Any
@@ -153,11 +154,18 @@ class Model:
         self._server.server_close()
 
     def reply_to(self, request: Request) -> Reply:
+        return self.receive(request)()
+
+    def receive(self, request: Request) -> Callable[[], Reply]:
+        """Notes a request, and gives the function that waits for its reply."""
         with self._lock:
             self.requests.append(request)
+            return partial(self._reply, self._next_step(request), request)
+
+    def _reply(self, step: Step, request: Request) -> Reply:
+        with self._lock:
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
-            step = self._next_step(request)
         try:
             reply = _resolve(step, request)
             self._closing.wait(reply.delay)
