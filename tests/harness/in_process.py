@@ -16,6 +16,7 @@ from functools import partial
 from io import BytesIO, TextIOWrapper
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
 from textwrap import dedent
 from unittest.mock import patch
 
@@ -175,12 +176,11 @@ class Conversation:
         env = self._backend.env | dict(command.env)
         command.on_start()
         try:
-            with anyio.fail_after(command.timeout):
-                given = command.stdin.encode() or None
-                stdin = None if given else subprocess.DEVNULL
-                done = await anyio.run_process(
-                    command.words, input=given, stdin=stdin, cwd=command.cwd, env=env, check=False
-                )
+            # A file, since a pipe breaks if the command ends before it reads, as `git commit` does when a hook refuses.
+            with anyio.fail_after(command.timeout), TemporaryFile() as stdin:
+                stdin.write(command.stdin.encode())
+                stdin.seek(0)
+                done = await anyio.run_process(command.words, stdin=stdin, cwd=command.cwd, env=env, check=False)
         except FileNotFoundError as error:
             raise BackendError(f"cannot run {error.filename}") from None
         return Output(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
