@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+TASK_TRAILER = re.compile(r"(?m)^Theta-Task: *(\S.*?)\s*$")
 _CHANGED_BOX = re.compile(r"(?m)^([-+])[^\[\n]*\[([ xX])\].*")
 
 
@@ -48,7 +49,7 @@ def landings_in(log: str) -> dict[str, list[bool]]:
         if stands and undone:
             is_known = not commits.keys().isdisjoint(undone)
             reverted.update(undone if is_known else re.findall(r'^Revert "(.*)"$', subject))
-        tasks = re.findall(r"(?m)^Theta-Task: *(\S.*?)\s*$", message)
+        tasks = TASK_TRAILER.findall(message)
         if len(tasks) == 1 and not undone:  # a squash does not tell which of its tasks are left in it
             landings.setdefault(tasks[0], []).append(stands)
     return landings

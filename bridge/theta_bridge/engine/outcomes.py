@@ -45,17 +45,12 @@ def outcome_of(run: Run, ending: Ending | InterruptionError | None, shortfalls: 
         outcome.shortfall = shortfalls.describe()
     notes = _panics(shortfalls, outcome.text, cwd)
     if shortfalls.forced:
-        notes.append(
-            f"{_queries(shortfalls.forced)} used up `max_rounds`, and had to answer with the work perhaps unfinished."
-        )
+        queries = count(shortfalls.forced, "query", "queries")
+        notes.append(f"{queries} used up `max_rounds`, and had to answer with the work perhaps unfinished.")
     if shortfalls.refused and outcome.state == "finished" and not outcome.failed_lanes:
-        notes.append(f"{_queries(shortfalls.refused)} got no answer, since the budget was spent.")
+        notes.append(f"{count(shortfalls.refused, 'query', 'queries')} got no answer, since the budget was spent.")
     outcome.advice, outcome.warnings = "\n".join(notes), list(run.warnings)
     return outcome
-
-
-def _queries(number: int) -> str:
-    return "1 query" if number == 1 else f"{number} queries"
 
 
 def _panics(shortfalls: Shortfalls, told: str, cwd: Path) -> list[str]:

@@ -50,7 +50,7 @@ class Spending:
 
     def stopped(self, request: Request, ledger: Ledger) -> Usage:
         """Estimates the input of a request that was stopped. Providers bill that, and most never report it."""
-        tokens = self._latest.get(request.site, Tokens(_size_of(request), 0))._replace(output=0)
+        tokens = self._latest.get(request.site, Tokens(_size_of(request.characters), 0))._replace(output=0)
         return Usage(0, sum(tokens), _cost(tokens, self._price(request.model, ledger)))
 
     def try_to_hold(self, request: Request, ledger: Ledger) -> Usage | None:
@@ -73,10 +73,10 @@ class Spending:
         await self._released.wait()
 
     def _estimate(self, request: Request, ledger: Ledger) -> Usage:
-        size = _size_of(request)
+        size = _size_of(request.characters)
         if request[:2] in self._dearest:
             most, characters = self._dearest[request[:2]]
-            factor = _MARGIN * max(1, size / (_OVERHEAD_TOKENS + characters // _CHARACTERS_A_TOKEN))
+            factor = _MARGIN * max(1, size / _size_of(characters))
             return Usage(1, int(factor * most.tokens), factor * most.cost)
         return Usage(1, size + _REPLY_TOKENS, _cost(Tokens(size, _REPLY_TOKENS), self._price(request.model, ledger)))
 
@@ -97,8 +97,8 @@ class Spending:
         return STAND_IN
 
 
-def _size_of(request: Request) -> int:
-    return _OVERHEAD_TOKENS + request.characters // _CHARACTERS_A_TOKEN
+def _size_of(characters: int) -> int:
+    return _OVERHEAD_TOKENS + characters // _CHARACTERS_A_TOKEN
 
 
 def _cost(tokens: Tokens, price: Mapping[str, float]) -> float:

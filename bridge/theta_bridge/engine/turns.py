@@ -147,7 +147,9 @@ class MeteredTurn(Observer):
         if model is None:
             self._charge(usage)
             return
-        self._model, self._unpaid = model, None if usage.tokens or failure else self._unpaid
+        self._model = model
+        if usage.tokens or failure:
+            self._unpaid = None
         is_waited_out = self._patience and failure and (failure.may_pass or failure.needs_person)
         requests = 0 if is_waited_out else 1  # waiting costs no budget
         if self._permitted:  # it was charged when it was permitted

@@ -16,6 +16,7 @@ from typing import Literal
 import anyio
 
 from theta_interp.effects.trees import Merged
+from theta_interp.landings import TASK_TRAILER
 
 from .checking import STOPPED, Check, Checker, Verdict
 from .clones import archive
@@ -267,7 +268,7 @@ async def _rebase(git: Git, offered: Commit, onto: str, run: str) -> Commit | No
 
 
 def task_in(message: str) -> str:
-    found = re.search(r"(?m)^Theta-Task: *(\S.*?)\s*$", message)
+    found = TASK_TRAILER.search(message)
     return found[1] if found else ""
 
 

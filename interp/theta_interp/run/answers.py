@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cached_property
 
 from ..check.types import STRING, Type, shapes
 from ..effects.turns import ANSWER_PREFIX
@@ -115,8 +115,15 @@ def json_in(prose: str, is_whole: bool = False, is_lenient: bool = False) -> lis
     if found or is_whole:
         return found
     texts = [text for text in _FENCE.findall(prose) if list(_parsed([text]))] or list(_bracketed(prose, is_lenient))
-    sentences = reduce(lambda rest, text: rest.replace(text, " "), texts[:_MOST_OPENERS], prose)
-    return [] if _DISOWNING.search(sentences) and not is_lenient else list(_parsed(texts))
+    if texts and not is_lenient and _disowns(prose, texts):
+        return []
+    return list(_parsed(texts))
+
+
+def _disowns(prose: str, texts: list[str]) -> bool:
+    for text in texts[:_MOST_OPENERS]:
+        prose = prose.replace(text, " ")
+    return bool(_DISOWNING.search(prose))
 
 
 def _parsed(texts: Iterable[str]) -> Iterator[Json]:

@@ -45,9 +45,11 @@ class _SocketClient(Client):
         self.stop = run.stop
 
     async def confirm(self, title: str, message: str) -> bool:
+        if self._taken_over is None:
+            return False
         from .background import may_repeat_what_was_cut  # few sessions need it
 
-        return self._taken_over is not None and may_repeat_what_was_cut(self._taken_over)
+        return may_repeat_what_was_cut(self._taken_over)
 
     async def run(self, pi: Pi, engine: Engine, given: object) -> RunOutcome:
         try:

@@ -79,7 +79,7 @@ class Lanes:
         survey = self.survey
         if step.kind == "agent":
             turns = survey.turns[step.place]
-            title, label = survey.describe_agent(step), "1 query" if len(turns) == 1 else f"{len(turns)} queries"
+            title, label = survey.describe_agent(step), count(len(turns), "query", "queries")
             return Row(step.place, [step], depth, title, label, survey.state(turns[-1] if turns else step))
         if step.kind == "par":
             race = step.parent if step.parent and step.parent.kind == "race" else None
